@@ -47,6 +47,10 @@ static inline bool uses_ring(const Emitter *e, const Task *task) {
     return task->buffer != NONE;
 }
 
+static inline Fences task_fences(const Emitter *e) {
+    return e->role->fences[e->task - e->kernel->tasks.at];
+}
+
 // line.c: text, a line at a time.
 void line(Emitter *e, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void open_block(Emitter *e, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -45,7 +45,7 @@ static const char *coordinates(const Emitter *e, const Move *move, const char **
 }
 
 static bool is_for_pair(const Emitter *e) {
-    return e->kernel->paired && e->task->region == kernel_body(e->kernel);
+    return e->plan->channels.at[current_move(e).channel].fills_leader;
 }
 
 // The boxes of `rows` rows from `first`, which is NULL for row 0 unless they are multicast.
@@ -110,9 +110,9 @@ static const char *ring_call(const Emitter *e, const Move *move, const char *met
 
 // The loader's threads have written the slot, and say so in TMA's place.
 static void emit_filled(Emitter *e, const Move *move) {
-    if (e->role->fenced[e->task - e->kernel->tasks.at])
+    if (task_fences(e).proxy)
         line(e, "tw::fence_async();");
-    if (is_for_pair(e))
+    if (task_fences(e).cluster)
         line(e, "tw::fence_cluster();");
     line(e, "__syncwarp();");
     if (is_for_pair(e))
@@ -235,7 +235,7 @@ static void emit_staged(Emitter *e, const Move *move) {
     const char *origin[MAX_RANK], *top = arena_printf(e->arena, "t%d", e->temporaries++);
     name_origin(e, move, origin);
     line(e, "const int %s = warp %% %d * %d;", top, GROUP_WARPS, warp_rows(e->kernel));
-    if (move->transfer->repeats)
+    if (task_fences(e).earlier)
         line(e, "tw::finish_stores();");
     int skipped = e->role->first_thread / WARP_THREADS - e->role->staging;
     const char *layout = arena_printf(e->arena, "tw::Tile<tw::%s, %d, %d, true>", type_name(chunk->type),
@@ -255,8 +255,7 @@ static void emit_staged(Emitter *e, const Move *move) {
 
 // Where `end` moves, one trip may store by TMA what another stores by threads.
 static void emit_direct(Emitter *e, const Move *move) {
-    bool alternates = move->transfer->repeats && move->transfer->tma;
-    if (alternates) {
+    if (task_fences(e).earlier) {
         line(e, "tw::finish_stores();");
         line(e, "__syncwarp();");
     }
@@ -272,7 +271,7 @@ static void emit_direct(Emitter *e, const Move *move) {
          type_name(move->tensor->type), e->names.tensors[move->transfer->tensor],
          offset_text(e, move->transfer->tensor, texts + ARG_INDEX), texts[count]);
     close_block(e, ");");
-    if (alternates)
+    if (task_fences(e).global)
         line(e, "tw::fence_global();");
 }
 

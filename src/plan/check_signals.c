@@ -32,21 +32,46 @@ static Unsettled after_signal(Unsettled state, const Step *signal) {
     return signal->joins && state == UNJOINED ? SETTLED : state;
 }
 
+// The loader's threads fill the slot where TMA cannot, and then signal in its place.
+static bool check_fetch(const Walk *walk, const Task *task, Fences fences) {
+    const Plan *plan = walk->plan;
+    const Kernel *kernel = plan->kernel;
+    bool crosses_proxies = kernel->buffers.at[task->buffer].feeds_mma || task_transfer(kernel, task)->tma;
+    if (crosses_proxies && !fences.proxy)
+        return plan_fault(walk->diag, walk->role, task->name,
+                          "lacks the proxy fence after its threads' copy");
+    if (plan->channels.at[plan->channel_of_buffer[task->buffer]].fills_leader && !fences.cluster)
+        return plan_fault(walk->diag, walk->role, task->name, "lacks the cluster's fence before its signal");
+    return true;
+}
+
+// Of two trips' stores to one place the later must win, whether TMA or threads make each.
+static bool check_store(const Walk *walk, const Task *task, Fences fences) {
+    const Transfer *transfer = task_transfer(walk->plan->kernel, task);
+    if (!transfer->repeats || !transfer->tma)
+        return true;
+    if (!fences.earlier)
+        return plan_fault(walk->diag, walk->role, task->name, "lacks the wait for an earlier trip's store");
+    if (transfer->threads && !fences.global)
+        return plan_fault(walk->diag, walk->role, task->name,
+                          "lacks the proxy fence after its threads' store");
+    return true;
+}
+
 static bool run_task(Walk *walk, int t) {
     const Plan *plan = walk->plan;
     const Kernel *kernel = plan->kernel;
     const Task *task = &kernel->tasks.at[t];
-    bool is_fenced = walk->role->fenced[t];
+    Fences fences = walk->role->fences[t];
     if (task->kind == TASK_MMA) {
-        walk->computed &= !is_fenced;
-        return is_fenced || (task->accumulates && !walk->computed) ||
+        walk->computed &= !fences.mma;
+        return fences.mma || (task->accumulates && !walk->computed) ||
                plan_fault(walk->diag, walk->role, task->name, "lacks the fence before its MMA");
     }
     if (task->kind == TASK_FETCH)
-        return is_fenced ||
-               !(kernel->buffers.at[task->buffer].feeds_mma || task_transfer(kernel, task)->tma) ||
-               plan_fault(walk->diag, walk->role, task->name,
-                          "lacks the proxy fence after its threads' copy");
+        return check_fetch(walk, task, fences);
+    if (task->kind == TASK_STORE && !check_store(walk, task, fences))
+        return false;
     if (task->kind == TASK_ISSUE)
         return true;
     walk->computed = true;

@@ -272,7 +272,7 @@ bool check_waits(Arena *arena, Diag *diag, const Plan *plan) {
     VEC_EACH (channel, &plan->channels)
         depth = (int)max_of(depth, channel->depth);
     for (int usual = 1; sound && left_out && usual <= stages + 1; usual++)
-        for (int odd = 1; sound && odd <= 2 * stages + depth; odd++)
+        for (int odd = 0; sound && odd <= 2 * stages + depth; odd++)
             sound = check_run(arena, diag, plan, depth, usual, odd);
     return sound;
 }

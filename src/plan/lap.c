@@ -12,7 +12,7 @@ enum { WAIT = 3, SIGNAL = 1, FENCE = 3, SLOT = 11, OPERAND = 3, LOOP = 4 };
 static int shared_instructions(const Plan *plan, const Role *role, const Step *step) {
     const Kernel *kernel = plan->kernel;
     const Task *mma = &kernel->tasks.at[step->ref];
-    if (mma->kind != TASK_MMA || role->fenced[step->ref])
+    if (mma->kind != TASK_MMA || role->fences[step->ref].mma)
         return 0;
     const Product *own = &kernel->products.at[node_at(kernel, mma->node)->ref];
     const Product *last = &kernel->products.at[node_at(kernel, kernel->tasks.at[step[-1].ref].node)->ref];

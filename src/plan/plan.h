@@ -75,6 +75,15 @@ typedef struct Block {
     Steps steps;
 } Block;
 
+// The fences and waits that stand inside one task.
+typedef struct Fences {
+    bool mma;     // a wgmma begins with wgmma.fence
+    bool proxy;   // a fetch orders what its threads stored before the accesses of TMA and MMAs
+    bool cluster; // and makes it visible to the other block of a pair
+    bool earlier; // a store first waits until the role's earlier TMA stores have landed
+    bool global;  // a store by threads ends with a proxy fence, since TMA may store there next
+} Fences;
+
 typedef struct Role {
     const char *name;
     int group;   // LOADER, or 0 and up
@@ -92,7 +101,7 @@ typedef struct Role {
     int64_t cut;      // the cycle at which its iteration 0 begins
     VEC(Block) blocks;
     bool *unwaited; // of each MMA in its loop: it is only ever retired with a later one, and needs no commit
-    bool *fenced;   // of each task: a wgmma begins with a fence; a fetch fences whatever its threads store
+    Fences *fences; // of each task
     int *versions;  // of each variable: how many copies it holds
     int **reads;    // of each of its tasks and that task's variable inputs: the version that it reads
 } Role;

@@ -102,15 +102,27 @@ static bool continues_mma(const Kernel *kernel, const Steps *steps, const Step *
            before->stage == mma->stage;
 }
 
-static void fence_tasks(const Kernel *kernel, Role *role, const Steps *steps) {
-    VEC_EACH (step, steps) {
-        const Task *task = step->kind == STEP_RUN ? &kernel->tasks.at[step->ref] : NULL;
-        if (task && task->kind == TASK_MMA)
-            role->fenced[step->ref] = !continues_mma(kernel, steps, step);
-        if (task && task->kind == TASK_FETCH)
-            role->fenced[step->ref] =
-                kernel->buffers.at[task->buffer].feeds_mma || task_transfer(kernel, task)->tma;
+static Fences fences_of(const Kernel *kernel, const Steps *steps, const Step *step) {
+    const Task *task = &kernel->tasks.at[step->ref];
+    Fences fences = {0};
+    if (task->kind == TASK_MMA)
+        fences.mma = !continues_mma(kernel, steps, step);
+    if (task->kind == TASK_FETCH) {
+        fences.proxy = kernel->buffers.at[task->buffer].feeds_mma || task_transfer(kernel, task)->tma;
+        fences.cluster = kernel->paired && task->region == kernel_body(kernel);
     }
+    if (task->kind == TASK_STORE) {
+        const Transfer *transfer = task_transfer(kernel, task);
+        fences.earlier = transfer->repeats && transfer->tma;
+        fences.global = fences.earlier && transfer->threads;
+    }
+    return fences;
+}
+
+static void fence_tasks(const Kernel *kernel, Role *role, const Steps *steps) {
+    VEC_EACH (step, steps)
+        if (step->kind == STEP_RUN)
+            role->fences[step->ref] = fences_of(kernel, steps, step);
 }
 
 // In a pair, both blocks signal the barriers that the issuer waits for.
@@ -129,7 +141,7 @@ static void count_for_pair(Plan *plan) {
 void plan_signals(Planner *p) {
     Plan *plan = p->plan;
     VEC_EACH (role, &plan->roles) {
-        role->fenced = NEW(p->arena, bool, p->kernel->tasks.count);
+        role->fences = NEW(p->arena, Fences, p->kernel->tasks.count);
         for (int region = 0; region < MAX_REGIONS; region++) {
             prepare_signals(plan, role, &role->regions[region], false);
             fence_tasks(p->kernel, role, &role->regions[region]);

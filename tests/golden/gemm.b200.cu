@@ -660,9 +660,10 @@ struct Leader {
 };
 
 // Tells the other block of a pair that this one has finished with both, and waits to hear the same.
-TWILL_DEVICE void meet_peer(Barrier *parting, const Cluster &cluster) {
+// The rank comes from blockIdx: keeping %cluster_ctarank alive until here costs the loop a uniform register.
+TWILL_DEVICE void meet_peer(Barrier *parting) {
     unsigned theirs;
-    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(theirs) : "r"(address_of(parting)), "r"(cluster.rank ^ 1));
+    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(theirs) : "r"(address_of(parting)), "r"(~blockIdx.x & 1));
     if (elect())
         asm volatile("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%0];" ::"r"(theirs) : "memory");
     wait_for(parting, 0, "parting", "full", 0);
@@ -964,7 +965,7 @@ static TWILL_DEVICE void gemm_body(
                 tw::commit_to_all(acc_last_0_ring.full(tiles_done), 2);
             }
             tw::wait_for_block<160>();
-            tw::meet_peer(&shared.parting, cluster);
+            tw::meet_peer(&shared.parting);
             tw::free_tensor_memory();
         } else if (warp == 5) {
             // @role loader 160 32

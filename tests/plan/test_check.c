@@ -19,11 +19,16 @@ static Job job;
 static Plan *const plan = &job.plan;
 static int refusals;
 
-static void build(int file) {
-    job = (Job){.arena = &arena, .diag = &diag, .options = options_default(), .path = FILES[file]};
+static void build_file(const char *path, const char *machine) {
+    job = (Job){.arena = &arena, .diag = &diag, .options = options_default(), .path = path};
+    job.options.machine = machine;
     job.output.arena = job.summary.arena = &arena;
     ck_assert_msg(job_perform(&job), "%s", diag.message);
     refusals = 0;
+}
+
+static void build(int file) {
+    build_file(FILES[file], NULL);
 }
 
 static void expect_refusal(const char *reason) {
@@ -324,12 +329,39 @@ START_TEST(a_signal_without_its_fence_its_join_or_its_audience) {
 }
 END_TEST
 
+static void drop_fences(Steps *steps, int index) {
+    VEC_EACH (role, &plan->roles) {
+        if (steps < role->regions || steps >= role->regions + MAX_REGIONS ||
+            steps->at[index].kind != STEP_RUN)
+            continue;
+        Fences *fences = &role->fences[steps->at[index].ref];
+        bool *const each[] = {&fences->mma, &fences->proxy, &fences->cluster, &fences->earlier,
+                              &fences->global};
+        for (int i = 0; i < COUNT_OF(each); i++)
+            if (*each[i] && (each[i] != &fences->mma || steps == &role->regions[kernel_body(plan->kernel)]))
+                expect_refusal_flipping(each[i], "lacks the");
+    }
+}
+
 START_TEST(an_mma_or_a_fetch_without_its_fence) {
     build(ATTENTION_FP8);
-    VEC_EACH (role, &plan->roles)
-        VEC_EACH (step, &role->regions[kernel_body(plan->kernel)])
-            if (step->kind == STEP_RUN && role->fenced[step->ref])
-                expect_refusal_flipping(&role->fenced[step->ref], "lacks the");
+    each_step(drop_fences);
+    finish();
+}
+END_TEST
+
+START_TEST(a_pairs_fetch_without_the_clusters_fence) {
+    build_file(FILES[GEMM], "b200");
+    each_step(drop_fences);
+    ck_assert_int_eq(refusals, 4); // two fences in each of two fetches
+    finish();
+}
+END_TEST
+
+START_TEST(a_repeated_store_without_its_wait_or_its_fence) {
+    build_file("tests/plan/repeated_store.yaml", NULL);
+    each_step(drop_fences);
+    ck_assert_int_eq(refusals, 3); // one is the fetch's
     finish();
 }
 END_TEST
@@ -350,5 +382,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, a_wait_that_is_wrongly_left_out, 0, COUNT_OF(FILES) - 1);
     tcase_add_loop_test(tests, a_signal_without_its_fence_its_join_or_its_audience, 0, COUNT_OF(FILES));
     tcase_add_test(tests, an_mma_or_a_fetch_without_its_fence);
+    tcase_add_test(tests, a_pairs_fetch_without_the_clusters_fence);
+    tcase_add_test(tests, a_repeated_store_without_its_wait_or_its_fence);
     return suite;
 }

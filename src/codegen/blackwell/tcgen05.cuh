@@ -60,9 +60,10 @@ struct Leader {
 
 //- meet_peer
 // Tells the other block of a pair that this one has finished with both, and waits to hear the same.
-TWILL_DEVICE void meet_peer(Barrier *parting, const Cluster &cluster) {
+// The rank comes from blockIdx: keeping %cluster_ctarank alive until here costs the loop a uniform register.
+TWILL_DEVICE void meet_peer(Barrier *parting) {
     unsigned theirs;
-    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(theirs) : "r"(address_of(parting)), "r"(cluster.rank ^ 1));
+    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(theirs) : "r"(address_of(parting)), "r"(~blockIdx.x & 1));
     if (elect())
         asm volatile("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%0];" ::"r"(theirs) : "memory");
     wait_for(parting, 0, "parting", "full", 0);

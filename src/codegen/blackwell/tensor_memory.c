@@ -81,6 +81,6 @@ void emit_deallocation(Emitter *e) {
     }
     line(e, "tw::wait_for_block<%d>();", e->plan->tensor_threads);
     if (e->plan->parting != NONE)
-        line(e, "tw::meet_peer(&shared.parting, cluster);");
+        line(e, "tw::meet_peer(&shared.parting);");
     line(e, "tw::free_tensor_memory();");
 }

@@ -86,7 +86,7 @@ void emit_mma(Emitter *e) {
     if (lodger != NONE)
         line(e, "tw::assign(%s, %s); // only so that they share registers", accumulator,
              variable_text(e, lodger, 0));
-    if (e->role->fenced[e->task - e->kernel->tasks.at]) {
+    if (task_fences(e).mma) {
         line(e, "tw::%s(%s);", e->task->accumulates || lodger != NONE ? "pin" : "forget", accumulator);
         line(e, "tw::mma_fence();");
     }
