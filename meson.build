@@ -6,6 +6,8 @@ project('twill', 'c',
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
+  # These keep the IR's kinds of id apart; see src/ir/ids.h.
+  '-Werror=enum-conversion', '-Werror=enum-compare',
   # Results repeat from machine to machine only if no compiler fuses a product by itself.
   '-ffp-contract=off',
   '-DTWILL_VERSION="@0@"'.format(meson.project_version()), language: 'c')
@@ -32,8 +34,8 @@ embed = find_program('tools/embed.py')
 
 # Each folder of src/ adds its files to `sources`.
 sources = []
-foreach folder : ['base', 'graph', 'target', 'tile', 'lower', 'smt', 'plan', 'codegen', 'report', 'driver',
-                  'emulator', 'runtime', 'tune', 'api']
+foreach folder : ['base', 'graph', 'target', 'ir', 'front', 'opt', 'lower', 'smt', 'plan', 'codegen', 'report', 'driver',
+                  'emulator', 'runtime', 'results', 'commands', 'tune', 'api']
   subdir('src' / folder)
 endforeach
 

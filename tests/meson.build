@@ -12,7 +12,7 @@ suite = declare_dependency(
 
 # Each folder adds its Check programs to `units` as name: [sources].
 units = {}
-foreach folder : ['base', 'graph', 'tile', 'lower', 'plan', 'codegen', 'emulator', 'runtime', 'tune', 'fuzz', 'library']
+foreach folder : ['base', 'graph', 'ir', 'front', 'opt', 'plan', 'codegen', 'emulator', 'runtime', 'tune', 'fuzz', 'library']
   subdir(folder)
 endforeach
 

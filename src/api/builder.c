@@ -20,7 +20,7 @@ struct TwillNode {
 typedef struct Builder {
     TwillNode root;
     Arena arena;
-    jmp_buf exhausted;
+    Trap trap;
     TwillStatus status; // of the first failure
     const char *failure;
 } Builder;
@@ -40,7 +40,7 @@ static TwillNode *append(TwillNode *parent, const char *key, Spelling spelling, 
     Arena *arena = &builder->arena;
     if (parent->depth == YAML_MAX_NESTING)
         return fail(builder, TWILL_BAD_INPUT, "the graph's maps are nested too deeply");
-    if (setjmp(builder->exhausted))
+    if (setjmp(builder->trap.jump))
         return fail(builder, TWILL_MISSING, "out of memory");
     TwillNode *node = NEW(arena, TwillNode, 1);
     *node = (TwillNode){
@@ -132,7 +132,7 @@ TwillNode *twill_graph_new(const char *name) {
     Builder *builder = calloc(1, sizeof *builder);
     if (!builder)
         return NULL;
-    builder->arena.exhausted = &builder->exhausted;
+    builder->arena.trap = &builder->trap;
     builder->root.builder = builder;
     if (name)
         twill_put_text(&builder->root, "name", name);

@@ -2,6 +2,7 @@
 
 #include "base/yaml.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,7 +14,7 @@ Twill *twill_new(void) {
     Twill *twill = calloc(1, sizeof *twill);
     if (!twill)
         return NULL;
-    twill->lasting.exhausted = twill->given.exhausted = twill->work.exhausted = &twill->exhausted;
+    twill->lasting.trap = twill->given.trap = twill->work.trap = &twill->trap;
     twill->options = options_default();
     twill->options.watch.cancelled = &twill->cancelled;
     twill->plain = newlocale(LC_ALL_MASK, "C", NULL);
@@ -46,18 +47,32 @@ void context_forget(Twill *twill) {
     Arena *arena = &twill->work;
     arena_free(arena);
     twill->schedule = NULL;
+    twill->error = "";
     twill->diag = (Diag){.arena = arena};
     twill->job = (Job){.arena = arena, .diag = &twill->diag, .output.arena = arena, .summary.arena = arena};
 }
 
+// This allocates nothing.
+static void report_trap(Twill *twill) {
+    context_forget(twill);
+    if (!twill->trap.broken[0]) {
+        twill->diag.status = STATUS_MISSING;
+        twill->error = "error: out of memory\n";
+        return;
+    }
+    twill->diag.status = STATUS_NO;
+    snprintf(twill->internal_error, sizeof twill->internal_error, "error: internal error: %s\n",
+             twill->trap.broken);
+    twill->error = twill->internal_error;
+}
+
 TwillStatus context_enter(Twill *twill, void (*work)(Twill *twill, void *state), void *state) {
     locale_t outside = uselocale(twill->plain);
-    if (setjmp(twill->exhausted)) {
-        context_forget(twill);
-        twill->diag.status = STATUS_MISSING;
-        twill->diag.message = "error: out of memory\n";
+    if (setjmp(twill->trap.jump)) {
+        report_trap(twill);
     } else {
         work(twill, state);
+        twill->error = diag_text(&twill->diag);
     }
     uselocale(outside);
     return (TwillStatus)twill->diag.status;
@@ -143,5 +158,5 @@ const char *twill_summary(const Twill *twill) {
 }
 
 const char *twill_error(const Twill *twill) {
-    return twill->diag.message ? twill->diag.message : "";
+    return twill->error ? twill->error : "";
 }

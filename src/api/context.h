@@ -2,13 +2,14 @@
 #ifndef TWILL_API_CONTEXT_H
 #define TWILL_API_CONTEXT_H
 
-#include "api/job.h"
+#include "commands/job.h"
 #include "twill.h"
 
 #include <locale.h>
 
 struct Twill {
-    jmp_buf exhausted;
+    Trap trap;
+    char internal_error[sizeof(((Trap *)0)->broken) + 32];
     locale_t plain; // the "C" locale
     atomic_bool cancelled;
 
@@ -19,12 +20,13 @@ struct Twill {
 
     Arena work; // all of the last call
     Diag diag;
+    const char *error; // the diagnostic as text
     Job job;
     const TwillSchedule *schedule;
 };
 
-// Calls `work`, and gives the status that it left in the diagnostic. Within it, running out of memory becomes
-// that status, and numbers are read and written alike whatever the program's locale.
+// Calls `work`, and gives the status that it left in the diagnostic. Within it, a broken invariant or running
+// out of memory becomes that status, and numbers are read and written alike whatever the program's locale.
 TwillStatus context_enter(Twill *twill, void (*work)(Twill *twill, void *state), void *state);
 
 // The same for a command, which spends a cancellation.

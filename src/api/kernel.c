@@ -1,8 +1,8 @@
 // The entry points of kernels.
 #include "api/kernel.h"
 
-#include "api/cache.h"
 #include "api/context.h"
+#include "commands/cache.h"
 
 #include <stdlib.h>
 
@@ -22,11 +22,11 @@ static void make(Twill *twill, void *state) {
     if (!order->kernel)
         arena_exhausted(&twill->work);
     made.arena = twill->work;
-    made.arena.exhausted = NULL;
+    made.arena.trap = NULL;
     *order->kernel = made;
     order->kernel->binary.arena = &order->kernel->arena;
     pthread_mutex_init(&order->kernel->lock, NULL);
-    twill->work = (Arena){.exhausted = &twill->exhausted};
+    twill->work = (Arena){.trap = &twill->trap};
     context_forget(twill);
 }
 
@@ -65,7 +65,7 @@ Cleanup *kernel_lock(Arena *arena, TwillKernel *kernel) {
 
 const KernelImage *kernel_image(Diag *diag, TwillKernel *kernel, EntryPoint entry) {
     Cleanup *locked = kernel_lock(diag->arena, kernel);
-    kernel->arena.exhausted = diag->arena->exhausted;
+    kernel->arena.trap = diag->arena->trap;
     const KernelImage *image = cache_compile(diag, kernel->cache, &kernel->binary, entry);
     cleanup_run(locked);
     return image;

@@ -18,9 +18,9 @@ static const double MAX_SPAN = 1e17; // as view_make asks
 static int extent_now(const Call *call, int value) {
     const Program *program = &call->program;
     const Value *extent = &program->values.at[value];
-    if (extent->form == FORM_CONSTANT)
+    if (extent->opcode == IR_CONSTANT)
         return (int)max_of(extent->constant.i, 0);
-    return extent->form == FORM_SIZE ? program->sizes.at[extent->ref].value.i
+    return extent->opcode == IR_SIZE ? program->sizes.at[extent->ref].value.i
                                      : extent_of(call->diag->arena, program, program->sizes.at, value);
 }
 
@@ -46,10 +46,10 @@ static bool check_rank(const Call *call, int t) {
 // The one size that a value needs and that is not known yet; or UNKNOWN if it needs none, or SEVERAL.
 static int missing_size(const Program *program, int value) {
     const Value *node = &program->values.at[value];
-    if (node->form == FORM_SIZE)
+    if (node->opcode == IR_SIZE)
         return program->sizes.at[node->ref].value.i < 0 ? node->ref : UNKNOWN;
     int missing = UNKNOWN;
-    for (int k = 0; node->form == FORM_APPLY && k < function_arity(node->function); k++) {
+    for (int k = 0; node->opcode == IR_APPLY && k < function_arity(node->function); k++) {
         int size = missing_size(program, node->args[k]);
         if (size != UNKNOWN)
             missing = missing == UNKNOWN || missing == size ? size : SEVERAL;
@@ -65,7 +65,7 @@ static int extent_with(const Call *call, int value, int size, int64_t trial) {
 // Looks for the size that gives `extent`, as if that only rose or only fell with it. Where its neighbour
 // gives the same, as under cdiv, the extent does not tell.
 static int solve_for(const Call *call, int value, int size, int64_t extent) {
-    if (call->program.values.at[value].form == FORM_SIZE)
+    if (call->program.values.at[value].opcode == IR_SIZE)
         return (int)extent;
     int64_t sign = extent_with(call, value, size, 0) <= extent ? 1 : -1, low = -1, high = 0;
     while (high < INT32_MAX && sign * extent_with(call, value, size, high) < sign * extent) {
@@ -89,7 +89,7 @@ static bool infer_some(const Call *call, bool plain) {
         for (int dim = 0; call->tensors[t].type && dim < call->tensors[t].rank; dim++) {
             int value = program->tensors.at[t].shape[dim];
             int size =
-                plain && program->values.at[value].form != FORM_SIZE ? UNKNOWN : missing_size(program, value);
+                plain && program->values.at[value].opcode != IR_SIZE ? UNKNOWN : missing_size(program, value);
             if (size < 0)
                 continue;
             int solved = solve_for(call, value, size, given_extent(call, t, dim));
@@ -123,7 +123,7 @@ static bool refuse_extent(const Call *call, int t, int dim) {
     const Program *program = &call->program;
     const Tensor *tensor = &program->tensors.at[t];
     Text why = {.arena = call->diag->arena};
-    if (program->values.at[tensor->shape[dim]].form == FORM_CONSTANT)
+    if (program->values.at[tensor->shape[dim]].opcode == IR_CONSTANT)
         text_add(&why, "which is fixed when the kernel is compiled");
     else
         VEC_EACH (size, &program->sizes)

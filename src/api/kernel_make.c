@@ -1,7 +1,7 @@
 // Makes a TwillKernel, and says what it takes.
 #include "api/kernel.h"
 
-#include "api/cache.h"
+#include "commands/cache.h"
 
 #include <string.h>
 
@@ -21,16 +21,16 @@ static TwillParameter describe_tensor(const Program *program, const Launch *laun
     for (int dim = 0; dim < tensor->rank; dim++) {
         const Value *extent = &program->values.at[tensor->shape[dim]];
         int packed = dim == tensor->rank - 1 ? per_unit(tensor->type) : 1;
-        parameter.sizes[dim] = extent->form == FORM_SIZE && packed == 1 ? extent->ref : -1;
+        parameter.sizes[dim] = extent->opcode == IR_SIZE && packed == 1 ? extent->ref : -1;
         parameter.extents[dim] =
-            extent->form == FORM_CONSTANT && extent->constant.i >= 0 ? extent->constant.i / packed : -1;
+            extent->opcode == IR_CONSTANT && extent->constant.i >= 0 ? extent->constant.i / packed : -1;
     }
     return parameter;
 }
 
 static bool adds_floats(const Program *program) {
     VEC_EACH (value, &program->values)
-        if (value->form == FORM_ADD_TO && type_is_float(value->type))
+        if (value->opcode == IR_ADD_TO && type_is_float(value->type))
             return true;
     return false;
 }

@@ -1,5 +1,6 @@
 // The commands of twill.h, and the schedule that they leave.
 #include "api/context.h"
+#include "tune/tuner.h"
 
 typedef struct Request {
     Command command;
@@ -33,7 +34,9 @@ static void serve(Twill *twill, void *state) {
         return;
     if (job->command == COMMAND_VERIFY)
         job->options.schedule = job->paths.at[1];
-    if (job_perform(job) && job->schedule.start)
+    if (!job_perform(job) || (job->command == COMMAND_TUNE && !job_tune(job)))
+        return;
+    if (job->schedule.start)
         twill->schedule = describe_schedule(job);
 }
 

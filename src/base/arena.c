@@ -19,9 +19,20 @@ typedef struct ArenaBlock {
 } ArenaBlock;
 
 _Noreturn void arena_exhausted(const Arena *arena) {
-    if (arena->exhausted)
-        longjmp(*arena->exhausted, 1);
-    abort();
+    if (!arena->trap)
+        abort();
+    arena->trap->broken[0] = '\0';
+    longjmp(arena->trap->jump, 1);
+}
+
+_Noreturn void invariant_broken(const Arena *arena, const char *format, ...) {
+    if (!arena->trap)
+        abort();
+    va_list args;
+    va_start(args, format);
+    vsnprintf(arena->trap->broken, sizeof arena->trap->broken, format, args);
+    va_end(args);
+    longjmp(arena->trap->jump, 1);
 }
 
 void *arena_alloc(Arena *arena, size_t count, size_t size) {
@@ -91,7 +102,7 @@ static void free_child(void *child) {
 
 Arena *arena_child(Arena *parent) {
     Arena *child = NEW(parent, Arena, 1);
-    child->exhausted = parent->exhausted;
+    child->trap = parent->trap;
     arena_defer(parent, free_child, child);
     return child;
 }

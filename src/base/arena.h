@@ -7,13 +7,21 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// A zeroed Arena is empty and ready. Allocation never returns NULL: when memory runs out it jumps to
-// `exhausted`, which the library's entry points set.
+// Where a computation ends that cannot go on. The library's entry points set one.
+typedef struct Trap {
+    jmp_buf jump;
+    char broken[256]; // the invariant that did not hold, with its file and line; empty if memory ran out
+} Trap;
+
+// A zeroed Arena is empty and ready. Allocation never returns NULL: when memory runs out it jumps to `trap`.
 typedef struct Arena {
     struct ArenaBlock *blocks;
-    jmp_buf *exhausted;
+    Trap *trap;
     struct Cleanup *cleanups;
 } Arena;
+
+// No index, no pin, or no limit.
+#define NONE (-1)
 
 void *arena_alloc(Arena *arena, size_t count, size_t size); // zeroed, aligned to 16 bytes
 void *arena_copy(Arena *arena, const void *data, size_t size);
@@ -21,6 +29,13 @@ char *arena_string(Arena *arena, const char *text, size_t length);
 char *arena_printf(Arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void arena_free(Arena *arena);
 _Noreturn void arena_exhausted(const Arena *arena);
+
+// States what must hold whatever the input. If it does not, this jumps to the arena's trap, and the library
+// reports an internal error. With no trap it aborts.
+#define INVARIANT(arena, condition)                                                                          \
+    ((condition) ? (void)0 : invariant_broken(arena, "%s:%d: %s", __FILE_NAME__, __LINE__, #condition))
+_Noreturn void invariant_broken(const Arena *arena, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 // Releases what another library holds, once: at cleanup_run, or else when the arena is freed. So nothing
 // leaks when memory runs out. `state` must live as long as the arena.

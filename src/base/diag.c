@@ -77,26 +77,35 @@ static void quote_line(Text *out, Place place) {
     text_printf(out, "\n  %*s^\n", place.column - first, "");
 }
 
+// A name from a file must not steer the terminal.
+static const char *printable(Arena *arena, const char *text) {
+    char *copy = arena_string(arena, text, strlen(text));
+    for (char *at = copy; *at; at++)
+        if ((unsigned char)*at < ' ' && *at != '\n' && *at != '\t')
+            *at = ' ';
+    return copy;
+}
+
 static void record(Diag *diag, Status status, Place place, const char *format, va_list args)
     __attribute__((format(printf, 4, 0)));
 
 static void record(Diag *diag, Status status, Place place, const char *format, va_list args) {
     if (diag->status != STATUS_OK)
         return;
-    Text out = {.arena = diag->arena};
-    if (place.source)
-        text_printf(&out, "%s:%d:%d: ", place.source->path, place.line, place.column);
-    text_add(&out, "error: ");
-    text_vprintf(&out, format, args);
-    for (char *at = out.data; *at; at++) // a name from a file must not steer the terminal
-        if ((unsigned char)*at < ' ' && *at != '\n' && *at != '\t')
-            *at = ' ';
-    if (out.data[out.length - 1] != '\n')
-        text_add(&out, "\n");
-    if (place.source)
-        quote_line(&out, place);
-    diag->status = status;
-    diag->message = text_string(&out);
+    Text cause = {.arena = diag->arena};
+    text_vprintf(&cause, format, args);
+    if (!cause.length || cause.data[cause.length - 1] != '\n')
+        text_add(&cause, "\n");
+    Diag failure = {diag->arena, status, .cause = printable(diag->arena, text_string(&cause))};
+    if (place.source) {
+        Text excerpt = {.arena = diag->arena};
+        quote_line(&excerpt, place);
+        failure.path = printable(diag->arena, place.source->path);
+        failure.line = place.line;
+        failure.column = place.column;
+        failure.excerpt = text_string(&excerpt);
+    }
+    *diag = failure;
 }
 
 bool diag_at(Diag *diag, Place place, const char *format, ...) {
@@ -113,4 +122,42 @@ bool diag_fail(Diag *diag, Status status, const char *format, ...) {
     record(diag, status, (Place){0}, format, args);
     va_end(args);
     return false;
+}
+
+void diag_note(Diag *diag, const char *format, ...) {
+    Text notes = {.arena = diag->arena};
+    if (diag->notes)
+        text_add(&notes, diag->notes);
+    va_list args;
+    va_start(args, format);
+    text_vprintf(&notes, format, args);
+    va_end(args);
+    diag->notes = text_string(&notes);
+}
+
+bool diag_copy(Diag *to, const Diag *from) {
+    if (to->status != STATUS_OK)
+        return false;
+    Arena *arena = to->arena;
+    *to = *from;
+    to->arena = arena;
+    const char **texts[] = {&to->path, &to->cause, &to->excerpt, &to->notes};
+    for (int i = 0; i < COUNT_OF(texts); i++)
+        if (*texts[i])
+            *texts[i] = arena_printf(arena, "%s", *texts[i]);
+    return false;
+}
+
+const char *diag_text(const Diag *diag) {
+    if (diag->status == STATUS_OK)
+        return "";
+    Text text = {.arena = diag->arena};
+    if (diag->path)
+        text_printf(&text, "%s:%d:%d: ", diag->path, diag->line, diag->column);
+    text_printf(&text, "error: %s", diag->cause);
+    if (diag->excerpt)
+        text_add(&text, diag->excerpt);
+    if (diag->notes)
+        text_add(&text, diag->notes);
+    return text_string(&text);
 }

@@ -33,16 +33,29 @@ void cursor_seek_place(Cursor *cursor, Place place);
 Place place_at_offset(const Source *source, size_t offset);
 size_t place_offset(Place place);
 
-// Start one as `Diag diag = {.arena = arena}`. It keeps the first failure and ignores later ones.
+// Start one as `Diag diag = {.arena = arena}`. It keeps the first failure and ignores later ones. Its texts
+// are copies, so it may outlive the source that it is about.
 typedef struct Diag {
     Arena *arena;
     Status status;
-    const char *message; // complete, and ends in a newline
+    const char *path; // NULL if the failure has no place
+    int line, column;
+    const char *cause;   // its first line stands alone; details may follow. It ends in a newline
+    const char *excerpt; // the source's line, and a caret under the column; or NULL
+    const char *notes;   // whole lines; or NULL
 } Diag;
 
-// Both return false, so that a caller can `return diag_at(...)`.
-// diag_at gives `file:line:column: error: ...`, the line and a caret, with STATUS_BAD_INPUT.
+// Both return false, so that a caller can `return diag_at(...)`. diag_at gives STATUS_BAD_INPUT.
 bool diag_at(Diag *diag, Place place, const char *format, ...) __attribute__((format(printf, 3, 4)));
 bool diag_fail(Diag *diag, Status status, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+// Adds whole lines after the failure.
+void diag_note(Diag *diag, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+// Copies a failure into the arena of `to`, unless that has one already. Returns false.
+bool diag_copy(Diag *to, const Diag *from);
+
+// `file:line:column: error: cause`, the excerpt and the notes; or "" if nothing failed.
+const char *diag_text(const Diag *diag);
 
 #endif

@@ -44,8 +44,8 @@ static _Noreturn void be_worker(const Pool *pool, pid_t parent, int output) {
     signal(SIGTTOU, SIG_IGN);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
         _exit(EXIT_FAILURE);
-    if (pool->arena->exhausted)
-        if (setjmp(*pool->arena->exhausted)) // or it would go on as a second caller
+    if (pool->arena->trap)
+        if (setjmp(pool->arena->trap->jump)) // or it would go on as a second caller
             _exit(OUT_OF_MEMORY);
     _exit(pool->workers->work(pool->workers->context, pool->started, output));
 }

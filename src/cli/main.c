@@ -88,6 +88,7 @@ static TwillStatus obey(Twill *twill, int argc, char **argv) {
     char letters[2 * MOST_OPTIONS + 3];
     declare_options(names, letters);
     const Command *first = argc > 1 ? command_named(argv[1]) : NULL; // before getopt reorders the words
+    bool lists_passes = false;                                       // which takes no file
     for (int code, index = -1; (code = getopt_long(argc, argv, letters, names, &index)) != -1; index = -1) {
         if (index >= 0 && is_abbreviated(argv, &names[index]))
             return misuse("an option's name must be written in full: --", names[index].name);
@@ -97,10 +98,14 @@ static TwillStatus obey(Twill *twill, int argc, char **argv) {
             printf("twillc %s\n", twill_version());
             return TWILL_OK;
         }
+        if (index >= 0 && !strcmp(names[index].name, "dump"))
+            lists_passes = !strcmp(optarg, "list");
         TwillStatus status = take_option(twill, code, argv[optind - 1]);
         if (status != TWILL_OK)
             return status;
     }
+    if (lists_passes && optind == argc)
+        return twill_compile(twill, "-");
     return perform(twill, argc - optind, (const char *const *)argv + optind);
 }
 

@@ -14,7 +14,7 @@ static uint64_t descriptor_of(const Emitter *e, Operand operand) {
     uint64_t descriptor = layout_descriptor(&buffer->layout, operand.row, operand.col, operand.k_major);
     if (buffer->repeats && !operand.k_major && buffer->layout.cols == layout_panel_cols(&buffer->layout))
         descriptor &= ~((uint64_t)START_BITS << LEADING_SHIFT);
-    return descriptor | e->kernel->target->facts->descriptor_bits;
+    return descriptor | e->kernel->chip->descriptor_bits;
 }
 
 static void emit_base(Emitter *e, Operand operand, Descriptors *bases) {

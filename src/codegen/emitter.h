@@ -20,6 +20,13 @@ typedef struct Identifiers {
     const char *trip[MAX_LOOPS], *used[MAX_LOOPS + 1];
 } Identifiers;
 
+// The numbers in which the groups that share the current code may differ.
+typedef struct Mirrors {
+    int groups;
+    Ints *numbers; // of each group
+    Ints met;      // so far, in the current role
+} Mirrors;
+
 typedef struct Emitter {
     Arena *arena;
     const Plan *plan;
@@ -36,7 +43,9 @@ typedef struct Emitter {
     bool *declared;     // each variable, in this role
     const char **spelt; // of each node: the temporary or the array that holds it
     int temporaries;
-    Ints numbers; // that the role's placeholders stand for
+    bool uses_thread; // the task's code has named its thread's place in a fragment
+    bool has_locals;  // it has defined a name that another task could define too
+    Mirrors mirrors;
 } Emitter;
 
 // Whether a task of the innermost loop uses one of that loop's rings.
@@ -91,14 +100,8 @@ void emit_fetch(Emitter *e);
 void emit_store(Emitter *e);
 
 // mirror.c
-typedef struct RoleText {
-    const char *text;
-    Ints numbers;
-} RoleText;
-
 const char *role_number(Emitter *e, int value); // one that may differ between groups that share code
-RoleText role_text(Emitter *e, const Role *role);
-void write_roles(Text *out, const RoleText *roles, int count);
+void emit_roles(Emitter *e, const Role *roles, int count);
 
 // token.c
 void emit_token_functions(Emitter *e);
@@ -109,20 +112,6 @@ typedef struct Descriptors Descriptors;
 const Descriptors *emit_descriptors(Emitter *e, const Product *product);
 const char *descriptor_text(const Emitter *e, const Descriptors *bases, Operand operand);
 
-// blackwell/mma.c, blackwell/tensor_memory.c
-void emit_issue(Emitter *e);
-void emit_commit(Emitter *e, const Step *step, const char *use);
-void emit_tensor_ring(Emitter *e, int channel);
-void emit_tensor_read(Emitter *e, int index);
-void emit_tensor_write(Emitter *e);
-void emit_allocation(Emitter *e);
-void emit_deallocation(Emitter *e);
-
-// hopper/mma.c
-void emit_mma_wrappers(Emitter *e);
-void emit_mma(Emitter *e);
-void emit_retire(Emitter *e, const Step *step);
-
 // entry.c: what stands before and after the kernel's statements.
 void open_body(Emitter *e);
 void close_body(Emitter *e);
@@ -132,16 +121,15 @@ void declare_variable(Emitter *e, int index);
 void emit_for_task(Emitter *e, int index, void (*emit)(Emitter *));
 void emit_task(Emitter *e);
 bool role_has_mma(const Emitter *e);
-bool has_mask(const Emitter *e, int task);
-bool can_peel_mask(const Emitter *e, int task);
 void emit_step(Emitter *e, const Step *step, const char *trip, const char *use);
 void emit_pipeline(Emitter *e, const char *trips);
 void emit_role(Emitter *e);
+void emit_first_sync(Emitter *e);
 void emit_kernel(Emitter *e);
 void emit_launcher(Emitter *e);
 
 // wrappers.c: of the embedded `files`, the wrappers that generated code and later wrappers need.
-const char *needed_wrappers(Arena *arena, const char *const *files, int count, const char *code,
-                            const char *later);
+const char *needed_wrappers(Arena *arena, const char *const *files, const char *const *more_files,
+                            const char *code, const char *later);
 
 #endif

@@ -36,16 +36,17 @@ const char *use_text(const Emitter *e, int region) {
     int level = region_level(e->program, region);
     if (!level || region == kernel_body(e->kernel))
         return level ? "use" : e->names.used[0];
-    return arena_printf(e->arena, "%s + %s", e->names.used[level], e->names.trip[level - 1]);
+    return arena_printf(e->arena, "%s + %s", e->names.used[level],
+                        e->names.trip[e->program->regions.at[region].parent]);
 }
 
 const char *slot_text(const Emitter *e, int buffer, int distance) {
     const Site *site = buffer_site(e->kernel, buffer);
     if (site && site->holder != NONE) { // an accumulator stays in one slot through its loop
         int owner = plan_column_owner(e->plan, site);
-        return arena_printf(e->arena, "%s.slot(%s)", e->names.rings[owner],
-                            e->plan->channels.at[owner].depth > 1 ? use_text(e, kernel_body(e->kernel) - 1)
-                                                                  : "0");
+        return arena_printf(
+            e->arena, "%s.slot(%s)", e->names.rings[owner],
+            e->plan->channels.at[owner].depth > 1 ? use_text(e, pipelined_loop(e->kernel)->before) : "0");
     }
     int channel = e->plan->channel_of_buffer[buffer], offset = e->kernel->buffers.at[buffer].offset;
     return arena_printf(e->arena, "%s.slot(%s%s)%s", e->names.rings[channel],
@@ -75,10 +76,9 @@ static const char *element_text(const Emitter *e, const char *array, int varies,
         return arena_printf(e->arena, "%s[tw::at(ri, %s)]", array, ci);
     if (!varies)
         return array;
-    return arena_printf(e->arena, "%s[%s]", array,
-                        varies & VARIES_BY_ROW   ? "ri"
-                        : varies & VARIES_BY_COL ? ci
-                                                 : "0");
+    if (varies & VARIES_BY_ROW)
+        return arena_printf(e->arena, "%s[ri]", array);
+    return arena_printf(e->arena, "%s[%s]", array, varies & VARIES_BY_COL ? ci : "0");
 }
 
 static const char *input_element(const Emitter *e, const Input *input, const char *ci) {
@@ -120,8 +120,10 @@ static const char *leaf_text(Emitter *e, int index, const char *ci) {
     case NODE_TRIP:
         return e->names.trip[node->ref];
     case NODE_ROW:
+        e->uses_thread |= !e->by_loader;
         return e->by_loader ? "ty" : "me.row(ri)";
     case NODE_COL:
+        e->uses_thread |= !e->by_loader;
         return e->by_loader ? "tx" : arena_printf(e->arena, "me.col(%s)", ci);
     default:
         return constant_text(e->arena, node->type, node->constant);
@@ -134,7 +136,7 @@ static const char *column_text(const Speller *s) {
 
 static Spelling spell_node(Speller *s, int index);
 
-static const char *operand(Speller *s, int index, Binding least) {
+static const char *operand(Speller *s, int index, Precedence least) {
     return spelling_text(s->e->arena, spell_node(s, index), least);
 }
 
@@ -169,19 +171,20 @@ static Spelling applied(Speller *s, const Node *node) {
 }
 
 static const char *read_text(Speller *s, const Node *node) {
-    const Emitter *e = s->e;
+    Emitter *e = s->e;
+    e->uses_thread |= node->reading != READING_SINGLE;
     const char *layout = e->names.layouts[node->ref], *slot = slot_text(e, node->ref, node->distance),
                *stored;
     if (node->reading == READING_PAIRS)
         return arena_printf(e->arena, "tw::read_pair<%s>(%s, %s, %d, me, %s)", layout, slot,
-                            operand(s, node->args[0], BINDS_CHOICE), node->left, column_text(s));
-    const char *col = operand(s, node->args[1], BINDS_CHOICE);
+                            operand(s, node->args[0], PRECEDENCE_CHOICE), node->left, column_text(s));
+    const char *col = operand(s, node->args[1], PRECEDENCE_CHOICE);
     if (node->reading == READING_DOWN)
         stored = arena_printf(e->arena, "tw::stored_down<%s>(%s, %d, %s, me, %s)", layout, slot, node->top,
                               col, column_text(s));
     else
         stored = arena_printf(e->arena, "%s::stored(%s, %s, %s)", layout, slot,
-                              operand(s, node->args[0], BINDS_CHOICE), col);
+                              operand(s, node->args[0], PRECEDENCE_CHOICE), col);
     return e->undecoded ? stored : arena_printf(e->arena, "%s::Type::decode(%s)", layout, stored);
 }
 
@@ -191,22 +194,23 @@ static Spelling shared_read(Speller *s, const Node *node) {
     const char *read = read_text(s, node);
     if (!node->distance)
         return spell_primary(read);
-    const char *trip = e->names.trip[kernel_body(e->kernel) - 1];
-    return (Spelling){arena_printf(e->arena, "%s >= %d ? %s : 0", trip, node->distance, read), BINDS_CHOICE};
+    const char *trip = e->names.trip[e->kernel->loop];
+    return (Spelling){arena_printf(e->arena, "%s >= %d ? %s : 0", trip, node->distance, read),
+                      PRECEDENCE_CHOICE};
 }
 
 static Spelling global_read(Speller *s, const Node *node) {
     const Emitter *e = s->e;
-    const char *inside = operand(s, node->args[ARG_INSIDE], BINDS_LOGIC);
+    const char *inside = operand(s, node->args[ARG_INSIDE], PRECEDENCE_LOGIC);
     const char **indices = NEW(e->arena, const char *, MAX_RANK);
     const Tensor *tensor = &e->program->tensors.at[node->ref];
     for (int d = 0; d < tensor->rank; d++)
-        indices[d] = operand(s, node->args[ARG_INDEX + d], BINDS_CHOICE);
+        indices[d] = operand(s, node->args[ARG_INDEX + d], PRECEDENCE_CHOICE);
     const char *type = type_name(tensor->type);
     return (Spelling){arena_printf(e->arena, "%s ? tw::%s::decode(tw::stored_at<tw::%s>(%s, %s)) : 0", inside,
                                    type, type, e->names.tensors[node->ref],
                                    offset_text(e, node->ref, indices)),
-                      BINDS_CHOICE};
+                      PRECEDENCE_CHOICE};
 }
 
 static bool is_spelt_in_pairs(const Emitter *e, const Node *node) {
@@ -221,8 +225,8 @@ static void spell_both(Speller *s, int index) {
     Speller *even = s->odd ? s->neighbour : s, *odd = even->neighbour;
     Text args = {.arena = e->arena};
     for (int i = 0; i < node->count; i++) {
-        const char *low = operand(even, node->args[i], BINDS_CHOICE),
-                   *high = operand(odd, node->args[i], BINDS_CHOICE);
+        const char *low = operand(even, node->args[i], PRECEDENCE_CHOICE),
+                   *high = operand(odd, node->args[i], PRECEDENCE_CHOICE);
         text_printf(&args, "%smake_float2(%s, %s)", i ? ", " : "", low, high);
     }
     int name = e->temporaries++;
@@ -243,6 +247,21 @@ static Spelling tensor_read(const Speller *s, int index) {
     return spell_primary(arena_printf(s->e->arena, "t%d", name));
 }
 
+// Of a node that has operands.
+static Spelling spell_inner(Speller *s, const Node *node) {
+    switch (node->kind) {
+    case NODE_APPLY:
+        return applied(s, node);
+    case NODE_READ:
+        return shared_read(s, node);
+    case NODE_ELEMENT:
+        return global_read(s, node);
+    default:
+        INVARIANT(s->e->arena, node->kind == NODE_COPY);
+        return spell_node(s, node->args[0]);
+    }
+}
+
 static Spelling spell_node(Speller *s, int index) {
     Emitter *e = s->e;
     const Node *node = node_at(e->kernel, index);
@@ -258,10 +277,7 @@ static Spelling spell_node(Speller *s, int index) {
         spell_both(s, index);
         return s->done[index];
     }
-    Spelling spelling = node->kind == NODE_APPLY     ? applied(s, node)
-                        : node->kind == NODE_READ    ? shared_read(s, node)
-                        : node->kind == NODE_ELEMENT ? global_read(s, node)
-                                                     : spell_node(s, node->args[0]);
+    Spelling spelling = spell_inner(s, node);
     if ((s->uses[index] > 1 && strpbrk(spelling.text, " (")) ||
         (s->uses[index] && strlen(spelling.text) > LONGEST)) {
         const char *name = arena_printf(e->arena, "t%d", e->temporaries++);
@@ -283,7 +299,7 @@ static void count_uses(Speller *s, int index, bool *seen) {
 }
 
 void spell(Emitter *e, int count, const int *nodes, const char **texts) {
-    Arena scratch = {.exhausted = e->arena->exhausted};
+    Arena scratch = {.trap = e->arena->trap};
     int all = e->kernel->nodes.count;
     Speller s = {e, NEW(&scratch, int, all), NEW(&scratch, Spelling, all), NULL, false};
     bool *seen = NEW(&scratch, bool, all);
@@ -297,9 +313,9 @@ void spell(Emitter *e, int count, const int *nodes, const char **texts) {
 }
 
 const char *spell_pair(Emitter *e, int node) {
-    if (!e->kernel->target->facts->pairs_floats || !type_is_float(node_at(e->kernel, node)->type))
+    if (!e->kernel->chip->pairs_floats || !type_is_float(node_at(e->kernel, node)->type))
         return NULL;
-    Arena scratch = {.exhausted = e->arena->exhausted};
+    Arena scratch = {.trap = e->arena->trap};
     int all = e->kernel->nodes.count, *uses = NEW(&scratch, int, all);
     Speller even = {e, uses, NEW(&scratch, Spelling, all), NULL, false},
             odd = {e, uses, NEW(&scratch, Spelling, all), &even, true};

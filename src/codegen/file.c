@@ -64,8 +64,8 @@ static void emit_macros(Emitter *e) {
     line(e, "#define TWILL_ROLE(thread) (%s\"\")", roles.data);
     if (e->kernel->target)
         line(e, "#define TWILL_SUB_TILE_ROWS %d", e->kernel->part_rows);
-    if (e->kernel->issues)
-        line(e, "#define TWILL_MMA_BLOCKS \"%d\"", e->kernel->paired ? CLUSTER_BLOCKS : 1);
+    if (e->kernel->chip->emit_macros)
+        e->kernel->chip->emit_macros(e);
     line(e, "#else\n#define TWILL_ANYWHERE inline\n#endif");
 }
 
@@ -79,22 +79,23 @@ static void emit_handles(Emitter *e) {
 
 // NVRTC sees only the device part, and a host compiler only the launcher.
 void codegen_cuda(Text *out, const Plan *plan) {
-    static const char *const SHARED[] = {"integer", "walk", "view"};
-    static const char *const HOST[] = {"placement", "tensor", "tensor_map", "launcher", "queues"};
-    static const char *const DEVICE[] = {"numbers", "warp",  "wait",  "barriers", "work",   "fragments",
-                                         "tiles",   "boxes", "wgmma", "pairs",    "tcgen05"};
+    static const char *const SHARED[] = {"integer", "walk", "view", NULL};
+    static const char *const HOST[] = {"placement", "tensor", "tensor_map", "launcher", "queues", NULL};
+    static const char *const DEVICE[] = {"numbers",   "warp",  "wait",  "barriers", "work",
+                                         "fragments", "tiles", "boxes", NULL};
     Emitter e = new_emitter(out, plan);
     const char *kernel = capture(&e, emit_kernel), *launcher = capture(&e, emit_launcher);
     emit_summary(&e);
     emit_macros(&e);
-    const char *device = needed_wrappers(e.arena, DEVICE, COUNT_OF(DEVICE), kernel, "");
-    const char *host = needed_wrappers(e.arena, HOST, COUNT_OF(HOST), launcher, "");
+    const char *device = needed_wrappers(e.arena, DEVICE, e.kernel->chip->wrapper_files, kernel, "");
+    const char *host = needed_wrappers(e.arena, HOST, NULL, launcher, "");
     const char *wrappers = arena_printf(e.arena, "%s%s", device, host);
-    const char *shared = needed_wrappers(e.arena, SHARED, COUNT_OF(SHARED),
-                                         arena_printf(e.arena, "%s%s", kernel, launcher), wrappers);
+    const char *shared =
+        needed_wrappers(e.arena, SHARED, NULL, arena_printf(e.arena, "%s%s", kernel, launcher), wrappers);
     text_printf(out, "\nnamespace tw {\n%s\n} // namespace tw\n", shared);
     text_printf(out, "\n#ifdef __CUDACC__\nnamespace tw {\n%s", device);
-    emit_mma_wrappers(&e);
+    if (e.kernel->chip->emit_wrappers)
+        e.kernel->chip->emit_wrappers(&e);
     text_printf(out, "\n} // namespace tw\n\n%s#else\n", kernel);
     emit_handles(&e);
     text_printf(out, "#endif\n\n#ifndef __CUDACC_RTC__\nnamespace tw {\n%s\n} // namespace tw\n\n%s#endif\n",

@@ -50,14 +50,16 @@ void emit_pair_call(Emitter *e, const char *before, int node, Type type, const c
 static void emit_reduction(Emitter *e, int index) {
     const Node *node = node_at(e->kernel, index);
     const char *name = arena_printf(e->arena, "t%d", e->temporaries++);
-    const char *op = node->function == FN_ADD ? "tw::Sum" : node->function == FN_MIN ? "tw::Min" : "tw::Max";
+    static const char *const OPERATORS[FN_COUNT] = {
+        [FN_ADD] = "tw::Sum", [FN_MIN] = "tw::Min", [FN_MAX] = "tw::Max"};
+    const char *op = OPERATORS[node->function];
     line(e, "%s %s[%d];", c_type(node->type), name, thread_elements(e->kernel, node->varies, node->width));
     const char *call = node->ref == REACH_THREAD
                            ? arena_printf(e->arena, "tw::reduce_own<%s, %d>(%s, ", op, node->left / 4, name)
                            : arena_printf(e->arena, "tw::reduce_%s<%s>(%s, ",
                                           node->ref == REACH_ROW ? "row" : "warp", op, name);
     if (node->ref == REACH_THREAD && node->function == FN_ADD && node->type == TYPE_F32 &&
-        e->kernel->target->facts->pairs_floats)
+        e->kernel->chip->pairs_floats)
         call = arena_printf(e->arena, "tw::sum_own<%d>(%s, ", node->left / 4, name);
     emit_value_call(e, call, node->args[0], ");");
     e->spelt[index] = name;
@@ -112,8 +114,8 @@ static void find_preludes(Emitter *e, int index, bool *seen) {
     if (node->kind == NODE_REDUCE)
         emit_reduction(e, index);
     else if (is_tensor_read(node))
-        emit_tensor_read(e, index);
-    else if (node->kind == NODE_READ && node->reading >= READING_MATRIX)
+        e->kernel->chip->emit_read(e, index);
+    else if (node->kind == NODE_READ && reads_matrix(node))
         emit_matrix_read(e, index);
 }
 
@@ -138,17 +140,6 @@ void emit_mask(Emitter *e) {
     close_block(e, "");
 }
 
-// Whether a task's result is just another variable's registers, with an MMA on either side.
-static bool copies_pinned(const Emitter *e, int node) {
-    const Variable *variable = &e->kernel->variables.at[e->task->variable];
-    while (!task_input(e->task, node) &&
-           (node_at(e->kernel, node)->kind == NODE_COPY || node_at(e->kernel, node)->kind == NODE_VIEW))
-        node = node_at(e->kernel, node)->args[0];
-    const Input *input = task_input(e->task, node);
-    return input && e->kernel->variables.at[input->from].varies &&
-           (variable->pinned || e->kernel->variables.at[input->from].pinned);
-}
-
 void emit_compute(Emitter *e) {
     const Node *node = node_at(e->kernel, e->task->node);
     const char *name = variable_text(e, e->task->variable, 0);
@@ -157,7 +148,7 @@ void emit_compute(Emitter *e) {
         return;
     emit_preludes(e, e->task->node);
     emit_fill(e, &e->kernel->variables.at[e->task->variable], name, value);
-    if (copies_pinned(e, value))
+    if (e->task->detaches)
         line(e, "tw::detach(%s, matrices);", name);
 }
 
@@ -167,6 +158,7 @@ void emit_share(Emitter *e) {
     Type type = e->kernel->buffers.at[node->ref].layout.type;
     emit_preludes(e, e->task->node);
     if (node->whole_rows) {
+        e->uses_thread = true;
         emit_pair_call(e,
                        arena_printf(e->arena, "tw::write_rows<%s, %d>(%s, %s + me.first_row(), %d, 0, ",
                                     layout, node->width, slot, role_number(e, node->top), node->left),

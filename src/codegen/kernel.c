@@ -1,8 +1,6 @@
 // The kernel function: shared memory, barriers, and a branch for each role.
 #include "codegen/work.h"
 
-#include <string.h>
-
 static void emit_slots(Emitter *e, int c) {
     const Channel *channel = &e->plan->channels.at[c];
     const char *name = e->names.channels[c];
@@ -47,11 +45,8 @@ static void emit_shared_struct(Emitter *e) {
             }
         }
     }
-    if (plan->parting != NONE)
-        line(e, "tw::Barrier parting; // @barrier parting %d 1", plan->parting);
-    if (plan->allocation_bytes)
-        line(e, "alignas(4) unsigned char allocation[%d]; // @buffer allocation %d %d 1",
-             plan->allocation_bytes, plan->allocation, plan->allocation_bytes);
+    if (e->kernel->chip->emit_members)
+        e->kernel->chip->emit_members(e);
     emit_work_members(e);
     close_block(e, ";");
 }
@@ -66,7 +61,7 @@ static void emit_rings(Emitter *e) {
         const Channel *channel = &plan->channels.at[c];
         const char *name = e->names.channels[c];
         if (buffer_site(e->kernel, channel->buffer))
-            emit_tensor_ring(e, c);
+            e->kernel->chip->emit_ring(e, c);
         else
             line(e, "const tw::Ring<%d, %d> %s{%s%s, shared.%s, \"%s\"};", channel->depth,
                  channel->slot_bytes, e->names.rings[c], channel->slot_bytes ? "shared." : "",
@@ -91,6 +86,10 @@ static void emit_prefetches(Emitter *e) {
     close_block(e, "");
 }
 
+void emit_first_sync(Emitter *e) {
+    line(e, e->kernel->clustered ? "cluster.sync();" : "__syncthreads();");
+}
+
 static void emit_start(Emitter *e) {
     const Plan *plan = e->plan;
     if (!plan->channels.count)
@@ -111,13 +110,10 @@ static void emit_start(Emitter *e) {
         line(e, "tw::init_barrier(&shared.parting, 1);");
     line(e, "tw::fence_barriers();");
     close_block(e, "");
-    if (e->kernel->issues && !e->kernel->paired)
-        emit_allocation(e);
-    line(e, e->kernel->clustered ? "cluster.sync();" : "__syncthreads();");
-    if (e->kernel->paired) {
-        emit_allocation(e);
-        line(e, "__syncthreads();");
-    }
+    if (e->kernel->chip->emit_setup)
+        e->kernel->chip->emit_setup(e);
+    else
+        emit_first_sync(e);
 }
 
 static void emit_registers(Emitter *e, const Role *role) {
@@ -128,7 +124,7 @@ static void emit_registers(Emitter *e, const Role *role) {
 
 // One branch, for `count` roles with the same code. setmaxnreg stands inside it, and the branches never join
 // again, or ptxas ignores it.
-static void emit_branch(Emitter *e, const Role *roles, const RoleText *texts, int count) {
+static void emit_branch(Emitter *e, const Role *roles, int count) {
     for (const Role *role = roles; role < roles + count; role++)
         line(e, "// @role %s %d %d",
              role->narrow ? role->name : arena_printf(e->arena, "group%d", role->group + role->team),
@@ -144,11 +140,11 @@ static void emit_branch(Emitter *e, const Role *roles, const RoleText *texts, in
             line(e, "%stw::pass_turn(%d);", count > 1 ? "    " : "", pass->ref);
         }
     }
-    write_roles(e->out, texts, count);
+    emit_roles(e, roles, count);
 }
 
 // The roles of one warp share a warp group, which gives up its registers as one.
-static void emit_narrow_branches(Emitter *e, const Role *roles, const RoleText *texts, int count) {
+static void emit_narrow_branches(Emitter *e, const Role *roles, int count) {
     emit_registers(e, roles);
     for (int r = 0; r < count; r++) {
         const char *test = arena_printf(e->arena, "warp == %d", roles[r].first_thread / WARP_THREADS);
@@ -156,26 +152,18 @@ static void emit_narrow_branches(Emitter *e, const Role *roles, const RoleText *
             else_block(e, test);
         else
             open_block(e, "if (%s)", test);
-        emit_branch(e, &roles[r], &texts[r], 1);
+        emit_branch(e, &roles[r], 1);
     }
     close_block(e, "");
 }
 
 static void emit_branches(Emitter *e) {
     const Role *roles = e->plan->roles.at;
-    int count = e->plan->roles.count, groups = 0, mirrored = 1;
-    RoleText *texts = NEW(e->arena, RoleText, count);
-    for (int r = 0; r < count; r++) {
-        int depth = 1 + (roles[r].narrow && groups);
-        groups += !roles[r].narrow;
-        e->indent += depth;
-        texts[r] = role_text(e, &roles[r]);
-        e->indent -= depth;
-    }
-    while (e->kernel->target && mirrored < groups && !strcmp(texts[0].text, texts[mirrored].text) &&
-           roles[mirrored].regs == roles->regs)
-        mirrored++;
-    for (int r = 0, shares = mirrored; r < groups; r += shares, shares = 1) {
+    int count = e->plan->roles.count;
+    int groups = 0;
+    VEC_EACH (role, &e->plan->roles)
+        groups += !role->narrow;
+    for (int r = 0, shares = e->plan->mirrored; r < groups; r += shares, shares = 1) {
         const Role *last = &roles[r + shares - 1];
         const char *test =
             arena_printf(e->arena, "warp < %d", (last->first_thread + last->threads) / WARP_THREADS);
@@ -183,12 +171,12 @@ static void emit_branches(Emitter *e) {
             else_block(e, r + 1 < count ? test : NULL);
         else
             open_block(e, "if (%s)", test);
-        emit_branch(e, &roles[r], &texts[r], shares);
+        emit_branch(e, &roles[r], shares);
     }
     if (groups && groups < count)
         else_block(e, NULL);
     if (groups < count)
-        emit_narrow_branches(e, &roles[groups], &texts[groups], count - groups);
+        emit_narrow_branches(e, &roles[groups], count - groups);
     if (groups)
         close_block(e, "");
 }

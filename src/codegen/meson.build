@@ -1,4 +1,3 @@
-sources += files('blackwell/mma.c', 'blackwell/tensor_memory.c', 'hopper/mma.c')
 sources += files('descriptor.c', 'entry.c', 'expression.c', 'file.c', 'fragment.c', 'kernel.c', 'launcher.c',
   'line.c', 'names.c', 'mirror.c', 'operator.c', 'pipeline.c', 'role.c', 'step.c', 'token.c', 'transfer.c', 'wrappers.c')
 sources += files('work.c', 'work_planner.c')
@@ -6,6 +5,5 @@ sources += custom_target('wrappers', output: 'cuda_wrappers.c',
   input: files('../plan/placement.h', '../plan/queues.h', '../plan/view.h') + files(
     'cuda/barriers.cuh', 'cuda/boxes.cuh', 'cuda/fragments.cuh', 'cuda/integer.cuh', 'cuda/launcher.cuh',
     'cuda/numbers.cuh', 'cuda/tensor.cuh', 'cuda/tensor_map.cuh', 'cuda/tiles.cuh',
-    'cuda/wait.cuh', 'cuda/walk.cuh', 'cuda/warp.cuh', 'cuda/work.cuh', 'hopper/wgmma.cuh',
-    'blackwell/pairs.cuh', 'blackwell/tcgen05.cuh'),
+    'cuda/wait.cuh', 'cuda/walk.cuh', 'cuda/warp.cuh', 'cuda/work.cuh') + chip_wrappers,
   command: [embed, 'EMBEDDED_CUDA', '@OUTPUT@', '@INPUT@'])

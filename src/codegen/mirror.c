@@ -1,55 +1,62 @@
-// Groups whose sub-tiles mirror each other run the same code, but for a few numbers: the first row, a turn.
-// Those numbers are written as placeholders. If the groups' texts are then equal they share one branch, which
-// the instruction cache holds once, and each number that differs becomes a function of the group.
+// One copy of the code for groups that mirror each other (plan/mirror.c). The first group's code is printed,
+// and each number in which the groups may differ becomes a function of the group.
 #include "codegen/emitter.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-enum { PLACEHOLDER = '\001' };
+// The n-th such number of each group.
+static const char *number_text(const Emitter *e, int n) {
+    const Mirrors *mirrors = &e->mirrors;
+    int first = mirrors->numbers[0].at[n];
+    int step = mirrors->numbers[1].at[n] - first;
+    bool is_linear = true;
+    for (int group = 0; group < mirrors->groups; group++)
+        is_linear &= mirrors->numbers[group].at[n] == first + group * step;
+    if (!is_linear) {
+        Text choice = {.arena = e->arena};
+        for (int group = 0; group + 1 < mirrors->groups; group++)
+            text_printf(&choice, "group == %d ? %d : ", group, mirrors->numbers[group].at[n]);
+        return arena_printf(e->arena, "(%s%d)", choice.data, mirrors->numbers[mirrors->groups - 1].at[n]);
+    }
+    if (!step)
+        return arena_printf(e->arena, "%d", first);
+    if (!first && step == 1)
+        return "group";
+    const char *scaled = abs(step) == 1 ? "group" : arena_printf(e->arena, "%d * group", abs(step));
+    if (!first && step > 0)
+        return arena_printf(e->arena, "(%s)", scaled);
+    return arena_printf(e->arena, "(%d %c %s)", first, step < 0 ? '-' : '+', scaled);
+}
 
 const char *role_number(Emitter *e, int value) {
-    return arena_printf(e->arena, "%c%d%c", PLACEHOLDER, VEC_PUSH(e->arena, &e->numbers, value), PLACEHOLDER);
+    int n = VEC_PUSH(e->arena, &e->mirrors.met, value);
+    if (e->mirrors.groups < 2)
+        return arena_printf(e->arena, "%d", value);
+    INVARIANT(e->arena, n < e->mirrors.numbers[0].count);
+    return number_text(e, n);
 }
 
-RoleText role_text(Emitter *e, const Role *role) {
+static void emit_one_role(Emitter *e, const Role *role) {
     int outside = e->temporaries;
     e->role = role;
-    e->numbers = (Ints){0};
-    const char *text = capture(e, emit_role);
+    e->mirrors.met = (Ints){0};
+    emit_role(e);
     e->temporaries = outside;
-    return (RoleText){text, e->numbers};
 }
 
-static void write_number(Text *out, const RoleText *roles, int count, int index) {
-    int first = roles[0].numbers.at[index], step = count > 1 ? roles[1].numbers.at[index] - first : 0;
-    bool regular = true;
-    for (int r = 0; r < count; r++)
-        regular &= roles[r].numbers.at[index] == first + r * step;
-    const char *scaled = abs(step) == 1 ? "group" : arena_printf(out->arena, "%d * group", abs(step));
-    if (regular && !step) {
-        text_printf(out, "%d", first);
-    } else if (regular && !first && step > 0) {
-        text_printf(out, step == 1 ? "%s" : "(%s)", scaled);
-    } else if (regular) {
-        text_printf(out, "(%d %c %s)", first, step < 0 ? '-' : '+', scaled);
-    } else {
-        text_add(out, "(");
-        for (int r = 0; r + 1 < count; r++)
-            text_printf(out, "group == %d ? %d : ", r, roles[r].numbers.at[index]);
-        text_printf(out, "%d)", roles[count - 1].numbers.at[index]);
+// The groups meet their numbers in one order, so a dry run for each collects them.
+void emit_roles(Emitter *e, const Role *roles, int count) {
+    Text *out = e->out;
+    Ints *numbers = NEW(e->arena, Ints, count);
+    for (int r = 0; count > 1 && r < count; r++) {
+        Text unwanted = {.arena = e->arena};
+        e->out = &unwanted;
+        emit_one_role(e, &roles[r]);
+        numbers[r] = e->mirrors.met;
+        INVARIANT(e->arena, numbers[r].count == numbers[0].count);
     }
-}
-
-// The `count` roles have equal texts.
-void write_roles(Text *out, const RoleText *roles, int count) {
-    for (const char *c = roles[0].text;;) {
-        const char *mark = strchrnul(c, PLACEHOLDER);
-        text_bytes(out, c, (size_t)(mark - c));
-        if (!*mark)
-            return;
-        char *end;
-        write_number(out, roles, count, (int)strtol(mark + 1, &end, 10));
-        c = end + 1;
-    }
+    e->out = out;
+    e->mirrors = (Mirrors){.groups = count, .numbers = numbers};
+    emit_one_role(e, roles);
+    e->mirrors = (Mirrors){0};
 }

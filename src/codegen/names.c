@@ -208,7 +208,7 @@ void choose_names(Emitter *e) {
     for (int i = 0; i < COUNT_OF(GENERATED); i++)
         claim(&c, "", GENERATED[i], "");
     claim(&c, "", e->program->name, "_shared");
-    int innermost = kernel_body(e->kernel) - 1;
+    int innermost = e->kernel->loop;
     names->used[0] = claim(&c, "", "tiles_done", "");
     for (int loop = innermost; loop >= 0; loop--) {
         const char *stem =

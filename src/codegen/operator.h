@@ -3,22 +3,12 @@
 #define TWILL_CODEGEN_OPERATOR_H
 
 #include "base/arena.h"
-#include "tile/function.h"
-
-typedef enum Binding {
-    BINDS_CHOICE,
-    BINDS_LOGIC,
-    BINDS_BITS,
-    BINDS_COMPARISON,
-    BINDS_SUM,
-    BINDS_PRODUCT,
-    BINDS_PRIMARY
-} Binding;
+#include "ir/function.h"
 
 // An expression, and how tightly its outermost operator binds.
 typedef struct Spelling {
     const char *text;
-    Binding binding;
+    Precedence precedence;
 } Spelling;
 
 typedef struct Operation {
@@ -31,11 +21,11 @@ typedef struct Operation {
 } Operation;
 
 static inline Spelling spell_primary(const char *text) {
-    return (Spelling){text, BINDS_PRIMARY};
+    return (Spelling){text, PRECEDENCE_PRIMARY};
 }
 
 // In parentheses unless it binds at least as tightly as `least`.
-const char *spelling_text(Arena *arena, Spelling spelling, Binding least);
+const char *spelling_text(Arena *arena, Spelling spelling, Precedence least);
 
 const char *constant_text(Arena *arena, Type type, Element constant);
 Spelling spell_call(Arena *arena, const char *function, int count, const Spelling *operands);

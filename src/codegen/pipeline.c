@@ -15,7 +15,7 @@ typedef struct Iteration {
 } Iteration;
 
 static void emit_staged_step(Emitter *e, const Step *step, Iteration at) {
-    const char *done = e->names.used[kernel_body(e->kernel)];
+    const char *done = e->names.used[kernel_depth(e->kernel)];
     int ahead = at.offset - step->stage;
     const char *use =
         at.lap_length ? arena_printf(e->arena, "{lap, %d, %d}", at.lap_length, at.lap_index + ahead)
@@ -23,25 +23,11 @@ static void emit_staged_step(Emitter *e, const Step *step, Iteration at) {
     emit_step(e, step, shifted(e, at.trip, ahead), use);
 }
 
-// Whether the step is work enough to be worth keeping under an MMA.
-static bool is_arithmetic(const Emitter *e, const Step *step) {
-    const Task *task = step->kind == STEP_RUN ? &e->kernel->tasks.at[step->ref] : NULL;
-    return task && task->op != NONE && !task_multiplies(task) && e->kernel->graph.ops.at[task->op].uses.count;
-}
-
-// Arithmetic stays between the issue and the wait that the schedule put around it. A wait for a barrier ends
-// a basic block by itself.
 static void emit_block(Emitter *e, const Block *block, Iteration at) {
-    bool computed = false, issued = false;
     VEC_EACH (step, &block->steps) {
-        bool waits = step->kind == STEP_RETIRE && step->pending != NONE, computes = is_arithmetic(e, step);
-        if ((computed && waits) || (issued && computes))
+        if (step->begins_block)
             line(e, "tw::keep_order(tiles);");
         emit_staged_step(e, step, at);
-        bool ends = waits || ((step->kind == STEP_AWAIT || step->kind == STEP_ACQUIRE) && !step->implied);
-        computed = !ends && (computed || computes);
-        issued = !ends && !computes &&
-                 (issued || (step->kind == STEP_RUN && e->kernel->tasks.at[step->ref].kind == TASK_MMA));
     }
 }
 
@@ -65,51 +51,17 @@ static void emit_guarded(Emitter *e, const Block *block, const char *trips) {
     close_block(e, "");
 }
 
-static bool needs_loop_scalar(const Emitter *e, const Task *task, int index, int depth) {
-    enum { MAX_DEPTH = 16 };
-    const Input *input = task_input(task, index);
-    if (input)
-        return e->kernel->tasks.at[input->writer].region == task->region;
-    const Node *node = node_at(e->kernel, index);
-    for (int i = 0; i < node->count; i++)
-        if (depth == MAX_DEPTH || needs_loop_scalar(e, task, node->args[i], depth + 1))
-            return true;
-    return false;
-}
-
-// Whether a mask's test can be made before its iteration begins.
-bool can_peel_mask(const Emitter *e, int index) {
-    const Task *task = &e->kernel->tasks.at[index];
-    return has_mask(e, index) &&
-           !needs_loop_scalar(e, task, node_at(e->kernel, task->node)->args[MASK_KEEPS_ALL], 0);
-}
-
-// The two parts of a mask's test. Whether its factor is 1 is often the same in every trip.
-typedef struct MaskTest {
-    int once, each_trip; // `once` may be NONE
-} MaskTest;
-
-static MaskTest mask_test(const Emitter *e, const Task *task) {
-    const Node *mask = node_at(e->kernel, task->node);
-    const Node *test = node_at(e->kernel, mask->args[MASK_KEEPS_ALL]);
-    if (mask->count > MASK_FACTOR && test->function == FN_AND && test->count == 2)
-        for (int side = 0; side < 2; side++)
-            if (node_at(e->kernel, test->args[side])->earliest < task->region)
-                return (MaskTest){test->args[side], test->args[1 - side]};
-    return (MaskTest){NONE, mask->args[MASK_KEEPS_ALL]};
-}
-
 static void emit_test(Emitter *e) {
-    line(e, "return %s;", spell_one(e, mask_test(e, e->task).each_trip));
+    line(e, "return %s;", spell_one(e, e->task->shortcuts.each_trip));
 }
 
 static void open_test_made_once(Emitter *e) {
-    open_block(e, "if (%s)", spell_one(e, mask_test(e, e->task).once));
+    open_block(e, "if (%s)", spell_one(e, e->task->shortcuts.once));
 }
 
 static void emit_function(Emitter *e, const char *name, int task, void (*emit)(Emitter *)) {
     int outside = e->temporaries;
-    open_block(e, "auto %s = [&](int %s%s) TWILL_INLINE", name, e->names.trip[kernel_body(e->kernel) - 1],
+    open_block(e, "auto %s = [&](int %s%s) TWILL_INLINE", name, e->names.trip[e->kernel->loop],
                emit == emit_task && uses_ring(e, &e->kernel->tasks.at[task]) ? ", tw::Use use" : "");
     emit_for_task(e, task, emit);
     close_block(e, ";");
@@ -130,11 +82,11 @@ static void emit_functions(Emitter *e) {
         const Task *task = &e->kernel->tasks.at[t];
         if (!e->role->reads[t] || task->region != kernel_body(e->kernel) || task->kind == TASK_WAIT)
             continue;
-        if (!has_mask(e, t) || !task->accumulates)
+        if (!task_masks(e->kernel, task) || !task->accumulates)
             emit_function(e, e->names.ops[t], t, emit_task);
-        if (has_mask(e, t))
+        if (task_masks(e->kernel, task))
             emit_function(e, e->names.masks[t], t, emit_mask);
-        if (can_peel_mask(e, t))
+        if (has_early_test(&e->kernel->tasks.at[t]))
             emit_function(e, e->names.tests[t], t, emit_test);
     }
     blank(e);
@@ -144,14 +96,13 @@ static void emit_functions(Emitter *e) {
 // every slot's address is a constant. A way out after each iteration keeps ptxas from sinking its arithmetic
 // into the next, which would take more registers than the schedule has.
 static void emit_fast_loop(Emitter *e, const Block *block, const char *trips) {
-    const char *trip = e->names.trip[kernel_body(e->kernel) - 1],
-               *done = e->names.used[kernel_body(e->kernel)];
+    const char *trip = e->names.trip[e->kernel->loop], *done = e->names.used[kernel_depth(e->kernel)];
     int length = e->role->lap;
     bool computes = false;
     Text tests = {.arena = e->arena};
     VEC_EACH (step, &block->steps) {
         computes |= step->kind == STEP_RUN && !task_multiplies(&e->kernel->tasks.at[step->ref]);
-        if (step->kind == STEP_RUN && can_peel_mask(e, step->ref))
+        if (step->kind == STEP_RUN && has_early_test(&e->kernel->tasks.at[step->ref]))
             text_printf(&tests, " && %s(%s)", e->names.tests[step->ref], shifted(e, trip, -step->stage));
     }
     if (!tests.length && length == 1)
@@ -160,8 +111,7 @@ static void emit_fast_loop(Emitter *e, const Block *block, const char *trips) {
                                     text_string(&tests));
     int guards = 0;
     VEC_EACH (step, &block->steps) {
-        if (step->kind == STEP_RUN && can_peel_mask(e, step->ref) &&
-            mask_test(e, &e->kernel->tasks.at[step->ref]).once != NONE) {
+        if (step->kind == STEP_RUN && e->kernel->tasks.at[step->ref].shortcuts.once != NONE) {
             emit_for_task(e, step->ref, open_test_made_once);
             guards++;
         }
@@ -194,7 +144,7 @@ static void emit_fast_loop(Emitter *e, const Block *block, const char *trips) {
 }
 
 static void emit_steady(Emitter *e, const Block *block, const char *trips) {
-    const char *trip = e->names.trip[kernel_body(e->kernel) - 1];
+    const char *trip = e->names.trip[e->kernel->loop];
     line(e, "// Steady state");
     line(e, "#pragma unroll 1");
     open_block(e, "for (int %s = %d; %s < %s; %s++)", trip, block->iteration, trip, trips, trip);
@@ -209,7 +159,7 @@ void emit_pipeline(Emitter *e, const char *trips) {
     if (last)
         open_block(e, "if (%s >= %d)", trips, last);
     VEC_EACH (block, &e->role->blocks) {
-        if (block->kind < BLOCK_SHORT || block->iteration)
+        if (!block_is_short(block) || block->iteration)
             blank(e);
         if (block->kind == BLOCK_STEADY) {
             emit_steady(e, block, trips);

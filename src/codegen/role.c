@@ -6,47 +6,9 @@ static void emit_steps(Emitter *e, const Steps *steps) {
         emit_step(e, step, NULL, NULL);
 }
 
-static bool is_rotating_accumulator(const Emitter *e, int buffer) {
-    const Site *site = buffer == NONE ? NULL : buffer_site(e->kernel, buffer);
-    return site && site->holder != NONE && e->plan->channels.at[plan_column_owner(e->plan, site)].depth > 1;
-}
-
-// The slot of such an accumulator changes with each entry into its loop. A role may use it and never wait for
-// it.
-static bool uses_rotating_accumulator(const Emitter *e) {
-    for (int t = 0; t < e->kernel->tasks.count; t++) {
-        const Task *task = &e->kernel->tasks.at[t];
-        if (!e->role->reads[t])
-            continue;
-        if (is_rotating_accumulator(e, task->buffer))
-            return true;
-        VEC_EACH (input, &task->buffers)
-            if (is_rotating_accumulator(e, input->from))
-                return true;
-    }
-    return false;
-}
-
-static bool counts_level(const Emitter *e, int level) {
-    if (e->role->group == issuer_group(e->kernel) && level == kernel_body(e->kernel))
-        return true;
-    if (level == kernel_body(e->kernel) - 1 && uses_rotating_accumulator(e))
-        return true;
-    VEC_EACH (channel, &e->plan->channels) {
-        if (region_level(e->program, channel->region) != level)
-            continue;
-        for (int region = 0; region < MAX_REGIONS; region++)
-            VEC_EACH (step, &e->role->regions[region])
-                if ((step->kind == STEP_ACQUIRE || step->kind == STEP_AWAIT) &&
-                    step->ref == channel - e->plan->channels.at)
-                    return true;
-    }
-    return false;
-}
-
 static void count_trips(Emitter *e, int loop) {
     const char *used = e->names.used[loop + 1];
-    if (counts_level(e, loop + 1))
+    if (e->role->counts[loop + 1])
         line(e, "%s = (%s + %s) %% %d;", used, used, e->names.variables[e->kernel->trips[loop]],
              e->plan->period);
 }
@@ -71,27 +33,31 @@ static void emit_team_start(Emitter *e) {
     }
 }
 
-// The sections inside `level` loops, and the loops between them.
-static void emit_level(Emitter *e, int level) {
-    int body = kernel_body(e->kernel);
-    if (is_in_team(e))
+// A region, and the loops and regions that follow it inside the same loop.
+static void emit_regions(Emitter *e, RegionId region) {
+    if (is_in_team(e) && region == 0)
         emit_team_start(e);
     else
-        emit_steps(e, &e->role->regions[level]);
-    if (level < e->role->levels) {
-        const char *trips = e->names.variables[e->kernel->trips[level]], *trip = e->names.trip[level];
-        if (level + 1 == body) {
+        emit_steps(e, &e->role->regions[region]);
+    LoopId next = e->program->regions.at[region].next;
+    if (next == NONE)
+        return;
+    const Loop *loop = loop_at(e->program, next);
+    if (region_level(e->program, region) < e->role->levels) {
+        const char *trips = e->names.variables[e->kernel->trips[next]];
+        const char *trip = e->names.trip[next];
+        if (next == e->kernel->loop) {
             emit_pipeline(e, trips);
         } else {
             open_block(e, "for (int %s = 0; %s < %s; %s++)", trip, trip, trips, trip);
-            emit_level(e, level + 1);
+            emit_regions(e, loop->first);
             close_block(e, "");
         }
-        count_trips(e, level);
-        if (e->role->regions[2 * body - level].count)
+        count_trips(e, next);
+        if (e->role->regions[loop->after].count)
             blank(e);
     }
-    emit_steps(e, &e->role->regions[2 * body - level]);
+    emit_regions(e, loop->after);
 }
 
 static bool releases_to_cluster(const Emitter *e) {
@@ -109,24 +75,23 @@ void emit_role(Emitter *e) {
         line(e, "const tw::Matrices matrices(&shared);");
     if (releases_to_cluster(e))
         line(e, "const tw::Peers peers(&shared, cluster);");
-    bool counts_tiles = counts_level(e, 0) || is_in_team(e) || work_counts_tiles(e);
-    for (int level = 0; level <= kernel_body(e->kernel); level++)
-        if (level ? counts_level(e, level) : counts_tiles)
+    for (int level = 0; level <= kernel_depth(e->kernel); level++)
+        if (role->counts[level])
             line(e, "unsigned %s = 0;", e->names.used[level]);
     for (int c = 0; role->group == LOADER && c < e->plan->channels.count; c++)
         if (e->plan->channels.at[c].trim_barrier != NONE)
             line(e, "unsigned %s = 0;", e->names.phases[c]);
 
-    open_work_loop(e, counts_tiles);
+    open_work_loop(e);
     if (issues && e->kernel->paired) {
         line(e, "if (cluster.rank)");
         line(e, "    continue; // the first block's issuer serves both");
     }
-    emit_level(e, 0);
+    emit_regions(e, 0);
     close_block(e, "");
     emit_steps(e, &role->closing);
     if (role->staging != NONE)
         line(e, "tw::wait_for_stores<0>();");
-    if (e->kernel->issues)
-        emit_deallocation(e);
+    if (e->kernel->chip->emit_teardown)
+        e->kernel->chip->emit_teardown(e);
 }

@@ -48,25 +48,21 @@ static void emit_value(Emitter *e) {
     }
 }
 
-bool has_mask(const Emitter *e, int index) {
-    const Task *task = &e->kernel->tasks.at[index];
-    return task->kind == TASK_COMPUTE && node_at(e->kernel, task->node)->kind == NODE_MASK;
-}
-
 void emit_task(Emitter *e) {
     const Task *task = e->task;
     switch (task->kind) {
     case TASK_MMA:
-        emit_mma(e);
+    case TASK_ISSUE:
+        e->kernel->chip->emit_mma(e);
         break;
     case TASK_FETCH:
         emit_fetch(e);
         break;
-    case TASK_ISSUE:
-        emit_issue(e);
-        break;
     case TASK_SHARE:
-        (buffer_site(e->kernel, task->buffer) ? emit_tensor_write : emit_share)(e);
+        if (buffer_site(e->kernel, task->buffer))
+            e->kernel->chip->emit_write(e);
+        else
+            emit_share(e);
         break;
     case TASK_STORE:
         emit_store(e);
@@ -81,41 +77,42 @@ void emit_task(Emitter *e) {
         line(e, "tw::spread(%s);", e->names.variables[task->variable]);
 }
 
-// Emits something of a task. Outside the innermost loop, names that only it needs get a block.
-void emit_for_task(Emitter *e, int index, void (*emit)(Emitter *)) {
-    Text *out = e->out, text = {.arena = e->arena};
+static void run_for_task(Emitter *e, int index, void (*emit)(Emitter *)) {
     e->task = &e->kernel->tasks.at[index];
-    e->out = &text;
     emit(e);
-    e->out = out;
     e->task = NULL;
     memset(e->spelt, 0, sizeof *e->spelt * (size_t)e->kernel->nodes.count);
+}
 
-    const char *lines = text_string(&text);
-    bool places = strstr(lines, ", me, ci") || strstr(lines, "me.row(") || strstr(lines, "me.col(") ||
-                  strstr(lines, "me.first_row(");
-    bool nests = e->kernel->tasks.at[index].region != kernel_body(e->kernel) &&
-                 (places || strstr(lines, "*const landing"));
+// Emits something of a task. A dry run finds which names it needs; outside the pipelined loop those get a
+// block of their own.
+void emit_for_task(Emitter *e, int index, void (*emit)(Emitter *)) {
+    Text unwanted = {.arena = e->arena};
+    Emitter dry = *e;
+    dry.out = &unwanted;
+    dry.mirrors = (Mirrors){0};
+    dry.uses_thread = dry.has_locals = false;
+    run_for_task(&dry, index, emit);
+
+    bool nests =
+        e->kernel->tasks.at[index].region != kernel_body(e->kernel) && (dry.uses_thread || dry.has_locals);
     if (nests)
         open_block(e, "%s", "");
-    if (places)
+    if (dry.uses_thread)
         line(e, "const tw::Thread me;");
-    for (size_t length; *lines; lines += length) {
-        length = strcspn(lines, "\n") + 1;
-        text_printf(out, "%s%.*s", nests ? "    " : "", (int)length, lines);
-    }
+    run_for_task(e, index, emit);
     if (nests)
         close_block(e, "");
 }
 
 static void emit_run(Emitter *e, int index, const char *trip, const char *use) {
     const Task *task = &e->kernel->tasks.at[index];
-    bool masks = has_mask(e, index);
+    bool masks = task_masks(e->kernel, task);
     if (trip) {
         if (!masks || !task->accumulates)
             line(e, "%s(%s%s%s);", e->names.ops[index], trip, uses_ring(e, task) ? ", " : "",
                  uses_ring(e, task) ? use : "");
-        if (masks && !(e->unmasked && can_peel_mask(e, index)))
+        if (masks && !(e->unmasked && has_early_test(&e->kernel->tasks.at[index])))
             line(e, "%s(%s);", e->names.masks[index], trip);
         return;
     }
@@ -146,7 +143,7 @@ static void emit_signal(Emitter *e, const Step *step, const char *use) {
     if (step->joins)
         line(e, "__syncwarp();");
     if (step->commits)
-        emit_commit(e, step, use);
+        e->kernel->chip->emit_commit(e, step, use);
     else
         line(e, "%s.%s(%s%s);", e->names.rings[step->ref], step->kind == STEP_PUBLISH ? "publish" : "release",
              use, AUDIENCES[step->audience]);
@@ -170,9 +167,9 @@ static void emit_passing(Emitter *e, const Step *step, const char *use) {
 
 static void emit_channel_step(Emitter *e, const Step *step, const char *use) {
     use = use ? use : use_text(e, e->plan->channels.at[step->ref].region);
-    if (step->kind == STEP_ACQUIRE || step->kind == STEP_AWAIT)
+    if (step_waits(step))
         emit_wait(e, step, use);
-    else if (step->kind == STEP_PUBLISH || step->kind == STEP_RELEASE)
+    else if (step_signals(step))
         emit_signal(e, step, use);
     else
         emit_passing(e, step, use);
@@ -185,10 +182,10 @@ void emit_step(Emitter *e, const Step *step, const char *trip, const char *use) 
         emit_run(e, step->ref, trip, use);
         break;
     case STEP_RETIRE:
-        emit_retire(e, step);
+        e->kernel->chip->emit_mma_wait(e, step);
         break;
     case STEP_DRAIN:
-        line(e, "%s.drain(%s);", e->names.rings[step->ref], e->names.used[kernel_body(e->kernel)]);
+        line(e, "%s.drain(%s);", e->names.rings[step->ref], e->names.used[kernel_depth(e->kernel)]);
         break;
     case STEP_ROTATE:
         line(e, "tw::rotate(%s);", e->names.variables[step->ref]);

@@ -126,6 +126,7 @@ static void emit_trimmed(Emitter *e, const Move *move) {
     const SharedLayout *layout = &e->kernel->buffers.at[move->transfer->buffer].layout;
     const char *rows = arena_printf(e->arena, "t%d", e->temporaries++);
     line(e, "const int %s = %s;", rows, spell_one(e, move->node->args[ARG_TMA_ROWS(move->tensor->rank)]));
+    e->has_locals = true;
     line(e, "tw::Barrier *const landing = %s < %d ? &shared.%s[%d] : %s;", rows, move->transfer->rows,
          e->names.barriers[move->channel], 2 * e->plan->channels.at[move->channel].depth,
          ring_call(e, move, "full"));

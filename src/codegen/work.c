@@ -105,18 +105,6 @@ void emit_work_tiles(Emitter *e) {
     line(e, "tw::check_plan(workspace, %d, tiles, gridDim.x%s);", PLAN_VERSION, text_string(&sizes));
 }
 
-bool work_counts_tiles(const Emitter *e) {
-    return work_of(e)->tiles == TILES_STEAL;
-}
-
-// The loader is as far ahead of the other roles as its rings are deep, and would now wait for a slot.
-static bool asks_for_work(const Emitter *e) {
-    VEC_EACH (role, &e->plan->roles)
-        if (role->group == LOADER)
-            return role == e->role;
-    return e->role == &e->plan->roles.at[e->plan->roles.count - 1];
-}
-
 static void emit_steal(Emitter *e) {
     const char *n = e->names.used[0];
     open_block(e, "if (threadIdx.x == %d%s)", e->role->first_thread,
@@ -136,11 +124,12 @@ static void emit_steal(Emitter *e) {
     line(e, "__syncwarp();");
 }
 
-void open_work_loop(Emitter *e, bool counts_tiles) {
+void open_work_loop(Emitter *e) {
+    bool counts_tiles = e->role->counts[0];
     const char *count = counts_tiles ? arena_printf(e->arena, "%s++", e->names.used[0]) : "";
     if (work_of(e)->tiles == TILES_STEAL) {
         open_block(e, "for (;; %s)", count);
-        if (asks_for_work(e))
+        if (e->role->steals)
             emit_steal(e);
         line(e, "const unsigned tile = shared.mailbox.receive(%s);", e->names.used[0]);
         line(e, "if (tile >= tiles)");

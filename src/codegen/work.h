@@ -9,9 +9,8 @@ void emit_work_declarations(Emitter *e); // before the kernel
 void emit_work_members(Emitter *e);      // last in the struct of shared memory
 void emit_work_start(Emitter *e);        // before the sync that follows the rings' init
 void emit_work_tiles(Emitter *e);        // defines `tiles`, once global memory may be read
-bool work_counts_tiles(const Emitter *e);
 // Opens the role's loop and defines the grid's indices. Every thread of every role goes through it.
-void open_work_loop(Emitter *e, bool counts_tiles);
+void open_work_loop(Emitter *e);
 void emit_grid_indices(Emitter *e); // of `tile`
 
 // The members of NAME_args keep the file's names unless C or C++ forbids it.

@@ -25,7 +25,7 @@ static const char *claim_local(Weighing *w, const char *name) {
 
 // It can stand as an operand of a comparison or a cast.
 static const char *value_text(const Weighing *w, int value) {
-    return spelling_text(w->e->arena, w->spellings[value], BINDS_PRIMARY);
+    return spelling_text(w->e->arena, w->spellings[value], PRECEDENCE_PRIMARY);
 }
 
 // Values have no ranges, so no operation is plain.
@@ -46,11 +46,11 @@ static Spelling loaded(const Weighing *w, const Access *access) {
     }
     const char *text = arena_printf(w->e->arena, "%stw::read_table(tensors[%d], {%s})", text_string(&inside),
                                     access->tensor, text_string(&indices));
-    return (Spelling){text, inside.length ? BINDS_CHOICE : BINDS_PRIMARY};
+    return (Spelling){text, inside.length ? PRECEDENCE_CHOICE : PRECEDENCE_PRIMARY};
 }
 
 static Spelling computed(Weighing *w, const Value *value) {
-    Spelling spelling = value->form == FORM_LOAD ? loaded(w, value->access) : applied(w, value);
+    Spelling spelling = value->opcode == IR_LOAD ? loaded(w, value->access) : applied(w, value);
     if (!value->named && strlen(spelling.text) <= LONGEST)
         return spelling;
     const char *name = claim_local(w, value->named ? value->name : "part");
@@ -59,14 +59,14 @@ static Spelling computed(Weighing *w, const Value *value) {
 }
 
 static Spelling spell_value(Weighing *w, const Value *value) {
-    switch (value->form) {
-    case FORM_CONSTANT:
+    switch (value->opcode) {
+    case IR_CONSTANT:
         return spell_primary(constant_text(w->e->arena, TYPE_I32, value->constant));
-    case FORM_SIZE:
+    case IR_SIZE:
         return spell_primary(w->e->names.sizes[value->ref]);
-    case FORM_GRID:
+    case IR_GRID:
         return spell_primary(w->e->names.grid[value->ref]);
-    case FORM_INDEX:
+    case IR_INDEX:
         return spell_primary(w->indices[value->ref]);
     default:
         return computed(w, value);

@@ -54,11 +54,13 @@ static bool is_used(Arena *arena, const Wrapper *wrapper, const Names *used) {
     return false;
 }
 
-const char *needed_wrappers(Arena *arena, const char *const *files, int count, const char *code,
-                            const char *later) {
+const char *needed_wrappers(Arena *arena, const char *const *files, const char *const *more_files,
+                            const char *code, const char *later) {
     Wrappers wrappers = {0};
-    for (int i = 0; i < count; i++)
-        split_file(arena, files[i], &wrappers);
+    for (; *files; files++)
+        split_file(arena, *files, &wrappers);
+    for (; more_files && *more_files; more_files++)
+        split_file(arena, *more_files, &wrappers);
     Names used = {0};
     add_words(arena, code, true, &used);
     add_words(arena, later, false, &used);

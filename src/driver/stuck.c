@@ -7,9 +7,8 @@ void stuck_waits_describe(Diag *diag, const StuckWait *waits) {
         const StuckWait *wait = &waits[i];
         if (!wait->written)
             continue;
-        diag->message = arena_printf(
-            diag->arena, "%shang: block %u, %.*s (warp %d) waits for use %u of `%.*s` to be %.*s\n",
-            diag->message, wait->block, COUNT_OF(wait->role), wait->role, i % BLOCK_WARPS, wait->use,
-            COUNT_OF(wait->ring), wait->ring, COUNT_OF(wait->state), wait->state);
+        diag_note(diag, "hang: block %u, %.*s (warp %d) waits for use %u of `%.*s` to be %.*s\n", wait->block,
+                  COUNT_OF(wait->role), wait->role, i % BLOCK_WARPS, wait->use, COUNT_OF(wait->ring),
+                  wait->ring, COUNT_OF(wait->state), wait->state);
     }
 }

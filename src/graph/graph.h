@@ -6,7 +6,6 @@
 #include "base/yaml.h"
 
 enum {
-    NONE = -1,   // no index, no pin, or no limit
     LOADER = -2, // the group of variable-latency ops
     MAX_OPS = 256,
     MAX_EDGES = 4096,

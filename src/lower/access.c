@@ -97,23 +97,17 @@ static int room_before(Lowering *l, int end, int index) {
     return node_binary(l, FN_SUB, end, index);
 }
 
-static int tile_side(const Lowering *l, const Value *value, int dim) {
-    if (dim == tensor_of(l, value)->row_dim)
-        return value->rows;
-    return dim == tensor_of(l, value)->col_dim ? value->cols : 1;
-}
-
 // Sets TMA's operands for `box`, a part of the tile. An `end` across the box's rows is left to a fetch's
 // ARG_TMA_ROWS; a store must lie wholly before it, and may start at no negative index.
 static void address_tma(Lowering *l, const Value *value, Window box, int rows, bool mappable, Node *node) {
     const Tensor *tensor = tensor_of(l, value);
-    bool stores = value->form != FORM_LOAD;
+    bool stores = value->opcode != IR_LOAD;
     int rank = tensor->rank, *indices = &node->args[ARG_TMA_INDEX(rank)];
     int usable = node_int(l, mappable), exists = node_int(l, 1);
     node->args[ARG_TMA_ROWS(rank)] = node_int(l, rows);
     for (int d = 0; d < rank; d++) {
         bool down = d == tensor->row_dim, across = d == tensor->col_dim;
-        int origin = scalar_node(l, value->access->index[d]), side = tile_side(l, value, d);
+        int origin = scalar_node(l, value->access->index[d]), side = access_extent(l->program, value, d);
         indices[d] = node_offset(l, stores ? store_origin(l, origin, side) : origin, across * box.left);
         if (down && stores)
             indices[d] = node_binary(l, FN_ADD, indices[d], node_top(l, box.top, value->rows));
@@ -203,7 +197,7 @@ static bool can_be_staged(const Lowering *l, const Value *value, Window window) 
     return !l->split->direct_stores && can_be_mapped(l, value) && !window.transposed && is_matrix(value) &&
            value->rows % warp_rows(l->kernel) == 0 && window.left + window.width <= value->cols &&
            window.width * bits % (8 * MIN_PITCH) == 0 && window.left * bits % (8 * MAP_ALIGNMENT) == 0 &&
-           (value->form == FORM_STORE || bits > 8);
+           (value->opcode == IR_STORE || bits > 8);
 }
 
 // Whether an index is another in each trip of a loop, whatever the loops inside it do. A multiple of it by
@@ -214,18 +208,22 @@ static bool steps_with(const Lowering *l, int index, int loop, int zero_bits) {
         return node->ref == loop && zero_bits <= MOST_STEP_ZERO_BITS;
     if (node->kind == NODE_COPY)
         return steps_with(l, node->args[0], loop, zero_bits);
-    for (int i = 0; node->kind == NODE_APPLY && node->function <= FN_MUL && i < 2; i++) {
+    if (!node_applies(node, FN_ADD) && !node_applies(node, FN_SUB) && !node_applies(node, FN_MUL))
+        return false;
+    for (int i = 0; i < 2; i++) {
         const Node *other = node_at(l->kernel, node->args[1 - i]);
         if (node->function == FN_MUL && other->kind == NODE_CONSTANT)
             return steps_with(l, node->args[i], loop, zero_bits + other->range.zero_bits);
-        if (node->function != FN_MUL && other->earliest <= loop)
+        if (node->function != FN_MUL && other->earliest < loop_at(l->program, loop)->first)
             return steps_with(l, node->args[i], loop, zero_bits);
     }
     return false;
 }
 
 static bool may_repeat(Lowering *l, const Value *value) {
-    for (int loop = 0; value->form == FORM_STORE && loop < region_level(l->program, value->region); loop++) {
+    for (int loop = 0; value->opcode == IR_STORE && loop < l->program->loops.count; loop++) {
+        if (!loop_contains(loop_at(l->program, loop), value->region))
+            continue;
         bool steps = false;
         for (int d = 0; d < tensor_of(l, value)->rank; d++)
             steps |= steps_with(l, scalar_node(l, value->access->index[d]), loop, 0);
@@ -253,7 +251,7 @@ static void store_part(Lowering *l, int v, Window window) {
     int pitch = l->split->tall && type_bits(type) == 16 ? MAX_PITCH / 2 : MAX_PITCH;
     SharedLayout chunk = layout_swizzled(type, warp_rows(l->kernel), window.width, pitch);
     chunk.cols = layout_panel_cols(&chunk);
-    Transfer transfer = {.buffer = NONE, .adds = value->form == FORM_ADD_TO, .rows = rows, .staging = chunk};
+    Transfer transfer = {.buffer = NONE, .adds = value->opcode == IR_ADD_TO, .rows = rows, .staging = chunk};
     transfer.repeats = may_repeat(l, value);
     int index = add_transfer(l, value, node, transfer);
     if (l->kernel->transfers.at[index].tma)

@@ -94,7 +94,8 @@ void buffer_write(Lowering *l, int buffer, int node, int row, int col, int when,
 
 static int written_part(Lowering *l, int v, Home home, int part) {
     Home own = l->facts[v].home;
-    if (!is_view(value_at(l, v)) && own.col_parts == home.col_parts && own.transposed == home.transposed)
+    if (!value_has(value_at(l, v), IS_VIEW) && own.col_parts == home.col_parts &&
+        own.transposed == home.transposed)
         return part_node(l, v, part);
     return window_node(l, v, part_window(l, value_at(l, v), home, part));
 }

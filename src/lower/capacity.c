@@ -1,14 +1,12 @@
 // The machine that the solver sees: what the chip has, less what the kernel needs outside its loop.
+#include "base/tunables.h"
 #include "lower/lowering.h"
-
-// Barriers are set aside for this many slots of each tile in tensor memory.
-enum { SITE_DEPTH = 4 };
 
 static int slot_bytes(const Buffer *buffer) {
     return layout_bytes(&buffer->layout) + 2 * BARRIER_BYTES;
 }
 
-static int register_limit(const Kernel *kernel, int groups) {
+int register_limit(const Kernel *kernel, int groups) {
     const Machine *machine = &kernel->target->machine;
     groups *= kernel->teams;
     int regs = kernel_registers(kernel, groups).compute;
@@ -31,7 +29,7 @@ static void count_shared(const Kernel *kernel, int groups, int64_t *fixed, int64
     VEC_EACH (transfer, &kernel->transfers)
         *fixed += transfer->trims * BARRIER_BYTES;
     VEC_EACH (site, &kernel->sites)
-        *fixed += (int64_t)(site->tenants.count + 1) * SITE_DEPTH * 2 * BARRIER_BYTES;
+        *fixed += (int64_t)(site->tenants.count + 1) * RESERVED_TMEM_SLOTS * 2 * BARRIER_BYTES;
     bool *counted = NEW(kernel->arena, bool, kernel->buffers.count);
     VEC_EACH (task, &kernel->tasks) {
         if (task->buffer == NONE || counted[task->buffer] || buffer_site(kernel, task->buffer))
@@ -58,76 +56,6 @@ static bool refuse_shared(Diag *diag, const Kernel *kernel, const Buffer *larges
                    (long long)bytes, kernel->shared_limit, largest->name, layout_bytes(&largest->layout));
 }
 
-// Groups beside an issuer differ in their work, so each gets the registers that it needs.
-static void add_issuer(Kernel *kernel) {
-    Machine *machine = &kernel->graph.machine;
-    const Target *target = kernel->target;
-    int groups = machine->groups, pool = kernel_registers(kernel, groups).pool;
-    if (target->machine.regs_total != NONE)
-        pool = (int)min_of(pool, target->machine.regs_total);
-    machine->regs = (int)max_of(register_limit(kernel, (int)min_of(groups, 2)) - target->spare_regs, 1);
-    machine->regs_total = (int)max_of(pool - groups * target->spare_regs, 1);
-    machine->groups++;
-    machine->narrow = 1;
-}
-
-static bool fit_tensor_memory(Lowering *l) {
-    Kernel *kernel = l->kernel;
-    int room = kernel->target->tensor_columns, rings = 0;
-    const Site *largest = NULL;
-    VEC_EACH (site, &kernel->sites) {
-        if (!site->tenants.count || site->upper)
-            continue;
-        rings += site->ring == NONE ? 0 : site->columns;
-        room -= site->ring == NONE ? site->columns : 0;
-        largest = !largest || site->columns > largest->columns ? site : largest;
-    }
-    kernel->graph.machine.memories.at[kernel->target->tensor_memory].amount = room;
-    if (!largest || rings <= room)
-        return true;
-    const Buffer *buffer = &kernel->buffers.at[largest->tenants.at[largest->tenants.count - 1]];
-    return diag_at(
-        l->diag, buffer->place,
-        "the MMAs' tiles need %d columns of tensor memory, and a block has %d; `%s` takes the most, %d",
-        kernel->target->tensor_columns - room + rings, kernel->target->tensor_columns, buffer->name,
-        largest->columns);
-}
-
-// Sub-tiles of 128 rows are twice as large, so those outside the loop must be looked at too.
-static bool fit_tall_tiles(Lowering *l, int regs) {
-    const Kernel *kernel = l->kernel;
-    VEC_EACH (task, &kernel->tasks) {
-        const Node *node = node_at(kernel, task->node);
-        if (task->kind == TASK_ISSUE && node->width % (2 * COL_BLOCK))
-            return diag_at(l->diag, value_at(l, node->value)->place,
-                           "an MMA of 128 rows gives a multiple of 16 columns");
-        if (task->variable != NONE && kernel->variables.at[task->variable].regs > regs)
-            return diag_at(l->diag, value_at(l, node->value)->place,
-                           "`%s` takes %d registers, and a thread has %d for its tiles", task->name,
-                           kernel->variables.at[task->variable].regs, regs);
-    }
-    return true;
-}
-
-// The assembler holds each instruction to the registers at launch, whatever setmaxnreg gives later (C7602).
-static bool fit_instructions(Lowering *l, int groups) {
-    enum { BESIDE_ACCUMULATOR = 26, A_REGISTERS = 4 };
-    const Kernel *kernel = l->kernel;
-    int at_launch = kernel_registers(kernel, groups * kernel->teams).at_launch;
-    VEC_EACH (task, &kernel->tasks) {
-        const Node *node = node_at(kernel, task->node);
-        if (task->kind != TASK_MMA)
-            continue;
-        int regs = node->width / 2 + BESIDE_ACCUMULATOR + (node->count == 2 ? A_REGISTERS : 0);
-        if (regs > at_launch)
-            return diag_at(
-                l->diag, value_at(l, node->value)->place,
-                "an MMA of %d columns takes %d registers, and with %d compute groups a thread starts with %d",
-                node->width, regs, groups, at_launch);
-    }
-    return true;
-}
-
 bool fit_machine(Lowering *l) {
     Kernel *kernel = l->kernel;
     const Target *target = kernel->target;
@@ -149,17 +77,11 @@ bool fit_machine(Lowering *l) {
     if (fixed + rings > kernel->shared_limit)
         return refuse_shared(l->diag, kernel, largest, fixed + rings);
     *room = (int)(kernel->shared_limit - fixed);
-    if (!fit_instructions(l, machine->groups))
-        return false;
-    if (kernel->issues)
-        add_issuer(kernel);
-    if ((kernel->issues && !fit_tensor_memory(l)) || (l->split->tall && !fit_tall_tiles(l, machine->regs)))
-        return false;
     if (kernel->graph.ops.count > MAX_OPS || kernel->graph.edges.count > MAX_EDGES)
-        return diag_at(l->diag, l->program->loops.at[kernel_body(kernel) - 1].place,
+        return diag_at(l->diag, pipelined_loop(kernel)->place,
                        "this loop lowers to %d ops and %d edges, and the solver takes at most %d and %d",
                        kernel->graph.ops.count, kernel->graph.edges.count, MAX_OPS, MAX_EDGES);
-    return true;
+    return kernel->chip->fit_machine(l);
 }
 
 // Only `prev` of a load keeps more than one slot of a ring at any interval.

@@ -29,14 +29,15 @@ int carried_node(Lowering *l, int v, Window window) {
     const Value *value = value_at(l, v);
     if (prev_reads_ring(l, value))
         return earlier_load(l, value, window);
-    if (l->facts[l->program->carries.at[value->ref].value].resident == value->ref)
-        return resident_node(l, v, window);
-    return node_make(l, (Node){.kind = value->form == FORM_PREV ? NODE_PREV : NODE_LAST,
+    NodeId kept = l->kernel->chip->lower_carried ? l->kernel->chip->lower_carried(l, v, window) : NONE;
+    if (kept != NONE)
+        return kept;
+    return node_make(l, (Node){.kind = value->opcode == IR_PREV ? NODE_PREV : NODE_LAST,
                                .type = value->type,
                                .varies = cell_varies(value, window),
                                .width = window.width,
                                .ref = cell_of(l, value->ref, window.part),
-                               .distance = value->form == FORM_PREV ? value->distance : 0});
+                               .distance = value->opcode == IR_PREV ? value->distance : 0});
 }
 
 static void fill_cell(Lowering *l, int c, int part) {
@@ -47,13 +48,14 @@ static void fill_cell(Lowering *l, int c, int part) {
 
     // The cell is written in every trip, even if its value was hoisted out of the loop.
     Context outer = enter(l, carry->value, part);
-    if (region_level(l->program, l->context.region) <= carry->loop)
-        l->context.region = carry->loop + 1;
+    const Loop *loop = loop_at(l->program, carry->loop);
+    if (!loop_contains(loop, l->context.region))
+        l->context.region = loop->first;
     int node =
         l->carries[c].partial ? partial_node(l, carry->value, part) : window_node(l, carry->value, window);
     int written = node_copy(l, node, varies, window.width, NULL);
 
-    l->context.region = carry->loop;
+    l->context.region = loop->before;
     int init = node_copy(l, window_node(l, carry->init, window), varies, window.width, "init");
     l->context = outer;
     l->kernel->cells.at[l->carries[c].cells.at[part]] = (Cell){carry->loop, written, init};

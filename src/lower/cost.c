@@ -1,9 +1,7 @@
 // What each task costs on the target. A warp group has one warp on each of the SM's four schedulers, so an
 // instruction of every thread takes GROUP_THREADS / rate cycles of its unit.
+#include "base/tunables.h"
 #include "lower/lowering.h"
-
-// A shorter use of a unit slips between another group's instructions, and reserves nothing.
-enum { LEAST_RESERVATION = 32 };
 
 // To wait for a staging buffer, to fence it and to send it on.
 enum { CHUNK_INSTRUCTIONS = 28 };
@@ -25,21 +23,6 @@ typedef struct Counter {
     Work work;
 } Counter;
 
-// Instructions an element: multiply-adds, other arithmetic, special functions.
-static const struct {
-    int fma, alu, sfu;
-} INSTRUCTIONS[FN_COUNT] = {
-    [FN_ADD] = {1, 0, 0},           [FN_SUB] = {1, 0, 0},        [FN_MUL] = {1, 0, 0},
-    [FN_FMA] = {1, 0, 0},           [FN_DIV] = {3, 1, 1},        [FN_FLOOR_DIV] = {2, 4, 0},
-    [FN_MOD] = {3, 4, 0},           [FN_CDIV] = {2, 5, 0},       [FN_SHIFT_RIGHT] = {0, 1, 0},
-    [FN_BIT_AND] = {0, 1, 0},       [FN_MIN] = {0, 1, 0},        [FN_MAX] = {0, 1, 0},
-    [FN_LESS] = {0, 1, 0},          [FN_LESS_EQUAL] = {0, 1, 0}, [FN_GREATER] = {0, 1, 0},
-    [FN_GREATER_EQUAL] = {0, 1, 0}, [FN_EQUAL] = {0, 1, 0},      [FN_NOT_EQUAL] = {0, 1, 0},
-    [FN_WHERE] = {0, 1, 0},         [FN_EXP2] = {0, 0, 1},       [FN_LOG2] = {0, 0, 1},
-    [FN_TANH] = {0, 0, 1},          [FN_SIGMOID] = {2, 0, 2},    [FN_ERF] = {10, 10, 1},
-    [FN_SQRT] = {0, 0, 1},          [FN_RSQRT] = {0, 0, 1},
-};
-
 static void count_conversion(Counter *c, const Node *node, int elements) {
     const Node *source = node_at(c->kernel, node->args[0]);
     // A thread's rows share the values of a tile of indices, such as distances, and the compiler keeps them.
@@ -55,7 +38,8 @@ static void count_conversion(Counter *c, const Node *node, int elements) {
 
 static void count_reduction(Counter *c, const Node *node, int elements) {
     const Target *target = c->kernel->target;
-    int rounds = node->ref == REACH_THREAD ? 0 : node->ref == REACH_ROW ? 2 : 3;
+    static const int SHUFFLE_ROUNDS[] = {[REACH_THREAD] = 0, [REACH_ROW] = 2, [REACH_WARP] = 3};
+    int rounds = SHUFFLE_ROUNDS[node->reach];
     int combined = node->ref == REACH_THREAD ? elements * node->left / 4
                                              : elements * (rounds + (node->ref == REACH_WARP));
     const Node *operand = node_at(c->kernel, node->args[0]);
@@ -63,7 +47,7 @@ static void count_reduction(Counter *c, const Node *node, int elements) {
         operand->function == FN_MUL && !task_input(c->task, node->args[0]))
         combined = 0; // the products are fused with their sum
     if (node->ref == REACH_THREAD && node->type == TYPE_F32 && node->function != FN_ADD)
-        combined /= target->facts->extremum_operands - 1;
+        combined /= target->chip->extremum_operands - 1;
     if (node->ref == REACH_THREAD && node->type == TYPE_F32 && node->function == FN_ADD)
         c->work.paired += combined;
     *(node->function == FN_ADD ? &c->work.fma : &c->work.alu) += combined;
@@ -98,8 +82,8 @@ static void count_polynomials(Counter *c, int elements) {
 }
 
 static void count_read(Counter *c, const Node *node, int elements) {
-    bool whole = node->reading >= READING_MATRIX;
-    int accesses = node->reading <= READING_DOWN ? elements : elements / 2;
+    bool whole = reads_matrix(node);
+    int accesses = reads_singly(node) ? elements : elements / 2;
     int bytes = node->varies & VARIES_BY_ROW ? elements * GROUP_THREADS * type_bits(node->type) / 8 : 0;
     c->work.other += whole ? elements / 8 : accesses;
     c->work.shared_bytes += (int)max_of(turns(accesses), type_is_float(node->type) ? bytes : 0);
@@ -133,9 +117,9 @@ static void count(Counter *c, int index) {
     } else if (node->kind == NODE_APPLY && node->function == FN_CONVERT) {
         count_conversion(c, node, elements);
     } else if (node->kind == NODE_APPLY) {
-        c->work.fma += elements * INSTRUCTIONS[node->function].fma;
-        c->work.alu += elements * INSTRUCTIONS[node->function].alu;
-        c->work.sfu += elements * INSTRUCTIONS[node->function].sfu;
+        c->work.fma += elements * function_info(node->function)->cost.fma;
+        c->work.alu += elements * function_info(node->function)->cost.alu;
+        c->work.sfu += elements * function_info(node->function)->cost.sfu;
         c->work.paired += goes_in_pairs(node) ? elements : 0;
         if (may_be_polynomial(c->kernel, node))
             count_polynomials(c, elements);
@@ -156,10 +140,8 @@ static void count_output(Counter *c, const Node *node) {
         const SharedLayout *layout = &kernel->buffers.at[node->ref].layout;
         bool pairs = node->whole_rows && type_bits(layout->type) <= 16;
         c->work.shared_bytes += turns(pairs || !layout->swizzled ? elements / 2 : elements);
-        c->work.other +=
-            address_instructions(layout) + (!layout->swizzled                        ? 2
-                                            : type_bits(layout->type) == 16 && pairs ? elements / 8
-                                                                                     : elements);
+        int stores = type_bits(layout->type) == 16 && pairs ? elements / 8 : elements;
+        c->work.other += address_instructions(layout) + (layout->swizzled ? stores : 2);
         if (only_moves_bytes(node_at(kernel, node->args[SHARE_VALUE]), layout->type))
             c->work.alu += elements / 2;
         c->work.latency += kernel->target->barrier_wait + kernel->target->shared_latency;
@@ -229,38 +211,39 @@ static Op compute_op(const Lowering *l, Task *task) {
     int sfu = work.sfu * GROUP_THREADS / target->sfu_rate;
     int lsu = shared_cycles(target, work.shared_bytes) + work.shuffle * GROUP_THREADS / target->shuffle_rate;
     int longest = (int)max_of(alu, max_of(sfu, lsu));
+    int unit = longest == alu ? target->alu : target->lsu;
+    if (longest == sfu)
+        unit = target->sfu;
     int latency = work.latency + (sfu ? target->sfu_latency : target->alu_latency) +
                   ring_count(l->kernel, task) * (target->barrier_wait + target->barrier_arrive);
     Op op = op_default(task->name, longest + latency);
     op.resident = work.scratch;
     if (longest >= LEAST_RESERVATION)
-        reserve(l, &op, longest == sfu ? target->sfu : longest == alu ? target->alu : target->lsu, longest);
+        reserve(l, &op, unit, longest);
     add_traffic(l, &op, target->shared_bandwidth, work.shared_bytes);
     if (task->kind == TASK_STORE)
         add_traffic(l, &op, target->l2_bandwidth, stored_bytes(l->kernel, node_at(l->kernel, task->node)));
     task->instructions = work.fma + work.alu + work.sfu + work.shuffle + work.other -
-                         (target->facts->pairs_floats ? work.paired / 2 : 0);
+                         (target->chip->pairs_floats ? work.paired / 2 : 0);
     return op;
 }
 
-static Op mma_op(const Lowering *l, Task *task) {
+Op tensor_core_op(const Lowering *l, Task *task, int shared_rows) {
     const Target *target = l->kernel->target;
     const Node *node = node_at(l->kernel, task->node);
     const Product *product = &l->kernel->products.at[node->ref];
     int steps = product->steps.count;
     // An 8-bit step has twice the K at twice the rate. Fewer rows take no less time.
-    int cycles = (int)ceil_div((int64_t)steps * target->facts->most_rows * node->width * MMA_STEP_BYTES,
+    int cycles = (int)ceil_div((int64_t)steps * target->chip->most_rows * node->width * MMA_STEP_BYTES,
                                target->mma_flops);
-    int a = product->steps.at[0].a.buffer, b_rows = node->width / (l->kernel->paired ? CLUSTER_BLOCKS : 1);
-    int bytes = steps * MMA_STEP_BYTES *
-                (b_rows + (a == NONE || buffer_site(l->kernel, a) ? 0 : l->kernel->part_rows));
+    int bytes = steps * MMA_STEP_BYTES * shared_rows;
     Op op = op_default(task->name, (int)max_of(cycles, shared_cycles(target, bytes)));
     op.issue = steps * target->mma_issue + ring_count(l->kernel, task) * target->barrier_wait;
     reserve(l, &op, target->tc, op.cycles);
     add_traffic(l, &op, target->shared_bandwidth, bytes);
     // Each step with its descriptors, and with a NOP if it is wide; the first descriptors; the fence.
-    task->instructions =
-        steps * ((node->count == 2 ? 2 : 3) + (node->width > MAX_PART_COLS / 2)) + task->buffers.count + 2;
+    task->instructions = steps * ((has_register_operand(node) ? 2 : 3) + (node->width > MAX_PART_COLS / 2)) +
+                         task->buffers.count + 2;
     return op;
 }
 
@@ -275,7 +258,7 @@ Op task_op(const Lowering *l, Task *task) {
     switch (task->kind) {
     case TASK_MMA:
     case TASK_ISSUE:
-        return mma_op(l, task);
+        return kernel->chip->mma_op(l, task);
     case TASK_WAIT:
         return op_default(task->name, 2 + ring_count(kernel, task) * kernel->target->barrier_arrive);
     case TASK_FETCH: {

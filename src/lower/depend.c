@@ -1,16 +1,7 @@
 // The graph of the innermost loop: an op for each task, and an edge for all that the emitted code needs.
-#include "graph/bound.h"
 #include "lower/lowering.h"
 
 #include <string.h>
-
-static Task *task_at(const Lowering *l, int task) {
-    return &l->kernel->tasks.at[task];
-}
-
-static Op *op_of(const Lowering *l, int task) {
-    return &l->kernel->graph.ops.at[task_at(l, task)->op];
-}
 
 // More than a value for each row stays on its group: the cost of moving it is more than a `transfer` can
 // express.
@@ -22,14 +13,14 @@ bool may_cross(const Kernel *kernel, const Task *reader, const Input *input) {
            variable->loop == NONE;
 }
 
-static void connect(Lowering *l, int from, int to, Edge edge) {
+void connect_tasks(Lowering *l, int from, int to, Edge edge) {
     edge.from = task_at(l, from)->op;
     edge.to = task_at(l, to)->op;
     edge.place = op_of(l, to)->place;
     VEC_PUSH(l->arena, &l->kernel->graph.edges, edge);
 }
 
-static int add_ring(Lowering *l, const char *name, int bytes, bool crossing_only) {
+int add_ring(Lowering *l, const char *name, int bytes, bool crossing_only) {
     Graph *graph = &l->kernel->graph;
     const char *unique = name;
     for (int r = 0, n = 1; r < graph->rings.count; r++) {
@@ -82,24 +73,6 @@ static void assign_ring(Lowering *l, const Task *writer) {
     buffer->ring = add_ring(l, buffer->name, layout_bytes(&buffer->layout), false);
 }
 
-// A site that the loop's tiles pass through is a ring, whose slot is held from its first tenant's writing to
-// its last tenant's reading.
-static void assign_site(Lowering *l, Site *site) {
-    Kernel *kernel = l->kernel;
-    if (!site->tenants.count || site->holder != NONE ||
-        kernel->buffers.at[site->tenants.at[0]].region != kernel_body(kernel))
-        return;
-    const char *name = "";
-    VEC_EACH (tenant, &site->tenants) {
-        Buffer *buffer = &kernel->buffers.at[*tenant];
-        name = arena_printf(l->arena, "%s%s%s", name, *name ? "+" : "", buffer->name);
-        buffer->ring = kernel->graph.rings.count;
-    }
-    site->ring = add_ring(l, name, 0, false);
-    kernel->graph.rings.at[site->ring].memory = kernel->target->tensor_memory;
-    kernel->graph.rings.at[site->ring].slot = site->columns;
-}
-
 static void add_op(Lowering *l, Task *task) {
     Kernel *kernel = l->kernel;
     Op op = task_op(l, task);
@@ -134,9 +107,9 @@ static void connect_variable(Lowering *l, int t, const Input *input) {
         if (source->ring == NONE)
             source->ring = add_ring(l, source->name, source->regs * GROUP_THREADS * 4, true);
     }
-    connect(l, input->writer, t, edge);
+    connect_tasks(l, input->writer, t, edge);
     if (writer->kind == TASK_MMA && reader->kind != TASK_MMA)
-        connect(
+        connect_tasks(
             l, input->writer + 1, t,
             (Edge){.delay = op_of(l, input->writer + 1)->cycles, .distance = input->distance, .local = true});
 }
@@ -162,37 +135,8 @@ static void connect_buffer(Lowering *l, int t, const Input *input) {
         if (task_at(l, t)->kind == TASK_ISSUE && !fetched)
             edge.delay += l->kernel->target->barrier_wait;
         edge.hold = done_after(l, t, input->from) + (fetched ? op_of(l, w)->cycles : 0);
-        connect(l, w, t, edge);
+        connect_tasks(l, w, t, edge);
     }
-}
-
-// MMAs on one accumulator follow each other with no wait between them.
-static void connect_chain(Lowering *l, int t) {
-    int before = NONE, last = t;
-    for (int other = 0; other < l->kernel->tasks.count; other++) {
-        if (task_at(l, other)->buffer != task_at(l, t)->buffer)
-            continue;
-        before = other < t ? other : before;
-        last = other;
-    }
-    if (before != NONE)
-        connect(l, before, t, (Edge){.delay = op_of(l, before)->cycles});
-    else if (buffer_site(l->kernel, task_at(l, t)->buffer)->holder != NONE)
-        connect(l, last, t, (Edge){.delay = op_of(l, last)->cycles, .distance = 1});
-}
-
-// An accumulator that only MMAs touch may stay in flight across the loop's back-edge. ptxas serialises any
-// other MMA that does.
-static bool only_accumulates(const Lowering *l, const Task *mma) {
-    VEC_EACH (task, &l->kernel->tasks) {
-        bool touches = task->variable == mma->variable;
-        VEC_EACH (input, &task->variables)
-            touches |= input->from == mma->variable;
-        if (touches && task->op != NONE &&
-            (task->kind != TASK_MMA || !task->accumulates || node_at(l->kernel, task->node)->count == 2))
-            return false;
-    }
-    return true;
 }
 
 static void connect_task(Lowering *l, int t) {
@@ -201,16 +145,7 @@ static void connect_task(Lowering *l, int t) {
         connect_variable(l, t, input);
     VEC_EACH (input, &task->buffers)
         connect_buffer(l, t, input);
-    if (task->kind == TASK_ISSUE)
-        connect_chain(l, t);
-    bool is_read = task->kind == TASK_WAIT && !only_accumulates(l, task - 1);
-    if (task->kind == TASK_WAIT)
-        connect(l, t - 1, t,
-                (Edge){.delay = op_of(l, t - 1)->cycles + l->kernel->target->mma_latency,
-                       .blocking = true,
-                       .local = true,
-                       .data = is_read,
-                       .unbroken = is_read});
+    l->kernel->chip->connect_task(l, t);
 }
 
 // What is used after the loop stays in its registers from each trip to the next.
@@ -221,19 +156,7 @@ static void keep_alive(Lowering *l, const Variable *variable, int index) {
         VEC_EACH (input, &task->variables)
             if (input->from == index && input->distance)
                 return;
-    connect(l, variable->writer, variable->writer, (Edge){.distance = 1, .data = true});
-}
-
-// While a team waits for its MMAs, no other group feeds the tensor cores. So it waits a whole trip late,
-// behind the next trip's, even where a bandwidth leaves time to spare.
-void delay_team_waits(Lowering *l) {
-    Graph *graph = &l->kernel->graph;
-    if (l->kernel->teams == 1)
-        return;
-    int trip = (int)min_of(graph_bound(l->arena, graph).ii, MAX_NUMBER);
-    VEC_EACH (edge, &graph->edges)
-        if (edge->blocking && !edge->unbroken)
-            edge->delay = (int)max_of(edge->delay, trip + graph->ops.at[edge->from].issue);
+    connect_tasks(l, variable->writer, variable->writer, (Edge){.distance = 1, .data = true});
 }
 
 void make_graph(Lowering *l) {
@@ -243,24 +166,24 @@ void make_graph(Lowering *l) {
         if (task->region == kernel_body(kernel) && task->buffer != NONE &&
             kernel->buffers.at[task->buffer].ring == NONE && !buffer_site(kernel, task->buffer))
             assign_ring(l, task);
-    VEC_EACH (site, &kernel->sites)
-        assign_site(l, site);
+    if (kernel->chip->add_graph_rings)
+        kernel->chip->add_graph_rings(l);
     VEC_EACH (task, &kernel->tasks)
         if (task->region == kernel_body(kernel) && task->kind != TASK_SCALAR)
             add_op(l, task);
     if (!kernel->graph.ops.count) // the loop only counts, or updates scalars
-        VEC_PUSH(l->arena, &kernel->graph.ops,
-                 op_default(l->program->loops.at[kernel_body(kernel) - 1].index, 1));
+        VEC_PUSH(l->arena, &kernel->graph.ops, op_default(pipelined_loop(kernel)->index, 1));
     for (int t = 0; t < kernel->tasks.count; t++)
         if (task_at(l, t)->op != NONE)
             connect_task(l, t);
     VEC_EACH (edge, &l->overwrites)
-        connect(l, edge->from, edge->to,
-                (Edge){.delay = op_of(l, edge->from)->issue, .distance = edge->distance, .local = true});
+        connect_tasks(
+            l, edge->from, edge->to,
+            (Edge){.delay = op_of(l, edge->from)->issue, .distance = edge->distance, .local = true});
     VEC_EACH (edge, &l->handovers)
-        connect(l, edge->from, edge->to,
-                (Edge){.delay = done_after(l, edge->from, task_at(l, edge->to)->buffer),
-                       .distance = edge->distance});
+        connect_tasks(l, edge->from, edge->to,
+                      (Edge){.delay = done_after(l, edge->from, task_at(l, edge->to)->buffer),
+                             .distance = edge->distance});
     for (int v = 0; v < kernel->variables.count; v++)
         keep_alive(l, &kernel->variables.at[v], v);
 }

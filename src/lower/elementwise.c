@@ -57,14 +57,14 @@ static int quotient(Lowering *l, const Value *value, int a, int b) {
 // Whether a value is a scalar that a `where` picks, with the constant 1 as one of the choices.
 static bool may_be_one(const Lowering *l, int v) {
     const Value *value = value_at(l, v);
-    if (value->tile || value->form != FORM_APPLY)
+    if (value->tile || value->opcode != IR_APPLY)
         return false;
     if (value->function == FN_CONVERT)
         return may_be_one(l, value->args[0]);
     for (int i = 1; value->function == FN_WHERE && i < 3; i++) {
         const Value *choice = value_at(l, value->args[i]);
         bool is_one = choice->type == TYPE_I32 ? choice->constant.i == 1 : choice->constant.f == 1;
-        if (choice->form == FORM_CONSTANT && is_one)
+        if (choice->opcode == IR_CONSTANT && is_one)
             return true;
     }
     return false;

@@ -29,7 +29,7 @@ static int *count_uses(Lowering *l) {
             const Node *node = node_at(kernel, pending.at[--pending.count]);
             for (int i = 0; i < node->count; i++)
                 use(l, uses, &pending, node->args[i]);
-            if ((node->kind == NODE_PREV || node->kind == NODE_LAST) && !seen[node->ref]) {
+            if ((node_has(node, READS_CELL)) && !seen[node->ref]) {
                 seen[node->ref] = true;
                 use(l, uses, &pending, kernel->cells.at[node->ref].value);
                 use(l, uses, &pending, kernel->cells.at[node->ref].init);
@@ -37,7 +37,7 @@ static int *count_uses(Lowering *l) {
                 const Site *site = buffer_site(kernel, node->ref);
                 read[site && site->holder == node->ref ? site->tenants.at[site->tenants.count - 1]
                                                        : node->ref] = true;
-            } else if (node->kind == NODE_MMA || node->kind == NODE_ISSUE) {
+            } else if (node_has(node, MULTIPLIES)) {
                 if (kernel->products.at[node->ref].addend != NONE)
                     read[kernel->products.at[node->ref].addend] = true;
                 VEC_EACH (step, &kernel->products.at[node->ref].steps) {
@@ -71,7 +71,7 @@ static int drop_copy(Lowering *l, int *uses, int copy) {
 static void claim_cell(Lowering *l, int *uses, Cell *cell) {
     const Node *copy = node_at(l->kernel, cell->value);
     int body = kernel_body(l->kernel), source = copy->args[0];
-    if (cell->loop == body - 1 && can_replace(l->kernel, copy) &&
+    if (cell->loop == l->kernel->loop && can_replace(l->kernel, copy) &&
         node_at(l->kernel, source)->region == body && !l->carried[source])
         cell->value = drop_copy(l, uses, cell->value);
     l->carried[cell->value] = true;
@@ -88,19 +88,19 @@ static void link_chain(Lowering *l, int *uses, int index) {
         l->chain[index] = node->args[MASK_KEPT];
     if (node->kind != NODE_MMA)
         return;
-    if (node->count == 2 && can_replace(l->kernel, node_at(l->kernel, node->args[1]))) {
-        Node *source = edit(l, node_at(l->kernel, node->args[1])->args[0]);
+    if (has_register_operand(node) && can_replace(l->kernel, node_at(l->kernel, node->args[MMA_A]))) {
+        Node *source = edit(l, node_at(l->kernel, node->args[MMA_A])->args[0]);
         if (!value_at(l, source->value)->named)
             source->suffix = "a";
-        node->args[1] = drop_copy(l, uses, node->args[1]);
+        node->args[MMA_A] = drop_copy(l, uses, node->args[MMA_A]);
     }
-    const Node *addend = node_at(l->kernel, node->args[0]);
+    const Node *addend = node_at(l->kernel, node->args[MMA_ADDEND]);
     if (addend->kind != NODE_COPY)
         return;
     if (can_replace(l->kernel, addend) && is_lone(l, uses, addend->args[0], node) &&
         node_at(l->kernel, addend->args[0])->kind != NODE_APPLY)
-        node->args[0] = drop_copy(l, uses, node->args[0]);
-    l->chain[index] = node->args[0];
+        node->args[MMA_ADDEND] = drop_copy(l, uses, node->args[MMA_ADDEND]);
+    l->chain[index] = node->args[MMA_ADDEND];
 }
 
 // A chain that starts from its own last result just goes on accumulating.
@@ -112,7 +112,7 @@ static void close_chain(Lowering *l, int *uses, int cell) {
         return;
     const Node *source = node_at(l->kernel, node_at(l->kernel, head)->args[0]);
     if (source->kind == NODE_PREV && source->ref == cell && source->distance == 1) {
-        edit(l, mma)->args[0] = drop_copy(l, uses, head);
+        edit(l, mma)->args[MMA_ADDEND] = drop_copy(l, uses, head);
         l->chain[mma] = NONE;
     }
 }
@@ -150,6 +150,7 @@ static void find_results(Lowering *l, const int *uses) {
 void fuse(Lowering *l) {
     Kernel *kernel = l->kernel;
     int count = kernel->nodes.count, *uses = count_uses(l);
+    l->uses = uses;
     l->carried = NEW(l->arena, bool, count);
     l->chain = NEW(l->arena, int, count);
     l->owner = NEW(l->arena, int, count);

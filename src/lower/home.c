@@ -50,12 +50,11 @@ Home default_home(const Lowering *l, const Value *value, bool transposed) {
 
 // An earlier trip's load is still in its ring, and needs no registers.
 bool prev_reads_ring(const Lowering *l, const Value *value) {
-    if (value->form != FORM_PREV || !value->tile)
+    if (value->opcode != IR_PREV || !value->tile)
         return false;
     const Carry *carry = &l->program->carries.at[value->ref];
-    int body = l->program->loops.count;
-    return carry->loop == body - 1 && value_at(l, carry->value)->form == FORM_LOAD &&
-           l->facts[carry->value].region == body;
+    return carry->loop == l->kernel->loop && value_at(l, carry->value)->opcode == IR_LOAD &&
+           l->facts[carry->value].region == kernel_body(l->kernel);
 }
 
 // The home of the operand with the most elements, which would cost the most to move.
@@ -75,7 +74,7 @@ static Home inherited(const Lowering *l, const Value *value) {
 }
 
 static void place_reduction(const Lowering *l, const Value *value, Facts *facts) {
-    bool by_cols = value->form == FORM_COL_REDUCE;
+    bool by_cols = value->opcode == IR_COL_REDUCE;
     facts->source = inherited(l, value);
     if (!facts->source.col_parts)
         facts->source = default_home(l, value_at(l, value->args[0]), by_cols);
@@ -96,25 +95,25 @@ static void place_store(const Lowering *l, const Value *value, Facts *facts) {
 static void place(Lowering *l, int v) {
     const Value *value = value_at(l, v);
     Facts *facts = &l->facts[v];
-    switch (value->form) {
-    case FORM_STORE:
-    case FORM_ADD_TO:
+    switch (value->opcode) {
+    case IR_STORE:
+    case IR_ADD_TO:
         place_store(l, value, facts);
         break;
-    case FORM_MMA:
+    case IR_MMA:
         facts->home = default_home(l, value, false);
         break;
-    case FORM_PREV:
-    case FORM_LAST:
+    case IR_PREV:
+    case IR_LAST:
         facts->home = prev_reads_ring(l, value) ? (Home){0} : l->carries[value->ref].home;
         break;
-    case FORM_ROW_REDUCE:
-    case FORM_COL_REDUCE:
+    case IR_ROW_REDUCE:
+    case IR_COL_REDUCE:
         place_reduction(l, value, facts);
         break;
     default:
         facts->home = inherited(l, value);
-        facts->home.transposed ^= value->form == FORM_TRANSPOSE && facts->home.col_parts;
+        facts->home.transposed ^= value->opcode == IR_TRANSPOSE && facts->home.col_parts;
         facts->home = narrow_enough(l, value, facts->home);
     }
 }
@@ -153,15 +152,15 @@ static bool is_partial_operand(const Lowering *l, int v, int which) {
 // A row's sum can stay spread over its four threads through sums of such sums, and through scaling.
 static bool is_partial(const Lowering *l, int v) {
     const Value *value = value_at(l, v);
-    switch (value->form) {
-    case FORM_ROW_REDUCE:
-    case FORM_COL_REDUCE:
+    switch (value->opcode) {
+    case IR_ROW_REDUCE:
+    case IR_COL_REDUCE:
         return value->function == FN_ADD && l->facts[v].home.col_parts == 1 &&
                frame_cols(value_at(l, value->args[0]), l->facts[v].home.transposed) > 1;
-    case FORM_PREV:
-    case FORM_LAST:
+    case IR_PREV:
+    case IR_LAST:
         return l->carries[value->ref].partial;
-    case FORM_APPLY:
+    case IR_APPLY:
         if (value->function == FN_ADD)
             return is_partial_operand(l, v, 0) && is_partial_operand(l, v, 1);
         if (value->function != FN_MUL || l->facts[value->args[0]].partial == l->facts[value->args[1]].partial)
@@ -178,7 +177,7 @@ static void find_partial_sums(Lowering *l) {
     for (int c = 0; c < program->carries.count; c++) {
         const Value *init = value_at(l, program->carries.at[c].init);
         Home home = l->carries[c].home;
-        l->carries[c].partial = init->form == FORM_CONSTANT && init->constant.i == 0 && home.col_parts == 1 &&
+        l->carries[c].partial = init->opcode == IR_CONSTANT && init->constant.i == 0 && home.col_parts == 1 &&
                                 frame_cols(value_at(l, program->carries.at[c].value), home.transposed) == 1;
     }
     for (bool changed = true; changed;) {
@@ -199,7 +198,7 @@ void find_homes(Lowering *l) {
     do {
         for (int v = 0; v < l->program->values.count; v++) {
             const Value *value = value_at(l, v);
-            if (value->tile || value->form == FORM_STORE || value->form == FORM_ADD_TO)
+            if (value->tile || value_has(value, WRITES_MEMORY))
                 place(l, v);
         }
     } while (place_carries(l));

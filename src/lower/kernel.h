@@ -3,92 +3,13 @@
 #ifndef TWILL_LOWER_KERNEL_H
 #define TWILL_LOWER_KERNEL_H
 
-#include "lower/range.h"
+#include "lower/node.h"
 #include "target/layout.h"
 #include "target/target.h"
-#include "tile/program.h"
 
-// A node is one operation on a window of `part_rows` rows, spread over a warp group as a wgmma accumulator
-// is. What it varies with decides its layout: a tile, a value per row or per column, or a single one.
-enum {
-    VARIES_BY_ROW = 1,
-    VARIES_BY_COL = 2,
-    VARIES_BOTH = VARIES_BY_ROW | VARIES_BY_COL,
-    VARIES_BY_DATA = 4, // it depends on a tile's contents, or is too dear to compute twice
-};
-
-typedef enum NodeKind {
-    NODE_CONSTANT,
-    NODE_TOP,    // a sub-tile's first row, at most `ref`: a `constant` that is not folded, so that
-                 // sub-tiles stay alike
-    NODE_SIZE,   // sizes[ref]
-    NODE_SCALAR, // scalars[ref]
-    NODE_GRID,   // grid[ref]
-    NODE_TRIP,   // of loops[ref], from 0
-    NODE_ROW,    // the element's place in the window, below `ref`
-    NODE_COL,
-    NODE_ELEMENT, // of tensors[ref] in global memory: ARG_INSIDE, then the indices
-    NODE_READ,    // of buffers[ref], as written `distance` trips ago: row, column
-    NODE_PREV,    // of cells[ref], `distance` trips ago
-    NODE_LAST,    // of cells[ref], after its loop
-    NODE_VIEW,    // its operand's registers, from column `left`
-    NODE_APPLY,
-    NODE_COPY,   // its operand, in registers of its own
-    NODE_MASK,   // a `where` that is skipped when it would keep everything: MASK_...
-    NODE_REDUCE, // by `function`, over the Reach `ref`; for REACH_THREAD, of `left` columns
-    NODE_MMA,    // products[ref]; the addend, then the A operand if it is in registers
-    NODE_ISSUE,  // products[ref], into tensor memory
-    NODE_FETCH,  // accesses[ref] into its buffer
-    NODE_SHARE,  // into buffers[ref]: SHARE_...
-    NODE_STORE,  // accesses[ref]; the value comes after the access's operands
-} NodeKind;
-
-// A mask may have a factor for what it keeps, which is 1 whenever MASK_KEEPS_ALL holds.
-enum { MASK_KEPT, MASK_OTHER, MASK_KEEP, MASK_KEEPS_ALL, MASK_FACTOR };
-enum { SHARE_VALUE, SHARE_ROW, SHARE_COL, SHARE_WHEN };
-
-// The operands of an access. Threads use the first 1 + rank, which vary by row and column. TMA also has
-// whether it can serve, how many rows lie before a written `end`, and the indices of the first element.
-enum { ARG_INSIDE, ARG_INDEX };
-#define ARG_TMA_USABLE(rank) (ARG_INDEX + (rank))
-#define ARG_TMA_ROWS(rank) (ARG_INDEX + (rank) + 1)
-#define ARG_TMA_INDEX(rank) (ARG_INDEX + (rank) + 2)
-enum { MAX_NODE_ARGS = ARG_TMA_INDEX(MAX_RANK) + MAX_RANK + 1 };
-
-typedef enum Reach {
-    REACH_THREAD, // a thread's own columns, which gives a partial result for each row
-    REACH_ROW,    // the four partial results of a row
-    REACH_WARP,   // a warp's rows
-} Reach;
-
-// How a NODE_READ gets its elements.
-typedef enum Reading {
-    READING_SINGLE,
-    READING_DOWN,       // singly, where the window's rows are the buffer's columns
-    READING_PAIRS,      // neighbours in a row together
-    READING_MATRIX,     // the whole window at once, from (`top`, `left`), with ldmatrix
-    READING_TRANSPOSED, // the same, where the window's rows are the buffer's columns
-    READING_TENSOR, // the window from column `left` of tensor memory; zeros unless its one operand is true
-} Reading;
-
-typedef struct Node {
-    NodeKind kind;
-    Function function;
-    Type type;
-    int varies, width; // `width` counts columns, and is 0 unless it varies by column
-    int ref, distance, top, left;
-    Element constant;
-    int region, part; // 0 for a node that is recomputed wherever it is used
-    int count, args[MAX_NODE_ARGS];
-    // The rest is no part of its identity.
-    int value;          // the program's value that it was made for
-    const char *suffix; // what it is to that value; NULL if it is the value
-    bool whole_rows;    // a NODE_SHARE that writes its window as it is, from (`top`, `left`)
-    int earliest;       // the first region in which it could be computed
-    Reading reading;
-    Range range; // of an integer
-    bool wraps;  // it is a sum, difference, product or negation of integers that may overflow
-} Node;
+DEFINE_ID(TaskId);
+DEFINE_ID(VariableId);
+DEFINE_ID(SiteId);
 
 // One K step of one operand of an MMA.
 typedef struct Operand {
@@ -206,6 +127,16 @@ typedef enum TaskKind {
     TASK_TOKEN, // an op of a graph file
 } TaskKind;
 
+// What lets a task skip work in most trips. Each member is a node, or NONE.
+typedef struct Shortcuts {
+    // A mask is skipped where both tests hold. `each_trip` is NONE unless it is known before the trip begins.
+    NodeId once, each_trip;
+    // A task that scales an accumulator in place is skipped where `exists` holds and each `factor` is 1.
+    NodeId factor, exists;
+} Shortcuts;
+
+static const Shortcuts NO_SHORTCUTS = {NONE, NONE, NONE, NONE};
+
 typedef struct Task {
     TaskKind kind;
     const char *name, *family; // the family is the name without the sub-tile's number
@@ -217,12 +148,45 @@ typedef struct Task {
     int instructions; // that each thread is expected to issue, if it has an op
     int beside;       // outside the graph: an op whose group runs it, or NONE for `group`
     int group;
+    Shortcuts shortcuts;
+    bool detaches; // it copies to or from an MMA's registers, and the compiler must not merge the two
 } Task;
+
+// When a split is worth solving.
+typedef enum Resort { RESORT_ALWAYS, RESORT_IF_SLOW, RESORT_LAST } Resort;
+
+// Which of the loop's tiles take turns in the same columns of tensor memory.
+typedef enum Sharing {
+    SHARING_NONE,
+    SHARING_FAMILIES, // the sub-tiles of one MMA
+    SHARING_OPERANDS, // an A operand goes over the result that it was computed from
+    SHARING_ALL,
+} Sharing;
+
+// One way to cut a program's tiles.
+typedef struct Split {
+    int groups;
+    int col_parts;         // a tile with few rows is cut by columns until it has this many sub-tiles
+    int max_cols;          // of a sub-tile
+    bool share_invariants; // tiles from before the loop stay in shared memory, not in registers
+    bool spares;        // a tile computed from an accumulator gets registers of its own, and may outlive it
+    bool direct_stores; // threads store tiles, which frees the staging buffers
+    bool alternates;    // two copies of the one group take alternate work tiles
+    bool clusters;      // blocks may share their loads
+    Resort resort;
+    bool tall;   // sub-tiles have 128 rows, not 64
+    bool helper; // one more group, for what needs no sub-tile's registers
+    Sharing sharing;
+} Split;
+typedef VEC(Split) Splits;
 
 typedef struct Kernel {
     Arena *arena;
     const Program *program;
-    const Target *target; // NULL for a token kernel
+    const Chip *chip;
+    const Target *target; // the chip's costs; NULL for a token kernel
+    LoopId loop;          // the one that is pipelined. It has no loop inside it
+    Split split;
     VEC(Node) nodes;
     VEC(Product) products;
     VEC(Transfer) transfers;
@@ -248,26 +212,21 @@ typedef struct Kernel {
     Graph graph;
 } Kernel;
 
+static inline const Loop *pipelined_loop(const Kernel *kernel) {
+    return loop_at(kernel->program, kernel->loop);
+}
+
 static inline int kernel_body(const Kernel *kernel) {
-    return kernel->program->loops.count;
+    return pipelined_loop(kernel)->first;
+}
+
+// How many loops enclose the pipelined loop's body.
+static inline int kernel_depth(const Kernel *kernel) {
+    return region_level(kernel->program, kernel_body(kernel));
 }
 
 static inline const Node *node_at(const Kernel *kernel, int node) {
     return &kernel->nodes.at[node];
-}
-
-static inline bool node_is_zero(const Node *node) {
-    return node->kind == NODE_CONSTANT && node->constant.i == 0;
-}
-
-static inline bool node_is_true(const Node *node) {
-    return node->kind == NODE_CONSTANT && node->constant.i != 0;
-}
-
-// Whether packing the node as `type` needs no conversion, as when an fp8 tile is transposed.
-static inline bool only_moves_bytes(const Node *node, Type type) {
-    return node->kind == NODE_READ && node->reading <= READING_DOWN && node->type == type &&
-           type_bits(type) == 8;
 }
 
 static inline int warp_rows(const Kernel *kernel) {
@@ -298,23 +257,18 @@ static inline const Site *buffer_site(const Kernel *kernel, int buffer) {
                : &kernel->sites.at[kernel->buffers.at[buffer].site];
 }
 
-static inline bool is_tensor_read(const Node *node) {
-    return node->kind == NODE_READ && node->reading == READING_TENSOR;
-}
-
 // The buffer that a node writes, or NONE.
 static inline int written_buffer(const Kernel *kernel, const Node *node) {
-    return node->kind == NODE_SHARE   ? node->ref
-           : node->kind == NODE_ISSUE ? kernel->products.at[node->ref].result
-           : node->kind == NODE_FETCH ? kernel->transfers.at[node->ref].buffer
-                                      : NONE;
-}
-
-// Whether a chip that pairs f32 arithmetic does so for this node's neighbouring columns.
-static inline bool goes_in_pairs(const Node *node) {
-    return node->kind == NODE_APPLY && node->type == TYPE_F32 &&
-           (node->varies & VARIES_BOTH) == VARIES_BOTH &&
-           (node->function <= FN_MUL || node->function == FN_FMA);
+    switch (node->kind) {
+    case NODE_SHARE:
+        return node->buffer;
+    case NODE_ISSUE:
+        return kernel->products.at[node->product].result;
+    case NODE_FETCH:
+        return kernel->transfers.at[node->transfer].buffer;
+    default:
+        return NONE;
+    }
 }
 
 static inline bool may_be_polynomial(const Kernel *kernel, const Node *node) {
@@ -340,6 +294,14 @@ static inline bool task_stages(const Kernel *kernel, const Task *task) {
 
 static inline bool task_multiplies(const Task *task) {
     return task->kind == TASK_MMA || task->kind == TASK_ISSUE;
+}
+
+static inline bool task_masks(const Kernel *kernel, const Task *task) {
+    return task->kind == TASK_COMPUTE && node_at(kernel, task->node)->kind == NODE_MASK;
+}
+
+static inline bool has_early_test(const Task *task) {
+    return task->shortcuts.each_trip != NONE;
 }
 
 // Whether it runs on every role that needs it, not on one group.

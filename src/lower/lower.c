@@ -1,8 +1,6 @@
 // The passes of the lowering, in order.
+#include "graph/write.h"
 #include "lower/lowering.h"
-
-// Sub-tiles of one value; no tile that fits an SM has more.
-enum { MAX_PARTS = 64 };
 
 static void lower_extents(Lowering *l) {
     VEC_EACH (index, &l->program->grid)
@@ -17,59 +15,122 @@ static void lower_bounds(Lowering *l) {
     for (int index = 0; index < l->program->loops.count; index++) {
         const Loop *loop = &l->program->loops.at[index];
         int from = scalar_node(l, loop->from), to = scalar_node(l, loop->to);
-        l->context = (Context){loop->to, index, 0};
+        l->context = (Context){loop->to, loop->before, 0};
         int trips = node_binary(l, FN_SUB, node_binary(l, FN_MAX, to, from), from);
         l->trips[index] = node_copy(l, trips, 0, 0, "trips");
     }
 }
 
-static bool check_parts(Lowering *l) {
-    for (int v = 0; v < l->program->values.count; v++) {
-        const Value *value = value_at(l, v);
-        int rows = (int)ceil_div(max_of(value->rows, value->cols), FRAGMENT_ROWS);
-        if (l->facts[v].live && rows > MAX_PARTS)
-            return diag_at(l->diag, value->place, "this tile is %d x %d, and a side can be at most %d",
-                           value->rows, value->cols, MAX_PARTS * FRAGMENT_ROWS);
-    }
-    return true;
-}
-
 static void lower_stores(Lowering *l) {
     for (int v = 0; v < l->program->values.count; v++)
-        if (value_at(l, v)->form == FORM_STORE || value_at(l, v)->form == FORM_ADD_TO)
+        if (value_has(value_at(l, v), WRITES_MEMORY))
             lower_store(l, v);
 }
 
-bool lower_program(Arena *arena, Diag *diag, const Program *program, const Target *target, const Split *split,
-                   Kernel *kernel) {
-    *kernel =
-        (Kernel){.arena = arena, .program = program, .target = target, .teams = split->alternates ? 2 : 1};
-    kernel->fastest = kernel->banded = NONE;
-    kernel->part_rows = split->tall ? 2 * FRAGMENT_ROWS : FRAGMENT_ROWS;
-    Lowering l = {.arena = arena, .diag = diag, .program = program, .split = split, .kernel = kernel};
-    if (!analyse(&l) || !check_parts(&l))
+static bool pass_layouts(Lowering *l) {
+    if (!analyse(l))
         return false;
-    find_homes(&l);
-    if (target->facts->tensor_columns)
-        find_residents(&l);
-    lower_extents(&l);
-    lower_bounds(&l);
-    lower_stores(&l);
+    find_homes(l);
+    if (l->kernel->chip->place_values)
+        l->kernel->chip->place_values(l);
+    return true;
+}
+
+// Nodes are made on demand, from the stores backwards.
+static bool pass_nodes(Lowering *l) {
+    const Chip *chip = l->kernel->chip;
+    lower_extents(l);
+    lower_bounds(l);
+    lower_stores(l);
     do
-        fill_cells(&l);
-    while (fill_residents(&l));
-    settle_layouts(&l);
-    fuse(&l);
-    make_tasks(&l);
-    if (!share_sites(&l))
+        fill_cells(l);
+    while (chip->lower_pending && chip->lower_pending(l));
+    settle_layouts(l);
+    return true;
+}
+
+static bool pass_fuse(Lowering *l) {
+    fuse(l);
+    return true;
+}
+
+static bool pass_tasks(Lowering *l) {
+    make_tasks(l);
+    return true;
+}
+
+static bool pass_storage(Lowering *l) {
+    const Chip *chip = l->kernel->chip;
+    if (chip->alias_buffers && !chip->alias_buffers(l))
         return false;
-    order_overwrites(&l);
-    find_reuse(&l);
-    choose_polynomial(&l);
-    make_graph(&l);
-    tie_tasks(&l);
-    if (!fit_machine(&l))
-        return false;
-    delay_team_waits(&l);
+    order_overwrites(l);
+    return true;
+}
+
+static bool pass_reuse(Lowering *l) {
+    find_reuse(l);
+    return true;
+}
+
+static bool pass_shortcuts(Lowering *l) {
+    find_mask_tests(l);
+    l->kernel->chip->refine_tasks(l);
+    return true;
+}
+
+static bool pass_graph(Lowering *l) {
+    make_graph(l);
+    tie_tasks(l);
+    return fit_machine(l);
+}
+
+static void print_graph(Text *out, const Lowering *l) {
+    graph_write(out, &l->kernel->graph);
+}
+
+static const struct {
+    PassName name;
+    bool (*run)(Lowering *);
+    void (*print)(Text *, const Lowering *);
+} PASSES[] = {
+    {{"layouts", "how each value is cut into sub-tiles"}, pass_layouts, print_layouts},
+    {{"nodes", "the operations on each sub-tile"}, pass_nodes, print_nodes},
+    {{"fuse", "the live nodes, and the result that each is fused into"}, pass_fuse, print_nodes},
+    {{"tasks", "the fused nodes, with their variables and buffers"}, pass_tasks, print_tasks},
+    {{"storage", "the order that lets tasks reuse registers and tensor memory"}, pass_storage, print_tasks},
+    {{"reuse", "the order of work tiles, and the loads that a cluster shares"}, pass_reuse, print_tasks},
+    {{"shortcuts", "the work that most trips skip, and the chip's own refinements"},
+     pass_shortcuts,
+     print_tasks},
+    {{"graph", "the loop as the solver sees it"}, pass_graph, print_graph},
+};
+
+const PassName *lowering_pass(int index) {
+    return index < COUNT_OF(PASSES) ? &PASSES[index].name : NULL;
+}
+
+bool lower_program(Arena *arena, Diag *diag, const Program *program, const Target *target, const Split *split,
+                   Dump dump, Kernel *kernel) {
+    *kernel = (Kernel){.arena = arena,
+                       .program = program,
+                       .chip = target->chip,
+                       .target = target,
+                       .loop = innermost_loop(program),
+                       .split = *split,
+                       .part_rows = split->tall ? 2 * FRAGMENT_ROWS : FRAGMENT_ROWS,
+                       .teams = split->alternates ? 2 : 1,
+                       .fastest = NONE,
+                       .banded = NONE};
+    INVARIANT(arena, kernel_depth(kernel) == program->loops.count); // the loops are one nest
+    Lowering l = {.arena = arena, .diag = diag, .program = program, .split = split, .kernel = kernel};
+    for (int i = 0; i < COUNT_OF(PASSES); i++) {
+        if (!PASSES[i].run(&l))
+            return false;
+        const char *fault = kernel_fault(arena, kernel);
+        if (fault)
+            invariant_broken(arena, "after the pass %s, %s", PASSES[i].name.name, fault);
+        if (dump_wants(dump, PASSES[i].name.name))
+            PASSES[i].print(dump.out, &l);
+    }
     return true;
 }

@@ -75,6 +75,7 @@ typedef struct Lowering {
     Ints buckets;                    // a hash table of the nodes
     int trips[MAX_LOOPS];            // nodes
     Ints effects;                    // fetches, shares and stores
+    int *uses;                       // of each node: its live readers
     bool *carried;                   // of each node: it is a cell's value
     int *chain;                      // of each node: the node whose registers it overwrites, or NONE
     int *owner;                      // of each node: itself if it is a task's result; NONE if it is dead
@@ -85,6 +86,14 @@ static inline const Value *value_at(const Lowering *l, int value) {
     return &l->program->values.at[value];
 }
 
+static inline Task *task_at(const Lowering *l, int task) {
+    return &l->kernel->tasks.at[task];
+}
+
+static inline Op *op_of(const Lowering *l, int task) {
+    return &l->kernel->graph.ops.at[task_at(l, task)->op];
+}
+
 static inline int frame_rows(const Value *value, bool transposed) {
     return transposed ? value->cols : value->rows;
 }
@@ -93,18 +102,11 @@ static inline int frame_cols(const Value *value, bool transposed) {
     return transposed ? value->rows : value->cols;
 }
 
-static inline bool is_matrix(const Value *value) {
-    return value->rows > 1 && value->cols > 1;
-}
-
-static inline bool is_view(const Value *value) {
-    return value->form == FORM_TRANSPOSE || value->form == FORM_SLICE || value->form == FORM_HCAT ||
-           value->form == FORM_VCAT;
-}
+// Keeps a computed A operand where the chip's MMA reads it. Gives the buffer, or NONE and a node in
+// `registers`.
+typedef BufferId PlaceOperand(Lowering *l, ValueId a, Window window, NodeId *registers);
 
 // analyse.c: liveness, hoisting, and what the chip cannot do.
-enum { MAX_OPERANDS = 3 + 2 * MAX_RANK };
-int operands_of(const Program *program, const Value *value, int *operands);
 bool analyse(Lowering *l);
 
 // home.c: homes, partial sums and sub-tiles.
@@ -159,19 +161,11 @@ int carried_node(Lowering *l, int value, Window window);
 void fill_cells(Lowering *l);
 
 // product.c
-int product_node(Lowering *l, int value, Window window);
-Product product_steps(Lowering *l, int value, Window window, Node *mma);
+Product product_steps(Lowering *l, int value, Window window, int *register_a, PlaceOperand *place_a);
 
 // pad.c: an MMA's last step, where K is no whole number of steps.
 bool load_ends_in_zeros(Lowering *l, int load, bool transposed);
 int padded_tail(Lowering *l, int value, bool transposed, int left, int step);
-
-// accumulator.c: MMAs in tensor memory.
-void find_residents(Lowering *l);
-int accumulator_node(Lowering *l, int value, Window window);
-int resident_node(Lowering *l, int value, Window window);
-int tensor_operand(Lowering *l, int a, Window window);
-bool fill_residents(Lowering *l);
 
 // buffer.c: tiles in shared memory.
 int buffer_add(Lowering *l, int value, const char *name, Type type, int rows, int cols, bool plain);
@@ -192,18 +186,16 @@ void fuse(Lowering *l);
 void make_tasks(Lowering *l);
 int add_keeper(Lowering *l, int original);
 
-// site.c
-bool share_sites(Lowering *l);
+// mask.c
+void find_mask_tests(Lowering *l);
 
-// reuse.c, pair.c
+// reuse.c
 void find_reuse(Lowering *l);
-bool pair_blocks(Lowering *l, const bool *depends);
-
-// polynomial.c
-void choose_polynomial(Lowering *l);
 
 // cost.c
 Op task_op(const Lowering *l, Task *task);
+Op tensor_core_op(const Lowering *l, Task *task,
+                  int shared_rows); // which it reads from shared memory in each step
 int issue_delay(const Kernel *kernel, const Task *mma);
 
 // overwrite.c: the order edges that let one set of registers serve every trip, between tasks.
@@ -213,9 +205,19 @@ bool may_replace(const Kernel *kernel, const Task *reader, const Input *input);
 
 // depend.c, tie.c, capacity.c: the graph.
 void make_graph(Lowering *l);
-void delay_team_waits(Lowering *l);
+void connect_tasks(Lowering *l, int from, int to, Edge edge); // two tasks
+int add_ring(Lowering *l, const char *name, int bytes, bool crossing_only);
 bool may_cross(const Kernel *kernel, const Task *reader, const Input *input);
 void tie_tasks(Lowering *l);
 bool fit_machine(Lowering *l);
+int register_limit(const Kernel *kernel, int groups); // of a thread, with that many compute groups
+
+// print.c: what the passes leave, for --dump.
+void print_layouts(Text *out, const Lowering *l);
+void print_nodes(Text *out, const Lowering *l);
+void print_tasks(Text *out, const Lowering *l);
+
+// verify.c: what is wrong with the kernel so far, or NULL.
+const char *kernel_fault(Arena *arena, const Kernel *kernel);
 
 #endif

@@ -1,9 +1,7 @@
 // A `where` on indices, such as a causal mask, keeps every element in most trips. Interval arithmetic over
 // the window gives one scalar test for that, so those trips skip it.
+#include "base/tunables.h"
 #include "lower/lowering.h"
-
-// Conditions are small; past this depth nothing is concluded.
-enum { MAX_DEPTH = 10 };
 
 // A window's elements are not followed where they may lie further apart than this.
 enum { MAX_SPREAD = 1 << 28 };
@@ -111,7 +109,7 @@ static Bounds bounds_of(Lowering *l, int index, int depth) {
         return (Bounds){index, index, node_int(l, 1), 0};
     if (node.kind == NODE_ROW || node.kind == NODE_COL)
         return (Bounds){node_int(l, 0), node_int(l, (int)node.range.high), node_int(l, 1), node.range.high};
-    if (node.kind != NODE_APPLY || node.type != TYPE_I32 || depth > MAX_DEPTH)
+    if (node.kind != NODE_APPLY || node.type != TYPE_I32 || depth > MOST_CONDITION_DEPTH)
         return UNKNOWN;
     Bounds a = bounds_of(l, node.args[0], depth + 1);
     Bounds b = node.count > 1 ? bounds_of(l, node.args[1], depth + 1) : a;
@@ -145,7 +143,8 @@ static int always(Lowering *l, int condition, bool wanted, int depth) {
     Node node = *node_at(l->kernel, condition);
     if (!node.varies)
         return wanted ? condition : node_unary(l, FN_NOT, condition);
-    if (node.kind != NODE_APPLY || depth > MAX_DEPTH || node_at(l->kernel, node.args[0])->type != TYPE_I32)
+    if (node.kind != NODE_APPLY || depth > MOST_CONDITION_DEPTH ||
+        node_at(l->kernel, node.args[0])->type != TYPE_I32)
         return node_int(l, 0);
     int a = node.args[0], b = node.args[1];
     switch (node.function) {
@@ -173,7 +172,7 @@ static int always(Lowering *l, int condition, bool wanted, int depth) {
 static bool is_fixed(const Lowering *l, int index, int depth) {
     const Node *node = node_at(l->kernel, index);
     bool fixed = node->kind == NODE_CONSTANT || node->kind == NODE_TOP ||
-                 (node->kind == NODE_APPLY && depth < 2 * MAX_DEPTH);
+                 (node->kind == NODE_APPLY && depth < 2 * MOST_CONDITION_DEPTH);
     for (int i = 0; i < node->count; i++)
         fixed = fixed && is_fixed(l, node->args[i], depth + 1);
     return fixed;
@@ -198,4 +197,37 @@ int mask_node(Lowering *l, int condition, int a, int b, int width) {
                                .width = width,
                                .count = 4,
                                .args = {kept, other, keep, keeps_all}});
+}
+
+// Whether a node reads a scalar that its own trip computes.
+static bool needs_loop_scalar(const Kernel *kernel, const Task *task, int index, int depth) {
+    const Input *input = task_input(task, index);
+    if (input)
+        return kernel->tasks.at[input->writer].region == task->region;
+    const Node *node = node_at(kernel, index);
+    for (int i = 0; i < node->count; i++)
+        if (depth == 2 * MOST_CONDITION_DEPTH || needs_loop_scalar(kernel, task, node->args[i], depth + 1))
+            return true;
+    return false;
+}
+
+// A test that can be made before its iteration begins lets the loop have a copy with no mask in it. Whether
+// the mask's factor is 1 is often the same in every trip, and is then tested once.
+void find_mask_tests(Lowering *l) {
+    const Kernel *kernel = l->kernel;
+    VEC_EACH (task, &kernel->tasks) {
+        const Node *mask = node_at(kernel, task->node);
+        if (!task_masks(kernel, task) || needs_loop_scalar(kernel, task, mask->args[MASK_KEEPS_ALL], 0))
+            continue;
+        task->shortcuts.each_trip = mask->args[MASK_KEEPS_ALL];
+        const Node *test = node_at(kernel, task->shortcuts.each_trip);
+        if (mask->count <= MASK_FACTOR || !node_applies(test, FN_AND))
+            continue;
+        for (int side = 0; side < 2 && task->shortcuts.once == NONE; side++) {
+            if (node_at(kernel, test->args[side])->earliest < task->region) {
+                task->shortcuts.once = test->args[side];
+                task->shortcuts.each_trip = test->args[1 - side];
+            }
+        }
+    }
 }

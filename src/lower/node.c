@@ -8,14 +8,11 @@ static bool is_widening(const Kernel *kernel, const Node *node) {
            type_is_float(node_at(kernel, node->args[0])->type);
 }
 
-static bool is_dear(Function function) {
-    return function == FN_DIV || (function >= FN_EXP && function <= FN_RSQRT);
-}
-
 bool node_is_recomputed(const Kernel *kernel, const Node *node) {
     if (node->kind == NODE_APPLY)
-        return (!(node->varies & VARIES_BY_DATA) && !is_dear(node->function)) || is_widening(kernel, node);
-    return node->kind <= NODE_VIEW && node->kind != NODE_ELEMENT;
+        return (!(node->varies & VARIES_BY_DATA) && !function_has(node->function, EXPENSIVE)) ||
+               is_widening(kernel, node);
+    return node_has(node, RECOMPUTED);
 }
 
 Range signed_range(const Lowering *l, int node) {
@@ -123,12 +120,18 @@ static void keep_buckets_sparse(Lowering *l) {
         *bucket_of(l, node_at(l->kernel, i)) = i + 1;
 }
 
+// The first region in which a node with no operands has a meaning.
+static RegionId first_region(const Lowering *l, const Node *node) {
+    if (node->kind == NODE_TRIP)
+        return loop_at(l->program, node->loop)->first;
+    if (!node_has(node, READS_CELL))
+        return 0;
+    const Loop *loop = loop_at(l->program, l->kernel->cells.at[node->cell].loop);
+    return node->kind == NODE_PREV ? loop->first : loop->after;
+}
+
 static int earliest_region(const Lowering *l, const Node *node) {
-    int loop =
-        node->kind == NODE_PREV || node->kind == NODE_LAST ? l->kernel->cells.at[node->ref].loop : node->ref;
-    int earliest = node->kind == NODE_LAST                              ? 2 * kernel_body(l->kernel) - loop
-                   : node->kind == NODE_PREV || node->kind == NODE_TRIP ? loop + 1
-                                                                        : 0;
+    int earliest = first_region(l, node);
     for (int i = 0; i < node->count; i++)
         earliest = (int)max_of(earliest, node_at(l->kernel, node->args[i])->earliest);
     return earliest;
@@ -149,7 +152,7 @@ int node_make(Lowering *l, Node node) {
     deduce(l, &node);
     keep_buckets_sparse(l);
     int *bucket = bucket_of(l, &node);
-    if (!*bucket || node.kind == NODE_COPY || node.kind >= NODE_MMA)
+    if (!*bucket || node_has(&node, UNIQUE))
         *bucket = VEC_PUSH(l->arena, &l->kernel->nodes, node) + 1;
     return *bucket - 1;
 }
@@ -189,7 +192,7 @@ int node_col(Lowering *l, int width) {
 }
 
 static bool is_truth(const Node *node) {
-    return node->kind == NODE_APPLY && node->function >= FN_LESS && node->function <= FN_NOT;
+    return node->kind == NODE_APPLY && function_has(node->function, COMPARES | LOGICAL);
 }
 
 // `constant` and `other` are the operands of a function that takes them in either order.
@@ -205,13 +208,19 @@ static int simplify_symmetric(Lowering *l, const Node *node, int constant, int o
     case FN_ADD:
         return value == 0 ? other : NONE;
     case FN_MUL:
-        return value == 1 ? other : value == 0 ? constant : NONE;
+        if (value == 0)
+            return constant;
+        return value == 1 ? other : NONE;
     case FN_MAX:
         return value <= 0 && range_is_natural(node_at(l->kernel, other)->range) ? other : NONE;
     case FN_AND:
-        return !value ? constant : truth ? other : NONE;
+        if (!value)
+            return constant;
+        return truth ? other : NONE;
     case FN_OR:
-        return value ? node_int(l, 1) : truth ? other : NONE;
+        if (value)
+            return node_int(l, 1);
+        return truth ? other : NONE;
     default:
         return NONE;
     }
@@ -249,7 +258,7 @@ int node_apply(Lowering *l, Function function, Type type, int a, int b, int c) {
                                    .type = type,
                                    .constant = function_apply(function, type, last, operands)});
     }
-    if (node.varies && is_dear(function))
+    if (node.varies && function_has(function, EXPENSIVE))
         node.varies |= VARIES_BY_DATA;
     int simpler = simplify(l, &node);
     return simpler != NONE ? simpler : node_make(l, node);
@@ -260,7 +269,7 @@ int node_unary(Lowering *l, Function function, int a) {
 }
 
 int node_binary(Lowering *l, Function function, int a, int b) {
-    bool compares = function >= FN_LESS && function <= FN_NOT_EQUAL;
+    bool compares = function_has(function, COMPARES);
     return node_apply(l, function, compares ? TYPE_I32 : node_at(l->kernel, a)->type, a, b, NONE);
 }
 

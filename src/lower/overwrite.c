@@ -1,10 +1,8 @@
 // A tile has one set of registers, so each trip's readers must finish before the next trip overwrites it.
 // Where a reader needs both the old value and the new, the tile is kept twice over instead. That is done by
 // copying, which ptxas forbids for an MMA's registers: those get a keeper.
+#include "base/tunables.h"
 #include "lower/lowering.h"
-
-// Anything smaller is cheaper to copy than to wait for.
-enum { TILE_REGS = 8 };
 
 static bool in_body(const Kernel *kernel, const Task *task) {
     return task->region == kernel_body(kernel) && task->kind != TASK_SCALAR;
@@ -54,7 +52,7 @@ static void order_reader(Lowering *l, int t, int which, int *keepers) {
     Input input = kernel->tasks.at[t].variables.at[which];
     Variable variable = kernel->variables.at[input.from];
     if (!in_body(kernel, &kernel->tasks.at[variable.writer]) || input.writer != variable.writer ||
-        (!variable.pinned && variable.regs < TILE_REGS))
+        (!variable.pinned && variable.regs < LEAST_UNCOPIED_REGS))
         return;
     int head = first_writer(kernel, input.from);
     bool waited_for = kernel->tasks.at[t].kind == TASK_MMA && !input.distance;
@@ -77,8 +75,8 @@ bool may_replace(const Kernel *kernel, const Task *reader, const Input *input) {
         !in_body(kernel, &kernel->tasks.at[input->writer]))
         return false;
     const Variable *result = &kernel->variables.at[reader->variable];
-    return !input->distance && !result->pinned && result->loop == NONE && result->regs >= TILE_REGS &&
-           result->regs == kernel->variables.at[input->from].regs;
+    return !input->distance && !result->pinned && result->loop == NONE &&
+           result->regs >= LEAST_UNCOPIED_REGS && result->regs == kernel->variables.at[input->from].regs;
 }
 
 // A value lives until its last reader starts, so that reader's result is counted in the same registers. If

@@ -13,7 +13,7 @@ typedef struct Piece {
 
 // Looks through transposes, slices and concatenations.
 static Piece underlying(const Lowering *l, Piece piece) {
-    while (is_view(value_at(l, piece.value))) {
+    while (value_has(value_at(l, piece.value), IS_VIEW)) {
         Window moved = piece.window;
         int operand = view_step(l, piece.value, &moved, piece.rows, piece.step);
         if (operand == NONE)
@@ -24,14 +24,13 @@ static Piece underlying(const Lowering *l, Piece piece) {
     return piece;
 }
 
-// A descriptor starts at a whole group of eight rows and a whole 32 bytes. Only on Blackwell can 8-bit types
-// have K run down the rows.
+// A descriptor starts at a whole group of eight rows and a whole 32 bytes. Only some chips let K run down the
+// rows of an 8-bit operand.
 static bool is_describable(const Lowering *l, Piece piece, bool k_major) {
     int bytes = type_bits(value_at(l, piece.value)->type) / 8;
     int row = k_major ? piece.window.top : piece.window.left,
         col = k_major ? piece.window.left : piece.window.top;
-    bool transposes =
-        bytes == 2 || (l->kernel->target->facts->transposes_bytes && piece.rows_read % MIN_PITCH == 0);
+    bool transposes = bytes == 2 || (l->kernel->chip->transposes_bytes && piece.rows_read % MIN_PITCH == 0);
     return (k_major || transposes) && row % SWIZZLE_ROWS == 0 && col * bytes % MIN_PITCH == 0;
 }
 
@@ -54,7 +53,7 @@ static Operand in_buffer(Lowering *l, Piece piece, int buffer, bool k_major) {
 
 static bool is_loaded(const Lowering *l, Piece base) {
     const Value *value = value_at(l, base.value);
-    return value->form == FORM_LOAD && is_matrix(value) && is_describable(l, base, !base.window.transposed);
+    return value->opcode == IR_LOAD && is_matrix(value) && is_describable(l, base, !base.window.transposed);
 }
 
 static Operand shared_operand(Lowering *l, Piece piece) {
@@ -66,10 +65,10 @@ static Operand shared_operand(Lowering *l, Piece piece) {
     bool stays = home.col_parts && type_bits(value->type) == 16;
     bool transposed = stays ? home.transposed : base.window.transposed;
     bool k_major = transposed == base.window.transposed;
-    if (is_matrix(value) && value->form != FORM_LOAD && is_describable(l, base, k_major) &&
+    if (is_matrix(value) && value->opcode != IR_LOAD && is_describable(l, base, k_major) &&
         base.window.top + base.rows_read <= frame_rows(value, base.window.transposed))
         return in_buffer(l, base, shared_matrix(l, base.value, transposed), k_major);
-    if (stays && !k_major && value->form != FORM_LOAD && is_matrix(value) &&
+    if (stays && !k_major && value->opcode != IR_LOAD && is_matrix(value) &&
         is_describable(l, base, k_major) && !base.window.top &&
         frame_rows(value, base.window.transposed) == MAX_PITCH / 2 && piece.rows <= MAX_PITCH / 2 &&
         piece.rows_read > piece.rows) {
@@ -105,45 +104,27 @@ static bool takes_registers(const Lowering *l, Piece a) {
     for (Piece step = a; step.window.left < value->cols; step.window.left += step.step)
         loaded &= is_loaded(l, underlying(l, step));
     if (loaded || type_bits(value->type) != 16 || value->cols > MAX_PART_COLS || value->cols % a.step ||
-        l->kernel->part_rows < l->kernel->target->facts->most_rows)
+        l->kernel->part_rows < l->kernel->chip->most_rows)
         return false;
     a.step = value->cols;
     Piece base = underlying(l, a);
     const Value *source = value_at(l, base.value);
-    return is_view(source) || !is_matrix(source) ||
+    return value_has(source, IS_VIEW) || !is_matrix(source) ||
            in_own_registers(l, base.value, window_clipped(source, base.window));
 }
 
-static int register_operand(Lowering *l, Piece a) {
-    int node = window_node(l, a.value, a.window), product = l->context.value;
-    Context outer = enter(l, a.value, a.window.part);
-    if (!value_at(l, a.value)->named)
-        l->context.value = product;
-    node = node_copy(l, node, VARIES_BOTH | VARIES_BY_DATA, a.window.width, "a");
-    l->context = outer;
-    return node;
-}
-
-static int addend(Lowering *l, const Value *value, Window window) {
-    int node = value->args[2] == NONE ? node_float(l, 0) : window_node(l, value->args[2], window);
-    if (node_is_zero(node_at(l->kernel, node)))
-        return node;
-    return node_copy(l, node, VARIES_BOTH | VARIES_BY_DATA, window.width, "c");
-}
-
-// `mma` gets an A in registers as its operand. Without one, such an A goes to tensor memory.
-Product product_steps(Lowering *l, int v, Window window, Node *mma) {
-    const Value *value = value_at(l, v), *left = value_at(l, value->args[0]);
+// `register_a` becomes the node of an A operand that `place_a` keeps in registers; else it is left as it is.
+Product product_steps(Lowering *l, int v, Window window, int *register_a, PlaceOperand *place_a) {
+    const Value *value = value_at(l, v), *left = value_at(l, value->args[ARG_A]);
     int step = MMA_STEP_BYTES * 8 / type_bits(left->type), rows = l->kernel->part_rows;
     Window a_window = {
         .top = window.top, .width = left->cols, .part = window.part, .col_part = window.col_part};
-    Piece a = {value->args[0], a_window, (int)min_of(value->rows - window.top, rows), rows, step};
-    Piece b = {value->args[1], {.transposed = true, .top = window.left}, window.width, window.width, step};
+    Piece a = {value->args[ARG_A], a_window, (int)min_of(value->rows - window.top, rows), rows, step};
+    Piece b = {
+        value->args[ARG_B], {.transposed = true, .top = window.left}, window.width, window.width, step};
 
     bool computed = takes_registers(l, a);
-    int buffer = computed && !mma ? tensor_operand(l, a.value, a.window) : NONE;
-    if (computed && mma)
-        mma->args[mma->count++] = register_operand(l, a);
+    int buffer = computed ? place_a(l, a.value, a.window, register_a) : NONE;
     Product product = {.type = left->type, .result = NONE, .addend = NONE};
     for (int k = 0; k < left->cols; k += step) {
         a.window.left = b.window.left = k;
@@ -158,18 +139,4 @@ Product product_steps(Lowering *l, int v, Window window, Node *mma) {
         VEC_PUSH(l->arena, &product.steps, operands);
     }
     return product;
-}
-
-int product_node(Lowering *l, int v, Window window) {
-    const Value *value = value_at(l, v);
-    Node node = {.kind = NODE_MMA,
-                 .type = TYPE_F32,
-                 .varies = VARIES_BOTH | VARIES_BY_DATA,
-                 .width = window.width,
-                 .count = 1,
-                 .suffix = value->named ? NULL : "mma"};
-    Product product = product_steps(l, v, window, &node);
-    node.args[0] = addend(l, value, window);
-    node.ref = VEC_PUSH(l->arena, &l->kernel->products, product);
-    return node_make(l, node);
 }

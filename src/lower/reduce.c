@@ -29,7 +29,7 @@ static int identity(Lowering *l, const Value *value) {
 }
 
 static bool along_rows(const Lowering *l, int v) {
-    return l->facts[v].source.transposed == (value_at(l, v)->form == FORM_COL_REDUCE);
+    return l->facts[v].source.transposed == (value_at(l, v)->opcode == IR_COL_REDUCE);
 }
 
 // Reduces one sub-tile of the operand as far as registers allow, leaving out its padding.
@@ -86,14 +86,14 @@ static int partials_buffer(Lowering *l, int v) {
 int reduce_node(Lowering *l, int v, Window window) {
     const Value *value = value_at(l, v), *operand = value_at(l, value->args[0]);
     const Facts *facts = &l->facts[v];
-    if ((value->form == FORM_ROW_REDUCE ? operand->cols : operand->rows) == 1)
+    if ((value->opcode == IR_ROW_REDUCE ? operand->cols : operand->rows) == 1)
         return window_node(l, value->args[0], window);
     if (facts->home.col_parts == 1) {
         int node = reduce_part(l, v, part_window(l, operand, facts->source, window.part));
         return facts->partial ? node : row_total(l, value->function, node);
     }
     int buffer = partials_buffer(l, v), node = NONE;
-    bool runs_down = (value->form == FORM_ROW_REDUCE) != window.transposed;
+    bool runs_down = (value->opcode == IR_ROW_REDUCE) != window.transposed;
     int place = runs_down ? window_row(l, window) : window_col(l, window);
     for (int row = 0; row < l->extents.at[buffer].rows; row++) {
         int partial = buffer_read(l, buffer, node_int(l, row), place, 0);

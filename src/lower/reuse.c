@@ -7,10 +7,9 @@ static bool *dependents_of(const Lowering *l, int index) {
     for (int v = 0; v < l->program->values.count; v++) {
         const Value *value = value_at(l, v);
         int operands[MAX_OPERANDS];
-        depends[v] = value->form == FORM_PREV || value->form == FORM_LAST ||
-                     (value->form == FORM_GRID && value->ref == index) ||
-                     (value->form == FORM_INDEX && depends[l->program->loops.at[value->ref].from]);
-        for (int i = operands_of(l->program, value, operands); i-- > 0;)
+        depends[v] = value_has(value, READS_CARRY) || (value->opcode == IR_GRID && value->ref == index) ||
+                     (value->opcode == IR_INDEX && depends[l->program->loops.at[value->ref].from]);
+        for (int i = value_operands(l->program, value, operands); i-- > 0;)
             depends[v] |= depends[operands[i]];
     }
     return depends;
@@ -72,7 +71,8 @@ void find_reuse(Lowering *l) {
     Kernel *kernel = l->kernel;
     for (int index = l->program->grid.count; l->split->clusters && index-- > 0;) {
         const bool *depends = dependents_of(l, index);
-        if (runs_same_trips(l, depends) && pair_blocks(l, depends)) {
+        if (kernel->chip->pair_blocks && runs_same_trips(l, depends) &&
+            kernel->chip->pair_blocks(l, depends)) {
             kernel->fastest = index;
             kernel->banded = best_index(l, depends);
             return;

@@ -1,21 +1,16 @@
 // The few sensible ways to cut a program's tiles and to count its groups. Each is lowered and solved.
-#include "lower/lowering.h"
+#include "lower/split.h"
 
-// The tiles that decide the split: the MMAs' results, or with no MMA the loaded and stored tiles.
-typedef struct Survey {
-    int most_parts, fewest_parts;
-    Place tallest;
-    bool has_mma, has_tall, has_short;
-} Survey;
+#include "base/integer.h"
 
-static Survey survey(const Program *program, int rows) {
+Survey survey(const Program *program, int part_rows) {
     Survey found = {.most_parts = 1, .fewest_parts = MAX_COMPUTE_GROUPS};
     VEC_EACH (value, &program->values)
-        found.has_mma |= value->form == FORM_MMA;
+        found.has_mma |= value->opcode == IR_MMA;
     VEC_EACH (value, &program->values) {
-        if (found.has_mma ? value->form != FORM_MMA : !value->access || !is_matrix(value))
+        if (found.has_mma ? value->opcode != IR_MMA : !value->access || !is_matrix(value))
             continue;
-        int parts = (int)(ceil_div(value->rows, rows) * ceil_div(value->cols, MAX_PART_COLS));
+        int parts = (int)(ceil_div(value->rows, part_rows) * ceil_div(value->cols, MAX_PART_COLS));
         found.has_tall |= value->rows > FRAGMENT_ROWS;
         found.has_short |= value->rows <= FRAGMENT_ROWS;
         if (parts >= found.most_parts)
@@ -26,16 +21,7 @@ static Survey survey(const Program *program, int rows) {
     return found;
 }
 
-typedef struct Offers {
-    Arena *arena;
-    Splits *splits;
-    Survey found;
-    int most_groups;
-    bool clusters;
-    bool tensor_memory, tall;
-} Offers;
-
-static void offer(const Offers *o, Split split) {
+void offer(const Offers *o, Split split) {
     split.groups = (int)min_of(split.groups, o->most_groups);
     split.clusters = o->clusters;
     split.tall = o->tall;
@@ -61,27 +47,8 @@ static void offer_cuts(const Offers *o, Split split) {
     offer(o, split);
 }
 
-// A loop of nothing but MMAs leaves its group idle, and the tensor cores idle during `after`. If one group
-// can hold the accumulators, two such groups can cover each other.
-static bool can_alternate(const Program *program) {
-    enum { MOST_ELEMENTS = 160 * GROUP_THREADS };
-    int elements = 0;
-    VEC_EACH (value, &program->values) {
-        if (value->region != 1 || !value->tile || is_view(value) || value->form == FORM_LOAD ||
-            value->form == FORM_PREV)
-            continue;
-        if (value->form != FORM_MMA)
-            return false;
-        if (value->args[2] == NONE || program->values.at[value->args[2]].form != FORM_MMA)
-            elements += (int)round_up(value->rows, FRAGMENT_ROWS) * value->cols;
-        if (elements > MOST_ELEMENTS)
-            return false;
-    }
-    return program->loops.count == 1 && program->grid.count && elements;
-}
-
 // Narrower sub-tiles need fewer registers at a time.
-static void offer_last_resorts(const Offers *o) {
+void offer_last_resorts(const Offers *o) {
     for (int max_cols = MAX_PART_COLS; max_cols >= 64; max_cols /= 2)
         for (int groups = 2; groups <= MAX_COMPUTE_GROUPS; groups++)
             for (int shares = 0; shares < 2 && (groups != 3 || o->found.most_parts % 3 == 0); shares++)
@@ -89,86 +56,53 @@ static void offer_last_resorts(const Offers *o) {
                                       .max_cols = max_cols,
                                       .share_invariants = shares,
                                       .resort = RESORT_LAST,
-                                      .sharing = o->tensor_memory ? SHARING_ALL : SHARING_NONE});
+                                      .sharing = o->sharing});
 }
 
-static bool computes_in_loop(const Program *program) {
-    VEC_EACH (value, &program->values)
-        if (value->region == program->loops.count && value->tile && value->form >= FORM_ROWS)
-            return true;
-    return false;
-}
-
-// With tensor memory there is also the choice of which tiles share it. A helper group can take the work that
-// goes from tensor memory back to it, such as rescaling an accumulator.
-static void offer_sharings(const Offers *o, const Program *program, Split split) {
-    split.helper = computes_in_loop(program);
-    for (Sharing sharing = SHARING_NONE; sharing < SHARING_ALL; sharing++) {
-        split.sharing = sharing;
-        offer(o, split);
-        split.resort = split.resort == RESORT_ALWAYS ? RESORT_IF_SLOW : split.resort;
-    }
-}
-
-static void offer_with_tensor_memory(const Offers *o, const Program *program, Resort resort) {
-    int parts = o->found.most_parts, groups = parts <= 3 ? parts : parts % 2 ? 3 : 2;
-    offer_sharings(o, program, (Split){groups, 1, MAX_PART_COLS, .resort = resort});
-    resort = resort == RESORT_ALWAYS ? RESORT_IF_SLOW : resort;
-    if (o->found.fewest_parts == 1)
-        offer_sharings(
-            o, program,
-            (Split){(int)max_of(groups, 2), (int)max_of(groups, 2), MAX_PART_COLS, .resort = resort});
-    offer_sharings(o, program, (Split){groups, 1, MAX_PART_COLS, .direct_stores = true, .resort = resort});
-}
-
-static void offer_with_registers(const Offers *o, const Program *program) {
+int usual_groups(const Offers *o) {
     int parts = o->found.most_parts;
-    if (o->most_groups > 1 && can_alternate(program))
-        offer(o, (Split){1, 1, MAX_PART_COLS, .alternates = true});
-    int first = parts <= 3 ? parts : parts % 2 ? 3 : 2, second = parts == 1 ? 2 : parts >= 4 ? 4 : first;
-    offer_cuts(o, (Split){.groups = first, .max_cols = MAX_PART_COLS});
-    offer_cuts(o, (Split){.groups = second, .max_cols = MAX_PART_COLS});
-    if (o->found.has_mma)
-        offer(o, (Split){first, 1, MAX_PART_COLS, .spares = true, .resort = RESORT_IF_SLOW});
-    offer_cuts(
-        o,
-        (Split){.groups = first, .max_cols = MAX_PART_COLS, .direct_stores = true, .resort = RESORT_IF_SLOW});
+    if (parts <= 3)
+        return parts;
+    return parts % 2 ? 3 : 2;
 }
 
-static bool offer_fixed(const Offers *o, Diag *diag, const Program *program, int subtiles) {
-    if (subtiles < o->found.most_parts)
-        return diag_at(diag, o->found.tallest,
+void offer_usual_cuts(const Offers *o) {
+    offer_cuts(o, (Split){.groups = usual_groups(o), .max_cols = MAX_PART_COLS});
+    if (o->found.most_parts == 1)
+        offer_cuts(o, (Split){.groups = 2, .max_cols = MAX_PART_COLS});
+    else if (o->found.most_parts >= 4)
+        offer_cuts(o, (Split){.groups = 4, .max_cols = MAX_PART_COLS});
+}
+
+void offer_direct_stores(const Offers *o) {
+    offer_cuts(o, (Split){.groups = usual_groups(o),
+                          .max_cols = MAX_PART_COLS,
+                          .direct_stores = true,
+                          .resort = RESORT_IF_SLOW});
+}
+
+bool offer_fixed(const Offers *o, void (*offer_variants)(const Offers *, Split)) {
+    if (o->subtiles < o->found.most_parts)
+        return diag_at(o->diag, o->found.tallest,
                        "--subtiles=%d is too few: a sub-tile is at most %d x %d, so this tile needs %d",
-                       subtiles, o->tall ? 2 * FRAGMENT_ROWS : FRAGMENT_ROWS, MAX_PART_COLS,
+                       o->subtiles, o->tall ? 2 * FRAGMENT_ROWS : FRAGMENT_ROWS, MAX_PART_COLS,
                        o->found.most_parts);
-    for (int groups = subtiles; groups > 0; groups--) {
-        Split split = {groups, subtiles, MAX_PART_COLS,
-                       .resort = groups < subtiles ? RESORT_LAST : RESORT_ALWAYS};
-        if (o->tensor_memory)
-            offer_sharings(o, program, split);
-        else
-            offer(o, split);
+    for (int groups = o->subtiles; groups > 0; groups--) {
+        Resort resort = groups < o->subtiles ? RESORT_LAST : RESORT_ALWAYS;
+        offer_variants(o, (Split){groups, o->subtiles, MAX_PART_COLS, .resort = resort});
     }
     return true;
 }
 
 bool lower_splits(Arena *arena, Diag *diag, const Program *program, const Target *target, int subtiles,
                   bool clusters, Splits *splits) {
-    Offers low = {arena, splits, survey(program, FRAGMENT_ROWS),
-                  (int)min_of(target->machine.groups, MAX_COMPUTE_GROUPS), .clusters = clusters};
-    low.tensor_memory = target->facts->tensor_columns && low.found.has_mma;
-    Offers best = low;
-    best.tall = low.tensor_memory && low.found.has_tall;
-    best.found = survey(program, best.tall ? 2 * FRAGMENT_ROWS : FRAGMENT_ROWS);
-    if (subtiles)
-        return offer_fixed(&best, diag, program, subtiles);
-    if (best.tensor_memory)
-        offer_with_tensor_memory(&best, program, RESORT_ALWAYS);
-    else
-        offer_with_registers(&best, program);
-    if (best.tall)
-        offer_with_tensor_memory(&low, program, low.found.has_short ? RESORT_IF_SLOW : RESORT_LAST);
-    offer_last_resorts(&best);
-    offer_last_resorts(&low);
-    return true;
+    Offers offers = {.arena = arena,
+                     .diag = diag,
+                     .program = program,
+                     .splits = splits,
+                     .subtiles = subtiles,
+                     .most_groups = (int)min_of(target->machine.groups, MAX_COMPUTE_GROUPS),
+                     .clusters = clusters,
+                     .found = survey(program, FRAGMENT_ROWS)};
+    return target->chip->offer_splits(&offers);
 }

@@ -41,6 +41,7 @@ static int add_task(Lowering *l, TaskKind kind, int node, int variable, const ch
     const Node *at = node_at(l->kernel, node);
     Task task = {.kind = kind, .node = node, .region = at->region, .variable = variable, .buffer = NONE};
     task.op = task.beside = NONE;
+    task.shortcuts = NO_SHORTCUTS;
     task.buffer = written_buffer(l->kernel, at);
     l->kernel->issues |= kind == TASK_ISSUE;
     name_task(l, &task, stem, at->varies ? at->part : NONE);
@@ -89,7 +90,7 @@ static void add_result(Maker *m, int n) {
         variable = m->variable[kernel->cells.at[cell].value];
     else if (l->chain[n] != NONE)
         variable = m->variable[l->chain[n]];
-    else if (node->kind <= NODE_MMA)
+    else if (!node_has(node, IS_EFFECT))
         variable = add_variable(l, node);
     m->variable[n] = variable;
     int task = m->task[n] =
@@ -101,13 +102,13 @@ static void add_result(Maker *m, int n) {
         kernel->variables.at[variable].name = kernel->tasks.at[task].name;
         kernel->variables.at[variable].writer = task;
     }
-    bool adds = node->kind == NODE_MMA && !node_is_zero(node_at(kernel, node->args[0]));
+    bool adds = node->kind == NODE_MMA && !node_is_zero(node_at(kernel, node->args[MMA_ADDEND]));
     kernel->tasks.at[task].accumulates = adds || l->chain[n] != NONE;
     if (node->kind != NODE_MMA)
         return;
     kernel->variables.at[variable].pinned = true;
-    if (node->count == 2)
-        kernel->variables.at[m->variable[node->args[1]]].pinned = true;
+    if (has_register_operand(node))
+        kernel->variables.at[m->variable[node->args[MMA_A]]].pinned = true;
     const char *line = value_at(l, node->value)->name;
     add_task(l, TASK_WAIT, n, NONE, arena_printf(l->arena, "%s.wait", line));
 }
@@ -127,7 +128,7 @@ static void find_inputs(Maker *m, int t, int n) {
     if (m->visitor[n] == t + 1)
         return;
     m->visitor[n] = t + 1;
-    bool carried = node->kind == NODE_PREV || node->kind == NODE_LAST;
+    bool carried = node_has(node, READS_CELL);
     if (carried || (l->owner[n] == n && n != task->node)) {
         int source = carried ? l->kernel->cells.at[node->ref].value : n;
         VEC_PUSH(l->arena, &task->variables,
@@ -142,7 +143,7 @@ static void find_inputs(Maker *m, int t, int n) {
         read_buffer(l, task, site->tenants.at[1], 1);
     if (node->kind == NODE_ISSUE && l->kernel->products.at[node->ref].addend != NONE)
         read_buffer(l, task, l->kernel->products.at[node->ref].addend, 0);
-    if (node->kind == NODE_MMA || node->kind == NODE_ISSUE) {
+    if (node_has(node, MULTIPLIES)) {
         VEC_EACH (step, &l->kernel->products.at[node->ref].steps) {
             if (step->a.buffer != NONE)
                 read_buffer(l, task, step->a.buffer, 0);
@@ -150,7 +151,8 @@ static void find_inputs(Maker *m, int t, int n) {
         }
     }
     // An MMA reads its operands until its wait, so they are the wait's inputs too. The addend is not.
-    for (int i = task->kind == TASK_WAIT && n == task->node; i < node->count; i++)
+    bool skips_addend = task->kind == TASK_WAIT && n == task->node;
+    for (int i = skips_addend ? MMA_A : 0; i < node->count; i++)
         find_inputs(m, t, node->args[i]);
 }
 

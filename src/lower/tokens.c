@@ -7,12 +7,14 @@ static int add_node(Kernel *kernel, NodeKind kind, int ref) {
 }
 
 static Task new_task(TaskKind kind, const char *name, int region, int variable) {
-    return (Task){kind, name, name, NONE, region, variable, NONE, .op = NONE, .beside = NONE};
+    return (Task){kind,     name, name,       NONE,           region,
+                  variable, NONE, .op = NONE, .beside = NONE, .shortcuts = NO_SHORTCUTS};
 }
 
 // Variable k holds the token of op k. Task k computes it, and task ops + k gives its init.
 void lower_graph(Arena *arena, const Graph *graph, const Program *program, Kernel *kernel) {
     *kernel = (Kernel){.arena = arena, .program = program, .shared_limit = MAX_SHARED_BYTES, .graph = *graph};
+    kernel->chip = CHIPS[0]; // it uses nothing that only some chips have
     kernel->teams = 1;
     kernel->part_rows = FRAGMENT_ROWS;
     kernel->fastest = kernel->banded = NONE;

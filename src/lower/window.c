@@ -49,35 +49,35 @@ static int leaf(Lowering *l, NodeKind kind, const Value *value) {
 
 static int compute(Lowering *l, int v, Window window) {
     const Value *value = value_at(l, v);
-    switch (value->form) {
-    case FORM_CONSTANT:
+    switch (value->opcode) {
+    case IR_CONSTANT:
         return leaf(l, NODE_CONSTANT, value);
-    case FORM_SIZE:
+    case IR_SIZE:
         return leaf(l, NODE_SIZE, value);
-    case FORM_SCALAR:
+    case IR_SCALAR:
         return leaf(l, NODE_SCALAR, value);
-    case FORM_GRID:
+    case IR_GRID:
         return leaf(l, NODE_GRID, value);
-    case FORM_INDEX: {
+    case IR_INDEX: {
         int from = scalar_node(l, l->program->loops.at[value->ref].from);
         return node_binary(l, FN_ADD, from, leaf(l, NODE_TRIP, value));
     }
-    case FORM_LOAD:
+    case IR_LOAD:
         return value->tile ? fetched_window(l, v, window, 0) : element_node(l, v);
-    case FORM_PREV:
-    case FORM_LAST:
+    case IR_PREV:
+    case IR_LAST:
         return carried_node(l, v, window);
-    case FORM_MMA:
-        return (l->kernel->target->facts->tensor_columns ? accumulator_node : product_node)(l, v, window);
-    case FORM_ROWS:
-    case FORM_COLS:
-        return (value->form == FORM_ROWS) != window.transposed ? window_row_of(l, value, window)
+    case IR_MMA:
+        return l->kernel->chip->lower_mma(l, v, window);
+    case IR_ROWS:
+    case IR_COLS:
+        return (value->opcode == IR_ROWS) != window.transposed ? window_row_of(l, value, window)
                                                                : window_col(l, window);
-    case FORM_ROW_REDUCE:
-    case FORM_COL_REDUCE:
+    case IR_ROW_REDUCE:
+    case IR_COL_REDUCE:
         return reduce_node(l, v, window);
     default:
-        return is_view(value) ? scalar_node(l, value->args[0]) : elementwise_node(l, v, window);
+        return value_has(value, IS_VIEW) ? scalar_node(l, value->args[0]) : elementwise_node(l, v, window);
     }
 }
 
@@ -126,9 +126,9 @@ int part_node(Lowering *l, int value, int part) {
 static bool stays_shared(const Lowering *l, int v) {
     const Value *value = value_at(l, v);
     int body = kernel_body(l->kernel);
-    bool widens = value->form == FORM_APPLY && value->function == FN_CONVERT && value->type == TYPE_F32;
+    bool widens = value->opcode == IR_APPLY && value->function == FN_CONVERT && value->type == TYPE_F32;
     return l->split->share_invariants && l->context.region == body && l->facts[v].region < body &&
-           l->facts[v].loaded && is_matrix(value) && value->form != FORM_LOAD && !widens;
+           l->facts[v].loaded && is_matrix(value) && value->opcode != IR_LOAD && !widens;
 }
 
 // The sub-tile whose threads hold all that the window has of the value, at the same places; or NONE.
@@ -137,7 +137,7 @@ static int holding_part(const Lowering *l, int v, Window window) {
     const Value *value = value_at(l, v);
     Home home = l->facts[v].home;
     int rows = frame_rows(value, home.transposed), cols = frame_cols(value, home.transposed);
-    if (window.transposed != home.transposed || (rows == 1 && value->form == FORM_MMA))
+    if (window.transposed != home.transposed || (rows == 1 && value->opcode == IR_MMA))
         return NONE;
     if (rows == 1 ? window.part != window.col_part : window.one_row)
         return NONE;
@@ -168,7 +168,7 @@ static int register_view(Lowering *l, int v, Window window) {
         held.width = window.width;
         return node_make(l, held);
     }
-    if (node_is_recomputed(l->kernel, &held) && held.kind != NODE_PREV && held.kind != NODE_LAST) {
+    if (node_is_recomputed(l->kernel, &held) && !node_has(&held, READS_CELL)) {
         Context outer = enter(l, v, part);
         node = node_copy(l, node, held.varies | VARIES_BY_DATA, held.width, NULL);
         l->context = outer;
@@ -183,21 +183,21 @@ static int register_view(Lowering *l, int v, Window window) {
 }
 
 static bool joins_cols(const Value *value, Window window) {
-    return (value->form == FORM_HCAT) != window.transposed;
+    return (value->opcode == IR_HCAT) != window.transposed;
 }
 
 static int first_extent(const Lowering *l, const Value *value) {
     const Value *first = value_at(l, value->args[0]);
-    return value->form == FORM_HCAT ? first->cols : first->rows;
+    return value->opcode == IR_HCAT ? first->cols : first->rows;
 }
 
 // Moves a window of `rows` by `cols` from a view to its operand, and gives that operand; or NONE where the
 // window lies across a concatenation's seam.
 int view_step(const Lowering *l, int v, Window *window, int rows, int cols) {
     const Value *value = value_at(l, v);
-    if (value->form == FORM_TRANSPOSE) {
+    if (value->opcode == IR_TRANSPOSE) {
         window->transposed = !window->transposed;
-    } else if (value->form == FORM_SLICE) {
+    } else if (value->opcode == IR_SLICE) {
         window->top += window->transposed ? value->left : value->top;
         window->left += window->transposed ? value->top : value->left;
     } else {
@@ -243,7 +243,7 @@ int window_node(Lowering *l, int v, Window window) {
     if (!value->tile)
         return scalar_node(l, v);
     window = window_clipped(value, window);
-    if (is_view(value))
+    if (value_has(value, IS_VIEW))
         return view_node(l, v, window);
     if (!in_own_registers(l, v, window))
         return shared_window(l, v, window);

@@ -137,7 +137,8 @@ void add_channels(Planner *p) {
     p->plan->channel_of_variable = none_for_each(p->arena, kernel->variables.count);
     p->turn_taken = none_for_each(p->arena, kernel->tasks.count);
     p->turn_passed = none_for_each(p->arena, kernel->tasks.count);
-    add_sites(p);
+    if (kernel->chip->add_rings)
+        kernel->chip->add_rings(p);
     VEC_EACH (task, &kernel->tasks) {
         if (task->buffer != NONE && p->plan->channel_of_buffer[task->buffer] == NONE)
             add_buffer(p, task);
@@ -146,4 +147,8 @@ void add_channels(Planner *p) {
     }
     for (int c = 0; c < p->plan->channels.count; c++)
         count_arrivals(p, c);
+}
+
+int plan_column_owner(const Plan *plan, const Site *site) {
+    return plan->channel_of_buffer[site->holder != NONE ? site->holder : site->tenants.at[0]];
 }

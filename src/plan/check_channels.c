@@ -51,7 +51,7 @@ static Protocol protocol_of(const Plan *plan, const Role *role, int c) {
             Position at = {region, step->stage, i};
             if (step->kind == STEP_RUN || step->kind == STEP_RETIRE)
                 note_task(plan, c, step, at, &found);
-            else if (step->kind <= STEP_RECEIVE && step->ref == c)
+            else if (step_uses_slot(step) && step->ref == c)
                 note(moments[step->kind], at);
         }
     }
@@ -96,6 +96,12 @@ static bool overwrites_in_order(const Plan *plan, const Role *role, int c, Momen
     return false;
 }
 
+// The region after the loop that follows this one.
+static RegionId region_after(const Plan *plan, RegionId region) {
+    const Program *program = plan->kernel->program;
+    return loop_at(program, program->regions.at[region].next)->after;
+}
+
 // In tensor memory, steps that would have no partner are left out. This puts them back where that is safe.
 static void complete(const Plan *plan, const Role *role, int c, bool is_read, Protocol *found) {
     const Channel *channel = &plan->channels.at[c];
@@ -103,7 +109,8 @@ static void complete(const Plan *plan, const Role *role, int c, bool is_read, Pr
     if (found->write.count && !found->acquire.count && !plan->channels.at[channel->follows].empty_count)
         note(&found->acquire, start);
     if (found->write.count && !found->publish.count && !is_read) {
-        end.region = found->write.last.region == channel->region ? channel->region : channel->region + 2;
+        end.region = found->write.last.region == channel->region ? channel->region
+                                                                 : region_after(plan, channel->region);
         note(&found->publish, end);
     }
     if (found->read.count && !found->release.count && overwrites_in_order(plan, role, c, found->read)) {
@@ -131,7 +138,7 @@ static bool check_channel(Diag *diag, const Plan *plan, int c) {
         if (!encloses(plan, channel, found.await, found.read, found.release))
             return plan_fault(diag, role, channel->name, "is not read between one wait and one release");
         int published = in_tensor_memory && channel_site(plan, c)->holder == channel->buffer
-                            ? channel->region + 2
+                            ? region_after(plan, channel->region)
                             : channel->region;
         if ((found.publish.count && found.publish.first.region != published) ||
             (found.await.count && found.await.first.region < published))
@@ -178,30 +185,9 @@ static bool check_addresses(Diag *diag, const Plan *plan) {
     return true;
 }
 
-// Tiles share columns only if they follow one another round one site, slot for slot.
-static bool check_columns(Diag *diag, const Plan *plan, int c) {
-    const Site *site = channel_site(plan, c);
-    const Channel *own = &plan->channels.at[c], *before = &plan->channels.at[own->follows];
-    int place = ints_find(&site->tenants, own->buffer), count = site->tenants.count;
-    int end = own->column + own->depth * site->columns;
-    bool sound =
-        end <= plan->kernel->target->tensor_columns && before->column == own->column &&
-        before->depth == own->depth &&
-        before->buffer == (place == NONE ? own->buffer : site->tenants.at[(place + count - 1) % count]) &&
-        own->same_trip == (place > 0);
-    for (int other = 0; other < c; other++) {
-        const Site *beside = channel_site(plan, other);
-        const Channel *channel = &plan->channels.at[other];
-        if (beside && beside != site && beside->upper == site->upper)
-            sound &= max_of(own->column, channel->column) >=
-                     min_of(end, channel->column + channel->depth * beside->columns);
-    }
-    return sound || plan_fault(diag, NULL, own->name, "overlaps another tile in tensor memory");
-}
-
 bool check_channels(Diag *diag, const Plan *plan) {
     for (int c = 0; c < plan->channels.count; c++)
-        if (!check_channel(diag, plan, c) || (channel_site(plan, c) && !check_columns(diag, plan, c)))
+        if (!check_channel(diag, plan, c))
             return false;
     VEC_EACH (role, &plan->roles)
         if (!check_drained(diag, plan, role))

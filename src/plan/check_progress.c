@@ -36,7 +36,7 @@ static void add_role(Order *order, const Role *role, int region) {
 
 // What a step signals: the kind of step that waits for it, on what, and how many trips later.
 static bool signals(const Plan *plan, const Step *step, Step *waiter, int *weight) {
-    const Task *task = step->kind == STEP_RUN ? &plan->kernel->tasks.at[step->ref] : NULL;
+    const Task *task = step_task(plan->kernel, step);
     *weight = 0;
     if (task && task->kind == TASK_FETCH) {
         *waiter = (Step){.kind = STEP_AWAIT, .ref = plan->channel_of_buffer[task->buffer]};
@@ -113,7 +113,7 @@ static bool check_turns(Diag *diag, const Plan *plan) {
 
 // Teams hold their turn through the loop, so a ring's uses stay in order from one team to the next.
 static bool check_teams(Diag *diag, const Plan *plan) {
-    int teams = plan->kernel->teams, last = 2 * kernel_body(plan->kernel);
+    int teams = plan->kernel->teams, last = pipelined_loop(plan->kernel)->after;
     VEC_EACH (role, &plan->roles)
         if (teams > 1 && role->group != LOADER &&
             (count_steps(&role->regions[0], STEP_TAKE_TURN, role->team) != 1 ||
@@ -124,7 +124,7 @@ static bool check_teams(Diag *diag, const Plan *plan) {
 }
 
 bool check_progress(Arena *arena, Diag *diag, const Plan *plan) {
-    for (int region = 0; region <= 2 * kernel_body(plan->kernel); region++) {
+    for (int region = 0; region < plan->kernel->program->regions.count; region++) {
         Order order = {.arena = arena, .plan = plan};
         VEC_EACH (role, &plan->roles)
             add_role(&order, role, region);

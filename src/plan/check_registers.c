@@ -158,7 +158,7 @@ bool check_registers(Arena *arena, Diag *diag, const Plan *plan, const Role *rol
         if (region != kernel_body(plan->kernel))
             sound = sound && check_outer_mmas(diag, plan, role, &role->regions[region]);
     for (int trips = 0; sound && trips <= 2 * role->stages + oldest; trips++) {
-        Arena scratch = {.exhausted = arena->exhausted};
+        Arena scratch = {.trap = arena->trap};
         sound = check_trips(&scratch, diag, plan, role, trips);
         arena_free(&scratch);
     }

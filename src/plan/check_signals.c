@@ -116,7 +116,7 @@ static bool give_signal(const Walk *walk, const Step *signal) {
 static bool take_step(Walk *walk, const Step *step) {
     if (step->kind == STEP_RUN)
         return run_task(walk, step->ref);
-    if (step->kind == STEP_PUBLISH || step->kind == STEP_RELEASE)
+    if (step_signals(step))
         return give_signal(walk, step);
     walk->computed |= step->kind == STEP_RECEIVE;
     if (step->kind == STEP_RECEIVE)
@@ -139,7 +139,7 @@ static bool check_trips(Arena *arena, Diag *diag, const Plan *plan, const Role *
             sound = sound && take_step(&walk, step);
     VEC_EACH (instance, &instances)
         sound = sound && take_step(&walk, instance->step);
-    for (int region = body + 1; region <= 2 * body; region++)
+    for (int region = body + 1; region < plan->kernel->program->regions.count; region++)
         VEC_EACH (step, &role->regions[region])
             sound = sound && take_step(&walk, step);
     return sound;

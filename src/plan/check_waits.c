@@ -59,21 +59,17 @@ static bool is_tracked(const Plan *plan, int channel) {
            !channel_site(plan, channel);
 }
 
-static const Task *task_of(const Plan *plan, const Step *step) {
-    return step->kind == STEP_RUN ? &plan->kernel->tasks.at[step->ref] : NULL;
-}
-
 static int written_channel(const Plan *plan, const Task *task) {
     return task && task->buffer != NONE ? plan->channel_of_buffer[task->buffer] : NONE;
 }
 
 // The channel that a step signals, or NONE.
 static int signalled(const Plan *plan, const Step *step, Side *side) {
-    const Task *task = task_of(plan, step);
+    const Task *task = step_task(plan->kernel, step);
     *side = step->kind == STEP_RELEASE ? SIDE_EMPTY : SIDE_FULL;
     if (task && task->kind == TASK_FETCH)
         return written_channel(plan, task);
-    return step->kind == STEP_PUBLISH || step->kind == STEP_RELEASE ? step->ref : NONE;
+    return step_signals(step) ? step->ref : NONE;
 }
 
 // What must be complete before a use is read, or on the empty side written. NULL if nothing must.
@@ -106,7 +102,7 @@ static bool check_task(const Replay *r, const Runner *runner, const Task *task, 
 static bool check_step(const Replay *r, const Runner *runner, const Step *step, int use) {
     switch (step->kind) {
     case STEP_RUN:
-        return check_task(r, runner, task_of(r->plan, step), use);
+        return check_task(r, runner, step_task(r->plan->kernel, step), use);
     case STEP_SEND:
     case STEP_PUBLISH:
         return require(r, runner, step->ref, SIDE_EMPTY, use);
@@ -141,7 +137,7 @@ static void give_signal(Replay *r, Runner *runner, const Step *step, int use) {
 // False if it blocks.
 static bool pass_wait(const Replay *r, Runner *runner, const Step *step, int use) {
     Side side = step->kind == STEP_ACQUIRE ? SIDE_EMPTY : SIDE_FULL;
-    bool waits = (step->kind == STEP_ACQUIRE || step->kind == STEP_AWAIT) && !step->implied;
+    bool waits = step_waits(step) && !step->implied;
     Phase *phase = waits ? phase_before(r, step->ref, side, use) : NULL;
     if (!phase)
         return true;

@@ -1,21 +1,17 @@
 // What the host can compute of a work tile: its trips, and whether any of its stores writes anything. It
 // takes only integer arithmetic, whose results are exactly the kernel's.
-#include "lower/lowering.h"
+#include "base/integer.h"
 #include "plan/work.h"
-
-static bool is_carried(const Value *value) {
-    return value->form == FORM_PREV || value->form == FORM_LAST;
-}
 
 // The operands, and for what a loop decides, that loop's bounds.
 static int sources_of(const Program *program, const Value *value, int *sources) {
-    int count = operands_of(program, value, sources);
-    const Carry *carry = is_carried(value) ? &program->carries.at[value->ref] : NULL;
+    int count = value_operands(program, value, sources);
+    const Carry *carry = value_has(value, READS_CARRY) ? &program->carries.at[value->ref] : NULL;
     if (carry) {
         sources[count++] = carry->value;
         sources[count++] = carry->init;
     }
-    if (carry || value->form == FORM_INDEX) {
+    if (carry || value->opcode == IR_INDEX) {
         sources[count++] = program->loops.at[carry ? carry->loop : value->ref].from;
         sources[count++] = program->loops.at[carry ? carry->loop : value->ref].to;
     }
@@ -46,10 +42,10 @@ static void mark_bounds(Arena *arena, const Program *program, const Loop *loop, 
 static const int64_t CURVED = INT64_MAX;
 
 static int64_t slope_of(const Program *program, const Value *value, const int64_t *slopes, int index) {
-    if (value->form == FORM_GRID || is_carried(value))
-        return is_carried(value) ? CURVED : value->ref == index;
+    if (value->opcode == IR_GRID || value_has(value, READS_CARRY))
+        return value_has(value, READS_CARRY) ? CURVED : value->ref == index;
     int sources[MAX_OPERANDS], count = sources_of(program, value, sources);
-    bool flat = true, straight = value->form == FORM_APPLY && value->type == TYPE_I32 && count == 2;
+    bool flat = true, straight = value->opcode == IR_APPLY && value->type == TYPE_I32 && count == 2;
     for (int i = 0; i < count; i++) {
         flat &= slopes[sources[i]] == 0;
         straight &= slopes[sources[i]] != CURVED;
@@ -58,11 +54,11 @@ static int64_t slope_of(const Program *program, const Value *value, const int64_
         return flat ? 0 : CURVED;
     int64_t a = slopes[sources[0]], b = slopes[sources[1]];
     const Value *factor = &program->values.at[sources[a ? 1 : 0]];
-    if (value->function == FN_MUL && factor->form == FORM_CONSTANT)
+    if (value->function == FN_MUL && factor->opcode == IR_CONSTANT)
         return (int32_t)((a + b) * factor->constant.i);
-    return value->function == FN_ADD   ? (int32_t)(a + b)
-           : value->function == FN_SUB ? (int32_t)(a - b)
-                                       : CURVED;
+    if (value->function == FN_ADD)
+        return (int32_t)(a + b);
+    return value->function == FN_SUB ? (int32_t)(a - b) : CURVED;
 }
 
 bool trips_vary(Arena *arena, const Program *program) {
@@ -82,13 +78,14 @@ static int *find_levels(Arena *arena, const Program *program, const bool *tables
     int *levels = NEW(arena, int, program->values.count), sources[MAX_OPERANDS];
     for (int v = 0; v < program->values.count; v++) {
         const Value *value = &program->values.at[v];
-        bool known = !value->tile && value->type == TYPE_I32 && !is_carried(value) &&
-                     !(value->form == FORM_APPLY && value->function == FN_MIX);
+        bool known = !value->tile && value->type == TYPE_I32 && !value_has(value, READS_CARRY) &&
+                     !(value->opcode == IR_APPLY && value->function == FN_MIX);
         if (value->access)
-            known &= value->form == FORM_LOAD &&
+            known &= value->opcode == IR_LOAD &&
                      program->tensors.at[value->access->tensor].type == TYPE_I32 &&
                      (!tables || tables[value->access->tensor]);
-        levels[v] = value->form == FORM_INDEX ? value->ref + 1 : 0;
+        levels[v] =
+            value->opcode == IR_INDEX ? region_level(program, loop_at(program, value->loop)->first) : 0;
         for (int i = known ? sources_of(program, value, sources) : 0; i-- > 0;) {
             known &= levels[sources[i]] != UNFORESEEN;
             levels[v] = (int)max_of(levels[v], levels[sources[i]]);
@@ -104,7 +101,7 @@ static void add_effect(Arena *arena, const Program *program, const Value *store,
     Effect effect = {.level = region_level(program, store->region)};
     for (int d = 0; d < tensor->rank; d++) {
         StoreSpan span = {access->index[d], tensor->shape[d], access->end[d], 1};
-        span.extent = d == tensor->row_dim ? store->rows : d == tensor->col_dim ? store->cols : 1;
+        span.extent = access_extent(program, store, d);
         if (work->levels[span.index] != 0 || work->levels[span.size] != 0)
             continue;
         VEC_PUSH(arena, wanted, span.index);
@@ -135,7 +132,7 @@ void foresee(Arena *arena, const Program *program, Work *work) {
     work->levels = find_levels(arena, program, work->tables);
     Ints wanted = {0};
     VEC_EACH (value, &program->values)
-        if (value->form == FORM_STORE || value->form == FORM_ADD_TO)
+        if (value_has(value, WRITES_MEMORY))
             add_effect(arena, program, value, work, &wanted);
     mark_sources(arena, program, wanted, needed);
     for (int v = 0; v < program->values.count; v++)

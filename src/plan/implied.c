@@ -18,21 +18,17 @@ static int hop(const Step *from, const Step *to) {
     return (int)max_of(from->stage - to->stage + (to <= from), 0);
 }
 
-static const Task *task_of(const Plan *plan, const Step *step) {
-    return step->kind == STEP_RUN ? &plan->kernel->tasks.at[step->ref] : NULL;
-}
-
 static bool is_asynchronous(const Plan *plan, const Step *step) {
-    return step->kind == STEP_RUN && task_of(plan, step)->kind == TASK_FETCH;
+    return step->kind == STEP_RUN && step_task(plan->kernel, step)->kind == TASK_FETCH;
 }
 
 // How many trips later `wait` waits for `signal`; or NONE.
 static int lag(const Plan *plan, const Step *signal, const Step *wait) {
     if (wait->kind == STEP_ACQUIRE && signal->kind == STEP_RELEASE && signal->ref == wait->ref)
         return plan->channels.at[wait->ref].depth;
-    int filled = is_asynchronous(plan, signal)  ? plan->channel_of_buffer[task_of(plan, signal)->buffer]
-                 : signal->kind == STEP_PUBLISH ? signal->ref
-                                                : NONE;
+    int filled = signal->kind == STEP_PUBLISH ? signal->ref : NONE;
+    if (is_asynchronous(plan, signal))
+        filled = plan->channel_of_buffer[step_task(plan->kernel, signal)->buffer];
     return wait->kind == STEP_AWAIT && wait->ref == filled ? 0 : NONE;
 }
 
@@ -46,7 +42,7 @@ static void spread(const Plan *plan, Vertices *vertices, Vertex *source, const V
             for (Vertex *to = vertices->at; from->trips < UNREACHED && to < vertices->at + vertices->count;
                  to++) {
                 int trips = to == wait || to->dropped ? NONE : lag(plan, from->step, to->step);
-                bool waits = to->step->kind == STEP_AWAIT || to->step->kind == STEP_ACQUIRE;
+                bool waits = step_waits(to->step);
                 if (!waits && from->role == to->role &&
                     !(from == source && is_asynchronous(plan, from->step)))
                     trips = hop(from->step, to->step);
@@ -64,8 +60,8 @@ static void spread(const Plan *plan, Vertices *vertices, Vertex *source, const V
 static int first_needed_trip(const Plan *plan, Vertices *vertices, const Vertex *wait) {
     int first = UNREACHED;
     const Step *access = wait->step;
-    while (access->kind == STEP_AWAIT || access->kind == STEP_ACQUIRE || access->kind == STEP_ROTATE ||
-           (access->kind <= STEP_RECEIVE && access->kind > STEP_RETIRE && access->ref != wait->step->ref))
+    while (step_waits(access) || access->kind == STEP_ROTATE ||
+           (step_uses_slot(access) && access->ref != wait->step->ref))
         access++;
     const Step *needed = access->stage == wait->step->stage ? access : wait->step;
     VEC_EACH (source, vertices) {
@@ -76,10 +72,9 @@ static int first_needed_trip(const Plan *plan, Vertices *vertices, const Vertex 
         VEC_EACH (known, vertices) {
             // A role's own order speaks for one warp only, but the wait for an MMA speaks for its whole
             // group.
-            bool speaks =
-                known == source
-                    ? wait->step->kind == STEP_ACQUIRE && only_multiplies(plan, wait->role, wait->step->ref)
-                    : known->step->kind == STEP_AWAIT || known->step->kind == STEP_ACQUIRE;
+            bool speaks = known == source ? wait->step->kind == STEP_ACQUIRE &&
+                                                only_multiplies(plan, wait->role, wait->step->ref)
+                                          : step_waits(known->step);
             if (known->role == wait->role && speaks && known->trips <= allowed)
                 spare = (int)max_of(spare, known->trips + hop(known->step, needed) <= allowed
                                                ? UNREACHED
@@ -114,9 +109,8 @@ void find_implied_waits(Planner *p) {
     Vertices vertices = {0};
     VEC_EACH (role, &plan->roles)
         VEC_EACH (step, &role->regions[kernel_body(p->kernel)])
-            if (step->kind == STEP_RUN ? is_asynchronous(plan, step)
-                                       : step->kind >= STEP_ACQUIRE && step->kind <= STEP_RELEASE &&
-                                             !channel_site(plan, step->ref))
+            if (is_asynchronous(plan, step) ||
+                ((step_waits(step) || step_signals(step)) && !channel_site(plan, step->ref)))
                 VEC_PUSH(p->arena, &vertices, (Vertex){.role = role, .step = step});
     // A token kernel is a frame for the user's own code, and teams do not run each other's trips.
     if (!p->kernel->target || p->kernel->teams > 1)

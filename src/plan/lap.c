@@ -1,8 +1,6 @@
 // How far a role's steady loop is unrolled, and what a trip of it is then expected to issue.
+#include "base/tunables.h"
 #include "plan/planner.h"
-
-// Of all the unrolled iterations, so that they stay in the instruction cache.
-enum { MOST_INSTRUCTIONS = 1280, MOST_ITERATIONS = 8 };
 
 // Instructions: to poll and branch; to signal; to fence; to find a slot that is not constant, and an operand
 // in it; to loop.
@@ -30,7 +28,7 @@ static int count_instructions(const Plan *plan, const Role *role, int lap) {
                 count += channel->region == kernel_body(plan->kernel) && lap % channel->depth ? OPERAND : 0;
             }
             computes |= !task_multiplies(&plan->kernel->tasks.at[step->ref]);
-        } else if (step->kind == STEP_ACQUIRE || step->kind == STEP_AWAIT) {
+        } else if (step_waits(step)) {
             count += WAIT + (lap % plan->channels.at[step->ref].depth ? SLOT : 0);
         } else {
             count += step->kind == STEP_PUBLISH ? FENCE + SIGNAL : SIGNAL;
@@ -42,10 +40,11 @@ static int count_instructions(const Plan *plan, const Role *role, int lap) {
 // In a lap of all its rings, every slot's address is a constant.
 void choose_lap(const Plan *plan, Role *role) {
     role->lap = 1;
-    for (int lap = 1; plan->kernel->target && role->group != LOADER && lap <= MOST_ITERATIONS; lap++) {
-        bool whole = lap * count_instructions(plan, role, lap) <= MOST_INSTRUCTIONS;
+    for (int lap = 1; plan->kernel->target && role->group != LOADER && lap <= MOST_UNROLLED_ITERATIONS;
+         lap++) {
+        bool whole = lap * count_instructions(plan, role, lap) <= MOST_UNROLLED_INSTRUCTIONS;
         VEC_EACH (step, &role->regions[kernel_body(plan->kernel)])
-            if (step->kind == STEP_AWAIT || step->kind == STEP_ACQUIRE)
+            if (step_waits(step))
                 whole &= lap % plan->channels.at[step->ref].depth == 0;
         if (whole) {
             role->lap = lap;

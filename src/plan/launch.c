@@ -54,7 +54,8 @@ void describe_launch(Planner *p) {
     const Program *program = kernel->program;
     Launch *launch = &p->plan->launch;
     launch->entry = arena_printf(p->arena, "%s_kernel", program->name);
-    launch->arch = (kernel->target ? kernel->target->facts : &HOPPER)->arch;
+    launch->arch = kernel->chip->arch;
+    launch->dependent = p->choice->dependent;
     launch->cluster_required = kernel->paired;
     launch->cluster = kernel->clustered ? CLUSTER_BLOCKS : 1;
     launch->cluster_index = kernel->fastest;

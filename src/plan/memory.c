@@ -1,8 +1,9 @@
 // Lays out shared memory, and spends what is spare: first on the stores' staging, then on deeper rings.
 // No two buffers share an address.
+#include "base/tunables.h"
 #include "plan/planner.h"
 
-enum { STAGING_SLOTS = 2, OUTER_DEPTH = 2, STREAM_DEPTH = 8, MAX_PERIOD = 1 << 30, MAX_ALIGNMENT = 1024 };
+enum { MAX_PERIOD = 1 << 30, MAX_ALIGNMENT = 1024 };
 
 static int64_t slot_cost(const Channel *channel) {
     return channel->slot_bytes + 2 * BARRIER_BYTES;
@@ -29,7 +30,7 @@ static void assign_staging(const Planner *p) {
 
 static int64_t spare_bytes(const Planner *p) {
     int64_t used = (int64_t)p->plan->staging_slots * staging_cost(p);
-    used += (p->kernel->issues ? BARRIER_BYTES : 0) + (p->kernel->paired ? BARRIER_BYTES : 0);
+    used += p->plan->chip_bytes;
     VEC_EACH (channel, &p->plan->channels)
         used += channel->depth * slot_cost(channel) + (channel->trim_barrier != NONE ? BARRIER_BYTES : 0);
     return p->kernel->shared_limit - used;
@@ -94,7 +95,7 @@ static void choose_period(Plan *plan) {
 }
 
 // From the strictest alignment down, which leaves no gaps.
-static void place(const Planner *p) {
+static void place(Planner *p) {
     Plan *plan = p->plan;
     int offset = plan->staging_bytes = plan->staging_slots * staging_cost(p);
     for (int alignment = MAX_ALIGNMENT; alignment > 0; alignment /= 2) {
@@ -115,18 +116,8 @@ static void place(const Planner *p) {
             }
         }
     }
-    plan->parting = NONE;
-    if (p->kernel->paired) {
-        plan->parting = (int)round_up(offset, BARRIER_BYTES);
-        offset = plan->parting + BARRIER_BYTES;
-    }
-    // Two blocks on one SM could each wait for the other's tensor memory through their clusters, so a block
-    // takes more than half the shared memory.
-    plan->allocation = offset;
-    if (p->kernel->issues)
-        plan->allocation_bytes =
-            (int)round_up(max_of(1, p->kernel->clustered ? MAX_SHARED_BYTES / 2 - offset : 0), BARRIER_BYTES);
-    plan->launch.shared_bytes = offset + plan->allocation_bytes;
+    const Chip *chip = p->kernel->chip;
+    plan->launch.shared_bytes = chip->place_shared ? chip->place_shared(p, offset) : offset;
 }
 
 bool allocate_shared(Planner *p) {

@@ -1,4 +1,3 @@
-sources += files('batch.c', 'implied.c', 'tensor_memory.c', 'threads.c',
-   'channel.c', 'check_channels.c', 'check_progress.c', 'check_signals.c', 'check_waits.c', 'check_registers.c', 'lap.c', 'launch.c',
-  'memory.c', 'peel.c', 'plan.c', 'role.c', 'signal.c', 'step.c', 'turn.c')
-sources += files('foresee.c', 'work.c')
+sources += files('channel.c', 'check_channels.c', 'check_progress.c', 'check_registers.c', 'check_signals.c',
+  'check_waits.c', 'counters.c', 'foresee.c', 'implied.c', 'lap.c', 'launch.c', 'memory.c', 'mirror.c',
+  'peel.c', 'plan.c', 'print.c', 'role.c', 'signal.c', 'step.c', 'threads.c', 'work.c')

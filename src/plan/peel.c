@@ -1,6 +1,7 @@
 // Peels a role's innermost loop into prologue, steady state and epilogue, and counts for each wait how many
 // later MMAs it may leave in flight. ptxas serialises MMAs that are issued conditionally and waited for
 // later, so the guarded block waits for each MMA at once.
+#include "base/tunables.h"
 #include "plan/planner.h"
 
 static void add_block(Planner *p, Role *role, BlockKind kind, int iteration, int least, int most) {
@@ -14,7 +15,12 @@ static void add_block(Planner *p, Role *role, BlockKind kind, int iteration, int
         if (kind == BLOCK_GUARDED && step->kind == STEP_RUN &&
             p->kernel->tasks.at[step->ref].kind == TASK_MMA)
             VEC_PUSH(p->arena, &block.steps,
-                     (Step){STEP_RETIRE, step->ref + 1, step->stage, NONE, NONE, .settles = true});
+                     (Step){.kind = STEP_RETIRE,
+                            .task = step->task + 1,
+                            .stage = step->stage,
+                            .anchor = NONE,
+                            .pending = NONE,
+                            .settles = true});
     }
     VEC_PUSH(p->arena, &role->blocks, block);
 }
@@ -31,7 +37,7 @@ Instances role_unroll(Arena *arena, const Role *role, int trips) {
     Instances instances = {0};
     bool is_short = trips < role->stages - 1;
     VEC_EACH (block, &role->blocks) {
-        if (!trips || is_short != (block->kind >= BLOCK_SHORT) ||
+        if (!trips || is_short != block_is_short(block) ||
             (block->kind == BLOCK_SHORT && block->trips != trips))
             continue;
         int first = block->iteration + (block->kind == BLOCK_EPILOGUE ? trips : 0), end = first + 1;
@@ -71,9 +77,8 @@ static void count_pending(const Planner *p, const Role *role, int trips) {
 // Under guards the compiler must take every tile to be live throughout, so where the cases are few each gets
 // its own straight code.
 static void add_short_blocks(Planner *p, Role *role, bool has_tiles) {
-    enum { MOST_STAGES = 4 };
     int last = role->stages - 1;
-    if (last > 1 && (!has_tiles || role->stages > MOST_STAGES)) {
+    if (last > 1 && (!has_tiles || role->stages > MOST_SPECIALISED_STAGES)) {
         add_block(p, role, BLOCK_GUARDED, 0, 0, last);
         return;
     }

@@ -1,26 +1,87 @@
 // The passes of planning, in order.
 #include "plan/planner.h"
 
-bool plan_build(Arena *arena, Diag *diag, const Kernel *kernel, const Schedule *schedule, Plan *plan) {
-    *plan = (Plan){.kernel = kernel, .schedule = schedule};
-    Planner p = {.arena = arena, .diag = diag, .kernel = kernel, .schedule = schedule, .plan = plan};
-    assign_roles(&p);
-    assign_threads(&p);
-    add_channels(&p);
-    find_turns(&p);
-    for (int r = 0; r < plan->roles.count; r++) {
-        write_steps(&p, &plan->roles.at[r], &p.rosters[r]);
-        merge_waits(&p, &plan->roles.at[r], &p.rosters[r]);
-        peel(&p, &plan->roles.at[r]);
+static bool pass_roles(Planner *p) {
+    assign_roles(p);
+    assign_threads(p);
+    return true;
+}
+
+static bool pass_rings(Planner *p) {
+    add_channels(p);
+    return true;
+}
+
+static bool pass_steps(Planner *p) {
+    const Chip *chip = p->kernel->chip;
+    if (chip->order_mmas)
+        chip->order_mmas(p);
+    for (int r = 0; r < p->plan->roles.count; r++) {
+        write_steps(p, &p->plan->roles.at[r], &p->rosters[r]);
+        if (chip->batch_mmas)
+            chip->batch_mmas(p, r);
     }
-    allocate_tensor_memory(&p);
-    if (!allocate_shared(&p))
+    return true;
+}
+
+static bool pass_peel(Planner *p) {
+    VEC_EACH (role, &p->plan->roles)
+        peel(p, role);
+    return true;
+}
+
+static bool pass_memory(Planner *p) {
+    if (p->kernel->chip->allocate)
+        p->kernel->chip->allocate(p);
+    return allocate_shared(p);
+}
+
+static bool pass_signals(Planner *p) {
+    find_implied_waits(p);
+    plan_signals(p);
+    return true;
+}
+
+static bool pass_launch(Planner *p) {
+    describe_launch(p);
+    if (!plan_work(p))
         return false;
-    find_implied_waits(&p);
-    plan_signals(&p);
-    VEC_EACH (role, &plan->roles)
-        choose_lap(plan, role);
-    describe_launch(&p);
+    VEC_EACH (role, &p->plan->roles) {
+        choose_lap(p->plan, role);
+        choose_counters(p->plan, role);
+    }
+    find_mirrors(p);
+    return true;
+}
+
+static const struct {
+    PassName name;
+    bool (*run)(Planner *);
+} PASSES[] = {
+    {{"roles", "each role's threads, and its tasks in order"}, pass_roles},
+    {{"rings", "the rings between the roles, as deep as the schedule needs"}, pass_rings},
+    {{"steps", "the waits and signals around each role's tasks"}, pass_steps},
+    {{"peel", "each role's prologue, steady state and epilogue"}, pass_peel},
+    {{"memory", "the rings' final depths and their addresses"}, pass_memory},
+    {{"signals", "the waits that others imply, and the fences before each signal"}, pass_signals},
+    {{"launch", "the launch, the unrolling, and the groups that share their code"}, pass_launch},
+};
+
+const PassName *planning_pass(int index) {
+    return index < COUNT_OF(PASSES) ? &PASSES[index].name : NULL;
+}
+
+bool plan_build(Arena *arena, Diag *diag, const Kernel *kernel, const Schedule *schedule,
+                const WorkChoice *choice, Dump dump, Plan *plan) {
+    *plan = (Plan){.kernel = kernel, .schedule = schedule, .parting = NONE};
+    Planner p = {
+        .arena = arena, .diag = diag, .kernel = kernel, .schedule = schedule, .choice = choice, .plan = plan};
+    for (int i = 0; i < COUNT_OF(PASSES); i++) {
+        if (!PASSES[i].run(&p))
+            return false;
+        if (dump_wants(dump, PASSES[i].name.name))
+            plan_print(dump.out, &p);
+    }
     return true;
 }
 
@@ -31,6 +92,9 @@ bool plan_fault(Diag *diag, const Role *role, const char *subject, const char *w
 
 bool plan_check(Arena *arena, Diag *diag, const Plan *plan) {
     if (!check_channels(diag, plan) || !check_progress(arena, diag, plan))
+        return false;
+    const Chip *chip = plan->kernel->chip;
+    if (chip->check_plan && !chip->check_plan(diag, plan))
         return false;
     VEC_EACH (role, &plan->roles)
         if (!check_registers(arena, diag, plan, role) || !check_signals(arena, diag, plan, role))

@@ -3,10 +3,11 @@
 #ifndef TWILL_PLAN_PLAN_H
 #define TWILL_PLAN_PLAN_H
 
+#include "ir/dump.h"
 #include "lower/kernel.h"
 #include "plan/launch.h"
 
-enum { MAX_REGIONS = 2 * MAX_LOOPS + 1 };
+DEFINE_ID(ChannelId);
 
 // A ring of slots in shared or tensor memory, with a `full` and an `empty` barrier for each slot. It carries
 // a buffer, or a variable from one group's registers to others'. Its n-th value goes to slot n % depth.
@@ -28,17 +29,17 @@ typedef struct Channel {
 } Channel;
 
 typedef enum StepKind {
-    STEP_RUN,       // tasks[ref]; a fetch also publishes its slot
-    STEP_RETIRE,    // the wait task tasks[ref]
-    STEP_ACQUIRE,   // waits until the slot of channels[ref] is empty
+    STEP_RUN,       // `task`; a fetch also publishes its slot
+    STEP_RETIRE,    // `task`, which waits for an MMA
+    STEP_ACQUIRE,   // waits until the slot of `channel` is empty
     STEP_PUBLISH,   // marks it full
     STEP_AWAIT,     // waits until it is full
     STEP_RELEASE,   // marks it empty
     STEP_SEND,      // copies its variable to it
     STEP_RECEIVE,   // copies its variable from it
     STEP_DRAIN,     // waits until all its slots are empty, so that no other block will signal this one
-    STEP_ROTATE,    // moves each version of variables[ref] one back; version 0 stays as it is
-    STEP_TAKE_TURN, // waits until turn `ref` on the tensor cores is passed to it
+    STEP_ROTATE,    // moves each version of `variable` one back; version 0 stays as it is
+    STEP_TAKE_TURN, // waits until `turn` on the tensor cores is passed to it
     STEP_PASS_TURN,
 } StepKind;
 
@@ -49,11 +50,19 @@ typedef enum Audience { TO_BLOCK, TO_LEADER, TO_CLUSTER } Audience;
 // STEP_ROTATE is done in every iteration.
 typedef struct Step {
     StepKind kind;
-    int ref, stage;
+    union {
+        int ref;
+        TaskId task;
+        ChannelId channel;
+        VariableId variable;
+        int turn;
+    };
+    int stage;
     int anchor;   // the task that it is done for, or NONE
     int pending;  // of a STEP_RETIRE: how many later MMAs may stay in flight; NONE if it has no need to wait
     bool settles; // of a STEP_RETIRE: no MMA on that accumulator is in flight after it
     bool implied; // of a wait in a block: other waits have seen to it
+    bool begins_block; // the assembler must move nothing across its start
     // Of a STEP_PUBLISH or a STEP_RELEASE:
     bool fences;  // each thread first orders its accesses to shared memory before those of TMA and MMAs
     bool joins;   // then the warp's lanes wait for each other
@@ -61,6 +70,24 @@ typedef struct Step {
     Audience audience;
 } Step;
 typedef VEC(Step) Steps;
+
+static inline bool step_waits(const Step *step) {
+    return step->kind == STEP_ACQUIRE || step->kind == STEP_AWAIT;
+}
+
+static inline bool step_signals(const Step *step) {
+    return step->kind == STEP_PUBLISH || step->kind == STEP_RELEASE;
+}
+
+// Whether it is about one slot of its channel.
+static inline bool step_uses_slot(const Step *step) {
+    return step_waits(step) || step_signals(step) || step->kind == STEP_SEND || step->kind == STEP_RECEIVE;
+}
+
+// The task of a STEP_RUN; else NULL.
+static inline const Task *step_task(const Kernel *kernel, const Step *step) {
+    return step->kind == STEP_RUN ? &kernel->tasks.at[step->task] : NULL;
+}
 
 // The innermost loop, peeled. With at least stages - 1 trips, and at least one, a role runs each prologue
 // block once, the steady block for iterations stages - 1 to trips - 1, and each epilogue block once. With
@@ -74,6 +101,10 @@ typedef struct Block {
     int trips;     // of a short block
     Steps steps;
 } Block;
+
+static inline bool block_is_short(const Block *block) {
+    return block->kind == BLOCK_SHORT || block->kind == BLOCK_GUARDED;
+}
 
 // The fences and waits that stand inside one task.
 typedef struct Fences {
@@ -94,7 +125,9 @@ typedef struct Role {
     int regs;    // that it asks for with setmaxnreg, or 0
     Steps opening, closing; // once, around all work tiles
     Steps regions[MAX_REGIONS];
-    int levels; // how many of the loops it enters
+    bool steals;                // it asks for the block's next work tile
+    bool counts[MAX_LOOPS + 1]; // the work tiles, and the trips of each loop, that the block has done
+    int levels;                 // how many of the loops it enters
     int stages;
     int lap;          // iterations by which its steady loop is unrolled
     int instructions; // that a thread is expected to issue in a steady trip
@@ -115,6 +148,8 @@ typedef struct Plan {
     int turns;                                    // in one trip; 0 without ping-pong
     int period;                                   // counts of trips wrap at this multiple of every 2 * depth
     int staging_slots, staging_bytes;             // each warp's chunks, and all warps' bytes, from offset 0
+    int mirrored;                                 // how many of the first groups share one copy of their code
+    int chip_bytes;                               // of shared memory, that the chip's own data take at least
     int regs_at_launch;                           // where roles use setmaxnreg
     int allocation, allocation_bytes; // in shared memory: where tensor memory's address goes, and padding
     int parting;        // in shared memory, or NONE: the barrier at which a pair's issuers meet at the end
@@ -124,7 +159,9 @@ typedef struct Plan {
 } Plan;
 
 // The schedule must be valid for the kernel's graph. Fails where a block has no room for the plan.
-bool plan_build(Arena *arena, Diag *diag, const Kernel *kernel, const Schedule *schedule, Plan *plan);
+bool plan_build(Arena *arena, Diag *diag, const Kernel *kernel, const Schedule *schedule,
+                const WorkChoice *choice, Dump dump, Plan *plan);
+const PassName *planning_pass(int index); // NULL past the last
 
 // Proves, for every trip count, that each buffer's write, reads and reuse are ordered, that each task reads
 // the right trip's registers, and that no wait blocks for ever. It runs last, on the steps as they are

@@ -28,9 +28,9 @@ typedef struct Position {
 } Position;
 
 static inline bool position_before(Position a, Position b) {
-    return a.region != b.region ? a.region < b.region
-           : a.stage != b.stage ? a.stage < b.stage
-                                : a.index < b.index;
+    if (a.region != b.region)
+        return a.region < b.region;
+    return a.stage != b.stage ? a.stage < b.stage : a.index < b.index;
 }
 
 // A role's tasks before steps are put around them.
@@ -45,6 +45,7 @@ typedef struct Planner {
     Diag *diag;
     const Kernel *kernel;
     const Schedule *schedule;
+    const WorkChoice *choice;
     Plan *plan;
     Roster *rosters;                            // of each role
     int *turn_taken, *turn_passed, *turn_stage; // of each task: before it, after it, and in which stage
@@ -52,18 +53,18 @@ typedef struct Planner {
 
 void assign_roles(Planner *p);                                  // role.c
 void assign_threads(Planner *p);                                // threads.c
-void add_sites(Planner *p);                                     // tensor_memory.c
-void allocate_tensor_memory(Planner *p);                        // tensor_memory.c
 void add_channels(Planner *p);                                  // channel.c
-void find_turns(Planner *p);                                    // turn.c
 void write_steps(Planner *p, Role *role, const Roster *roster); // step.c
-void merge_waits(Planner *p, Role *role, const Roster *roster); // batch.c
 void peel(Planner *p, Role *role);                              // peel.c
 bool allocate_shared(Planner *p);                               // memory.c
 void find_implied_waits(Planner *p);                            // implied.c
 void plan_signals(Planner *p);                                  // signal.c
 void choose_lap(const Plan *plan, Role *role);                  // lap.c
 void describe_launch(Planner *p);                               // launch.c
+bool plan_work(Planner *p);                                     // work.c
+void choose_counters(const Plan *plan, Role *role);             // counters.c
+void find_mirrors(Planner *p);                                  // mirror.c
+void plan_print(Text *out, const Planner *p);                   // print.c
 
 int last_multicast_release(const Plan *plan, const Role *role); // its channel, or NONE
 bool role_releases(const Planner *p, const Roster *roster, int channel);

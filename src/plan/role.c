@@ -102,9 +102,10 @@ static void add_role(Planner *p, int group, int team, const Ints *topological) {
         return;
     Role role = {.group = group, .team = team, .cut = choose_cut(p, group)};
     role.narrow = group == LOADER || group == issuer_group(kernel);
-    role.name = group == LOADER ? "loader"
-                : role.narrow   ? "issuer"
-                                : arena_printf(p->arena, "group %d", group + team);
+    if (role.narrow)
+        role.name = group == LOADER ? "loader" : "issuer";
+    else
+        role.name = arena_printf(p->arena, "group %d", group + team);
     for (int t = 0; t < kernel->tasks.count; t++) {
         int region = kernel->tasks.at[t].region;
         if (roster->has[t]) {

@@ -71,7 +71,7 @@ static Audience audience_of(const Plan *plan, const Step *signal) {
 static bool only_synchronises(const Step *step) {
     if (step->kind == STEP_RETIRE)
         return step->pending == NONE && !step->settles;
-    return step->kind >= STEP_ACQUIRE && step->kind <= STEP_RELEASE;
+    return step_waits(step) || step_signals(step);
 }
 
 // Signals with no work between them share a fence and a join. Under guards, only those of one stage do.
@@ -125,19 +125,6 @@ static void fence_tasks(const Kernel *kernel, Role *role, const Steps *steps) {
             role->fences[step->ref] = fences_of(kernel, steps, step);
 }
 
-// In a pair, both blocks signal the barriers that the issuer waits for.
-static void count_for_pair(Plan *plan) {
-    for (int c = 0; c < plan->channels.count; c++) {
-        Channel *channel = &plan->channels.at[c];
-        if (channel_site(plan, c)) {
-            channel->empty_count *= CLUSTER_BLOCKS;
-        } else if (channel->region == kernel_body(plan->kernel)) {
-            channel->fills_leader = true;
-            channel->full_count *= CLUSTER_BLOCKS;
-        }
-    }
-}
-
 void plan_signals(Planner *p) {
     Plan *plan = p->plan;
     VEC_EACH (role, &plan->roles) {
@@ -148,9 +135,7 @@ void plan_signals(Planner *p) {
         }
         VEC_EACH (block, &role->blocks)
             prepare_signals(plan, role, &block->steps, block->kind == BLOCK_GUARDED);
-        if (p->kernel->issues && role->group != LOADER)
-            plan->tensor_threads += role->threads;
     }
-    if (p->kernel->paired)
-        count_for_pair(plan);
+    if (p->kernel->chip->refine_steps)
+        p->kernel->chip->refine_steps(p);
 }

@@ -98,9 +98,16 @@ static void count_versions(const Writer *w) {
 // In tensor memory a barrier may have nobody to signal it, or nobody to wait for it.
 static bool is_needed(const Writer *w, StepKind kind, int c) {
     const Channel *channels = w->p->plan->channels.at;
-    return kind == STEP_ACQUIRE   ? channels[channels[c].follows].empty_count
-           : kind == STEP_PUBLISH ? channels[c].full_count
-                                  : kind != STEP_RELEASE || role_releases(w->p, w->roster, c);
+    switch (kind) {
+    case STEP_ACQUIRE:
+        return channels[channels[c].follows].empty_count;
+    case STEP_PUBLISH:
+        return channels[c].full_count;
+    case STEP_RELEASE:
+        return role_releases(w->p, w->roster, c);
+    default:
+        return true;
+    }
 }
 
 static void add(const Writer *w, StepKind kind, int ref, int stage, int anchor) {
@@ -183,22 +190,26 @@ static void add_task(const Writer *w, int t) {
 static void add_region(const Writer *w, int region) {
     const Plan *plan = w->p->plan;
     const Kernel *kernel = plan->kernel;
-    int body = kernel_body(kernel);
+    const Region *section = &kernel->program->regions.at[region];
     bool takes_turns = kernel->teams > 1 && w->role->group != LOADER;
-    if (takes_turns && region == 2 * body)
+    if (takes_turns && section->previous == kernel->loop)
         add(w, STEP_PASS_TURN, (w->role->team + 1) % kernel->teams, 0, NONE);
-    for (int v = 0; v < kernel->variables.count; v++)
-        if (region > 0 && region < body && kernel->variables.at[v].loop == region - 1)
+    for (int v = 0; v < kernel->variables.count; v++) {
+        LoopId loop = kernel->variables.at[v].loop;
+        if (loop != NONE && loop != kernel->loop && loop_at(kernel->program, loop)->first == region)
             add_rotation(w, v, NONE);
-    for (int c = 0; c < plan->channels.count; c++) {
-        if (plan->channels.at[c].region == 2 * body - region && is_deeper(w, c, w->writes[c].last))
+    }
+    for (int c = 0; section->previous != NONE && c < plan->channels.count; c++) {
+        if (plan->channels.at[c].region != loop_at(kernel->program, section->previous)->before)
+            continue;
+        if (is_deeper(w, c, w->writes[c].last))
             add(w, STEP_PUBLISH, c, 0, NONE);
-        if (plan->channels.at[c].region == 2 * body - region && is_deeper(w, c, w->reads[c].last))
+        if (is_deeper(w, c, w->reads[c].last))
             add(w, STEP_RELEASE, c, 0, NONE);
     }
     VEC_EACH (task, &w->roster->tasks[region])
         add_task(w, *task);
-    if (takes_turns && region == 0)
+    if (takes_turns && section->next == kernel->loop)
         add(w, STEP_TAKE_TURN, w->role->team, 0, NONE);
     for (int c = 0; c < plan->channels.count; c++) {
         if (plan->channels.at[c].region == region && is_deeper(w, c, w->writes[c].first))
@@ -242,7 +253,7 @@ void write_steps(Planner *p, Role *role, const Roster *roster) {
     begin_at_first_turn(p, role, roster);
     find_spans(&w);
     count_versions(&w);
-    for (int region = 0; region <= 2 * kernel_body(p->kernel); region++) {
+    for (int region = 0; region < p->kernel->program->regions.count; region++) {
         w.steps = &role->regions[region];
         add_region(&w, region);
     }

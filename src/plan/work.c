@@ -1,11 +1,8 @@
 // Chooses how work tiles reach blocks, and adds what that needs to the launch.
+#include "base/tunables.h"
 #include "plan/planner.h"
 
-#include <string.h>
-
-// Equal work tiles need no balancing. Blocks that steal them give their SM back now and then, so that other
-// streams get a turn.
-enum { EQUAL_TILES_STEALS = 15, MAX_CYCLES = 1 << 30 };
+enum { MAX_CYCLES = 1 << 30 };
 
 static void add_parameter(Arena *arena, Plan *plan, ParameterKind kind) {
     VEC_PUSH(arena, &plan->launch.parameters, (Parameter){.kind = kind});
@@ -20,7 +17,7 @@ static void time_transfers(const Kernel *kernel, Work *work) {
             bits[region_level(kernel->program, value->region)] +=
                 (int64_t)value->rows * value->cols * type_bits(tensor->type);
     }
-    for (int level = 0; target && level <= kernel_body(kernel); level++) {
+    for (int level = 0; target && level <= kernel_depth(kernel); level++) {
         int64_t rate = target->machine.bandwidth.at[target->l2_bandwidth].amount;
         work->moving[level] = (uint32_t)min_of(ceil_div(bits[level], 8 * rate), MAX_CYCLES);
     }
@@ -38,11 +35,15 @@ static void plan_queues(Arena *arena, const WorkChoice *choice, Plan *plan) {
 
 static void plan_stealing(Arena *arena, const WorkChoice *choice, bool varied, Plan *plan) {
     Work *work = &plan->launch.work;
-    work->cancels = strcmp(plan->launch.arch, "sm_90a") != 0;
-    work->most_steals = choice->limited ? choice->most_steals : varied ? GREEDY : EQUAL_TILES_STEALS;
+    work->cancels = plan->kernel->chip->has_launch_control;
+    work->most_steals = varied ? GREEDY : EQUAL_TILES_STEALS;
+    if (choice->limited)
+        work->most_steals = choice->most_steals;
     work->policy = choice->policy;
     VEC_EACH (role, &plan->roles)
         plan->mailbox_warps += role->threads / WARP_THREADS;
+    // The last role is the loader, if there is one. It runs ahead of the others, and has time to spare.
+    plan->roles.at[plan->roles.count - 1].steals = true;
     plan->launch.shared_bytes = work->mailbox + MAILBOX_BYTES;
     if (!work->cancels) {
         add_parameter(arena, plan, PARAMETER_WORKSPACE);
@@ -50,7 +51,10 @@ static void plan_stealing(Arena *arena, const WorkChoice *choice, bool varied, P
     }
 }
 
-bool plan_work(Arena *arena, Diag *diag, const WorkChoice *choice, Plan *plan) {
+bool plan_work(Planner *p) {
+    Arena *arena = p->arena;
+    const WorkChoice *choice = p->choice;
+    Plan *plan = p->plan;
     const Kernel *kernel = plan->kernel;
     Work *work = &plan->launch.work;
     *work = (Work){.tiles = choice->tiles,
@@ -64,7 +68,7 @@ bool plan_work(Arena *arena, Diag *diag, const WorkChoice *choice, Plan *plan) {
     if (work->tiles == TILES_BY_TRIPS)
         work->tiles = varied && fits ? TILES_STEAL : TILES_STATIC;
     if (work->tiles == TILES_STEAL && !fits)
-        return diag_fail(diag, STATUS_NO,
+        return diag_fail(p->diag, STATUS_NO,
                          "stealing takes %d bytes of shared memory, and this schedule's rings leave %d; "
                          "--tiles=planned takes none",
                          MAILBOX_BYTES, (int)max_of(kernel->shared_limit - work->mailbox, 0));

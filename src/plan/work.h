@@ -2,7 +2,7 @@
 #ifndef TWILL_PLAN_WORK_H
 #define TWILL_PLAN_WORK_H
 
-#include "tile/program.h"
+#include "ir/program.h"
 
 typedef enum Tiles { TILES_BY_TRIPS = -1, TILES_STATIC, TILES_PLANNED, TILES_STEAL } Tiles;
 
@@ -53,11 +53,8 @@ typedef struct WorkChoice {
     int most_steals;
     const Source *policy;
     int devices;
+    bool dependent; // as in Launch
 } WorkChoice;
-
-// Completes the launch of a plan that is built. Fails if stealing was asked for and has no room.
-struct Plan;
-bool plan_work(Arena *arena, Diag *diag, const WorkChoice *choice, struct Plan *plan);
 
 // foresee.c
 bool trips_vary(Arena *arena, const Program *program);          // from one work tile to another

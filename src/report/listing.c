@@ -87,13 +87,16 @@ static void write_role(Text *out, const Plan *plan, const Role *role) {
         text_printf(out, ", %s work tiles", role->team ? "odd" : "even");
     text_add(out, role->regs ? arena_printf(out->arena, ", %d registers\n", role->regs) : "\n");
     text_printf(out, "    %7s  %-5s %s\n", "cycle", "trip", "step");
-    for (int region = 0; region <= 2 * body; region++) {
+    for (int region = 0; region < program->regions.count; region++) {
         if (region == body)
             write_loop(out, plan, role);
         if (region == body || !role->regions[region].count)
             continue;
-        text_printf(out, "  %s the loop over %s\n", region < body ? "before" : "after",
-                    program->loops.at[region_level(program, region)].index);
+        const Region *section = &program->regions.at[region];
+        if (section->next != NONE)
+            text_printf(out, "  before the loop over %s\n", loop_at(program, section->next)->index);
+        else
+            text_printf(out, "  after the loop over %s\n", loop_at(program, section->previous)->index);
         VEC_EACH (step, &role->regions[region])
             text_printf(out, "    %7s  %-5s %s\n", "", "", action_text(out->arena, plan, step));
     }

@@ -2,7 +2,7 @@
 #ifndef TWILL_REPORT_SPEED_H
 #define TWILL_REPORT_SPEED_H
 
-#include "tile/program.h"
+#include "ir/program.h"
 
 typedef struct Prediction {
     int64_t ii;

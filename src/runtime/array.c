@@ -8,11 +8,11 @@
 // Values come after their operands, and an extent uses only constants, sizes and functions of them.
 int extent_of(Arena *arena, const Program *program, const Argument *sizes, int value) {
     const Value *values = program->values.at;
-    Arena scratch = {.exhausted = arena->exhausted};
+    Arena scratch = {.trap = arena->trap};
     Element *known = NEW(&scratch, Element, value + 1);
     for (int i = 0; i <= value; i++) {
-        known[i] = values[i].form == FORM_SIZE ? sizes[values[i].ref].value : values[i].constant;
-        if (values[i].form != FORM_APPLY)
+        known[i] = values[i].opcode == IR_SIZE ? sizes[values[i].ref].value : values[i].constant;
+        if (values[i].opcode != IR_APPLY)
             continue;
         Element operands[3] = {0};
         int arity = function_arity(values[i].function);

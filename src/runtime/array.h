@@ -2,7 +2,7 @@
 #ifndef TWILL_RUNTIME_ARRAY_H
 #define TWILL_RUNTIME_ARRAY_H
 
-#include "tile/program.h"
+#include "ir/program.h"
 
 // In all of a kernel's tensors: where each element is checked, and where some work tiles are.
 enum { MAX_RUN_ELEMENTS = 1 << 29 };

@@ -15,8 +15,6 @@ enum {
     FEW_STEPS = 64,  // in a round of loads from shared memory, or of barrier operations
     MMA_STEPS = 8,   // MMAs in a round
     ISSUE_STEPS = 4, // in a round of probe_mma_issue
-    HOPPER_MMA_FLOPS = 2 * 64 * 128 * 16,
-    BLACKWELL_MMA_FLOPS = 2 * 128 * 256 * 16,
     ROW_BYTES = 128,
     SHARED_BYTES = 129 * 1024, // which also keeps blocks on SMs of their own
     WIDE = 512,                // threads that saturate a unit
@@ -194,7 +192,8 @@ static void derive(const Recorder *recorder, const Target *start, int sms, const
 #define CYCLES(probe) (readings[PROBE_##probe].cycles)
 #define COST(key, reading) record(recorder, "costs", #key, start->key, reading, reading)
 #define RATE(key, reading) record(recorder, "costs", #key, start->key, reading, lanes(reading))
-    double round_flops = MMA_STEPS * (start->tensor_columns ? BLACKWELL_MMA_FLOPS : HOPPER_MMA_FLOPS);
+    double round_flops =
+        2.0 * MMA_STEPS * start->chip->most_rows * start->chip->probe_cols * (MMA_STEP_BYTES / 2.0);
     double mma_flops = 2 * round_flops / CYCLES(MMA_RATE);
     double shared_bytes = 16.0 * WIDE * FEW_STEPS / CYCLES(SHARED_RATE);
     double l2_bytes = (double)LARGE_BOX * ROW_BYTES / CYCLES(L2_RATE);
@@ -229,7 +228,7 @@ bool calibrate(Arena *arena, Diag *diag, Driver *driver, const Target *start, Ca
     *calibration =
         (Calibration){.device = arena_printf(arena, "%s", driver->name), .emulated = driver->emulated};
     const Source *source = &EMBEDDED_PROBES->source;
-    if (!nvrtc_compile(arena, diag, start->facts->arch, source, &rig.image, NULL) || !make_data(&rig))
+    if (!nvrtc_compile(arena, diag, start->chip->arch, source, &rig.image, NULL) || !make_data(&rig))
         return false;
     Reading readings[PROBE_COUNT] = {0};
     for (; calibration->probes < PROBE_COUNT; calibration->probes++)

@@ -32,7 +32,7 @@ static Array *load_scalars(Diag *diag, const Program *program, const char *const
     shrunk.tensors.at = NEW(arena, Tensor, program->tensors.count);
     const char **wanted = NEW(arena, const char *, program->tensors.count);
     VEC_EACH (value, &program->values) {
-        if (value->form != FORM_LOAD || value->tile)
+        if (value->opcode != IR_LOAD || value->tile)
             continue;
         int tensor = value->access->tensor;
         shrunk.tensors.at[tensor] = program->tensors.at[tensor];
@@ -56,7 +56,7 @@ bool census_take(Diag *diag, const Program *program, const char *const *paths, u
     VEC_EACH (value, &program->values) {
         double elements = counter.passes[region_level(program, value->region)] * value->rows * value->cols;
         census->elements += elements;
-        if (value->form == FORM_MMA)
+        if (value->opcode == IR_MMA)
             census->flops += 2 * elements * program->values.at[value->args[0]].cols;
     }
     return true;

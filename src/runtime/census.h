@@ -2,7 +2,7 @@
 #ifndef TWILL_RUNTIME_CENSUS_H
 #define TWILL_RUNTIME_CENSUS_H
 
-#include "tile/program.h"
+#include "ir/program.h"
 
 // Of the innermost loop: how often it is entered and makes a trip, and its trips.
 typedef struct Trips {

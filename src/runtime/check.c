@@ -69,8 +69,8 @@ static bool check_further(Checker *checker, Arena *scratch, Draw draw) {
     if (watch_cancelled(checker->check->watch))
         return false;
     checker->outputs = outputs;
-    diag->message = arena_printf(diag->arena, "%snote: this is on the %s draw, which --draws=%s runs alone\n",
-                                 diag->message, DRAW_NAMES[draw], DRAW_NAMES[draw]);
+    diag_note(diag, "note: this is on the %s draw, which --draws=%s runs alone\n", DRAW_NAMES[draw],
+              DRAW_NAMES[draw]);
     return false;
 }
 

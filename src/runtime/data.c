@@ -100,7 +100,7 @@ static const char *fitting_defines(Arena *arena, const Program *program, const T
         while (size < program->sizes.count &&
                !solve_for_size(arena, program, sizes, size, tensor->shape[dim], npy->shape[dim]))
             size++;
-        if (size == program->sizes.count && !(extent->form == FORM_CONSTANT && extent->named))
+        if (size == program->sizes.count && !(extent->opcode == IR_CONSTANT && extent->named))
             return "";
         bool is_param = size == program->sizes.count;
         const char *name = arena_printf(arena, " -D %s=", is_param ? extent->name : sizes[size].name);
@@ -109,7 +109,7 @@ static const char *fitting_defines(Arena *arena, const Program *program, const T
         text_printf(&defines, "%s%d", name, is_param ? npy->shape[dim] : sizes[size].value.i);
     }
     for (int dim = 0; dim < tensor->rank; dim++)
-        if (program->values.at[tensor->shape[dim]].form != FORM_CONSTANT &&
+        if (program->values.at[tensor->shape[dim]].opcode != IR_CONSTANT &&
             extent_of(arena, program, sizes, tensor->shape[dim]) != npy->shape[dim])
             return "";
     return arena_printf(arena, ";%s would fit", text_string(&defines));

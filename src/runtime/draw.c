@@ -66,7 +66,7 @@ static double row_scale(Draw draw, Random *random) {
 // Only a scalar can bound a loop.
 static bool is_read_as_scalar(const Program *program, int tensor) {
     VEC_EACH (value, &program->values)
-        if (value->form == FORM_LOAD && !value->tile && value->access->tensor == tensor)
+        if (value->opcode == IR_LOAD && !value->tile && value->access->tensor == tensor)
             return true;
     return false;
 }

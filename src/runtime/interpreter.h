@@ -31,7 +31,7 @@ typedef struct Interpreter {
     Indices *stored;  // of each tensor, in the arena of `diag`; or NULL
     float *scratch;
 
-    Ints live[2 * MAX_LOOPS + 1];           // the values of each region that something stored depends on
+    Ints live[MAX_REGIONS];                 // the values of each region that something stored depends on
     double costs[2 * MAX_LOOPS + 1], spent; // in units of one element's work
     double foreseen, next_report;           // all of the work, as it seems so far; when `watch` hears again
     const Watch *watch;

@@ -20,8 +20,7 @@ static float perturb(Noise noise, float result, float size) {
 }
 
 bool function_is_inexact(Function function, Type type) {
-    return type == TYPE_F32 &&
-           (function <= FN_DIV || (function >= FN_EXP && function <= FN_RSQRT) || function == FN_FMA);
+    return type == TYPE_F32 && function_has(function, ROUNDS);
 }
 
 // A sum or product that needs no rounding is the same fused or not, so whole numbers stay whole.

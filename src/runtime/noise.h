@@ -4,7 +4,7 @@
 #define TWILL_RUNTIME_NOISE_H
 
 #include "base/random.h"
-#include "tile/function.h"
+#include "ir/function.h"
 
 // Approximations and truncation are biased, so an error has a part that all the elements and trips of one
 // operation share, and a part of its own.

@@ -11,7 +11,7 @@ enum { WORK_OF_A_VALUE = 8, PRODUCTS_IN_A_UNIT = 32, MAX_TILE_BYTES = 1 << 30 };
 enum { WORK_BETWEEN_REPORTS = 1 << 24 };
 
 static bool writes(const Value *value) {
-    return value->form == FORM_STORE || value->form == FORM_ADD_TO;
+    return value_has(value, WRITES_MEMORY);
 }
 
 static void mark(Arena *arena, bool *live, Ints *pending, int value) {
@@ -38,7 +38,7 @@ static bool *find_live(Arena *arena, const Program *program, bool stores) {
             mark(arena, live, &pending, value->access->index[dim]);
             mark(arena, live, &pending, value->access->end[dim]);
         }
-        if (value->form == FORM_PREV || value->form == FORM_LAST) {
+        if (value_has(value, READS_CARRY)) {
             mark(arena, live, &pending, program->carries.at[value->ref].value);
             mark(arena, live, &pending, program->carries.at[value->ref].init);
         }
@@ -70,12 +70,12 @@ static bool prepare_values(Interpreter *interpreter) {
         const Value *value = &program->values.at[i];
         if (!live[i])
             continue;
-        bool carried = value->form == FORM_PREV || value->form == FORM_LAST;
+        bool carried = value_has(value, READS_CARRY);
         if (!make_tile(interpreter, value, &interpreter->tiles[i], &bytes) ||
             (carried && !make_history(interpreter, value, &bytes)))
             return false;
         double elements = (double)value->rows * value->cols;
-        if (value->form == FORM_MMA) {
+        if (value->opcode == IR_MMA) {
             const Tile *b = &interpreter->tiles[value->args[1]];
             scratch = (size_t)max_of((int64_t)scratch, (int64_t)tile_mma_scratch(b));
             elements += elements * b->rows / PRODUCTS_IN_A_UNIT;
@@ -129,14 +129,14 @@ static void remember(Interpreter *interpreter, int loop) {
 
 static Element leaf_value(const Interpreter *interpreter, const Value *value) {
     const Program *program = interpreter->program;
-    switch (value->form) {
-    case FORM_SIZE:
+    switch (value->opcode) {
+    case IR_SIZE:
         return program->sizes.at[value->ref].value;
-    case FORM_SCALAR:
+    case IR_SCALAR:
         return program->scalars.at[value->ref].value;
-    case FORM_GRID:
+    case IR_GRID:
         return (Element){.i = interpreter->grid_point[value->ref]};
-    case FORM_INDEX:
+    case IR_INDEX:
         return (Element){.i = (int)(interpreter_integer(interpreter, program->loops.at[value->ref].from) +
                                     interpreter->trips_done[value->ref])};
     default:
@@ -148,9 +148,9 @@ static Element leaf_value(const Interpreter *interpreter, const Value *value) {
 static bool is_rounded(const Interpreter *interpreter, const Value *value) {
     if (!type_is_float(value->type) || value->type == TYPE_F32)
         return false;
-    if (value->form == FORM_LOAD)
+    if (value->opcode == IR_LOAD)
         return interpreter->arrays[value->access->tensor].rounded;
-    return value->form == FORM_APPLY && value->function == FN_CONVERT;
+    return value->opcode == IR_APPLY && value->function == FN_CONVERT;
 }
 
 static void compute(Interpreter *interpreter, int index) {
@@ -160,38 +160,38 @@ static void compute(Interpreter *interpreter, int index) {
     const Tile *args[3];
     for (int i = 0; i < 3; i++)
         args[i] = &interpreter->tiles[max_of(value->args[i], 0)];
-    switch (value->form) {
-    case FORM_LOAD:
+    switch (value->opcode) {
+    case IR_LOAD:
         interpret_load(interpreter, index);
         break;
-    case FORM_PREV:
-    case FORM_LAST:
-        recall(interpreter, out, value->ref, value->form == FORM_PREV ? value->distance : 1);
+    case IR_PREV:
+    case IR_LAST:
+        recall(interpreter, out, value->ref, value->opcode == IR_PREV ? value->distance : 1);
         break;
-    case FORM_MMA:
+    case IR_MMA:
         tile_mma(out, args[0], args[1], value->args[2] < 0 ? NULL : args[2], interpreter->scratch, noise);
         break;
-    case FORM_TRANSPOSE:
+    case IR_TRANSPOSE:
         tile_transpose(out, args[0]);
         break;
-    case FORM_SLICE:
+    case IR_SLICE:
         tile_paste(out, args[0], -value->top, -value->left);
         break;
-    case FORM_HCAT:
-    case FORM_VCAT:
+    case IR_HCAT:
+    case IR_VCAT:
         tile_paste(out, args[0], 0, 0);
         tile_paste(out, args[1], out->rows - args[1]->rows, out->cols - args[1]->cols);
         break;
-    case FORM_ROWS:
-    case FORM_COLS:
+    case IR_ROWS:
+    case IR_COLS:
         for (int i = 0; i < out->rows * out->cols; i++)
             out->at[i].i = i;
         break;
-    case FORM_ROW_REDUCE:
-    case FORM_COL_REDUCE:
-        tile_reduce(out, value->function, args[0], value->form == FORM_ROW_REDUCE, noise);
+    case IR_ROW_REDUCE:
+    case IR_COL_REDUCE:
+        tile_reduce(out, value->function, args[0], value->opcode == IR_ROW_REDUCE, noise);
         break;
-    case FORM_APPLY:
+    case IR_APPLY:
         tile_apply(out, value->function, args, noise);
         break;
     default:
@@ -275,7 +275,7 @@ static bool run_level(Interpreter *interpreter, int level) {
             return false;
         remember(interpreter, level);
     }
-    return run_region(interpreter, 2 * program->loops.count - level);
+    return run_region(interpreter, loop_at(program, level)->after);
 }
 
 static bool run_grid(Interpreter *interpreter) {

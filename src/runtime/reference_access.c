@@ -75,7 +75,7 @@ static bool report_overlap(Interpreter *interpreter, const Value *second, int64_
     diag_at(interpreter->diag, second->place,
             "%s is %s %s: by '%s' on line %d and by '%s' here; they may land in any order",
             array_element_name(interpreter->arena, array, element),
-            first->form == second->form ? "stored twice" : "both stored and added to", who, first->name,
+            first->opcode == second->opcode ? "stored twice" : "both stored and added to", who, first->name,
             first->place.line, second->name);
     interpreter->diag->status = STATUS_NO;
     return false;
@@ -89,9 +89,9 @@ static bool claim(Interpreter *interpreter, int value, int64_t element, int posi
     bool ordered =
         earlier->value == now.value && earlier->work_tile == now.work_tile && earlier->position == position;
     if (earlier->value && !ordered &&
-        (values[value].form == FORM_STORE || values[earlier->value - 1].form == FORM_STORE))
+        (values[value].opcode == IR_STORE || values[earlier->value - 1].opcode == IR_STORE))
         return report_overlap(interpreter, &values[value], element, *earlier);
-    if (interpreter->stored && !earlier->value && values[value].form == FORM_STORE)
+    if (interpreter->stored && !earlier->value && values[value].opcode == IR_STORE)
         VEC_PUSH(interpreter->diag->arena, &interpreter->stored[values[value].access->tensor], element);
     *earlier = now;
     return true;
@@ -116,7 +116,7 @@ bool interpret_store(Interpreter *interpreter, int value) {
                 return false;
             Element given = tile_element(&interpreter->tiles[store->args[0]], (int)row, (int)col);
             elements[at] =
-                store->form == FORM_STORE ? given : add_atomically(store->type, elements[at], given, noise);
+                store->opcode == IR_STORE ? given : add_atomically(store->type, elements[at], given, noise);
         }
     return true;
 }

@@ -65,16 +65,16 @@ static int read_table(const Foresight *f, const Access *access) {
 }
 
 static int evaluate(const Foresight *f, const Value *value) {
-    switch (value->form) {
-    case FORM_CONSTANT:
+    switch (value->opcode) {
+    case IR_CONSTANT:
         return value->constant.i;
-    case FORM_SIZE:
+    case IR_SIZE:
         return f->program->sizes.at[value->ref].value.i;
-    case FORM_GRID:
+    case IR_GRID:
         return f->point[value->ref];
-    case FORM_INDEX:
+    case IR_INDEX:
         return f->indices[value->ref];
-    case FORM_LOAD:
+    case IR_LOAD:
         return read_table(f, value->access);
     default:
         break;

@@ -43,6 +43,7 @@ uint64_t layout_descriptor(const SharedLayout *layout, int row, int col, bool k_
     uint64_t start =
         col / panel_cols * panel_bytes + row * layout->pitch + col % panel_cols * type_bits(layout->type) / 8;
     uint64_t leading = k_major ? 16 : panel_bytes, stride = (uint64_t)SWIZZLE_ROWS * layout->pitch;
-    uint64_t swizzle = layout->pitch == 128 ? 1 : layout->pitch == 64 ? 2 : 3;
+    uint64_t swizzle =
+        1 + __builtin_ctz((unsigned)(MAX_PITCH / layout->pitch)); // 1 for 128 bytes, 2 for 64, 3 for 32
     return start >> 4 | leading >> 4 << 16 | stride >> 4 << 32 | swizzle << 62;
 }

@@ -1,1 +1,6 @@
-sources += files('blackwell/chip.c', 'blackwell/instruction.c', 'hopper/chip.c', 'layout.c', 'target.c')
+sources += files('chips.c', 'layout.c', 'target.c')
+
+# Each chip adds its .cuh files, which codegen embeds.
+chip_wrappers = []
+subdir('hopper')
+subdir('blackwell')

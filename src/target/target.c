@@ -1,66 +1,73 @@
 #include "target/target.h"
 
-#include "base/integer.h"
-
 #include <string.h>
 
 enum { REGISTER_FILE = 65536, MAX_REGISTERS = 255 };
 
-static bool find(Diag *diag, Place place, const Resources *resources, const char *key, const char *name,
-                 int *index) {
+bool target_find(Diag *diag, const Target *target, const Resources *resources, const char *key,
+                 const char *name, int *index) {
     for (*index = 0; *index < resources->count; ++*index)
         if (!strcmp(resources->at[*index].name, name))
             return true;
-    return diag_at(diag, place, "a machine for kernels needs `%s` under `%s`", name, key);
+    return diag_at(diag, target->machine.target->place, "a machine for kernels needs `%s` under `%s`", name,
+                   key);
 }
 
-static bool read_cost(Diag *diag, const YamlNode *costs, const char *name, int *value) {
+bool target_read_cost(Diag *diag, const Target *target, const char *name, int *value) {
+    const YamlNode *costs = target->machine.costs;
     const YamlNode *node = yaml_get(costs, name);
     if (!node)
         return diag_at(diag, costs->place, "`costs` lacks `%s`", name);
     return yaml_int(diag, node, name, 1, MAX_COST, value);
 }
 
-static bool read_tensor_memory(Diag *diag, const Machine *machine, Target *target) {
-#define X(name) &&read_cost(diag, machine->costs, #name, &target->name)
-    bool read = find(diag, machine->target->place, &machine->memories, "memories", "tmem",
-                     &target->tensor_memory) TENSOR_COSTS(X);
+static bool read_chip(Diag *diag, const YamlNode *node, Target *target) {
+    const char *name;
+    if (!yaml_text(diag, node, "`target`", &name))
+        return false;
+    Text known = {.arena = diag->arena};
+    for (const Chip *const *chip = CHIPS; *chip; chip++) {
+        if (!strcmp(name, (*chip)->name)) {
+            target->chip = *chip;
+            return true;
+        }
+        if (chip != CHIPS)
+            text_add(&known, chip[1] ? ", " : " and ");
+        text_printf(&known, "`%s`", (*chip)->name);
+    }
+    return diag_at(diag, node->place, "unknown target `%s`; there are %s", name, text_string(&known));
+}
+
+static bool read_costs(Diag *diag, Target *target) {
+#define X(name) #name,
+    static const char *const KEYS[] = {COSTS(X) TENSOR_COSTS(X) NULL};
 #undef X
-    if (read)
-        target->tensor_columns =
-            (int)min_of(machine->memories.at[target->tensor_memory].amount, target->facts->tensor_columns);
+    bool read = yaml_map(diag, target->machine.costs, "`costs`", KEYS);
+#define X(name) read = read && target_read_cost(diag, target, #name, &target->name);
+    COSTS(X)
+#undef X
     return read;
+}
+
+static bool find_resources(Diag *diag, Target *target) {
+    const Machine *machine = &target->machine;
+    return target_find(diag, target, &machine->units, "units", "tc", &target->tc) &&
+           target_find(diag, target, &machine->units, "units", "sfu", &target->sfu) &&
+           target_find(diag, target, &machine->units, "units", "alu", &target->alu) &&
+           target_find(diag, target, &machine->units, "units", "lsu", &target->lsu) &&
+           target_find(diag, target, &machine->memories, "memories", "smem", &target->shared_memory) &&
+           target_find(diag, target, &machine->bandwidth, "bandwidth", "smem", &target->shared_bandwidth) &&
+           target_find(diag, target, &machine->bandwidth, "bandwidth", "l2", &target->l2_bandwidth);
 }
 
 bool target_read(Diag *diag, const Machine *machine, Place user, Target *target) {
     if (!machine->target || !machine->costs)
         return diag_at(diag, user, "a kernel needs a machine with `target` and `costs`, such as h100");
-    const char *name;
-    Place place = machine->target->place;
-    if (!yaml_text(diag, machine->target, "`target`", &name))
-        return false;
-    static const ChipFacts *const CHIPS[CHIP_COUNT] = {
-        [CHIP_HOPPER] = &HOPPER, [CHIP_BLACKWELL] = &BLACKWELL};
     *target = (Target){.machine = *machine};
-    while (target->chip < CHIP_COUNT && strcmp(name, CHIPS[target->chip]->name) != 0)
-        target->chip++;
-    if (target->chip == CHIP_COUNT)
-        return diag_at(diag, place, "unknown target `%s`; there are `hopper` and `blackwell`", name);
-    target->facts = CHIPS[target->chip];
-#define X(name) #name,
-    static const char *const KEYS[] = {COSTS(X) TENSOR_COSTS(X) NULL};
-#undef X
-#define X(name) &&read_cost(diag, machine->costs, #name, &target->name)
-    return yaml_map(diag, machine->costs, "`costs`", KEYS) COSTS(X) &&
-#undef X
-           find(diag, place, &machine->units, "units", "tc", &target->tc) &&
-           find(diag, place, &machine->units, "units", "sfu", &target->sfu) &&
-           find(diag, place, &machine->units, "units", "alu", &target->alu) &&
-           find(diag, place, &machine->units, "units", "lsu", &target->lsu) &&
-           find(diag, place, &machine->memories, "memories", "smem", &target->shared_memory) &&
-           find(diag, place, &machine->bandwidth, "bandwidth", "smem", &target->shared_bandwidth) &&
-           find(diag, place, &machine->bandwidth, "bandwidth", "l2", &target->l2_bandwidth) &&
-           (!target->facts->tensor_columns || read_tensor_memory(diag, machine, target));
+    if (!read_chip(diag, machine->target, target) || !read_costs(diag, target) ||
+        !find_resources(diag, target))
+        return false;
+    return !target->chip->read_machine || target->chip->read_machine(diag, target);
 }
 
 // The block's pool is what its threads had at launch, which can be less than the whole register file.

@@ -54,8 +54,7 @@ enum {
 #define TENSOR_COSTS(X) X(tensor_memory_rate) X(tensor_memory_latency)
 
 typedef struct Target {
-    Chip chip;
-    const ChipFacts *facts;
+    const Chip *chip;
     Machine machine;
     int tc, sfu, alu, lsu;              // in machine.units
     int shared_memory, tensor_memory;   // in machine.memories
@@ -69,6 +68,11 @@ typedef struct Target {
 
 // `user` is where to report a machine that describes no chip.
 bool target_read(Diag *diag, const Machine *machine, Place user, Target *target);
+
+// For a chip's read_machine. Each fails with the place in the machine file.
+bool target_find(Diag *diag, const Target *target, const Resources *resources, const char *key,
+                 const char *name, int *index);
+bool target_read_cost(Diag *diag, const Target *target, const char *name, int *value);
 
 // Registers a thread has after `setmaxnreg`; `loader` is 0 where the launch's own count serves everyone.
 typedef struct RegisterSplit {

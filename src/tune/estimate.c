@@ -17,23 +17,23 @@ static double bytes_moved(const Program *program, const Value *access) {
 // Nothing overlaps outside the innermost loop, except that the loader fetches ahead.
 static double cycles_of(const Program *program, const Target *target, const Value *value) {
     double elements = (double)value->rows * value->cols;
-    switch (value->form) {
-    case FORM_LOAD:
-    case FORM_STORE:
-    case FORM_ADD_TO:
+    switch (value->opcode) {
+    case IR_LOAD:
+    case IR_STORE:
+    case IR_ADD_TO:
         return bytes_moved(program, value) / target->machine.bandwidth.at[target->l2_bandwidth].amount;
-    case FORM_MMA: {
+    case IR_MMA: {
         const Value *left = &program->values.at[value->args[0]];
         return 2 * elements * left->cols / target->mma_flops * type_bits(left->type) / 16 +
                target->mma_latency;
     }
-    case FORM_ROW_REDUCE:
-    case FORM_COL_REDUCE: {
+    case IR_ROW_REDUCE:
+    case IR_COL_REDUCE: {
         const Value *operand = &program->values.at[value->args[0]];
         return (double)operand->rows * operand->cols / target->alu_rate;
     }
-    case FORM_APPLY: {
-        bool special = value->function >= FN_EXP && value->function <= FN_RSQRT;
+    case IR_APPLY: {
+        bool special = function_has(value->function, SPECIAL);
         return elements / (special ? target->sfu_rate : target->fma_rate);
     }
     default:

@@ -2,8 +2,8 @@
 #ifndef TWILL_TUNE_ESTIMATE_H
 #define TWILL_TUNE_ESTIMATE_H
 
+#include "results/findings.h"
 #include "runtime/bench.h"
-#include "tune/findings.h"
 
 // Fills in every figure that needs no assembler and no GPU. It fails as grid_figures does.
 bool estimate(Diag *diag, const Plan *plan, const BenchOptions *options, Figures *figures);

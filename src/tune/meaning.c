@@ -21,7 +21,7 @@ static Array *outputs_of(Diag *diag, const Program *program, const Array *inputs
 static double rounding_of(const Program *program) {
     double rounding = 1e-3;
     VEC_EACH (value, &program->values)
-        if (value->form == FORM_APPLY && type_is_float(value->type))
+        if (value->opcode == IR_APPLY && type_is_float(value->type))
             rounding = fmax(rounding, 4 * float_ulp(value->type, 1));
     return fmin(rounding, 0.25);
 }

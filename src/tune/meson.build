@@ -1,1 +1,2 @@
-sources += files('estimate.c', 'findings.c', 'grid.c', 'lock.c', 'meaning.c', 'ncu.c', 'power.c', 'ranking.c', 'result.c', 'space.c')
+sources += files('estimate.c', 'grid.c', 'lock.c', 'meaning.c', 'measure.c', 'power.c', 'profile.c',
+  'ranking.c', 'resume.c', 'search.c', 'space.c', 'stage.c', 'tune.c')

@@ -3,7 +3,7 @@
 #define TWILL_TUNE_RANKING_H
 
 #include "report/table.h"
-#include "tune/findings.h"
+#include "results/findings.h"
 
 // The best candidate of each of the best `most` points, with the figures that tell them apart.
 Table ranking_table(Arena *arena, const Findings *findings, int most);

@@ -1,8 +1,8 @@
 #include "tune/space.h"
 
 #include "base/hash.h"
+#include "front/read.h"
 #include "target/target.h"
-#include "tile/read.h"
 
 #include <string.h>
 
@@ -34,11 +34,11 @@ static Traits traits_of(Arena *arena, const Program *program) {
     uint64_t *hashes = NEW(arena, uint64_t, program->values.count);
     for (int i = 0; i < program->values.count; i++) {
         const Value *value = &program->values.at[i];
-        uint64_t hash = hash_number(hash_number(HASH_START, value->form), (uint32_t)value->constant.i);
+        uint64_t hash = hash_number(hash_number(HASH_START, value->opcode), (uint32_t)value->constant.i);
         for (int k = 0; k < COUNT_OF(value->args); k++)
             hash = hash_number(hash, value->args[k] < 0 ? 0 : hashes[value->args[k]]);
         hashes[i] = hash;
-        if (value->form == FORM_MMA)
+        if (value->opcode == IR_MMA)
             traits.mma_rows = hash_number(traits.mma_rows, (uint64_t)value->rows);
     }
     VEC_EACH (tensor, &program->tensors) {

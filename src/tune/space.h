@@ -2,7 +2,7 @@
 #ifndef TWILL_TUNE_SPACE_H
 #define TWILL_TUNE_SPACE_H
 
-#include "tile/program.h"
+#include "ir/program.h"
 
 enum { MAX_POINTS = 10000 };
 

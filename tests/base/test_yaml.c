@@ -44,7 +44,7 @@ static const char *const TREES[][2] = {
 
 START_TEST(reads_trees) {
     const YamlNode *root = parse(TREES[_i][0]);
-    ck_assert_msg(root, "%s", diag.message);
+    ck_assert_msg(root, "%s", diag_text(&diag));
     Text out = {.arena = &arena};
     show(&out, root);
     ck_assert_str_eq(text_string(&out), TREES[_i][1]);
@@ -80,7 +80,7 @@ static const char *const ERRORS[][2] = {
 START_TEST(names_each_error) {
     ck_assert_ptr_null(parse(ERRORS[_i][0]));
     ck_assert_int_eq(diag.status, STATUS_BAD_INPUT);
-    ck_assert_contains(diag.message, ERRORS[_i][1]);
+    ck_assert_contains(diag_text(&diag), ERRORS[_i][1]);
 }
 END_TEST
 
@@ -101,7 +101,7 @@ START_TEST(checks_values) {
               yaml_int(&diag, NULL, "n", 0, 1, &number));
     ck_assert(number == 12 && yaml_bool(&diag, root->items[1], "f", &flag) && flag);
     ck_assert(!yaml_int(&diag, root->items[2], "n", 0, 12, &number));
-    ck_assert_contains(diag.message, "n must be from 0 to 12");
+    ck_assert_contains(diag_text(&diag), "n must be from 0 to 12");
 }
 END_TEST
 

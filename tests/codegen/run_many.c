@@ -6,8 +6,8 @@
 // each, and prints a line on that run. There `define` sets a size, and `source` names PTX to run in the place
 // of the entry point that was compiled first. After the word `unjudged` only the emulator can object, which
 // saves the reference's time.
-#include "api/job.h"
 #include "base/file.h"
+#include "commands/job.h"
 #include "runtime/compile.h"
 #include "runtime/run.h"
 
@@ -64,7 +64,7 @@ static bool run_line(Diag *diag, const Job *job, Binary *binary, char *line, Tex
 
 static void answer(const Diag *diag, json_t *fields) {
     json_object_set_new(fields, "status", json_integer(diag->status));
-    json_object_set_new(fields, "message", json_string(diag->message ? diag->message : ""));
+    json_object_set_new(fields, "message", json_string(diag_text(diag)));
     json_dumpf(fields, stdout, JSON_COMPACT);
     json_decref(fields);
     putchar('\n');

@@ -173,8 +173,8 @@ static json_t *run_job(Arena *arena, const json_t *launch, KernelImage *image) {
         run_launch(&job, image);
         job.driver->close(job.driver);
     }
-    json_object_update_new(result, json_pack("{si ss ss}", "status", diag.status, "message",
-                                             diag.message ? diag.message : "", "device", device));
+    json_object_update_new(result, json_pack("{si ss ss}", "status", diag.status, "message", diag_text(&diag),
+                                             "device", device));
     json_object_set_new(result, "seconds", json_real((double)(clock() - start) / CLOCKS_PER_SEC));
     json_object_set_new(result, "megabytes", json_real(peak_megabytes(arena)));
     return result;

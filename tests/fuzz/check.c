@@ -9,10 +9,10 @@ void fuzz_check(const uint8_t *data, size_t size, Text *verdict) {
     Source input = {"input", arena_string(&arena, (const char *)data, size), size};
     bool accepted = fuzz_read(&arena, &diag, &input);
     if (accepted ? diag.status != STATUS_OK
-                 : diag.status != STATUS_BAD_INPUT || !strstr(diag.message, "error: "))
+                 : diag.status != STATUS_BAD_INPUT || !strstr(diag_text(&diag), "error: "))
         abort();
     if (verdict)
-        text_add(verdict, accepted ? "accepted\n" : diag.message);
+        text_add(verdict, accepted ? "accepted\n" : diag_text(&diag));
     arena_free(&arena);
 }
 

@@ -11,7 +11,7 @@ int main(int argc, char **argv) {
     const Source *input = file_read(&arena, &diag, argc > 1 ? argv[1] : "-", 1 << 24);
     if (input)
         fuzz_check((const uint8_t *)input->text, input->size, &verdict);
-    fputs(input ? text_string(&verdict) : diag.message, stdout);
+    fputs(input ? text_string(&verdict) : diag_text(&diag), stdout);
     arena_free(&arena);
     return (int)diag.status;
 }

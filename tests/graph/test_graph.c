@@ -21,7 +21,7 @@ static Graph parse(const char *text) {
     Graph graph = {0};
     bool read = root && machine_read(&arena, &diag, yaml_get(root, "machine"), NULL, &machine) &&
                 graph_read(&arena, &diag, root, &machine, &graph);
-    ck_assert_msg(read, "%s", diag.message);
+    ck_assert_msg(read, "%s", diag_text(&diag));
     return graph;
 }
 

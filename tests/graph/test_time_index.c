@@ -14,7 +14,7 @@ static Outcome solve_with(Arena *arena, const Graph *graph, Method method, Sched
     Diag diag = {.arena = arena};
     Outcome outcome =
         solve(arena, &diag, graph, &(SolveOptions){.max_stages = STAGES, .method = method}, schedule);
-    ck_assert_msg(outcome != OUTCOME_ERROR, "%s", diag.message);
+    ck_assert_msg(outcome != OUTCOME_ERROR, "%s", diag_text(&diag));
     ck_assert(outcome != OUTCOME_SCHEDULE || schedule_verify(arena, graph, schedule, NULL));
     return outcome;
 }

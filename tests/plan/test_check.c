@@ -1,5 +1,5 @@
 // The plan's checker, on real plans that are damaged in one place at a time.
-#include "api/job.h"
+#include "commands/job.h"
 #include "support/suite.h"
 
 static const char *const FILES[] = {
@@ -23,7 +23,7 @@ static void build_file(const char *path, const char *machine) {
     job = (Job){.arena = &arena, .diag = &diag, .options = options_default(), .path = path};
     job.options.machine = machine;
     job.output.arena = job.summary.arena = &arena;
-    ck_assert_msg(job_perform(&job), "%s", diag.message);
+    ck_assert_msg(job_perform(&job), "%s", diag_text(&diag));
     refusals = 0;
 }
 
@@ -34,14 +34,14 @@ static void build(int file) {
 static void expect_refusal(const char *reason) {
     Diag refusal = {.arena = &arena};
     ck_assert_msg(!plan_check(&arena, &refusal, plan), "%s: damage %d was accepted", job.path, refusals);
-    ck_assert_contains(refusal.message, reason);
+    ck_assert_contains(diag_text(&refusal), reason);
     refusals++;
 }
 
 // Each test undoes its damage, so what was refused was the damage alone.
 static void finish(void) {
     ck_assert_int_gt(refusals, 0);
-    ck_assert_msg(plan_check(&arena, &diag, plan), "%s", diag.message);
+    ck_assert_msg(plan_check(&arena, &diag, plan), "%s", diag_text(&diag));
     arena_free(&arena);
 }
 

@@ -5,10 +5,10 @@
 //
 // It prints "invalid", "same", "caught" or "missed". TWILL_DRAWS stands for --draws.
 #include "base/file.h"
+#include "front/read.h"
 #include "runtime/check.h"
 #include "runtime/data.h"
 #include "runtime/reference.h"
-#include "tile/read.h"
 
 #include <math.h>
 #include <stdio.h>

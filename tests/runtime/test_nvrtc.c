@@ -41,7 +41,7 @@ END_TEST
 START_TEST(a_compile_error_is_bad_input) {
     ck_assert(!compiles("\n__global__ void broken() { nothing(); }"));
     ck_assert_int_eq(diag.status, STATUS_BAD_INPUT);
-    ck_assert_contains(diag.message, "edited.cu(2)");
+    ck_assert_contains(diag_text(&diag), "edited.cu(2)");
 }
 END_TEST
 
@@ -49,7 +49,7 @@ START_TEST(a_missing_library_says_so) {
     setenv("TWILL_NVRTC", "no/such/libnvrtc.so", 1);
     ck_assert(!compiles(""));
     ck_assert_int_eq(diag.status, STATUS_MISSING);
-    ck_assert_contains(diag.message, "no/such/libnvrtc.so");
+    ck_assert_contains(diag_text(&diag), "no/such/libnvrtc.so");
 }
 END_TEST
 

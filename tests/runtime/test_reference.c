@@ -1,7 +1,7 @@
+#include "front/tokens.h"
 #include "runtime/data.h"
 #include "runtime/reference.h"
 #include "support/kernel.h"
-#include "tile/tokens.h"
 
 #include <math.h>
 
@@ -13,7 +13,7 @@ static Array *try_reference(const Program *program) {
 
 static Array *reference(const Program *program) {
     Array *arrays = try_reference(program);
-    ck_assert_msg(arrays, "%s", diag.message);
+    ck_assert_msg(arrays, "%s", diag_text(&diag));
     return arrays;
 }
 
@@ -108,16 +108,16 @@ START_TEST(elements_written_twice) {
     const char *store = edited(SMALL, "LINE", "store(Y[0, 2 * i], x)");
     ck_assert(!try_reference(kernel(store, "TILES=2")));
     ck_assert_int_eq(diag.status, STATUS_NO);
-    ck_assert_contains(diag.message,
+    ck_assert_contains(diag_text(&diag),
                        "k.yaml:12:8: error: Y[0, 2] is stored twice by two work tiles, (i=0) and (i=1)");
     const Program *again = kernel(edited(SMALL, "LINE", "store(Y[0, 0], x + t)"), "TRIPS=3");
     ck_assert_str_eq(values_of(reference(again)), "3 4 5 6 7 8");
     ck_assert(!try_reference(kernel(edited(SMALL, "LINE", "store(Y[0, 0], x)"), "TILES=2")));
     ck_assert(!try_reference(kernel(edited(SMALL, "LINE", "store(Y[0, t], x)"), "TRIPS=2")));
-    ck_assert_contains(diag.message, "Y[0, 1] is stored twice in one work tile");
+    ck_assert_contains(diag_text(&diag), "Y[0, 1] is stored twice in one work tile");
     ck_assert(
         !try_reference(kernel(edited(SMALL, "LINE", "add_to(Y[1, 1], x)\n    z: store(Y[0, 0], x)"), "")));
-    ck_assert_contains(diag.message,
+    ck_assert_contains(diag_text(&diag),
                        "Y[1, 1] is both stored and added to in one work tile: by 'y' on line 12");
     const Program *adds = kernel(edited(SMALL, "LINE", "add_to(Y[0, 0], x)"), "TILES=2 TRIPS=5");
     ck_assert_str_eq(values_of(reference(adds)), "10 20 30 40 50 60");
@@ -138,7 +138,7 @@ static const char *const TOO_MUCH[][3] = {
 START_TEST(what_cannot_run_is_refused) {
     ck_assert(!try_reference(kernel(example_text(TOO_MUCH[_i][0]), TOO_MUCH[_i][1])));
     ck_assert_int_eq(diag.status, STATUS_BAD_INPUT);
-    ck_assert_contains(diag.message, TOO_MUCH[_i][2]);
+    ck_assert_contains(diag_text(&diag), TOO_MUCH[_i][2]);
 }
 END_TEST
 

@@ -70,7 +70,7 @@ static const struct {
 };
 
 START_TEST(a_right_kernel_passes) {
-    ck_assert_msg(runs(CUDA, SETTINGS[_i].defines, SETTINGS[_i].options), "%s", diag.message);
+    ck_assert_msg(runs(CUDA, SETTINGS[_i].defines, SETTINGS[_i].options), "%s", diag_text(&diag));
     ck_assert_contains(text_string(&report), "device: emulator\n");
     ck_assert_contains(text_string(&report), " registers a thread, no spills\n");
     ck_assert_contains(text_string(&report), "\nY: ok");
@@ -92,7 +92,7 @@ static const struct {
 START_TEST(a_faulty_kernel_fails) {
     ck_assert(!runs(edited(CUDA, FAULTS[_i].old, FAULTS[_i].new), "", FAULTS[_i].options));
     ck_assert_int_eq(diag.status, STATUS_NO);
-    ck_assert_contains(diag.message, FAULTS[_i].message);
+    ck_assert_contains(diag_text(&diag), FAULTS[_i].message);
 }
 END_TEST
 

@@ -50,7 +50,7 @@ static const Edit FAULTS[] = {
 START_TEST(a_fault_fails) {
     ck_assert_msg(!passes(example_text(FAULTS[_i].example), &FAULTS[_i]), "%s", text_string(&report));
     ck_assert_int_eq(diag.status, STATUS_NO);
-    ck_assert_contains(diag.message, "but the reference is");
+    ck_assert_contains(diag_text(&diag), "but the reference is");
     ck_assert_contains(text_string(&report), ": WRONG, error ");
 }
 END_TEST
@@ -65,7 +65,7 @@ static const Edit LIBERTIES[] = {
 };
 
 START_TEST(what_a_kernel_may_do_passes) {
-    ck_assert_msg(passes(example_text(LIBERTIES[_i].example), &LIBERTIES[_i]), "%s", diag.message);
+    ck_assert_msg(passes(example_text(LIBERTIES[_i].example), &LIBERTIES[_i]), "%s", diag_text(&diag));
     ck_assert_contains(text_string(&report), ": ok, error ");
 }
 END_TEST
@@ -87,7 +87,7 @@ static const char JUMPS[] = "name: jumps\n"
 
 START_TEST(a_tiny_error_may_cross_a_threshold) {
     ck_assert_msg(passes(JUMPS, &(Edit){NULL, "", "0, 0]))", "0, 0])) * (1 - 1 / 2048)"}), "%s",
-                  diag.message);
+                  diag_text(&diag));
     ck_assert(!passes(JUMPS, &(Edit){NULL, "", "t > 0.5", "t > 0.505"}));
 }
 END_TEST
@@ -95,7 +95,7 @@ END_TEST
 START_TEST(a_sigmoid_is_held_to_the_accuracy_of_its_exponential) {
     const char *text = edited(JUMPS, "tanh", "sigmoid"), *exact = "sigmoid(load(X[0, 0]))";
     Edit expanded = {NULL, "", exact, "1 / (1 + exp2(load(X[0, 0]) * -1.442695041)) * (1 + 1 / 4194304)"};
-    ck_assert_msg(passes(text, &expanded), "%s", diag.message);
+    ck_assert_msg(passes(text, &expanded), "%s", diag_text(&diag));
     ck_assert(!passes(text, &(Edit){NULL, "", exact, "sigmoid(load(X[0, 0]) * 1.001)"}));
 }
 END_TEST

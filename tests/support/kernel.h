@@ -3,8 +3,8 @@
 #define TWILL_TESTS_KERNEL_H
 
 #include "base/file.h"
+#include "front/read.h"
 #include "support/suite.h"
-#include "tile/read.h"
 
 static Arena arena;
 static Diag diag = {.arena = &arena};
@@ -25,7 +25,7 @@ static inline Program *try_kernel(const char *text, const char *defines) {
 
 static inline Program *kernel(const char *text, const char *defines) {
     Program *program = try_kernel(text, defines);
-    ck_assert_msg(program, "%s", diag.message);
+    ck_assert_msg(program, "%s", diag_text(&diag));
     return program;
 }
 

@@ -57,7 +57,7 @@ int main(int argc, char **argv) {
     else
         diag_fail(&diag, STATUS_BAD_INPUT, "%s", USAGE);
     fputs(text_string(&out), stdout);
-    fputs(diag.message ? diag.message : "", stderr);
+    fputs(diag_text(&diag), stderr);
     arena_free(&arena);
     return (int)diag.status;
 }

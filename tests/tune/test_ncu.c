@@ -1,6 +1,6 @@
 // The layout is that of `ncu --csv --page=raw`; the units are those of --print-units=base and =auto.
+#include "results/ncu.h"
 #include "support/suite.h"
-#include "tune/ncu.h"
 
 #include <math.h>
 

@@ -145,7 +145,7 @@ static void start_block(Launch *launch, int rank) {
 
 void cluster_start(Launch *launch) {
     arena_free(launch->cluster_arena);
-    launch->cluster_arena->exhausted = launch->arena->exhausted;
+    launch->cluster_arena->trap = launch->arena->trap;
     launch->observes_globally = launch->synchronises_globally = false;
     launch->stores.count = 0;
     order_start(launch);

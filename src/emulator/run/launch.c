@@ -176,8 +176,8 @@ static bool run_clusters(Launch *launch) {
 }
 
 static bool prepare_and_run(Launch *launch, const KernelImage *image, const KernelLaunch *request) {
-    launch->arena->exhausted = &launch->exhausted;
-    if (setjmp(launch->exhausted))
+    launch->arena->trap = &launch->trap;
+    if (setjmp(launch->trap.jump))
         return diag_fail(launch->diag, STATUS_BAD_INPUT, "the emulator ran out of memory");
     PtxProgram *program = NEW(launch->arena, PtxProgram, 1);
     launch->program = program;

@@ -198,7 +198,8 @@ struct Block {
 struct Launch {
     Arena *arena, *cluster_arena;
     Diag *diag;
-    jmp_buf stopped, exhausted; // by a report; memory
+    jmp_buf stopped; // by a report
+    Trap trap;
     const EmulatorOptions *options;
     bool checked;
     Random random;

@@ -59,7 +59,7 @@ void mock_close(void) {
 }
 
 const char *mock_message(void) {
-    return diag.message ? diag.message : "";
+    return diag_text(&diag);
 }
 
 DeviceAddress mock_upload(const void *bytes, size_t size) {

@@ -1,0 +1,65 @@
+// The compiler's tuning constants, each with its reason. No value here can make a kernel wrong. Costs are in
+// the machine files, and the hardware's limits in target/target.h.
+#ifndef TWILL_BASE_TUNABLES_H
+#define TWILL_BASE_TUNABLES_H
+
+enum {
+    // Choosing among splits
+
+    // A later split has more exchanges than the model sees, so it must win by one part in this many.
+    SPLIT_MARGIN = 32,
+    // A schedule that keeps a unit or a bandwidth this busy leaves other splits little to gain, so those
+    // that are marked RESORT_IF_SLOW are not solved.
+    GOOD_ENOUGH_PERCENT = 92,
+    // Accumulator registers of a thread, up to which one group holds a whole work tile and two take turns.
+    // It leaves a third of the 240 for the code after the loop.
+    MOST_TEAM_REGS = 160,
+
+    // Lowering
+
+    // A smaller variable is cheaper to copy than to wait for, so it may have several versions.
+    LEAST_UNCOPIED_REGS = 8,
+    // A tile in tensor memory with several readers is loaded once if it takes no more registers than this,
+    // which is half of a thread's. A larger one is loaded by each reader, a few columns at a time.
+    MOST_COPIED_REGS = 128,
+    // A shorter use of a unit, in cycles, slips between another group's instructions and reserves nothing.
+    LEAST_RESERVATION = 32,
+    // The special function unit may be this busy, against the busiest other unit, before polynomials take
+    // some of its exponentials. More leaves the schedule no room for latencies.
+    MOST_SFU_PERCENT = 95,
+    // Masks' conditions are small. Past this depth of operations nothing is concluded of one.
+    MOST_CONDITION_DEPTH = 10,
+    // Shared memory is set aside for the barriers of this many slots of each tile in tensor memory.
+    RESERVED_TMEM_SLOTS = 4,
+
+    // Planning
+
+    // Staging buffers of each warp, if there is room: one is filled while TMA reads the other.
+    STAGING_SLOTS = 2,
+    // Slots of a tile that is fetched outside the loop: the next work tile's arrives during this one.
+    OUTER_DEPTH = 2,
+    // Spare shared memory deepens the loop's rings up to this, which is also the most that a loop unrolls.
+    STREAM_DEPTH = 8,
+    // Slots of a tile in tensor memory, if there is room: the next MMA runs while a group reads the last.
+    SPARE_TMEM_SLOTS = 2,
+    // Of a steady loop after unrolling, so that it stays in the instruction cache.
+    MOST_UNROLLED_INSTRUCTIONS = 1280,
+    MOST_UNROLLED_ITERATIONS = STREAM_DEPTH,
+    // Up to this many stages, each trip count too small to fill the pipeline gets straight code. That code
+    // grows with the cube of the stages.
+    MOST_SPECIALISED_STAGES = 4,
+    // Equal work tiles need no balancing. A block that steals them exits after this many, so that other
+    // streams get a share of its SM.
+    EQUAL_TILES_STEALS = 15,
+
+    // The solver's effort, in Z3 resource units, unless --budget says otherwise
+
+    GRAPH_BUDGET = 40000000,  // a graph file is one problem, and its users want the proof
+    KERNEL_BUDGET = 3000000,  // a kernel file is one problem for each split
+    TRIAL_BUDGET = 200000,    // a refusal tries many params to suggest one, and needs no optimum
+    ATTEMPT_BUDGET = 1000000, // an earlier release's schedule fixes most of the search
+    CORE_BUDGET = 24000000,   // `explain` solves again for each constraint that it tries to drop
+    WHAT_IF_BUDGET = 3000000, // and once for each change that it weighs, as for a split
+};
+
+#endif

@@ -1,0 +1,178 @@
+// A kernel file has several sensible splits. Each is lowered and solved, and the least `ii` wins.
+#include "commands/job.h"
+
+#include "base/integer.h"
+#include "base/names.h"
+#include "base/tunables.h"
+#include "front/read.h"
+#include "graph/bound.h"
+#include "graph/json.h"
+#include "graph/schedule.h"
+#include "graph/structure.h"
+#include "lower/lower.h"
+#include "report/summary.h"
+
+typedef struct Choice {
+    bool found;
+    Kernel kernel;
+    Schedule schedule;
+    SolveReport report; // of the best split, or else of the one that `refusal` is about
+    Diag refusal;       // of the most promising split
+    Names refused;      // the hashes of graphs for which no schedule was found
+} Choice;
+
+OptOptions job_opt_options(const Job *job) {
+    (void)job;
+    return (OptOptions){0};
+}
+
+static bool lower_split(const Job *job, Diag *diag, const Program *program, const Split *split,
+                        Kernel *kernel) {
+    if (!lower_program(job->arena, diag, program, &job->target, split, (Dump){0}, kernel))
+        return false;
+    if (job->options.no_transfers)
+        kernel->graph = *graph_without_transfers(job->arena, &kernel->graph, true);
+    return true;
+}
+
+// Whether a kernel that has no schedule might have one with other options, and so is not at fault.
+static bool is_narrowed(const Job *job) {
+    const Options *options = &job->options;
+    return options->ii || options->max_stages < DEFAULT_STAGES || options->strategy != STRATEGY_JOINT ||
+           options->no_transfers;
+}
+
+static void try_split(const Job *job, const Program *program, const Split *split, SolveOptions options,
+                      Choice *choice) {
+    Diag diag = {.arena = job->arena};
+    Kernel *kernel = NEW(job->arena, Kernel, 1);
+    Schedule schedule;
+    SolveReport report = {0};
+    options.report = &report;
+    if (lower_split(job, &diag, program, split, kernel)) {
+        options.below = choice->found ? choice->schedule.ii - choice->schedule.ii / SPLIT_MARGIN : 0;
+        if (choice->found && graph_bound(job->arena, &kernel->graph).ii >= options.below)
+            return;
+        const char *hash = graph_hash(job->arena, &kernel->graph);
+        if (names_find(&choice->refused, hash) >= 0 && choice->refusal.status)
+            return;
+        Outcome outcome = solve(job->arena, &diag, &kernel->graph, &options, &schedule);
+        if (outcome == OUTCOME_SCHEDULE) {
+            *choice = (Choice){.found = true, .kernel = *kernel, .schedule = schedule, .report = report};
+            return;
+        }
+        names_set(job->arena, &choice->refused, hash, 0);
+        if (!report.refuted || is_narrowed(job))
+            diag_fail(&diag, STATUS_NO, "%s",
+                      report_no_schedule(job->arena, &kernel->graph, &options, outcome));
+        else
+            lower_explain_misfit(&diag, kernel);
+    }
+    if (!choice->found && !choice->refusal.status && !split->alternates) {
+        choice->refusal = diag;
+        choice->report = report;
+    }
+}
+
+static bool is_slow(const Choice *choice) {
+    const Graph *graph = &choice->kernel.graph;
+    int64_t busiest = 0;
+    for (int unit = 0; unit < graph->machine.units.count; unit++)
+        busiest = max_of(busiest, unit_bound(graph, unit));
+    for (int channel = 0; channel < graph->machine.bandwidth.count; channel++)
+        busiest =
+            max_of(busiest, graph_traffic(graph, channel) / graph->machine.bandwidth.at[channel].amount);
+    return busiest * 100 < choice->schedule.ii * GOOD_ENOUGH_PERCENT;
+}
+
+static Choice choose(const Job *job, const Program *program, SolveOptions options) {
+    Choice choice = {.refusal.arena = job->arena};
+    program = optimise(job->arena, program, job_opt_options(job), (Dump){0});
+    Splits splits = {0};
+    if (!lower_splits(job->arena, &choice.refusal, program, &job->target, (int)job->options.subtiles,
+                      job->options.cluster != 1, &splits))
+        return choice;
+    VEC_EACH (split, &splits) {
+        if (watch_cancelled(options.watch) && (choice.found || choice.refusal.status))
+            break;
+        if (!choice.found || split->resort == RESORT_ALWAYS ||
+            (split->resort == RESORT_IF_SLOW && is_slow(&choice)))
+            try_split(job, program, split, options, &choice);
+    }
+    return choice;
+}
+
+static bool fits_with(const Job *job, const char *define) {
+    Strings defines = {0};
+    VEC_EACH (given, &job->options.defines)
+        VEC_PUSH(job->arena, &defines, *given);
+    VEC_PUSH(job->arena, &defines, define);
+    Diag diag = {.arena = job->arena};
+    Program *program = NEW(job->arena, Program, 1);
+    SolveOptions options = {.max_stages = (int)job->options.max_stages,
+                            .budget = TRIAL_BUDGET,
+                            .interval_only = true,
+                            .watch = &job->options.watch};
+    return program_read(job->arena, &diag, job->root, defines.at, defines.count, program) &&
+           choose(job, program, options).found;
+}
+
+// Tries each param at the powers of two below it, the smallest change first.
+static const char *fitting_define(const Job *job) {
+    enum { HALVINGS = 4, SMALLEST = 16 };
+    for (int halvings = 0; halvings < HALVINGS; halvings++) {
+        VEC_EACH (param, &job->program.params) {
+            if (param->value.i <= SMALLEST << halvings)
+                continue;
+            int value = 1 << (31 - __builtin_clz((unsigned)param->value.i - 1)) >> halvings;
+            const char *define = arena_printf(job->arena, "%s=%d", param->name, value);
+            if (fits_with(job, define))
+                return define;
+        }
+    }
+    return NULL;
+}
+
+static bool refuse(Job *job, const Diag *refusal) {
+    *job->diag = *refusal;
+    if (job->terse || job->command == COMMAND_TUNE)
+        return false;
+    SolveOptions options = job_solve_options(job, 0);
+    options.report = &job->solved;
+    diag_note(job->diag, "%s", report_misfit(job->arena, &options));
+    if (refusal->status != STATUS_BAD_INPUT)
+        return false;
+    const char *define = fitting_define(job);
+    if (define)
+        diag_note(job->diag, "note: -D %s would fit\n", define);
+    else
+        diag_note(job->diag, "note: smaller tiles, or fewer at once, would fit\n");
+    return false;
+}
+
+bool choose_and_solve(Job *job) {
+    int64_t budget = job->options.encoding == METHOD_DIFFERENCE ? KERNEL_BUDGET : 0;
+    Choice choice = choose(job, &job->program, job_solve_options(job, budget));
+    job->solved = choice.report;
+    if (!choice.found)
+        return refuse(job, &choice.refusal);
+    job->kernel = choice.kernel;
+    job->graph = choice.kernel.graph;
+    job->schedule = choice.schedule;
+    return true;
+}
+
+bool choose_lowerings(Job *job, Kernels *kernels) {
+    const Program *program = optimise(job->arena, &job->program, job_opt_options(job), (Dump){0});
+    Splits splits = {0};
+    if (!lower_splits(job->arena, job->diag, program, &job->target, (int)job->options.subtiles,
+                      job->options.cluster != 1, &splits))
+        return false;
+    Diag refusal = {.arena = job->arena};
+    VEC_EACH (split, &splits) {
+        Kernel kernel;
+        if (lower_split(job, &refusal, program, split, &kernel))
+            VEC_PUSH(job->arena, kernels, kernel);
+    }
+    return kernels->count || refuse(job, &refusal);
+}

@@ -1,0 +1,140 @@
+// Finds a job's schedule, or loads and verifies the one that it was given.
+#include "commands/job.h"
+
+#include "base/file.h"
+#include "base/integer.h"
+#include "base/tunables.h"
+#include "graph/bound.h"
+#include "graph/json.h"
+#include "graph/schedule.h"
+#include "report/summary.h"
+#include "smt/solve.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// Whether the source is a valid schedule of the graph.
+static bool read_valid(Diag *diag, const Source *source, const Graph *graph, Schedule *schedule) {
+    Arena *arena = diag->arena;
+    if (!schedule_read_json(arena, diag, source, graph, schedule))
+        return false;
+    Text broken = {.arena = arena};
+    if (schedule_verify(arena, graph, schedule, &broken))
+        return true;
+    if (schedule->made_for && strcmp(schedule->made_for, graph_hash(arena, graph)) != 0)
+        text_add(&broken, "note: its problem_hash is not this loop's: the file, machine or options differ");
+    return diag_fail(diag, STATUS_NO, "%s is not a valid schedule:\n%s", source->path, text_string(&broken));
+}
+
+// Validity counts most, then having the same ops, and then being the graph that it was made for.
+static int fitness(Arena *arena, const Source *source, const Graph *graph) {
+    Schedule schedule;
+    if (!schedule_read_json(arena, &(Diag){.arena = arena}, source, graph, &schedule))
+        return 0;
+    bool valid = schedule_verify(arena, graph, &schedule, NULL);
+    bool made_for_it = schedule.made_for && !strcmp(schedule.made_for, graph_hash(arena, graph));
+    return 1 + 2 * valid + made_for_it;
+}
+
+static void take_fittest(Job *job, const Source *source, const Kernels *lowerings) {
+    int best = -1;
+    VEC_EACH (kernel, lowerings) {
+        int score = fitness(job->arena, source, &kernel->graph);
+        if (score > best) {
+            best = score;
+            job->kernel = *kernel;
+            job->graph = kernel->graph;
+        }
+    }
+}
+
+static bool accept_schedule(Job *job, const Source *source) {
+    Schedule *schedule = &job->schedule;
+    schedule_normalise(&job->graph, schedule);
+    if (job->options.ii && job->options.ii != schedule->ii)
+        return diag_fail(job->diag, STATUS_NO, "%s has ii %" PRId64 ", not the %" PRId64 " of --ii",
+                         source->path, schedule->ii, job->options.ii);
+    if (schedule->stages > MAX_STAGES && job->command != COMMAND_VERIFY)
+        return diag_fail(job->diag, STATUS_BAD_INPUT, "%s has %d stages, and the limit is %d", source->path,
+                         schedule->stages, MAX_STAGES);
+    schedule->bound = graph_bound(job->arena, &job->graph).ii;
+    schedule->proof = schedule->ii == schedule->bound ? PROOF_BOUND : PROOF_NONE;
+    return true;
+}
+
+static bool load_schedule(Job *job) {
+    const Source *source = job->given_schedule;
+    if (!source)
+        source = file_read(job->arena, job->diag, job->options.schedule, MAX_FILE_BYTES);
+    if (!source)
+        return false;
+    Kernels lowerings = {0};
+    if (job->is_kernel && !choose_lowerings(job, &lowerings))
+        return false;
+    take_fittest(job, source, &lowerings);
+
+    Diag refusal = {.arena = job->arena};
+    if (read_valid(&refusal, source, &job->graph, &job->schedule))
+        return accept_schedule(job, source);
+    if (refusal.status == STATUS_NO && can_carry_over(job, source)) {
+        if (job->command != COMMAND_VERIFY)
+            return carry_over(job, source, &lowerings);
+        diag_note(&refusal, "note: an earlier release wrote it, so --schedule adapts it\n");
+    }
+    *job->diag = refusal;
+    return false;
+}
+
+SolveOptions job_solve_options(const Job *job, int64_t budget) {
+    const Options *given = &job->options;
+    return (SolveOptions){.max_stages = (int)given->max_stages,
+                          .budget = given->budget < 0 ? budget : given->budget,
+                          .ii = given->ii,
+                          .strategy = (Strategy)given->strategy,
+                          .lowered = job->is_kernel,
+                          .method = (Method)given->encoding,
+                          .resolution = (int)given->resolution,
+                          .alternatives = (int)given->alternatives,
+                          .watch = &given->watch};
+}
+
+static bool solve_graph(Job *job) {
+    SolveOptions options =
+        job_solve_options(job, job->options.encoding == METHOD_DIFFERENCE ? GRAPH_BUDGET : 0);
+    options.report = &job->solved;
+    Outcome outcome = solve(job->arena, job->diag, &job->graph, &options, &job->schedule);
+    if (outcome == OUTCOME_BUDGET || outcome == OUTCOME_INFEASIBLE)
+        return diag_fail(job->diag, STATUS_NO, "%s\n%s",
+                         report_no_schedule(job->arena, &job->graph, &options, outcome),
+                         job->terse ? "" : report_misfit(job->arena, &options));
+    return outcome == OUTCOME_SCHEDULE;
+}
+
+static bool check_options(const Job *job) {
+    const Options *options = &job->options;
+    if (options->alternatives && options->encoding != METHOD_DIFFERENCE)
+        return diag_fail(job->diag, STATUS_BAD_INPUT, "--alternatives needs the default encoding");
+    if (options->resolution && options->encoding != METHOD_TIME_INDEXED)
+        return diag_fail(job->diag, STATUS_BAD_INPUT, "--resolution applies only to --encoding=time-indexed");
+    if (job->command == COMMAND_COMPILE && options_emit(options) == EMIT_SMT2 &&
+        options->strategy != STRATEGY_JOINT)
+        return diag_fail(
+            job->diag, STATUS_BAD_INPUT,
+            "--emit=smt2 states the joint problem; narrow it with --max-stages or --no-transfers");
+    return true;
+}
+
+bool job_solve(Job *job) {
+    int64_t ii = job->options.ii;
+    if (job->command == COMMAND_COMPILE && options_emit(&job->options) == EMIT_SMT2 && !job->options.schedule)
+        job->options.ii = 0; // the script is how a user asks whether that interval has a schedule
+    if (!check_options(job) || !(job->options.schedule ? load_schedule(job)
+                                 : job->is_kernel      ? choose_and_solve(job)
+                                                       : solve_graph(job)))
+        return false;
+    report_summary(&job->summary, &job->graph, &job->schedule);
+    if (job->is_kernel)
+        report_padding(&job->summary, &job->kernel, &job->schedule);
+    job->options.ii = ii;
+    return true;
+}

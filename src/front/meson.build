@@ -1,0 +1,2 @@
+sources += files('lexer.c', 'outline.c', 'outline_tensor.c', 'read.c', 'syntax.c', 'tokens.c',
+  'typing_access.c', 'typing_call.c', 'typing_expression.c', 'typing_scope.c')

@@ -1,0 +1,240 @@
+#include "front/outline.h"
+
+#include "base/suggest.h"
+#include "front/lexer.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct Outliner {
+    Arena *arena;
+    Diag *diag;
+    Outline *outline;
+    Syntax syntax;
+} Outliner;
+
+const char *outline_suggest(Arena *arena, const Outline *outline, const char *word, SymbolKind first,
+                            SymbolKind last) {
+    Suggestion suggestion = {.word = word};
+    VEC_EACH (symbol, &outline->symbols)
+        if (symbol->kind >= first && symbol->kind <= last)
+            suggestion_offer(&suggestion, symbol->name);
+    return suggestion_text(arena, &suggestion);
+}
+
+static bool check_name(Diag *diag, const YamlNode *node) {
+    const char *text = node->text;
+    if (!(text && is_identifier(text)) && yaml_text(diag, node, "a name", &text))
+        diag_at(diag, node->place,
+                "'%.60s' is not a name: use ASCII letters, digits and '_', and start with no digit%s", text,
+                node->in_flow ? "; " YAML_FLOW_HINT : "");
+    else if (text && strlen(text) > MAX_NAME_LENGTH)
+        diag_at(diag, node->place, "a name may have at most %d characters", MAX_NAME_LENGTH);
+    return diag->status == STATUS_OK;
+}
+
+static bool declare(Outliner *outliner, const YamlNode *name, Symbol symbol) {
+    Outline *outline = outliner->outline;
+    if (!check_name(outliner->diag, name))
+        return false;
+    int earlier = names_find(&outline->names, name->text);
+    if (earlier >= 0)
+        return diag_at(outliner->diag, name->place, "'%s' is already defined on line %d", name->text,
+                       outline->symbols.at[earlier].place.line);
+    if (outline->symbols.count == MAX_NAMES)
+        return diag_at(outliner->diag, name->place, "a kernel may define at most %d names", MAX_NAMES);
+    symbol.name = name->text;
+    symbol.place = name->place;
+    names_set(outliner->arena, &outline->names, symbol.name,
+              VEC_PUSH(outliner->arena, &outline->symbols, symbol));
+    return true;
+}
+
+// Declares each key of a section as a symbol like `model`. All but lines are numbered.
+static bool declare_section(Outliner *outliner, const YamlNode *parent, const char *key, Symbol model) {
+    const YamlNode *section = yaml_get(parent, key);
+    if (!yaml_map(outliner->diag, section, arena_printf(outliner->arena, "'%s'", key), NULL))
+        return false;
+    for (int i = 0; section && i < section->count; i++) {
+        model.node = section->items[i];
+        if (!declare(outliner, section->keys[i], model))
+            return false;
+        model.ref += model.kind != SYMBOL_LINE;
+    }
+    return true;
+}
+
+static bool require(Diag *diag, const YamlNode *map, const char *what, const char *key) {
+    return yaml_get(map, key) || diag_at(diag, map->place, "%s needs the key '%s'", what, key);
+}
+
+static bool check_loop_keys(Diag *diag, const YamlNode *node) {
+    static const char *const KEYS[] = {"index", "from", "to", "init", "ops", "before", "loop", "after", NULL};
+    if (!yaml_map(diag, node, "a loop", KEYS) || !require(diag, node, "a loop", "index") ||
+        !require(diag, node, "a loop", "to"))
+        return false;
+    bool nested = yaml_get(node, "loop");
+    for (int i = 0; i < node->count; i++) {
+        const char *key = node->keys[i]->text;
+        if (nested && !strcmp(key, "ops"))
+            return diag_at(diag, node->keys[i]->place,
+                           "a loop that holds a loop has 'before' and 'after' in place of 'ops'");
+        if (!nested && (!strcmp(key, "before") || !strcmp(key, "after")))
+            return diag_at(diag, node->keys[i]->place,
+                           "'%s' stands beside a 'loop', and this loop holds none; check the indentation",
+                           key);
+    }
+    return nested || require(diag, node, "a loop", "ops");
+}
+
+// Declares the names of `before`, `loop` and `after` under `parent`, which is inside `level` loops.
+static bool declare_nest(Outliner *outliner, const YamlNode *parent, int level) {
+    Outline *outline = outliner->outline;
+    const YamlNode *node = yaml_get(parent, "loop");
+    Symbol line = {.kind = SYMBOL_LINE, .ref = level, .loop = level - 1};
+    if (!node)
+        return declare_section(outliner, parent, "ops", line);
+    if (level == MAX_LOOPS)
+        return diag_at(outliner->diag, node->place, "loops may be nested at most %d deep", MAX_LOOPS);
+    if (!declare_section(outliner, parent, "before", line) || !check_loop_keys(outliner->diag, node))
+        return false;
+    VEC_PUSH(outliner->arena, &outline->loops,
+             (LoopOutline){.node = node, .place = node->place, .index = outline->symbols.count});
+    if (!declare(outliner, yaml_get(node, "index"),
+                 (Symbol){.kind = SYMBOL_INDEX, .ref = level, .loop = level}) ||
+        !declare_nest(outliner, node, level + 1))
+        return false;
+    line.ref = 2 * outline->loops.count - level;
+    return declare_section(outliner, parent, "after", line);
+}
+
+static bool declare_all(Outliner *outliner, const YamlNode *root) {
+    static const char *const SECTIONS[] = {[SYMBOL_PARAM] = "params",
+                                           [SYMBOL_SIZE] = "sizes",
+                                           [SYMBOL_SCALAR] = "scalars",
+                                           [SYMBOL_TENSOR] = "tensors",
+                                           [SYMBOL_GRID] = "grid"};
+    for (int kind = 0; kind < COUNT_OF(SECTIONS); kind++)
+        if (!declare_section(outliner, root, SECTIONS[kind], (Symbol){.kind = kind, .loop = -1}))
+            return false;
+    return declare_nest(outliner, root, 0);
+}
+
+static bool parse_symbol(Outliner *outliner, Symbol *symbol) {
+    if (symbol->kind == SYMBOL_INDEX)
+        return true;
+    if (symbol->kind == SYMBOL_TENSOR) {
+        int index = VEC_PUSH(outliner->arena, &outliner->outline->tensors, (TensorOutline){0});
+        return outline_read_tensor(&outliner->syntax, symbol, &outliner->outline->tensors.at[index]);
+    }
+    const char *what = arena_printf(outliner->arena, "the value of '%s'", symbol->name);
+    symbol->expr = syntax_parse(&outliner->syntax, symbol->node, what);
+    return symbol->expr != NULL;
+}
+
+static bool parse_initial(Outliner *outliner, int loop, const YamlNode *key, const YamlNode *value) {
+    Outline *outline = outliner->outline;
+    if (!check_name(outliner->diag, key))
+        return false;
+    Initial initial = {.symbol = names_find(&outline->names, key->text), .loop = loop, .place = key->place};
+    const Symbol *symbol = initial.symbol < 0 ? NULL : &outline->symbols.at[initial.symbol];
+    if (!symbol || symbol->kind != SYMBOL_LINE || symbol->loop < loop)
+        return diag_at(
+            outliner->diag, key->place, "'%s' has an init, but no line of this loop defines it%s", key->text,
+            symbol ? "" : outline_suggest(outliner->arena, outline, key->text, SYMBOL_LINE, SYMBOL_LINE));
+    initial.expr = syntax_parse(&outliner->syntax, value, "an init");
+    VEC_PUSH(outliner->arena, &outline->initials, initial);
+    return initial.expr != NULL;
+}
+
+static bool parse_loop(Outliner *outliner, int index) {
+    LoopOutline *loop = &outliner->outline->loops.at[index];
+    const YamlNode *from = yaml_get(loop->node, "from"), *init = yaml_get(loop->node, "init");
+    loop->from = from ? syntax_parse(&outliner->syntax, from, "'from'") : NULL;
+    loop->to = syntax_parse(&outliner->syntax, yaml_get(loop->node, "to"), "'to'");
+    if ((from && !loop->from) || !loop->to || !yaml_map(outliner->diag, init, "'init'", NULL))
+        return false;
+    for (int i = 0; init && i < init->count; i++)
+        if (!parse_initial(outliner, index, init->keys[i], init->items[i]))
+            return false;
+    return true;
+}
+
+static bool read_tuning(Outliner *outliner, const YamlNode *key, const YamlNode *list) {
+    Outline *outline = outliner->outline;
+    int symbol = names_find(&outline->names, key->text);
+    if (symbol < 0 || outline->symbols.at[symbol].kind != SYMBOL_PARAM)
+        return diag_at(outliner->diag, key->place, "'%.60s' is not a param, and only params are tuned%s",
+                       key->text,
+                       outline_suggest(outliner->arena, outline, key->text, SYMBOL_PARAM, SYMBOL_PARAM));
+    if (!yaml_list(outliner->diag, list, "the values to try"))
+        return false;
+    if (!list->count)
+        return diag_at(outliner->diag, key->place, "'%s' needs at least one value to try", key->text);
+    Tuning tuning = {.param = outline->symbols.at[symbol].ref};
+    for (int i = 0; i < list->count; i++) {
+        int value = 0;
+        if (!yaml_int(outliner->diag, list->items[i], "a value to try", INT32_MIN, INT32_MAX, &value))
+            return false;
+        VEC_PUSH(outliner->arena, &tuning.values, value);
+    }
+    VEC_PUSH(outliner->arena, &outline->tunings, tuning);
+    return true;
+}
+
+bool outline_read(Arena *arena, Diag *diag, const YamlNode *root, Outline *outline) {
+    static const char *const KEYS[] = {"name",   "params", "sizes", "scalars", "tensors", "grid",
+                                       "before", "loop",   "after", "tune",    "machine", NULL};
+    Outliner outliner = {arena, diag, outline, {.arena = arena, .diag = diag}};
+    const YamlNode *name = yaml_get(root, "name"), *tune = yaml_get(root, "tune");
+    if (!yaml_map(diag, root, "a kernel", KEYS) || !require(diag, root, "a kernel", "name") ||
+        !require(diag, root, "a kernel", "tensors") || !require(diag, root, "a kernel", "loop") ||
+        !check_name(diag, name))
+        return false;
+    *outline = (Outline){.name = name->text, .place = name->place};
+    if (!declare_all(&outliner, root) || !yaml_map(diag, tune, "'tune'", NULL))
+        return false;
+    outliner.syntax.not_is_name = names_find(&outline->names, "not") >= 0;
+    VEC_EACH (symbol, &outline->symbols)
+        if (!parse_symbol(&outliner, symbol) ||
+            (symbol->kind == SYMBOL_INDEX && !parse_loop(&outliner, symbol->ref)))
+            return false;
+    for (int i = 0; tune && i < tune->count; i++)
+        if (!read_tuning(&outliner, tune->keys[i], tune->items[i]))
+            return false;
+    return true;
+}
+
+static bool override(Diag *diag, Symbol *symbol, const char *text) {
+    double number;
+    bool is_float, is_number = literal_read(text, &number, &is_float);
+    int least = symbol->kind == SYMBOL_SIZE ? 0 : INT32_MIN;
+    if (symbol->kind == SYMBOL_SCALAR && !is_number)
+        return diag_fail(diag, STATUS_BAD_INPUT, "-D %s=%.60s: a scalar must be a number", symbol->name,
+                         text);
+    if (symbol->kind != SYMBOL_SCALAR &&
+        (!is_number || number != floor(number) || number < least || number > INT32_MAX))
+        return diag_fail(diag, STATUS_BAD_INPUT, "-D %s=%.60s: a %s must be a whole number from %d to %d",
+                         symbol->name, text, least ? "param" : "size", least, INT32_MAX);
+    symbol->overridden = true;
+    symbol->override =
+        symbol->kind == SYMBOL_SCALAR ? (Element){.f = (float)number} : (Element){.i = (int)number};
+    return true;
+}
+
+bool outline_define(Diag *diag, Outline *outline, const char *definition) {
+    const char *equals = strchr(definition, '=');
+    if (!equals)
+        return diag_fail(diag, STATUS_BAD_INPUT, "-D %.60s: write it as NAME=VALUE", definition);
+    const char *name = arena_string(diag->arena, definition, (size_t)(equals - definition));
+    int index = names_find(&outline->names, name);
+    if (index >= 0 && outline->symbols.at[index].kind <= SYMBOL_SCALAR)
+        return override(diag, &outline->symbols.at[index], equals + 1);
+    Text known = {.arena = diag->arena};
+    VEC_EACH (symbol, &outline->symbols)
+        if (symbol->kind <= SYMBOL_SCALAR)
+            text_printf(&known, "%s%s", known.length ? ", " : "; it has ", symbol->name);
+    const char *nearest = outline_suggest(diag->arena, outline, name, SYMBOL_PARAM, SYMBOL_SCALAR);
+    return diag_fail(diag, STATUS_BAD_INPUT, "-D %.60s: %s has no param, size or scalar '%.60s'%s",
+                     definition, outline->name, name, *nearest ? nearest : text_string(&known));
+}

@@ -1,0 +1,76 @@
+// A kernel file's sections, with every expression parsed and every name declared, but nothing typed.
+#ifndef TWILL_FRONT_OUTLINE_H
+#define TWILL_FRONT_OUTLINE_H
+
+#include "base/names.h"
+#include "front/syntax.h"
+#include "ir/program.h"
+
+enum { MAX_NAMES = 2048, MAX_NAME_LENGTH = 200 };
+
+typedef enum SymbolKind {
+    SYMBOL_PARAM,
+    SYMBOL_SIZE,
+    SYMBOL_SCALAR,
+    SYMBOL_TENSOR,
+    SYMBOL_GRID,
+    SYMBOL_INDEX,
+    SYMBOL_LINE,
+} SymbolKind;
+
+typedef struct Symbol {
+    SymbolKind kind;
+    const char *name;
+    Place place;
+    int ref;              // its index among those of its kind; a line's region
+    int loop;             // the innermost loop that it belongs to, or -1
+    const YamlNode *node; // what is written under the name
+    const Expr *expr;     // that node parsed; NULL for a tensor or an index
+    bool overridden;      // by -D, with this value
+    Element override;
+} Symbol;
+
+typedef VEC(const Expr *) Exprs;
+
+typedef struct TensorOutline {
+    Tensor tensor; // its name, place, type and example
+    Exprs shape, tile;
+} TensorOutline;
+
+typedef struct Initial {
+    int symbol, loop;
+    Place place;
+    const Expr *expr;
+} Initial;
+
+typedef struct LoopOutline {
+    const YamlNode *node;
+    Place place;
+    int index;             // a symbol
+    const Expr *from, *to; // `from` may be NULL
+} LoopOutline;
+
+typedef struct Outline {
+    const char *name;
+    Place place;
+    VEC(Symbol) symbols; // in the order of evaluation
+    Names names;
+    VEC(TensorOutline) tensors;
+    VEC(LoopOutline) loops;
+    VEC(Initial) initials;
+    VEC(Tuning) tunings;
+} Outline;
+
+bool outline_read(Arena *arena, Diag *diag, const YamlNode *root, Outline *outline);
+
+// Applies one "NAME=VALUE".
+bool outline_define(Diag *diag, Outline *outline, const char *definition);
+
+// "; did you mean ...?" or "", among the symbols of the kinds from `first` to `last`.
+const char *outline_suggest(Arena *arena, const Outline *outline, const char *word, SymbolKind first,
+                            SymbolKind last);
+
+// Reads the type, the example and the expressions of one tensor.
+bool outline_read_tensor(Syntax *syntax, const Symbol *symbol, TensorOutline *outline);
+
+#endif

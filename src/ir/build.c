@@ -1,0 +1,251 @@
+#include "ir/build.h"
+
+#include "base/integer.h"
+
+Value value_of(Opcode opcode, Type type, Place place) {
+    return (Value){
+        .opcode = opcode, .type = type, .rows = 1, .cols = 1, .args = {-1, -1, -1}, .place = place};
+}
+
+void value_set_tile(Value *value, int rows, int cols) {
+    value->tile = true;
+    value->rows = rows;
+    value->cols = cols;
+}
+
+bool value_broadcasts_to(const Value *value, int rows, int cols) {
+    return (value->rows == rows || value->rows == 1) && (value->cols == cols || value->cols == 1);
+}
+
+const char *value_shape_text(Arena *arena, const Value *value) {
+    return value->tile ? arena_printf(arena, "[%d, %d]", value->rows, value->cols) : "a scalar";
+}
+
+static const char *shape_of(const Builder *builder, int value) {
+    return value_shape_text(builder->arena, built(builder, value));
+}
+
+static void begin_region(Builder *builder, LoopId parent, LoopId previous) {
+    builder->region = VEC_PUSH(builder->arena, &builder->program->regions, (Region){parent, previous, NONE});
+}
+
+void build_start(Builder *builder) {
+    INVARIANT(builder->arena, !builder->program->regions.count);
+    begin_region(builder, NONE, NONE);
+}
+
+void build_loop_start(Builder *builder, Loop loop) {
+    Program *program = builder->program;
+    loop.before = builder->region;
+    loop.first = builder->region + 1;
+    loop.last = loop.after = NONE;
+    LoopId id = VEC_PUSH(builder->arena, &program->loops, loop);
+    program->regions.at[loop.before].next = id;
+    begin_region(builder, id, NONE);
+}
+
+void build_loop_end(Builder *builder) {
+    Program *program = builder->program;
+    LoopId id = program->regions.at[builder->region].parent;
+    INVARIANT(builder->arena, id != NONE);
+    Loop *loop = &program->loops.at[id];
+    loop->last = builder->region;
+    begin_region(builder, program->regions.at[loop->before].parent, id);
+    loop->after = builder->region;
+}
+
+int build_value(Builder *builder, Value value) {
+    if (value.rows > MAX_TILE_EXTENT || value.cols > MAX_TILE_EXTENT ||
+        (int64_t)value.rows * value.cols > MAX_TILE_ELEMENTS) {
+        diag_at(builder->diag, value.place,
+                "this tile is [%d, %d], but a tile may have at most %d elements, and %d along a side",
+                value.rows, value.cols, MAX_TILE_ELEMENTS, MAX_TILE_EXTENT);
+        value_set_tile(&value, (int)min_of(value.rows, MAX_TILE_EXTENT),
+                       (int)min_of(value.cols, MAX_TILE_EXTENT));
+    }
+    value.region = builder->region;
+    value.name = builder->line;
+    return VEC_PUSH(builder->arena, &builder->program->values, value);
+}
+
+int build_constant(Builder *builder, Place place, Type type, Element constant) {
+    Value value = value_of(IR_CONSTANT, type, place);
+    value.constant = constant;
+    return build_value(builder, value);
+}
+
+int build_integer(Builder *builder, Place place, int integer) {
+    return build_constant(builder, place, TYPE_I32, (Element){.i = integer});
+}
+
+int build_error(Builder *builder, Place place, const char *format, ...) {
+    if (builder->diag->status == STATUS_OK) {
+        Text message = {.arena = builder->arena};
+        va_list args;
+        va_start(args, format);
+        text_vprintf(&message, format, args);
+        va_end(args);
+        diag_at(builder->diag, place, "%s", text_string(&message));
+    }
+    return build_integer(builder, place, 1);
+}
+
+// The operands already have the types that the function takes.
+static int apply_typed(Builder *builder, Place place, Function function, Type type, const int *operands) {
+    Value value = value_of(IR_APPLY, type, place);
+    value.function = function;
+    Element constants[3] = {0};
+    bool constant = true;
+    int arity = function_arity(function);
+    for (int i = 0; i < arity; i++) {
+        const Value *operand = built(builder, operands[i]);
+        int rows = (int)max_of(value.rows, operand->rows), cols = (int)max_of(value.cols, operand->cols);
+        if (!value_broadcasts_to(&value, rows, cols) || !value_broadcasts_to(operand, rows, cols))
+            diag_at(builder->diag, place, "the shapes %s and %s do not broadcast in '%s'",
+                    value_shape_text(builder->arena, &value), shape_of(builder, operands[i]),
+                    function_name(function));
+        if (operand->tile)
+            value_set_tile(&value, rows, cols);
+        value.args[i] = operands[i];
+        constants[i] = operand->constant;
+        constant &= operand->opcode == IR_CONSTANT;
+    }
+    if (!constant)
+        return build_value(builder, value);
+    Type operand_type = built(builder, operands[arity - 1])->type;
+    return build_constant(builder, place, type, function_apply(function, type, operand_type, constants));
+}
+
+// One side of every conversion is f32.
+int build_convert(Builder *builder, Place place, int operand, Type type) {
+    Type from = built(builder, operand)->type;
+    if (from == type)
+        return operand;
+    if (from != TYPE_F32 && type != TYPE_F32)
+        operand = apply_typed(builder, place, FN_CONVERT, TYPE_F32, &operand);
+    return apply_typed(builder, place, FN_CONVERT, type, &operand);
+}
+
+static int condition(Builder *builder, Place place, int operand) {
+    if (built(builder, operand)->type == TYPE_I32)
+        return operand;
+    return build_apply(builder, place, FN_NOT_EQUAL, (int[3]){operand, build_integer(builder, place, 0)});
+}
+
+static int count_conditions(Function function) {
+    return function_has(function, LOGICAL) ? function_arity(function) : function == FN_WHERE;
+}
+
+static void check_divisor(Builder *builder, Place place, Function function, const Value *divisor) {
+    if (function_has(function, DIVIDES) && divisor->opcode == IR_CONSTANT && divisor->constant.i == 0)
+        diag_at(builder->diag, place, "'%s' divides by the constant 0", function_name(function));
+}
+
+int build_apply(Builder *builder, Place place, Function function, const int *operands) {
+    int arity = function_arity(function), conditions = count_conditions(function), converted[3] = {0};
+    Type type = function_has(function, ON_INTEGERS) ? TYPE_I32 : TYPE_F32;
+    for (int i = conditions; i < arity; i++) {
+        Type given = built(builder, operands[i])->type;
+        if (given != TYPE_I32 && function_has(function, ON_FLOATS))
+            type = TYPE_F32;
+        else if (given != TYPE_I32)
+            diag_at(builder->diag, place, "'%s' takes integers, not %s; i32(x) converts",
+                    function_name(function), type_name(given));
+    }
+    for (int i = 0; i < arity; i++)
+        converted[i] = i < conditions ? condition(builder, place, operands[i])
+                                      : build_convert(builder, place, operands[i], type);
+    check_divisor(builder, place, function, built(builder, converted[arity - 1]));
+    return apply_typed(builder, place, function, function_has(function, COMPARES) ? TYPE_I32 : type,
+                       converted);
+}
+
+static void need_tile(Builder *builder, Place place, int operand, const char *what) {
+    if (!built(builder, operand)->tile)
+        diag_at(builder->diag, place, "%s takes tiles, not scalars", what);
+}
+
+int build_reduce(Builder *builder, Place place, Opcode opcode, Function function, int operand) {
+    need_tile(builder, place, operand, "a reduction");
+    Value value = value_of(opcode, built(builder, operand)->type == TYPE_I32 ? TYPE_I32 : TYPE_F32, place);
+    value.function = function;
+    value.args[0] = build_convert(builder, place, operand, value.type);
+    const Value *tile = built(builder, operand);
+    value_set_tile(&value, opcode == IR_ROW_REDUCE ? tile->rows : 1,
+                   opcode == IR_ROW_REDUCE ? 1 : tile->cols);
+    return build_value(builder, value);
+}
+
+static bool is_narrow_float(Type type) {
+    return type_is_float(type) && type != TYPE_F32;
+}
+
+static void check_factors(Builder *builder, Place place, const Value *a, const Value *b) {
+    Type wanted = is_narrow_float(a->type) ? a->type : TYPE_F16;
+    if (is_narrow_float(b->type))
+        wanted = b->type;
+    if (!is_narrow_float(a->type) || !is_narrow_float(b->type))
+        diag_at(builder->diag, place,
+                "mma takes 16-bit or 8-bit floats, but its %s operand is %s; convert it, as in %s(x)",
+                is_narrow_float(a->type) ? "second" : "first",
+                type_name(is_narrow_float(a->type) ? b->type : a->type), type_name(wanted));
+    else if (a->type != b->type)
+        diag_at(builder->diag, place,
+                "mma takes operands of one type, not %s and %s; convert one, as in %s(x)", type_name(a->type),
+                type_name(b->type), type_name(wanted));
+    else if (a->cols != b->rows)
+        diag_at(
+            builder->diag, place,
+            "mma cannot multiply [%d, %d] by [%d, %d]: the first's columns must match the second's rows%s",
+            a->rows, a->cols, b->rows, b->cols,
+            a->cols == b->cols || a->rows == b->rows ? "; is a .T missing?" : "");
+}
+
+// An addend that is larger than the product is added afterwards, which broadcasts the product or fails.
+int build_mma(Builder *builder, Place place, int a, int b, int c) {
+    need_tile(builder, place, a, "mma");
+    need_tile(builder, place, b, "mma");
+    check_factors(builder, place, built(builder, a), built(builder, b));
+    Value value = value_of(IR_MMA, TYPE_F32, place);
+    value_set_tile(&value, built(builder, a)->rows, built(builder, b)->cols);
+    value.args[0] = a;
+    value.args[1] = b;
+    if (c >= 0 && !value_broadcasts_to(built(builder, c), value.rows, value.cols))
+        return build_apply(builder, place, FN_ADD, (int[3]){build_value(builder, value), c});
+    value.args[2] = c < 0 ? -1 : build_convert(builder, place, c, TYPE_F32);
+    return build_value(builder, value);
+}
+
+int build_transpose(Builder *builder, Place place, int operand) {
+    const Value *tile = built(builder, operand);
+    if (!tile->tile)
+        return operand;
+    Value value = value_of(IR_TRANSPOSE, tile->type, place);
+    value_set_tile(&value, tile->cols, tile->rows);
+    value.args[0] = operand;
+    return build_value(builder, value);
+}
+
+// A window such as `x: hcat(prev(x)[:, 32:96], new)` is consistent both as f32 and in the type of `new`.
+// Leaning to the narrow type at first finds the second.
+static Type joined_type(const Builder *builder, Type a, Type b) {
+    if (a == b || (builder->tentative && is_narrow_float(a)))
+        return a;
+    return builder->tentative && is_narrow_float(b) ? b : TYPE_F32;
+}
+
+int build_join(Builder *builder, Place place, Opcode opcode, int first, int second) {
+    const char *name = opcode == IR_HCAT ? "hcat" : "vcat";
+    need_tile(builder, place, first, name);
+    need_tile(builder, place, second, name);
+    const Value *a = built(builder, first), *b = built(builder, second);
+    if (opcode == IR_HCAT ? a->rows != b->rows : a->cols != b->cols)
+        diag_at(builder->diag, place, "%s needs equal numbers of %s, not %s and %s", name,
+                opcode == IR_HCAT ? "rows" : "columns", shape_of(builder, first), shape_of(builder, second));
+    Value value = value_of(opcode, joined_type(builder, a->type, b->type), place);
+    value_set_tile(&value, opcode == IR_HCAT ? (int)max_of(a->rows, b->rows) : a->rows + b->rows,
+                   opcode == IR_HCAT ? a->cols + b->cols : (int)max_of(a->cols, b->cols));
+    value.args[0] = build_convert(builder, place, first, value.type);
+    value.args[1] = build_convert(builder, place, second, value.type);
+    return build_value(builder, value);
+}

@@ -1,0 +1,50 @@
+// Appends typed values to a program: promotion, broadcasting and constant folding.
+//
+// A function here that meets an error records it and still gives a value, of its best guess of the shape.
+// The shapes of carried names are inferred by typing the loop with guesses that may be wrong.
+#ifndef TWILL_IR_BUILD_H
+#define TWILL_IR_BUILD_H
+
+#include "ir/program.h"
+
+typedef struct Builder {
+    Arena *arena;
+    Diag *diag;
+    Program *program;
+    int region;       // of the values that come next
+    const char *line; // their name
+    bool tentative;   // carried names still have their inits' types, and this pass will not be the last
+} Builder;
+
+// The pointer is valid until the next value is added.
+static inline const Value *built(const Builder *builder, int value) {
+    return &builder->program->values.at[value];
+}
+
+// A scalar with no operands, to be filled in and given to build_value.
+Value value_of(Opcode opcode, Type type, Place place);
+void value_set_tile(Value *value, int rows, int cols);
+bool value_broadcasts_to(const Value *value, int rows, int cols);
+const char *value_shape_text(Arena *arena, const Value *value); // "[64, 128]" or "a scalar"
+
+// Each of these begins a region, and the values that come next lie in it.
+void build_start(Builder *builder); // of a program that has no region yet
+void build_loop_start(Builder *builder, Loop loop);
+void build_loop_end(Builder *builder); // of the innermost loop that is open
+
+int build_value(Builder *builder, Value value);
+int build_constant(Builder *builder, Place place, Type type, Element constant);
+int build_integer(Builder *builder, Place place, int integer);
+int build_convert(Builder *builder, Place place, int operand, Type type);
+int build_apply(Builder *builder, Place place, Function function, const int *operands);
+
+// `function` is FN_ADD, FN_MIN or FN_MAX.
+int build_reduce(Builder *builder, Place place, Opcode opcode, Function function, int operand);
+int build_mma(Builder *builder, Place place, int a, int b, int c); // c may be -1
+int build_transpose(Builder *builder, Place place, int operand);
+int build_join(Builder *builder, Place place, Opcode opcode, int first, int second);
+
+// Records an error, and gives a stand-in for the value that could not be made.
+int build_error(Builder *builder, Place place, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+#endif

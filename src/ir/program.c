@@ -1,0 +1,72 @@
+#include "ir/program.h"
+
+int value_operands(const Program *program, const Value *value, ValueId *operands) {
+    int count = 0;
+    for (int i = 0; i < MAX_ARGS; i++)
+        if (value->args[i] != NONE)
+            operands[count++] = value->args[i];
+    for (int d = 0; value->access && d < program->tensors.at[value->access->tensor].rank; d++) {
+        operands[count++] = value->access->index[d];
+        if (value->access->end[d] != NONE)
+            operands[count++] = value->access->end[d];
+    }
+    return count;
+}
+
+int access_extent(const Program *program, const Value *value, int dim) {
+    const Tensor *tensor = &program->tensors.at[value->access->tensor];
+    if (dim == tensor->row_dim)
+        return value->rows;
+    return dim == tensor->col_dim ? value->cols : 1;
+}
+
+static void use(Arena *arena, int *uses, Ints *pending, ValueId value) {
+    if (!uses[value]++)
+        VEC_PUSH(arena, pending, value);
+}
+
+int *count_value_uses(Arena *arena, const Program *program) {
+    int *uses = NEW(arena, int, program->values.count);
+    Ints pending = {0};
+    for (ValueId v = 0; v < program->values.count; v++)
+        if (value_has(program_value(program, v), WRITES_MEMORY))
+            use(arena, uses, &pending, v);
+    VEC_EACH (loop, &program->loops) {
+        use(arena, uses, &pending, loop->from);
+        use(arena, uses, &pending, loop->to);
+    }
+    while (pending.count) {
+        const Value *value = program_value(program, pending.at[--pending.count]);
+        ValueId operands[MAX_OPERANDS];
+        for (int i = value_operands(program, value, operands); i-- > 0;)
+            use(arena, uses, &pending, operands[i]);
+        if (value_has(value, READS_CARRY)) {
+            use(arena, uses, &pending, program->carries.at[value->carry].value);
+            use(arena, uses, &pending, program->carries.at[value->carry].init);
+        }
+    }
+    return uses;
+}
+
+RegionId value_first_region(const Program *program, const Value *value) {
+    switch (value->opcode) {
+    case IR_INDEX:
+        return loop_at(program, value->loop)->first;
+    case IR_PREV:
+        return loop_at(program, program->carries.at[value->carry].loop)->first;
+    case IR_LAST:
+        return loop_at(program, program->carries.at[value->carry].loop)->after;
+    default:
+        return value_has(value, WRITES_MEMORY) ? value->region : 0;
+    }
+}
+
+int region_level(const Program *program, RegionId region) {
+    LoopId parent = program->regions.at[region].parent;
+    return parent == NONE ? 0 : 1 + region_level(program, loop_at(program, parent)->before);
+}
+
+bool region_reaches(const Program *program, RegionId from, RegionId to) {
+    LoopId parent = program->regions.at[from].parent;
+    return from <= to && (parent == NONE || loop_contains(loop_at(program, parent), to));
+}

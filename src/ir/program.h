@@ -1,0 +1,164 @@
+// The IR: a program of typed tiles in SSA form. Its values lie in regions, which its loops arrange in a tree.
+#ifndef TWILL_IR_PROGRAM_H
+#define TWILL_IR_PROGRAM_H
+
+#include "base/yaml.h"
+#include "ir/function.h"
+#include "ir/ids.h"
+#include "ir/opcode.h"
+
+enum { MAX_RANK = 8, MAX_LOOPS = 4, MAX_PREV = 16, MAX_TILE_EXTENT = 1 << 16, MAX_TILE_ELEMENTS = 1 << 20 };
+
+enum { MAX_REGIONS = 2 * MAX_LOOPS + 1 };
+enum { MAX_ARGS = 3, MAX_OPERANDS = MAX_ARGS + 2 * MAX_RANK };
+
+// The operands of an IR_MMA.
+enum { ARG_A, ARG_B, ARG_ADDEND };
+
+// A position in a tensor. Indices and ends are i32 scalar values.
+typedef struct Access {
+    int tensor;
+    int index[MAX_RANK];
+    int end[MAX_RANK]; // or -1
+} Access;
+
+// One operation and its result. Values are sorted by region, and come after their operands. Every conversion
+// is explicit. opcodes.def says which members each operation uses.
+typedef struct Value {
+    Opcode opcode;
+    Type type;
+    bool tile; // false for a scalar, which depends on no tile, and whose shape is 1 x 1
+    int rows, cols;
+    int region;
+    int args[MAX_ARGS]; // NONE where unused
+    union {
+        int ref;
+        int position;
+        LoopId loop;
+        CarryId carry;
+    };
+    int distance, top, left;
+    Function function;
+    Element constant;
+    const Access *access;
+    const char *name; // of the line that it is on
+    bool named;       // it is that line's result
+    Place place;
+} Value;
+
+// A name that `prev` reads, or that is used after its loop.
+typedef struct Carry {
+    const char *name;
+    int loop;
+    int value; // of this loop's own regions or an earlier one
+    int init;  // from before the loop; of the same type as `value`, and broadcasts to its shape
+} Carry;
+
+// A stretch of values with no loop in it. Regions are numbered in the order of the program's text.
+typedef struct Region {
+    LoopId parent;   // the innermost loop around it, or NONE
+    LoopId previous; // the loop that ends just before it, or NONE
+    LoopId next;     // the loop that starts just after it, or NONE
+} Region;
+
+// A loop's body is its regions from `first` to `last`, with an inner loop between each two of its own.
+typedef struct Loop {
+    const char *index;
+    int from, to; // i32 scalar values from before the loop
+    Place place;
+    RegionId before, first, last, after;
+} Loop;
+
+typedef struct Tensor {
+    const char *name;
+    Place place;
+    Type type;
+    int rank;
+    int shape[MAX_RANK]; // i32 values over sizes alone; a negative one counts as 0
+    // The dimensions along which a tile's rows and columns run, or -1; both are -1 without a `tile`.
+    int row_dim, col_dim;
+    int tile_rows, tile_cols;
+    bool read, written;
+    VEC(double) example;
+} Tensor;
+
+// A size or a scalar, with the value that `run` gives it.
+typedef struct Argument {
+    const char *name;
+    Place place;
+    Element value;
+} Argument;
+
+typedef struct GridIndex {
+    const char *name;
+    int extent; // an i32 value over sizes alone; a negative one counts as 0
+} GridIndex;
+
+// The values of params[param] that tuning tries.
+typedef struct Tuning {
+    int param;
+    Ints values;
+} Tuning;
+
+typedef struct Program {
+    const char *name;
+    Place place;
+    VEC(Argument) params, sizes, scalars;
+    VEC(Tensor) tensors;
+    VEC(GridIndex) grid; // work tiles are numbered with the last index fastest
+    VEC(Region) regions;
+    VEC(Loop) loops; // in the order in which they start
+    VEC(Carry) carries;
+    VEC(Value) values;
+    VEC(Tuning) tunings;
+} Program;
+
+static inline const Value *program_value(const Program *program, ValueId value) {
+    return &program->values.at[value];
+}
+
+// Whether its operation has any of the traits.
+static inline bool value_has(const Value *value, int traits) {
+    return opcode_has(value->opcode, traits);
+}
+
+static inline bool value_applies(const Value *value, Function function) {
+    return value->opcode == IR_APPLY && value->function == function;
+}
+
+static inline bool is_matrix(const Value *value) {
+    return value->rows > 1 && value->cols > 1;
+}
+
+// Lists its args and the indices of its access, and gives their count, which is at most MAX_OPERANDS.
+int value_operands(const Program *program, const Value *value, ValueId *operands);
+
+// How many elements a load or a store covers along one dimension of its tensor.
+int access_extent(const Program *program, const Value *value, int dim);
+
+// Of each value, how often it is read on the way to a store or a loop's bound. A store counts as read once.
+int *count_value_uses(Arena *arena, const Program *program);
+
+// The first region in which a value could be computed if its operands were there.
+RegionId value_first_region(const Program *program, const Value *value);
+
+// How many loops enclose a region.
+int region_level(const Program *program, RegionId region);
+
+static inline const Loop *loop_at(const Program *program, LoopId loop) {
+    return &program->loops.at[loop];
+}
+
+// The last loop to start, which has none inside it.
+static inline LoopId innermost_loop(const Program *program) {
+    return program->loops.count - 1;
+}
+
+static inline bool loop_contains(const Loop *loop, RegionId region) {
+    return region >= loop->first && region <= loop->last;
+}
+
+// Whether what is computed in one region can be read in another with no carry.
+bool region_reaches(const Program *program, RegionId from, RegionId to);
+
+#endif

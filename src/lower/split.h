@@ -1,0 +1,42 @@
+// What the chips share in offering the ways to cut a program's tiles.
+#ifndef TWILL_LOWER_SPLIT_H
+#define TWILL_LOWER_SPLIT_H
+
+#include "lower/lower.h"
+
+// The tiles that decide the split: the MMAs' results, or with no MMA the loaded and stored tiles.
+typedef struct Survey {
+    int most_parts, fewest_parts;
+    Place tallest;
+    bool has_mma, has_tall, has_short;
+} Survey;
+
+typedef struct Offers Offers;
+struct Offers {
+    Arena *arena;
+    Diag *diag;
+    const Program *program;
+    Splits *splits; // the most promising first
+    int subtiles;   // that the user asks for, or 0
+    int most_groups;
+    bool clusters;
+    bool tall;       // what is offered next has sub-tiles of 128 rows
+    Survey found;    // for such sub-tiles
+    Sharing sharing; // of the last resorts
+};
+
+Survey survey(const Program *program, int part_rows);
+
+// How many groups the tallest tile suits best.
+int usual_groups(const Offers *o);
+
+// Each adds splits, unless they are there already.
+void offer(const Offers *o, Split split);
+void offer_usual_cuts(const Offers *o);
+void offer_direct_stores(const Offers *o);
+void offer_last_resorts(const Offers *o);
+
+// Calls `offer_variants` for each count of groups that --subtiles allows. Fails if it asks for too few.
+bool offer_fixed(const Offers *o, void (*offer_variants)(const Offers *, Split));
+
+#endif

@@ -1,0 +1,1 @@
+sources += files('opt.c', 'range.c')

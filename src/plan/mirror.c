@@ -1,0 +1,270 @@
+// Finds the groups that can share one copy of their code, which the instruction cache then holds once. Their
+// steps and tasks must be the same but for a few numbers: a sub-tile's first row, its place in a buffer, a
+// turn. The generator prints each of those as a function of the group (codegen/mirror.c).
+// Needs: the finished roles. Leaves: Plan.mirrored.
+#include "plan/planner.h"
+
+#include <string.h>
+
+// A one-to-one correspondence between two sets of indices, which grows as they are compared.
+typedef struct Matching {
+    int *forward, *backward; // each holds the partner plus 1, or 0
+} Matching;
+
+typedef struct Comparison {
+    const Kernel *kernel;
+    const Role *a, *b;
+    Matching tasks, variables, nodes;
+    const Task *task_a, *task_b; // whose nodes are being compared
+} Comparison;
+
+static Matching new_matching(Arena *arena, int count) {
+    return (Matching){NEW(arena, int, count), NEW(arena, int, count)};
+}
+
+// Pairs the two. False if either has another partner.
+static bool match(Matching *matching, int a, int b) {
+    if (a == NONE || b == NONE)
+        return a == b;
+    if (matching->forward[a] || matching->backward[b])
+        return matching->forward[a] == b + 1;
+    matching->forward[a] = b + 1;
+    matching->backward[b] = a + 1;
+    return true;
+}
+
+static int64_t descriptor_of(const Kernel *kernel, Operand operand) {
+    const SharedLayout *layout = &kernel->buffers.at[operand.buffer].layout;
+    return (int64_t)layout_descriptor(layout, operand.row, operand.col, operand.k_major);
+}
+
+// Within one buffer, all of one MMA's operands must lie at the same distance from the other's.
+static bool same_operand(const Kernel *kernel, Operand a, Operand b, int64_t *shifts, bool *known) {
+    if (a.buffer != b.buffer || a.k_major != b.k_major)
+        return false;
+    if (a.buffer == NONE || buffer_site(kernel, a.buffer))
+        return a.col == b.col;
+    int64_t shift = descriptor_of(kernel, b) - descriptor_of(kernel, a);
+    if (!known[a.buffer])
+        shifts[a.buffer] = shift;
+    known[a.buffer] = true;
+    return shifts[a.buffer] == shift;
+}
+
+static bool same_product(const Kernel *kernel, const Product *a, const Product *b) {
+    if (a->type != b->type || a->steps.count != b->steps.count)
+        return false;
+    int64_t *shifts = NEW(kernel->arena, int64_t, kernel->buffers.count);
+    bool *known = NEW(kernel->arena, bool, kernel->buffers.count);
+    for (int i = 0; i < a->steps.count; i++)
+        if (!same_operand(kernel, a->steps.at[i].a, b->steps.at[i].a, shifts, known) ||
+            !same_operand(kernel, a->steps.at[i].b, b->steps.at[i].b, shifts, known))
+            return false;
+    return true;
+}
+
+static bool same_store(const Transfer *a, const Transfer *b) {
+    return a->tensor == b->tensor && a->tma == b->tma && a->threads == b->threads && a->adds == b->adds &&
+           (!a->tma || (a->rows == b->rows && a->staging.pitch == b->staging.pitch));
+}
+
+// A node without its operands, and without what may differ between two groups.
+static Node shape_of(const Node *node) {
+    Node shape = *node;
+    shape.part = 0;
+    if (node->kind == NODE_TOP)
+        shape.constant.i = shape.limit = 0;
+    if (node->kind == NODE_MMA || node->kind == NODE_STORE)
+        shape.ref = 0;
+    if (node->kind == NODE_SHARE || (node->kind == NODE_READ && node->reading != READING_DOWN))
+        shape.top = 0;
+    if (node->kind == NODE_READ && (reads_singly(node) || reads_matrix(node)))
+        shape.left = 0;
+    return shape;
+}
+
+static bool same_shape(const Kernel *kernel, const Node *a, const Node *b) {
+    Node first = shape_of(a);
+    Node second = shape_of(b);
+    if (memcmp(&first, &second, offsetof(Node, args)) != 0)
+        return false;
+    if (a->whole_rows != b->whole_rows || a->reading != b->reading || a->wraps != b->wraps)
+        return false;
+    if (a->kind == NODE_MMA)
+        return same_product(kernel, &kernel->products.at[a->product], &kernel->products.at[b->product]);
+    if (a->kind == NODE_STORE)
+        return same_store(&kernel->transfers.at[a->transfer], &kernel->transfers.at[b->transfer]);
+    if (node_applies(a, FN_FLOOR_DIV) || node_applies(a, FN_MOD)) // the dividend's sign chooses the code
+        return range_is_natural(node_at(kernel, a->args[0])->range) ==
+               range_is_natural(node_at(kernel, b->args[0])->range);
+    return true;
+}
+
+// Whether the generated code has any use for that operand.
+static bool is_printed(const Kernel *kernel, const Node *node, int operand) {
+    if (node->kind == NODE_READ && reads_matrix(node))
+        return false;
+    if (node->kind == NODE_SHARE && node->whole_rows)
+        return operand == SHARE_VALUE;
+    if (node->kind != NODE_STORE || operand == node->count - 1)
+        return true;
+    const Transfer *transfer = &kernel->transfers.at[node->transfer];
+    int rank = kernel->program->tensors.at[transfer->tensor].rank;
+    if (operand == ARG_TMA_ROWS(rank))
+        return false;
+    return operand < ARG_TMA_USABLE(rank) ? transfer->threads : transfer->tma;
+}
+
+static bool same_node(Comparison *c, NodeId a, NodeId b) {
+    if (a == NONE || b == NONE)
+        return a == b;
+    const Input *input_a = task_input(c->task_a, a);
+    const Input *input_b = task_input(c->task_b, b);
+    if (input_a || input_b)
+        return input_a && input_b && input_a - c->task_a->variables.at == input_b - c->task_b->variables.at;
+    const Node *first = node_at(c->kernel, a);
+    const Node *second = node_at(c->kernel, b);
+    if (first->count && (c->nodes.forward[a] || c->nodes.backward[b]))
+        return match(&c->nodes, a, b);
+    if (!same_shape(c->kernel, first, second))
+        return false;
+    for (int i = 0; i < first->count; i++)
+        if (is_printed(c->kernel, first, i) && !same_node(c, first->args[i], second->args[i]))
+            return false;
+    return !first->count || match(&c->nodes, a, b);
+}
+
+static bool same_variable(Comparison *c, VariableId a, VariableId b) {
+    if (a == NONE || b == NONE)
+        return a == b;
+    const Variable *first = &c->kernel->variables.at[a];
+    const Variable *second = &c->kernel->variables.at[b];
+    return first->type == second->type && first->varies == second->varies && first->width == second->width &&
+           c->a->versions[a] == c->b->versions[b] && match(&c->variables, a, b) &&
+           match(&c->variables, first->lodger, second->lodger);
+}
+
+static bool same_inputs(Comparison *c, TaskId a, TaskId b) {
+    const Inputs *first = &c->kernel->tasks.at[a].variables;
+    const Inputs *second = &c->kernel->tasks.at[b].variables;
+    if (first->count != second->count)
+        return false;
+    for (int i = 0; i < first->count; i++)
+        if (!same_variable(c, first->at[i].from, second->at[i].from) ||
+            c->a->reads[a][i] != c->b->reads[b][i])
+            return false;
+    return true;
+}
+
+static bool same_task(Comparison *c, TaskId a, TaskId b) {
+    const Task *first = c->task_a = &c->kernel->tasks.at[a];
+    const Task *second = c->task_b = &c->kernel->tasks.at[b];
+    if (first->kind != second->kind || strcmp(first->family, second->family) != 0 ||
+        first->buffer != second->buffer || first->accumulates != second->accumulates ||
+        first->detaches != second->detaches || c->a->unwaited[a] != c->b->unwaited[b] ||
+        memcmp(&c->a->fences[a], &c->b->fences[b], sizeof(Fences)) != 0)
+        return false;
+    if (!match(&c->tasks, a, b) || !same_variable(c, first->variable, second->variable) ||
+        !same_inputs(c, a, b))
+        return false;
+    if (first->kind == TASK_WAIT)
+        return true;
+    c->nodes = new_matching(c->kernel->arena, c->kernel->nodes.count);
+    return same_node(c, first->node, second->node) &&
+           same_node(c, first->shortcuts.once, second->shortcuts.once) &&
+           same_node(c, first->shortcuts.each_trip, second->shortcuts.each_trip);
+}
+
+// The role's next task in a region from `task` on, or the count of tasks.
+static TaskId next_task(const Kernel *kernel, const Role *role, RegionId region, TaskId task) {
+    while (task < kernel->tasks.count && !(role->reads[task] && kernel->tasks.at[task].region == region))
+        task++;
+    return task;
+}
+
+static bool has_two_of_a_family(const Kernel *kernel, const Role *role) {
+    for (TaskId a = 0; a < kernel->tasks.count; a++)
+        for (TaskId b = 0; role->reads[a] && b < a; b++)
+            if (role->reads[b] && !strcmp(kernel->tasks.at[a].family, kernel->tasks.at[b].family))
+                return true;
+    return false;
+}
+
+// In each region, the n-th task of one role corresponds to the n-th of the other.
+static bool same_tasks(Comparison *c, RegionId region) {
+    int count = c->kernel->tasks.count;
+    TaskId a = next_task(c->kernel, c->a, region, 0);
+    TaskId b = next_task(c->kernel, c->b, region, 0);
+    while (a < count && b < count && same_task(c, a, b)) {
+        a = next_task(c->kernel, c->a, region, a + 1);
+        b = next_task(c->kernel, c->b, region, b + 1);
+    }
+    return a == count && b == count;
+}
+
+static bool same_step(Comparison *c, const Step *a, const Step *b) {
+    if (a->kind != b->kind || a->stage != b->stage || a->pending != b->pending || a->settles != b->settles ||
+        a->implied != b->implied || a->begins_block != b->begins_block || a->fences != b->fences ||
+        a->joins != b->joins || a->commits != b->commits || a->audience != b->audience)
+        return false;
+    switch (a->kind) {
+    case STEP_RUN:
+    case STEP_RETIRE:
+        return match(&c->tasks, a->task, b->task);
+    case STEP_ROTATE:
+        return match(&c->variables, a->variable, b->variable);
+    case STEP_TAKE_TURN:
+    case STEP_PASS_TURN:
+        return true;
+    default:
+        return a->channel == b->channel;
+    }
+}
+
+static bool same_steps(Comparison *c, const Steps *a, const Steps *b) {
+    if (a->count != b->count)
+        return false;
+    for (int i = 0; i < a->count; i++)
+        if (!same_step(c, &a->at[i], &b->at[i]))
+            return false;
+    return true;
+}
+
+// Where a role's warps find their staging buffers, from their index in the block.
+static int staging_shift(const Role *role) {
+    return role->staging == NONE ? NONE : role->first_thread / WARP_THREADS - role->staging;
+}
+
+static bool mirrors(const Kernel *kernel, const Role *a, const Role *b) {
+    if (a->narrow || b->narrow || b->steals || a->regs != b->regs || a->levels != b->levels ||
+        a->lap != b->lap || a->blocks.count != b->blocks.count || staging_shift(a) != staging_shift(b) ||
+        memcmp(a->counts, b->counts, sizeof a->counts) != 0)
+        return false;
+    Comparison c = {.kernel = kernel,
+                    .a = a,
+                    .b = b,
+                    .tasks = new_matching(kernel->arena, kernel->tasks.count),
+                    .variables = new_matching(kernel->arena, kernel->variables.count)};
+    if (!same_steps(&c, &a->closing, &b->closing))
+        return false;
+    for (RegionId region = 0; region < kernel->program->regions.count; region++)
+        if (!same_tasks(&c, region) || !same_steps(&c, &a->regions[region], &b->regions[region]))
+            return false;
+    for (int i = 0; i < a->blocks.count; i++)
+        if (a->blocks.at[i].kind != b->blocks.at[i].kind ||
+            !same_steps(&c, &a->blocks.at[i].steps, &b->blocks.at[i].steps))
+            return false;
+    return true;
+}
+
+// A token kernel is a frame for the user's own code, so each of its groups keeps a branch. So does a group
+// with several sub-tiles of one value, whose variables are named after them.
+void find_mirrors(Planner *p) {
+    Plan *plan = p->plan;
+    const Role *roles = plan->roles.at;
+    plan->mirrored = 1;
+    if (!p->kernel->target || (p->kernel->teams == 1 && has_two_of_a_family(p->kernel, roles)))
+        return;
+    while (plan->mirrored < plan->roles.count && mirrors(p->kernel, roles, &roles[plan->mirrored]))
+        plan->mirrored++;
+}

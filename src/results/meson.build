@@ -1,0 +1,1 @@
+sources += files('findings.c', 'ncu.c', 'result.c')

@@ -1,0 +1,38 @@
+// Shares out the block's registers. Groups beside an issuer differ in their work, so each gets what it needs.
+#include "graph/schedule.h"
+#include "target/blackwell/blackwell.h"
+
+enum { MOST_REGISTERS = 256, FEWEST_REGISTERS = 24 };
+
+// The most of: the peak of a group's loop, its largest tile, and the columns that it passes through at a
+// time.
+static int registers_wanted(const Planner *p, int r) {
+    const Kernel *kernel = p->kernel;
+    int64_t regs = schedule_register_peak(p->arena, &kernel->graph, p->schedule, p->plan->roles.at[r].group);
+    for (int t = 0; t < kernel->tasks.count; t++)
+        if (p->rosters[r].has[t] && kernel->tasks.at[t].variable != NONE)
+            regs = max_of(regs, kernel->variables.at[kernel->tasks.at[t].variable].regs);
+    return (int)max_of(regs, thread_elements(kernel, VARIES_BOTH, CHUNK_COLS)) + kernel->target->spare_regs;
+}
+
+// A step at a time, to the warp group that is furthest below what it wants. The narrow roles have the last.
+// They want a part of any surplus too, since ptxas keeps the issuer's descriptors in registers.
+void blackwell_share_registers(Planner *p, int groups, int pool) {
+    if (!p->kernel->issues)
+        return;
+    int wanted[MAX_COMPUTE_GROUPS + 1], regs[MAX_COMPUTE_GROUPS + 1], surplus = pool;
+    for (int g = 0; g <= groups; g++) {
+        surplus -= wanted[g] = g < groups ? registers_wanted(p, g) : p->kernel->target->spare_regs;
+        pool -= regs[g] = FEWEST_REGISTERS;
+    }
+    wanted[groups] += (int)max_of(surplus, 0) / 4;
+    for (; pool >= REGISTER_STEP; pool -= REGISTER_STEP) {
+        int neediest = groups;
+        for (int g = 0; g < groups; g++)
+            if (regs[g] < MOST_REGISTERS && wanted[g] - regs[g] > wanted[neediest] - regs[neediest])
+                neediest = g;
+        regs[neediest] += REGISTER_STEP;
+    }
+    for (int r = 0; r < p->plan->roles.count; r++)
+        p->plan->roles.at[r].regs = regs[min_of(r, groups)];
+}

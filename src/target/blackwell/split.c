@@ -1,0 +1,65 @@
+// The ways to cut tiles whose accumulators lie in tensor memory, the most promising first.
+#include "target/blackwell/blackwell.h"
+
+static bool computes_in_loop(const Program *program) {
+    RegionId body = loop_at(program, innermost_loop(program))->first;
+    VEC_EACH (value, &program->values)
+        if (value->region == body && value->tile && value_has(value, COMPUTES))
+            return true;
+    return false;
+}
+
+static Resort at_best_if_slow(Resort resort) {
+    return resort == RESORT_ALWAYS ? RESORT_IF_SLOW : resort;
+}
+
+// Each cut comes with a choice of which tiles share tensor memory. A helper group can take the work that goes
+// from tensor memory back to it, such as rescaling an accumulator.
+static void offer_sharings(const Offers *o, Split split) {
+    split.helper = computes_in_loop(o->program);
+    for (Sharing sharing = SHARING_NONE; sharing < SHARING_ALL; sharing++) {
+        split.sharing = sharing;
+        offer(o, split);
+        split.resort = at_best_if_slow(split.resort);
+    }
+}
+
+static void offer_with_tensor_memory(const Offers *o, Resort resort) {
+    int groups = usual_groups(o);
+    offer_sharings(o, (Split){groups, 1, MAX_PART_COLS, .resort = resort});
+    resort = at_best_if_slow(resort);
+    if (o->found.fewest_parts == 1) {
+        int pieces = (int)max_of(groups, 2);
+        offer_sharings(o, (Split){pieces, pieces, MAX_PART_COLS, .resort = resort});
+    }
+    offer_sharings(o, (Split){groups, 1, MAX_PART_COLS, .direct_stores = true, .resort = resort});
+}
+
+static bool offer_without_mmas(const Offers *o) {
+    if (o->subtiles)
+        return offer_fixed(o, offer);
+    offer_usual_cuts(o);
+    offer_direct_stores(o);
+    offer_last_resorts(o);
+    return true;
+}
+
+// Sub-tiles of 128 rows run the tensor cores at their full rate, so they come before those of 64.
+bool blackwell_offer_splits(Offers *o) {
+    if (!o->found.has_mma)
+        return offer_without_mmas(o);
+    o->sharing = SHARING_ALL;
+    Offers best = *o;
+    if (o->found.has_tall) {
+        best.tall = true;
+        best.found = survey(o->program, 2 * FRAGMENT_ROWS);
+    }
+    if (o->subtiles)
+        return offer_fixed(&best, offer_sharings);
+    offer_with_tensor_memory(&best, RESORT_ALWAYS);
+    if (best.tall)
+        offer_with_tensor_memory(o, o->found.has_short ? RESORT_IF_SLOW : RESORT_LAST);
+    offer_last_resorts(&best);
+    offer_last_resorts(o);
+    return true;
+}

@@ -1,0 +1,38 @@
+// Keeps arithmetic between the issue of a wgmma and its wait, where the schedule put it. ptxas reorders
+// freely inside a basic block, so one is made to end on either side of the arithmetic. Needs: peeled blocks,
+// with their implied waits marked. Leaves: Step.begins_block.
+#include "target/hopper/hopper.h"
+
+// Whether the step is work enough to be worth hiding under an MMA.
+static bool is_arithmetic(const Kernel *kernel, const Step *step) {
+    const Task *task = step_task(kernel, step);
+    return task && task->op != NONE && !task_multiplies(task) && kernel->graph.ops.at[task->op].uses.count;
+}
+
+static void split_block(const Kernel *kernel, Block *block) {
+    bool has_arithmetic = false; // in the current basic block
+    bool has_mma = false;        // since the last arithmetic
+    VEC_EACH (step, &block->steps) {
+        const Task *task = step_task(kernel, step);
+        bool waits_for_mma = step->kind == STEP_RETIRE && step->pending != NONE;
+        bool computes = is_arithmetic(kernel, step);
+        step->begins_block = (has_arithmetic && waits_for_mma) || (has_mma && computes);
+        // A wait ends a basic block by itself.
+        if (waits_for_mma || (step_waits(step) && !step->implied)) {
+            has_arithmetic = false;
+            has_mma = false;
+        } else if (computes) {
+            has_arithmetic = true;
+            has_mma = false;
+        } else if (task && task->kind == TASK_MMA) {
+            has_mma = true;
+        }
+    }
+}
+
+void hopper_split_blocks(Planner *p) {
+    VEC_EACH (role, &p->plan->roles)
+        VEC_EACH (block, &role->blocks)
+            if (block->kind != BLOCK_GUARDED)
+                split_block(p->kernel, block);
+}

@@ -1,0 +1,32 @@
+// Hopper: a warp group multiplies with wgmma, into its own registers. These are the functions of its table.
+#ifndef TWILL_TARGET_HOPPER_HOPPER_H
+#define TWILL_TARGET_HOPPER_HOPPER_H
+
+#include "codegen/emitter.h"
+#include "lower/lowering.h"
+#include "lower/split.h"
+#include "plan/planner.h"
+
+enum { A_REGISTERS = 4 }; // of one wgmma whose A operand is in registers
+
+// split.c
+bool hopper_offer_splits(Offers *o);
+
+// lower_mma.c
+int hopper_lower_mma(Lowering *l, int value, Window window);
+void hopper_refine_tasks(Lowering *l);
+Op hopper_mma_op(const Lowering *l, Task *task);
+void hopper_connect_task(Lowering *l, int task);
+bool hopper_fit_machine(Lowering *l);
+
+// turn.c, batch.c, basic_blocks.c
+void hopper_find_turns(Planner *p);
+void hopper_merge_waits(Planner *p, int role);
+void hopper_split_blocks(Planner *p);
+
+// emit_mma.c
+void hopper_emit_wrappers(Emitter *e);
+void hopper_emit_mma(Emitter *e);
+void hopper_emit_wait(Emitter *e, const Step *step);
+
+#endif

@@ -1,0 +1,130 @@
+// The lowering of a wgmma: its node, its cost, its edges and its limits.
+#include "graph/bound.h"
+#include "target/hopper/hopper.h"
+
+static BufferId place_in_registers(Lowering *l, ValueId a, Window window, NodeId *registers) {
+    int node = window_node(l, a, window);
+    int product = l->context.value;
+    Context outer = enter(l, a, window.part);
+    if (!value_at(l, a)->named)
+        l->context.value = product;
+    *registers = node_copy(l, node, VARIES_BOTH | VARIES_BY_DATA, window.width, "a");
+    l->context = outer;
+    return NONE;
+}
+
+static int addend(Lowering *l, const Value *value, Window window) {
+    int node =
+        value->args[ARG_ADDEND] == NONE ? node_float(l, 0) : window_node(l, value->args[ARG_ADDEND], window);
+    if (node_is_zero(node_at(l->kernel, node)))
+        return node;
+    return node_copy(l, node, VARIES_BOTH | VARIES_BY_DATA, window.width, "c");
+}
+
+int hopper_lower_mma(Lowering *l, int v, Window window) {
+    const Value *value = value_at(l, v);
+    Node node = {.kind = NODE_MMA,
+                 .type = TYPE_F32,
+                 .varies = VARIES_BOTH | VARIES_BY_DATA,
+                 .width = window.width,
+                 .count = 1,
+                 .suffix = value->named ? NULL : "mma"};
+    int a = NONE;
+    Product product = product_steps(l, v, window, &a, place_in_registers);
+    if (a != NONE)
+        node.args[node.count++] = a;
+    node.args[MMA_ADDEND] = addend(l, value, window);
+    node.ref = VEC_PUSH(l->arena, &l->kernel->products, product);
+    return node_make(l, node);
+}
+
+// Whether a task's result is just another variable's registers, with an MMA on either side.
+static bool copies_pinned(const Kernel *kernel, const Task *task) {
+    int node = task_masks(kernel, task) ? node_at(kernel, task->node)->args[MASK_KEPT] : task->node;
+    while (!task_input(task, node) &&
+           (node_at(kernel, node)->kind == NODE_COPY || node_at(kernel, node)->kind == NODE_VIEW))
+        node = node_at(kernel, node)->args[0];
+    const Input *input = task_input(task, node);
+    if (!input)
+        return false;
+    const Variable *source = &kernel->variables.at[input->from];
+    return source->varies && (source->pinned || kernel->variables.at[task->variable].pinned);
+}
+
+void hopper_refine_tasks(Lowering *l) {
+    VEC_EACH (task, &l->kernel->tasks)
+        if (task->kind == TASK_COMPUTE || task->kind == TASK_SEED)
+            task->detaches = copies_pinned(l->kernel, task);
+}
+
+Op hopper_mma_op(const Lowering *l, Task *task) {
+    const Node *mma = node_at(l->kernel, task->node);
+    return tensor_core_op(l, task, mma->width + (has_register_operand(mma) ? 0 : l->kernel->part_rows));
+}
+
+// An accumulator that only MMAs touch may stay in flight across the loop's back-edge. ptxas serialises any
+// other MMA that does.
+static bool only_accumulates(const Lowering *l, const Task *mma) {
+    VEC_EACH (task, &l->kernel->tasks) {
+        bool touches = task->variable == mma->variable;
+        VEC_EACH (input, &task->variables)
+            touches |= input->from == mma->variable;
+        if (touches && task->op != NONE &&
+            (task->kind != TASK_MMA || !task->accumulates ||
+             has_register_operand(node_at(l->kernel, task->node))))
+            return false;
+    }
+    return true;
+}
+
+// A wait follows its MMA, and blocks its group until the result is there.
+void hopper_connect_task(Lowering *l, int t) {
+    if (task_at(l, t)->kind != TASK_WAIT)
+        return;
+    int mma = t - 1;
+    bool is_read = !only_accumulates(l, task_at(l, mma));
+    connect_tasks(l, mma, t,
+                  (Edge){.delay = op_of(l, mma)->cycles + l->kernel->target->mma_latency,
+                         .blocking = true,
+                         .local = true,
+                         .data = is_read,
+                         .unbroken = is_read});
+}
+
+// While a team waits for its MMAs, no other group feeds the tensor cores. So it waits a whole trip late,
+// behind the next trip's, even where a bandwidth leaves time to spare.
+static void delay_team_waits(Lowering *l) {
+    Graph *graph = &l->kernel->graph;
+    if (l->kernel->teams == 1)
+        return;
+    int trip = (int)min_of(graph_bound(l->arena, graph).ii, MAX_NUMBER);
+    VEC_EACH (edge, &graph->edges)
+        if (edge->blocking && !edge->unbroken)
+            edge->delay = (int)max_of(edge->delay, trip + graph->ops.at[edge->from].issue);
+}
+
+// The assembler holds each instruction to the registers at launch, whatever setmaxnreg gives later (C7602).
+static bool fit_instructions(Lowering *l, int groups) {
+    enum { BESIDE_ACCUMULATOR = 26 };
+    const Kernel *kernel = l->kernel;
+    int at_launch = kernel_registers(kernel, groups * kernel->teams).at_launch;
+    VEC_EACH (task, &kernel->tasks) {
+        const Node *node = node_at(kernel, task->node);
+        if (task->kind != TASK_MMA)
+            continue;
+        int regs = node->width / 2 + BESIDE_ACCUMULATOR + (has_register_operand(node) ? A_REGISTERS : 0);
+        if (regs > at_launch)
+            return diag_at(
+                l->diag, value_at(l, node->value)->place,
+                "an MMA of %d columns takes %d registers, and with %d compute groups a thread starts with %d",
+                node->width, regs, groups, at_launch);
+    }
+    return true;
+}
+
+bool hopper_fit_machine(Lowering *l) {
+    if (!fit_instructions(l, l->kernel->graph.machine.groups))
+        return false;
+    delay_team_waits(l);
+    return true;
+}

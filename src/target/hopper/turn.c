@@ -1,0 +1,72 @@
+// Ping-pong. Where groups alternate on the tensor cores, a token goes round that keeps the schedule's order,
+// so that one group's arithmetic falls under another's MMAs. Each run of one group's MMAs is a turn.
+#include "target/hopper/hopper.h"
+
+// With nothing but MMAs in the loop, any order keeps the tensor cores busy.
+static bool has_work_to_hide(const Kernel *kernel) {
+    VEC_EACH (task, &kernel->tasks)
+        if (task->op != NONE && task->kind != TASK_MMA && kernel->graph.ops.at[task->op].uses.count)
+            return true;
+    return false;
+}
+
+static int64_t start_of(const Planner *p, int task) {
+    return p->schedule->start[p->kernel->tasks.at[task].op];
+}
+
+static int group_of(const Planner *p, int task) {
+    return task_group(p, &p->kernel->tasks.at[task]);
+}
+
+static Ints mmas_by_cycle(const Planner *p) {
+    Ints mmas = {0};
+    for (int t = 0; t < p->kernel->tasks.count; t++) {
+        if (p->kernel->tasks.at[t].kind != TASK_MMA || p->kernel->tasks.at[t].op == NONE)
+            continue;
+        int at = VEC_PUSH(p->arena, &mmas, t);
+        for (; at > 0 && start_of(p, mmas.at[at - 1]) % p->schedule->ii > start_of(p, t) % p->schedule->ii;
+             at--)
+            mmas.at[at] = mmas.at[at - 1];
+        mmas.at[at] = t;
+    }
+    return mmas;
+}
+
+static Role *role_of(const Planner *p, int task) {
+    Role *role = p->plan->roles.at;
+    while (role->group != group_of(p, task))
+        role++;
+    return role;
+}
+
+void hopper_find_turns(Planner *p) {
+    Ints mmas = mmas_by_cycle(p);
+    int first = NONE, turns = 0, count = mmas.count;
+    for (int i = 0; i < count; i++) {
+        if (group_of(p, mmas.at[i]) == group_of(p, mmas.at[(i + count - 1) % count]))
+            continue;
+        turns++;
+        if (first == NONE || start_of(p, mmas.at[i]) < start_of(p, mmas.at[first]))
+            first = i;
+    }
+    // Named barrier 0 is the whole block's.
+    if (!turns || turns >= NAMED_BARRIERS || !has_work_to_hide(p->kernel))
+        return;
+
+    // Trip n's turns are those of the period that begins with its first run, whichever trips their MMAs
+    // serve.
+    p->plan->turns = turns;
+    p->turn_stage = NEW(p->arena, int, p->kernel->tasks.count);
+    int64_t ii = p->schedule->ii, begin = start_of(p, mmas.at[first]);
+    for (int i = 0, turn = 0; i < count; i++) {
+        int task = mmas.at[(first + i) % count], group = group_of(p, task);
+        int64_t cycle = begin + floor_mod(start_of(p, task) - begin, ii);
+        p->turn_stage[task] = (int)floor_div(cycle - role_of(p, task)->cut, ii);
+        if (group != group_of(p, mmas.at[(first + i + count - 1) % count]))
+            p->turn_taken[task] = turn;
+        if (group != group_of(p, mmas.at[(first + i + 1) % count]))
+            p->turn_passed[task] = ++turn % turns;
+    }
+    Step pass = {.kind = STEP_PASS_TURN, .anchor = NONE};
+    VEC_PUSH(p->arena, &role_of(p, mmas.at[(first + count - 1) % count])->opening, pass);
+}

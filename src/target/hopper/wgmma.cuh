@@ -1,0 +1,56 @@
+// What surrounds a wgmma. The instruction itself, whose operands differ with its width, is written by emit_mma.c.
+
+//- pin
+// Keeps the compiler from moving reads or writes of these registers across this point.
+template <class T, int N> TWILL_DEVICE void pin(T (&registers)[N]) {
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+        if constexpr (T(0.5f) == T(0))
+            asm volatile("" : "+r"(registers[i])::"memory");
+        else
+            asm volatile("" : "+f"(registers[i])::"memory");
+    }
+}
+
+//- forget
+// Tells the compiler that the old contents are dead.
+template <int N> TWILL_DEVICE void forget(float (&registers)[N]) {
+#pragma unroll
+    for (int i = 0; i < N; i++)
+        asm volatile("" : "=f"(registers[i]));
+}
+
+//- keep_order
+// ptxas moves instructions freely within a basic block, and would hoist a wait above the arithmetic that is
+// meant to hide it. This ends the block with a loop that is never entered.
+TWILL_DEVICE void keep_order(unsigned never_zero) {
+    asm volatile("{ .reg .pred p; again: setp.eq.u32 p, %0, 0; @p nanosleep.u32 0; @p bra.uni again; }" ::"r"(never_zero) : "memory");
+}
+
+//- detach
+// Makes a copy real. The compiler would otherwise give it the registers of its source, which an MMA may be using.
+template <class T, int N> TWILL_DEVICE void detach(T (&registers)[N], const Matrices &matrices) {
+    const unsigned zero = matrices.start >> 20;
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+        if constexpr (T(0.5f) == T(0))
+            asm volatile("xor.b32 %0, %1, %2;" : "=r"(registers[i]) : "r"(registers[i]), "r"(zero));
+        else
+            asm volatile("xor.b32 %0, %1, %2;" : "=f"(registers[i]) : "f"(registers[i]), "r"(zero));
+    }
+}
+
+//- mma_fence
+TWILL_DEVICE void mma_fence() {
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+//- mma_commit
+TWILL_DEVICE void mma_commit() {
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+//- mma_wait
+template <int PENDING> TWILL_DEVICE void mma_wait() {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
+}

@@ -1,2 +1,0 @@
-sources += files('build.c', 'function.c', 'lexer.c', 'outline.c', 'outline_tensor.c', 'print.c', 'read.c',
-  'syntax.c', 'tokens.c', 'typing_access.c', 'typing_call.c', 'typing_expression.c', 'typing_scope.c')

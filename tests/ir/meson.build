@@ -1,0 +1,1 @@
+units += {'function': files('test_function.c')}

@@ -1,5 +1,0 @@
-units += {
-  'function': files('test_function.c'),
-  'kernel_errors': files('test_errors.c'),
-  'kernel_read': files('test_read.c'),
-}
