@@ -20,7 +20,7 @@ static int extent_now(const Call *call, int value) {
     const Value *extent = &program->values.at[value];
     if (extent->opcode == IR_CONSTANT)
         return (int)max_of(extent->constant.i, 0);
-    return extent->opcode == IR_SIZE ? program->sizes.at[extent->ref].value.i
+    return extent->opcode == IR_SIZE ? program->sizes.at[extent->position].value.i
                                      : extent_of(call->diag->arena, program, program->sizes.at, value);
 }
 
@@ -47,7 +47,7 @@ static bool check_rank(const Call *call, int t) {
 static int missing_size(const Program *program, int value) {
     const Value *node = &program->values.at[value];
     if (node->opcode == IR_SIZE)
-        return program->sizes.at[node->ref].value.i < 0 ? node->ref : UNKNOWN;
+        return program->sizes.at[node->position].value.i < 0 ? node->position : UNKNOWN;
     int missing = UNKNOWN;
     for (int k = 0; node->opcode == IR_APPLY && k < function_arity(node->function); k++) {
         int size = missing_size(program, node->args[k]);

@@ -9,7 +9,7 @@ enum {
     // A later split has more exchanges than the model sees, so it must win by one part in this many.
     SPLIT_MARGIN = 32,
     // A schedule that keeps a unit or a bandwidth this busy leaves other splits little to gain, so those
-    // that are marked RESORT_IF_SLOW are not solved.
+    // that are marked TRY_IF_SLOW are not solved.
     GOOD_ENOUGH_PERCENT = 92,
     // Accumulator registers of a thread, up to which one group holds a whole work tile and two take turns.
     // It leaves a third of the 240 for the code after the loop.

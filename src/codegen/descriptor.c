@@ -18,7 +18,7 @@ static uint64_t descriptor_of(const Emitter *e, Operand operand) {
 }
 
 static void emit_base(Emitter *e, Operand operand, Descriptors *bases) {
-    if (operand.buffer == NONE || buffer_site(e->kernel, operand.buffer) || bases[operand.buffer].name)
+    if (operand.buffer == NONE || buffer_allocation(e->kernel, operand.buffer) || bases[operand.buffer].name)
         return;
     Descriptors *base = &bases[operand.buffer];
     *base = (Descriptors){arena_printf(e->arena, "t%d", e->temporaries++), descriptor_of(e, operand)};

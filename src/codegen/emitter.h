@@ -13,8 +13,8 @@ typedef struct Identifiers {
     const char **strides;          // of dimension d of tensor t, at t * MAX_RANK + d
     const char **families;         // of each task: its name, less the sub-tile's number where that is clear
     const char **variables, **ops; // of each variable; of each task's function
-    const char **channels, **rings, **barriers, **phases; // of each channel
-    const char **layouts;                                 // of each buffer
+    const char **slots, **rings, **barriers, **phases; // of each channel
+    const char **layouts;                              // of each buffer
     const char **masks,
         **tests; // of each task with a mask: the functions that apply it, and that test for it
     const char *trip[MAX_LOOPS], *used[MAX_LOOPS + 1];
@@ -36,12 +36,12 @@ typedef struct Emitter {
     Text *out;
     int indent;
     const Role *role;
-    const Task *task;   // whose inputs the expressions read; or NULL
-    bool by_loader;     // rows and columns are a copy loop's, not a fragment's
-    bool unmasked;      // in trips that need no mask
-    bool undecoded;     // a read gives its element as it is stored
-    bool *declared;     // each variable, in this role
-    const char **spelt; // of each node: the temporary or the array that holds it
+    const Task *task;    // whose inputs the expressions read; or NULL
+    bool by_loader;      // rows and columns are a copy loop's, not a fragment's
+    bool unmasked;       // in trips that need no mask
+    bool undecoded;      // a read gives its element as it is stored
+    bool *declared;      // each variable, in this role
+    const char **locals; // of each node: the temporary or the array that holds it
     int temporaries;
     bool uses_thread; // the task's code has named its thread's place in a fragment
     bool has_locals;  // it has defined a name that another task could define too
@@ -76,21 +76,21 @@ const char *claim_name(Arena *arena, Names *taken, const char *wanted);
 
 // expression.c
 // Spells `count` nodes, after the lines that define what they share.
-void spell(Emitter *e, int count, const int *nodes, const char **texts);
-const char *spell_one(Emitter *e, int node);
+void print_expressions(Emitter *e, int count, const NodeId *nodes, const char **texts);
+const char *print_expression(Emitter *e, NodeId node);
 // The element at an even `ci` and its neighbour, as a float2; or NULL if nothing is gained by that.
-const char *spell_pair(Emitter *e, int node);
-const char *variable_text(const Emitter *e, int variable, int version);
+const char *print_pair(Emitter *e, NodeId node);
+const char *variable_text(const Emitter *e, VariableId variable, int version);
 const char *input_text(const Emitter *e, const Input *input);
-const char *slot_text(const Emitter *e, int buffer, int distance);
-const char *use_text(const Emitter *e, int region);
-const char *offset_text(const Emitter *e, int tensor, const char **indices);
+const char *slot_text(const Emitter *e, BufferId buffer, int distance);
+const char *use_text(const Emitter *e, RegionId region);
+const char *offset_text(const Emitter *e, TensorId tensor, const char **indices);
 const char *c_type(Type type);
 
 // fragment.c: tasks that compute in registers.
-void emit_preludes(Emitter *e, int node);
-void emit_value_call(Emitter *e, const char *before, int node, const char *after);
-void emit_pair_call(Emitter *e, const char *before, int node, Type type, const char *after);
+void emit_preludes(Emitter *e, NodeId node);
+void emit_value_call(Emitter *e, const char *before, NodeId node, const char *after);
+void emit_pair_call(Emitter *e, const char *before, NodeId node, Type type, const char *after);
 void emit_compute(Emitter *e);
 void emit_mask(Emitter *e);
 void emit_share(Emitter *e);
@@ -117,8 +117,8 @@ void open_body(Emitter *e);
 void close_body(Emitter *e);
 
 // step.c, pipeline.c, role.c, kernel.c, launcher.c
-void declare_variable(Emitter *e, int index);
-void emit_for_task(Emitter *e, int index, void (*emit)(Emitter *));
+void declare_variable(Emitter *e, VariableId index);
+void emit_for_task(Emitter *e, TaskId index, void (*emit)(Emitter *));
 void emit_task(Emitter *e);
 bool role_has_mma(const Emitter *e);
 void emit_step(Emitter *e, const Step *step, const char *trip, const char *use);

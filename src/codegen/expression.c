@@ -8,31 +8,31 @@
 // A longer expression gets a temporary.
 enum { LONGEST = 72 };
 
-typedef struct Speller {
+typedef struct ExpressionPrinter {
     Emitter *e;
     int *uses;
-    Spelling *done; // of each node
+    Expression *done; // of each node
     // To spell two neighbouring columns together, each has a speller.
-    struct Speller *neighbour;
+    struct ExpressionPrinter *neighbour;
     bool odd;
-} Speller;
+} ExpressionPrinter;
 
 const char *c_type(Type type) {
     return type_is_float(type) ? "float" : "int";
 }
 
-const char *variable_text(const Emitter *e, int variable, int version) {
+const char *variable_text(const Emitter *e, VariableId variable, int version) {
     const char *name = e->names.variables[variable];
     return e->role->versions[variable] > 1 ? arena_printf(e->arena, "%s[%d]", name, version) : name;
 }
 
 const char *input_text(const Emitter *e, const Input *input) {
-    int task = (int)(e->task - e->kernel->tasks.at);
+    TaskId task = (int)(e->task - e->kernel->tasks.at);
     return variable_text(e, input->from, e->role->reads[task][input - e->task->variables.at]);
 }
 
 // How many times this block has run a region before. In the innermost loop each task is told.
-const char *use_text(const Emitter *e, int region) {
+const char *use_text(const Emitter *e, RegionId region) {
     int level = region_level(e->program, region);
     if (!level || region == kernel_body(e->kernel))
         return level ? "use" : e->names.used[0];
@@ -40,23 +40,24 @@ const char *use_text(const Emitter *e, int region) {
                         e->names.trip[e->program->regions.at[region].parent]);
 }
 
-const char *slot_text(const Emitter *e, int buffer, int distance) {
-    const Site *site = buffer_site(e->kernel, buffer);
-    if (site && site->holder != NONE) { // an accumulator stays in one slot through its loop
-        int owner = plan_column_owner(e->plan, site);
+const char *slot_text(const Emitter *e, BufferId buffer, int distance) {
+    const Allocation *allocation = buffer_allocation(e->kernel, buffer);
+    if (allocation && allocation->outer_buffer != NONE) { // an accumulator stays in one slot through its loop
+        RingId owner = plan_column_owner(e->plan, allocation);
         return arena_printf(
             e->arena, "%s.slot(%s)", e->names.rings[owner],
-            e->plan->channels.at[owner].depth > 1 ? use_text(e, pipelined_loop(e->kernel)->before) : "0");
+            e->plan->rings.at[owner].depth > 1 ? use_text(e, pipelined_loop(e->kernel)->before) : "0");
     }
-    int channel = e->plan->channel_of_buffer[buffer], offset = e->kernel->buffers.at[buffer].offset;
-    return arena_printf(e->arena, "%s.slot(%s%s)%s", e->names.rings[channel],
-                        use_text(e, e->plan->channels.at[channel].region),
+    RingId ring = e->plan->ring_of_buffer[buffer];
+    int offset = e->kernel->buffers.at[buffer].offset;
+    return arena_printf(e->arena, "%s.slot(%s%s)%s", e->names.rings[ring],
+                        use_text(e, e->plan->rings.at[ring].region),
                         distance ? arena_printf(e->arena, " - %d", distance) : "",
                         offset ? arena_printf(e->arena, " + %d", offset) : "");
 }
 
 // Strides are 64 bits wide, and so is the sum.
-const char *offset_text(const Emitter *e, int tensor, const char **indices) {
+const char *offset_text(const Emitter *e, TensorId tensor, const char **indices) {
     Text text = {.arena = e->arena};
     int last = e->program->tensors.at[tensor].rank - 1;
     for (int d = 0; d <= last; d++) {
@@ -87,23 +88,24 @@ static const char *input_element(const Emitter *e, const Input *input, const cha
 }
 
 static const char *view_text(const Emitter *e, const Node *view, const char *own) {
-    int cols = node_at(e->kernel, view->args[0])->width / 4, shift = view->left / 4;
+    int cols = node_at(e->kernel, view->args[0])->width / 4;
+    int shift = view->left / 4;
     const char *ci = shift ? arena_printf(e->arena, "%s %c %d", own, shift < 0 ? '-' : '+', abs(shift)) : own;
     if (shift < 0 || shift + view->width / 4 > cols)
         ci = arena_printf(e->arena, "tw::within<%d>(%s)", cols, ci);
     return input_element(e, task_input(e->task, view->args[0]), ci);
 }
 
-static bool is_leaf(const Emitter *e, int index) {
+static bool is_leaf(const Emitter *e, NodeId index) {
     const Node *node = node_at(e->kernel, index);
-    return !node->count || node->kind == NODE_VIEW || e->spelt[index] ||
+    return !node->count || node->kind == NODE_VIEW || e->locals[index] ||
            (e->task && task_input(e->task, index));
 }
 
-static const char *leaf_text(Emitter *e, int index, const char *ci) {
+static const char *leaf_text(Emitter *e, NodeId index, const char *ci) {
     const Node *node = node_at(e->kernel, index);
-    if (e->spelt[index])
-        return element_text(e, e->spelt[index], node->varies, node->kind == NODE_READ, node->type, ci);
+    if (e->locals[index])
+        return element_text(e, e->locals[index], node->varies, node->kind == NODE_READ, node->type, ci);
     if (e->task && task_input(e->task, index))
         return input_element(e, task_input(e->task, index), ci);
     if (e->task && node->kind == NODE_VIEW)
@@ -112,13 +114,13 @@ static const char *leaf_text(Emitter *e, int index, const char *ci) {
     case NODE_TOP:
         return role_number(e, node->constant.i);
     case NODE_SIZE:
-        return e->names.sizes[node->ref];
+        return e->names.sizes[node->position];
     case NODE_SCALAR:
-        return e->names.scalars[node->ref];
+        return e->names.scalars[node->position];
     case NODE_GRID:
-        return e->names.grid[node->ref];
+        return e->names.grid[node->position];
     case NODE_TRIP:
-        return e->names.trip[node->ref];
+        return e->names.trip[node->loop];
     case NODE_ROW:
         e->uses_thread |= !e->by_loader;
         return e->by_loader ? "ty" : "me.row(ri)";
@@ -130,14 +132,14 @@ static const char *leaf_text(Emitter *e, int index, const char *ci) {
     }
 }
 
-static const char *column_text(const Speller *s) {
+static const char *column_text(const ExpressionPrinter *s) {
     return s->odd ? "ci + 1" : "ci";
 }
 
-static Spelling spell_node(Speller *s, int index);
+static Expression print_node(ExpressionPrinter *s, NodeId index);
 
-static const char *operand(Speller *s, int index, Precedence least) {
-    return spelling_text(s->e->arena, spell_node(s, index), least);
+static const char *operand(ExpressionPrinter *s, NodeId index, Precedence least) {
+    return bracketed(s->e->arena, print_node(s, index), least);
 }
 
 static bool is_floor_division(const Node *node) {
@@ -149,37 +151,38 @@ static void divide_by_power_of_two(Arena *arena, Operation *division, int diviso
     bool is_quotient = division->function == FN_FLOOR_DIV;
     int operand = is_quotient ? __builtin_ctz((unsigned)divisor) : divisor - 1;
     division->function = is_quotient ? FN_SHIFT_RIGHT : FN_BIT_AND;
-    division->operands[1] = spell_primary(arena_printf(arena, "%d", operand));
+    division->operands[1] = primary_expression(arena_printf(arena, "%d", operand));
 }
 
-static Spelling applied(Speller *s, const Node *node) {
+static Expression applied(ExpressionPrinter *s, const Node *node) {
     Arena *arena = s->e->arena;
     const Node *first = node_at(s->e->kernel, node->args[0]);
     const Node *last = node_at(s->e->kernel, node->args[node->count - 1]);
     Operation operation = {node->function, node->type, last->type, .plain = !node->wraps};
     for (int i = 0; i < node->count; i++)
-        operation.operands[i] = spell_node(s, node->args[i]);
+        operation.operands[i] = print_node(s, node->args[i]);
     if (node->function == FN_DIV && !node->varies) // a scalar may go on to be an index, so it is exact
-        return spell_call(arena, "__fdiv_rn", 2, operation.operands);
+        return print_call(arena, "__fdiv_rn", 2, operation.operands);
     if (is_floor_division(node)) {
         int divisor = last->kind == NODE_CONSTANT ? last->constant.i : 0;
         operation.plain = divisor > 0 && range_is_natural(first->range);
         if (!operation.plain && divisor > 0 && __builtin_popcount((unsigned)divisor) == 1)
             divide_by_power_of_two(arena, &operation, divisor);
     }
-    return spell_operation(arena, &operation);
+    return print_operation(arena, &operation);
 }
 
-static const char *read_text(Speller *s, const Node *node) {
+static const char *read_text(ExpressionPrinter *s, const Node *node) {
     Emitter *e = s->e;
-    e->uses_thread |= node->reading != READING_SINGLE;
-    const char *layout = e->names.layouts[node->ref], *slot = slot_text(e, node->ref, node->distance),
-               *stored;
-    if (node->reading == READING_PAIRS)
+    e->uses_thread |= node->mode != READ_SINGLE;
+    const char *layout = e->names.layouts[node->buffer];
+    const char *slot = slot_text(e, node->buffer, node->distance);
+    const char *stored;
+    if (node->mode == READ_PAIRS)
         return arena_printf(e->arena, "tw::read_pair<%s>(%s, %s, %d, me, %s)", layout, slot,
                             operand(s, node->args[0], PRECEDENCE_CHOICE), node->left, column_text(s));
     const char *col = operand(s, node->args[1], PRECEDENCE_CHOICE);
-    if (node->reading == READING_DOWN)
+    if (node->mode == READ_DOWN)
         stored = arena_printf(e->arena, "tw::stored_down<%s>(%s, %d, %s, me, %s)", layout, slot, node->top,
                               col, column_text(s));
     else
@@ -189,44 +192,45 @@ static const char *read_text(Speller *s, const Node *node) {
 }
 
 // An earlier trip's slot must not be touched before there is such a trip.
-static Spelling shared_read(Speller *s, const Node *node) {
+static Expression shared_read(ExpressionPrinter *s, const Node *node) {
     const Emitter *e = s->e;
     const char *read = read_text(s, node);
     if (!node->distance)
-        return spell_primary(read);
+        return primary_expression(read);
     const char *trip = e->names.trip[e->kernel->loop];
-    return (Spelling){arena_printf(e->arena, "%s >= %d ? %s : 0", trip, node->distance, read),
-                      PRECEDENCE_CHOICE};
+    return (Expression){arena_printf(e->arena, "%s >= %d ? %s : 0", trip, node->distance, read),
+                        PRECEDENCE_CHOICE};
 }
 
-static Spelling global_read(Speller *s, const Node *node) {
+static Expression global_read(ExpressionPrinter *s, const Node *node) {
     const Emitter *e = s->e;
     const char *inside = operand(s, node->args[ARG_INSIDE], PRECEDENCE_LOGIC);
     const char **indices = NEW(e->arena, const char *, MAX_RANK);
-    const Tensor *tensor = &e->program->tensors.at[node->ref];
+    const Tensor *tensor = &e->program->tensors.at[node->tensor];
     for (int d = 0; d < tensor->rank; d++)
         indices[d] = operand(s, node->args[ARG_INDEX + d], PRECEDENCE_CHOICE);
     const char *type = type_name(tensor->type);
-    return (Spelling){arena_printf(e->arena, "%s ? tw::%s::decode(tw::stored_at<tw::%s>(%s, %s)) : 0", inside,
-                                   type, type, e->names.tensors[node->ref],
-                                   offset_text(e, node->ref, indices)),
-                      PRECEDENCE_CHOICE};
+    return (Expression){arena_printf(e->arena, "%s ? tw::%s::decode(tw::stored_at<tw::%s>(%s, %s)) : 0",
+                                     inside, type, type, e->names.tensors[node->tensor],
+                                     offset_text(e, node->tensor, indices)),
+                        PRECEDENCE_CHOICE};
 }
 
-static bool is_spelt_in_pairs(const Emitter *e, const Node *node) {
-    return goes_in_pairs(node) || (e->kernel->polynomial && may_be_polynomial(e->kernel, node));
+static bool is_computed_in_pairs(const Emitter *e, const Node *node) {
+    return is_vectorisable(node) || (e->kernel->polynomial && may_be_polynomial(e->kernel, node));
 }
 
-static void spell_both(Speller *s, int index) {
+static void print_both(ExpressionPrinter *s, NodeId index) {
     static const char *const NAMES[FN_COUNT] = {
         [FN_ADD] = "add2", [FN_SUB] = "sub2", [FN_MUL] = "mul2", [FN_FMA] = "fma2"};
     Emitter *e = s->e;
     const Node *node = node_at(e->kernel, index);
-    Speller *even = s->odd ? s->neighbour : s, *odd = even->neighbour;
+    ExpressionPrinter *even = s->odd ? s->neighbour : s;
+    ExpressionPrinter *odd = even->neighbour;
     Text args = {.arena = e->arena};
     for (int i = 0; i < node->count; i++) {
-        const char *low = operand(even, node->args[i], PRECEDENCE_CHOICE),
-                   *high = operand(odd, node->args[i], PRECEDENCE_CHOICE);
+        const char *low = operand(even, node->args[i], PRECEDENCE_CHOICE);
+        const char *high = operand(odd, node->args[i], PRECEDENCE_CHOICE);
         text_printf(&args, "%smake_float2(%s, %s)", i ? ", " : "", low, high);
     }
     int name = e->temporaries++;
@@ -235,20 +239,20 @@ static void spell_both(Speller *s, int index) {
              args.data);
     else
         line(e, "const float2 t%d = tw::%s(%s);", name, NAMES[node->function], args.data);
-    even->done[index] = spell_primary(arena_printf(e->arena, "t%d.x", name));
-    odd->done[index] = spell_primary(arena_printf(e->arena, "t%d.y", name));
+    even->done[index] = primary_expression(arena_printf(e->arena, "t%d.x", name));
+    odd->done[index] = primary_expression(arena_printf(e->arena, "t%d.y", name));
 }
 
 // A whole warp reads tensor memory, so the read stands outside any condition.
-static Spelling tensor_read(const Speller *s, int index) {
+static Expression tensor_read(const ExpressionPrinter *s, NodeId index) {
     int name = s->e->temporaries++;
-    line(s->e, "const float t%d = %s%s(ri, %s);", name, s->e->spelt[index],
+    line(s->e, "const float t%d = %s%s(ri, %s);", name, s->e->locals[index],
          s->odd && s->neighbour->done[index].text ? ".beside" : "", column_text(s));
-    return spell_primary(arena_printf(s->e->arena, "t%d", name));
+    return primary_expression(arena_printf(s->e->arena, "t%d", name));
 }
 
 // Of a node that has operands.
-static Spelling spell_inner(Speller *s, const Node *node) {
+static Expression print_inner(ExpressionPrinter *s, const Node *node) {
     switch (node->kind) {
     case NODE_APPLY:
         return applied(s, node);
@@ -258,36 +262,36 @@ static Spelling spell_inner(Speller *s, const Node *node) {
         return global_read(s, node);
     default:
         INVARIANT(s->e->arena, node->kind == NODE_COPY);
-        return spell_node(s, node->args[0]);
+        return print_node(s, node->args[0]);
     }
 }
 
-static Spelling spell_node(Speller *s, int index) {
+static Expression print_node(ExpressionPrinter *s, NodeId index) {
     Emitter *e = s->e;
     const Node *node = node_at(e->kernel, index);
     if (s->odd && !(node->varies & VARIES_BY_COL))
-        return spell_node(s->neighbour, index);
+        return print_node(s->neighbour, index);
     if (s->done[index].text)
         return s->done[index];
     if (is_tensor_read(node))
         return s->done[index] = tensor_read(s, index);
     if (is_leaf(e, index))
-        return spell_primary(leaf_text(e, index, column_text(s)));
-    if (s->neighbour && is_spelt_in_pairs(e, node)) {
-        spell_both(s, index);
+        return primary_expression(leaf_text(e, index, column_text(s)));
+    if (s->neighbour && is_computed_in_pairs(e, node)) {
+        print_both(s, index);
         return s->done[index];
     }
-    Spelling spelling = spell_inner(s, node);
-    if ((s->uses[index] > 1 && strpbrk(spelling.text, " (")) ||
-        (s->uses[index] && strlen(spelling.text) > LONGEST)) {
+    Expression expression = print_inner(s, node);
+    if ((s->uses[index] > 1 && strpbrk(expression.text, " (")) ||
+        (s->uses[index] && strlen(expression.text) > LONGEST)) {
         const char *name = arena_printf(e->arena, "t%d", e->temporaries++);
-        line(e, "const %s %s = %s;", c_type(node->type), name, spelling.text);
-        spelling = spell_primary(name);
+        line(e, "const %s %s = %s;", c_type(node->type), name, expression.text);
+        expression = primary_expression(name);
     }
-    return s->done[index] = spelling;
+    return s->done[index] = expression;
 }
 
-static void count_uses(Speller *s, int index, bool *seen) {
+static void count_uses(ExpressionPrinter *s, NodeId index, bool *seen) {
     const Node *node = node_at(s->e->kernel, index);
     if (seen[index] || is_leaf(s->e, index))
         return;
@@ -298,41 +302,43 @@ static void count_uses(Speller *s, int index, bool *seen) {
     }
 }
 
-void spell(Emitter *e, int count, const int *nodes, const char **texts) {
+void print_expressions(Emitter *e, int count, const NodeId *nodes, const char **texts) {
     Arena scratch = {.trap = e->arena->trap};
     int all = e->kernel->nodes.count;
-    Speller s = {e, NEW(&scratch, int, all), NEW(&scratch, Spelling, all), NULL, false};
+    ExpressionPrinter s = {e, NEW(&scratch, int, all), NEW(&scratch, Expression, all), NULL, false};
     bool *seen = NEW(&scratch, bool, all);
     for (int i = 0; i < count; i++) {
         s.uses[nodes[i]] += count > 1;
         count_uses(&s, nodes[i], seen);
     }
     for (int i = 0; i < count; i++)
-        texts[i] = spell_node(&s, nodes[i]).text;
+        texts[i] = print_node(&s, nodes[i]).text;
     arena_free(&scratch);
 }
 
-const char *spell_pair(Emitter *e, int node) {
+const char *print_pair(Emitter *e, NodeId node) {
     if (!e->kernel->chip->pairs_floats || !type_is_float(node_at(e->kernel, node)->type))
         return NULL;
     Arena scratch = {.trap = e->arena->trap};
-    int all = e->kernel->nodes.count, *uses = NEW(&scratch, int, all);
-    Speller even = {e, uses, NEW(&scratch, Spelling, all), NULL, false},
-            odd = {e, uses, NEW(&scratch, Spelling, all), &even, true};
+    int all = e->kernel->nodes.count;
+    int *uses = NEW(&scratch, int, all);
+    ExpressionPrinter even = {e, uses, NEW(&scratch, Expression, all), NULL, false};
+    ExpressionPrinter odd = {e, uses, NEW(&scratch, Expression, all), &even, true};
     even.neighbour = &odd;
-    bool *seen = NEW(&scratch, bool, all), gains = false;
+    bool *seen = NEW(&scratch, bool, all);
+    bool gains = false;
     count_uses(&even, node, seen);
-    for (int n = 0; n < all; n++)
-        gains |= seen[n] && is_spelt_in_pairs(e, node_at(e->kernel, n));
-    const char *low = gains ? spell_node(&even, node).text : NULL;
+    for (NodeId n = 0; n < all; n++)
+        gains |= seen[n] && is_computed_in_pairs(e, node_at(e->kernel, n));
+    const char *low = gains ? print_node(&even, node).text : NULL;
     const char *text =
-        gains ? arena_printf(e->arena, "make_float2(%s, %s)", low, spell_node(&odd, node).text) : NULL;
+        gains ? arena_printf(e->arena, "make_float2(%s, %s)", low, print_node(&odd, node).text) : NULL;
     arena_free(&scratch);
     return text;
 }
 
-const char *spell_one(Emitter *e, int node) {
+const char *print_expression(Emitter *e, NodeId node) {
     const char *text;
-    spell(e, 1, &node, &text);
+    print_expressions(e, 1, &node, &text);
     return text;
 }

@@ -8,7 +8,7 @@ static Emitter new_emitter(Text *out, const Plan *plan) {
                  .kernel = plan->kernel,
                  .program = plan->kernel->program,
                  .out = out};
-    e.spelt = NEW(e.arena, const char *, e.kernel->nodes.count);
+    e.locals = NEW(e.arena, const char *, e.kernel->nodes.count);
     choose_names(&e);
     return e;
 }
@@ -20,7 +20,7 @@ static void emit_role_summary(Emitter *e, const Role *role) {
          role->first_thread + role->threads - 1);
     VEC_EACH (step, &role->regions[kernel_body(e->kernel)]) {
         const Task *task =
-            step->kind == STEP_RUN || step->kind == STEP_RETIRE ? &e->kernel->tasks.at[step->ref] : NULL;
+            step->kind == STEP_RUN || step->kind == STEP_RETIRE ? &e->kernel->tasks.at[step->task] : NULL;
         if (task && task->op != NONE)
             line(e, "//   cycle %6lld  stage %d  %s", (long long)schedule->start[task->op], step->stage,
                  comment_text(e->arena, task->name));
@@ -63,7 +63,7 @@ static void emit_macros(Emitter *e) {
     line(e, "#define TWILL_INLINE __attribute__((always_inline))");
     line(e, "#define TWILL_ROLE(thread) (%s\"\")", roles.data);
     if (e->kernel->target)
-        line(e, "#define TWILL_SUB_TILE_ROWS %d", e->kernel->part_rows);
+        line(e, "#define TWILL_SUB_TILE_ROWS %d", e->kernel->subtile_rows);
     if (e->kernel->chip->emit_macros)
         e->kernel->chip->emit_macros(e);
     line(e, "#else\n#define TWILL_ANYWHERE inline\n#endif");
@@ -84,7 +84,8 @@ void codegen_cuda(Text *out, const Plan *plan) {
     static const char *const DEVICE[] = {"numbers",   "warp",  "wait",  "barriers", "work",
                                          "fragments", "tiles", "boxes", NULL};
     Emitter e = new_emitter(out, plan);
-    const char *kernel = capture(&e, emit_kernel), *launcher = capture(&e, emit_launcher);
+    const char *kernel = capture(&e, emit_kernel);
+    const char *launcher = capture(&e, emit_launcher);
     emit_summary(&e);
     emit_macros(&e);
     const char *device = needed_wrappers(e.arena, DEVICE, e.kernel->chip->wrapper_files, kernel, "");

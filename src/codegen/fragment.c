@@ -2,11 +2,13 @@
 #include "codegen/emitter.h"
 
 // `before` and `after` are the text of a call around the function.
-void emit_value_call(Emitter *e, const char *before, int node, const char *after) {
-    Text *out = e->out, lines = {.arena = e->arena};
+void emit_value_call(Emitter *e, const char *before, NodeId node, const char *after) {
+    Text *out = e->out;
+    Text lines = {.arena = e->arena};
     e->out = &lines;
     e->indent++;
-    const char *pair = spell_pair(e, node), *value = pair ? pair : spell_one(e, node);
+    const char *pair = print_pair(e, node);
+    const char *value = pair ? pair : print_expression(e, node);
     e->indent--;
     e->out = out;
     open_block(e, "%s%s[&](int ri, int ci) TWILL_INLINE", before, pair ? "tw::halves(" : "");
@@ -16,7 +18,7 @@ void emit_value_call(Emitter *e, const char *before, int node, const char *after
 }
 
 // Looks through what the final packing or encoding does anyway.
-static int unrounded(const Emitter *e, int index, Type type) {
+static NodeId unrounded(const Emitter *e, NodeId index, Type type) {
     const Node *node = node_at(e->kernel, index);
     if (task_input(e->task, index))
         return index;
@@ -28,15 +30,15 @@ static int unrounded(const Emitter *e, int index, Type type) {
 }
 
 // The same, with a function that gives two neighbours in the type's packed form.
-void emit_pair_call(Emitter *e, const char *before, int node, Type type, const char *after) {
+void emit_pair_call(Emitter *e, const char *before, NodeId node, Type type, const char *after) {
     node = unrounded(e, node, type);
     const Input *input = task_input(e->task, node);
     bool packed = input ? e->kernel->variables.at[input->from].packed
-                        : e->spelt[node] && node_at(e->kernel, node)->kind == NODE_READ &&
+                        : e->locals[node] && node_at(e->kernel, node)->kind == NODE_READ &&
                               !is_tensor_read(node_at(e->kernel, node));
     if (packed && node_at(e->kernel, node)->type == type) {
         open_block(e, "%s[&](int ri, int ci) TWILL_INLINE", before);
-        line(e, "return %s[tw::at(ri, ci) / 2];", input ? input_text(e, input) : e->spelt[node]);
+        line(e, "return %s[tw::at(ri, ci) / 2];", input ? input_text(e, input) : e->locals[node]);
         close_block(e, after);
         return;
     }
@@ -47,34 +49,34 @@ void emit_pair_call(Emitter *e, const char *before, int node, Type type, const c
     e->undecoded = false;
 }
 
-static void emit_reduction(Emitter *e, int index) {
+static void emit_reduction(Emitter *e, NodeId index) {
     const Node *node = node_at(e->kernel, index);
     const char *name = arena_printf(e->arena, "t%d", e->temporaries++);
     static const char *const OPERATORS[FN_COUNT] = {
         [FN_ADD] = "tw::Sum", [FN_MIN] = "tw::Min", [FN_MAX] = "tw::Max"};
     const char *op = OPERATORS[node->function];
     line(e, "%s %s[%d];", c_type(node->type), name, thread_elements(e->kernel, node->varies, node->width));
-    const char *call = node->ref == REACH_THREAD
+    const char *call = node->scope == SCOPE_THREAD
                            ? arena_printf(e->arena, "tw::reduce_own<%s, %d>(%s, ", op, node->left / 4, name)
                            : arena_printf(e->arena, "tw::reduce_%s<%s>(%s, ",
-                                          node->ref == REACH_ROW ? "row" : "warp", op, name);
-    if (node->ref == REACH_THREAD && node->function == FN_ADD && node->type == TYPE_F32 &&
+                                          node->scope == SCOPE_ROW ? "row" : "warp", op, name);
+    if (node->scope == SCOPE_THREAD && node->function == FN_ADD && node->type == TYPE_F32 &&
         e->kernel->chip->pairs_floats)
         call = arena_printf(e->arena, "tw::sum_own<%d>(%s, ", node->left / 4, name);
     emit_value_call(e, call, node->args[0], ");");
-    e->spelt[index] = name;
+    e->locals[index] = name;
 }
 
-static void emit_matrix_read(Emitter *e, int index) {
+static void emit_matrix_read(Emitter *e, NodeId index) {
     const Node *node = node_at(e->kernel, index);
-    const char *name = e->spelt[index] = arena_printf(e->arena, "t%d", e->temporaries++);
+    const char *name = e->locals[index] = arena_printf(e->arena, "t%d", e->temporaries++);
     line(e, "unsigned %s[%d];", name, thread_elements(e->kernel, VARIES_BOTH, node->width) / 2);
-    line(e, "tw::read_matrix<%s, %s>(%s, %s, %s, %s);", e->names.layouts[node->ref],
-         node->reading == READING_TRANSPOSED ? "true" : "false", name, slot_text(e, node->ref, 0),
+    line(e, "tw::read_matrix<%s, %s>(%s, %s, %s, %s);", e->names.layouts[node->buffer],
+         node->mode == READ_TRANSPOSED ? "true" : "false", name, slot_text(e, node->buffer, 0),
          role_number(e, node->top), role_number(e, node->left));
 }
 
-static void emit_fill(Emitter *e, const Variable *variable, const char *name, int node) {
+static void emit_fill(Emitter *e, const Variable *variable, const char *name, NodeId node) {
     int cols = variable->varies & VARIES_BY_COL ? variable->width / 4 : 1;
     if (variable->packed)
         emit_pair_call(e, arena_printf(e->arena, "tw::fill_packed(%s, ", name), node, variable->type, ");");
@@ -87,21 +89,21 @@ static void emit_fill(Emitter *e, const Variable *variable, const char *name, in
 }
 
 // What is the same all along a row is computed once for it.
-static void emit_row_value(Emitter *e, int index) {
+static void emit_row_value(Emitter *e, NodeId index) {
     const Node *node = node_at(e->kernel, index);
     const char *name = arena_printf(e->arena, "t%d", e->temporaries++);
     line(e, "%s %s[%d];", c_type(node->type), name, thread_elements(e->kernel, node->varies, 0));
     emit_fill(e, &(Variable){.varies = node->varies}, name, index);
-    e->spelt[index] = name;
+    e->locals[index] = name;
 }
 
-static bool is_row_value(const Emitter *e, int index) {
+static bool is_row_value(const Emitter *e, NodeId index) {
     const Node *node = node_at(e->kernel, index);
     return node->kind == NODE_APPLY && (node->varies & (VARIES_BY_DATA | VARIES_BY_COL)) == VARIES_BY_DATA &&
-           !e->spelt[index] && !task_input(e->task, index);
+           !e->locals[index] && !task_input(e->task, index);
 }
 
-static void find_preludes(Emitter *e, int index, bool *seen) {
+static void find_preludes(Emitter *e, NodeId index, bool *seen) {
     const Node *node = node_at(e->kernel, index);
     if (seen[index] || !(node->varies & VARIES_BY_DATA) || task_input(e->task, index))
         return;
@@ -120,21 +122,22 @@ static void find_preludes(Emitter *e, int index, bool *seen) {
 }
 
 // A reduction, or a read of a whole window, is a loop of its own before the loop that uses it.
-void emit_preludes(Emitter *e, int node) {
+void emit_preludes(Emitter *e, NodeId node) {
     find_preludes(e, node, NEW(e->arena, bool, e->kernel->nodes.count));
 }
 
 // A mask's task first computes what the mask keeps; this then replaces the rest.
 void emit_mask(Emitter *e) {
     const Node *mask = node_at(e->kernel, e->task->node);
-    const char *name = variable_text(e, e->task->variable, 0), *texts[2];
-    open_block(e, "if (!(%s))", spell_one(e, mask->args[MASK_KEEPS_ALL]));
+    const char *name = variable_text(e, e->task->variable, 0);
+    const char *texts[2];
+    open_block(e, "if (!(%s))", print_expression(e, mask->args[MASK_KEEPS_ALL]));
     const char *factor = "";
     if (mask->count > MASK_FACTOR)
-        factor = arena_printf(e->arena, " * (%s)", spell_one(e, mask->args[MASK_FACTOR]));
+        factor = arena_printf(e->arena, " * (%s)", print_expression(e, mask->args[MASK_FACTOR]));
     open_block(e, "tw::fill<%d, %d>(%s, [&](int ri, int ci) TWILL_INLINE", thread_rows(e->kernel),
                mask->width / 4, name);
-    spell(e, 2, &mask->args[MASK_OTHER], texts);
+    print_expressions(e, 2, &mask->args[MASK_OTHER], texts);
     line(e, "return (%s) ? %s[tw::at(ri, ci)]%s : (%s);", texts[1], name, factor, texts[0]);
     close_block(e, ");");
     close_block(e, "");
@@ -143,7 +146,7 @@ void emit_mask(Emitter *e) {
 void emit_compute(Emitter *e) {
     const Node *node = node_at(e->kernel, e->task->node);
     const char *name = variable_text(e, e->task->variable, 0);
-    int value = node->kind == NODE_MASK ? node->args[MASK_KEPT] : e->task->node;
+    NodeId value = node->kind == NODE_MASK ? node->args[MASK_KEPT] : e->task->node;
     if (e->task->accumulates)
         return;
     emit_preludes(e, e->task->node);
@@ -154,8 +157,9 @@ void emit_compute(Emitter *e) {
 
 void emit_share(Emitter *e) {
     const Node *node = node_at(e->kernel, e->task->node);
-    const char *layout = e->names.layouts[node->ref], *slot = slot_text(e, node->ref, 0);
-    Type type = e->kernel->buffers.at[node->ref].layout.type;
+    const char *layout = e->names.layouts[node->buffer];
+    const char *slot = slot_text(e, node->buffer, 0);
+    Type type = e->kernel->buffers.at[node->buffer].layout.type;
     emit_preludes(e, e->task->node);
     if (node->whole_rows) {
         e->uses_thread = true;
@@ -168,7 +172,7 @@ void emit_share(Emitter *e) {
     open_block(e, "tw::for_each<%d, %d>([&](int ri, int ci) TWILL_INLINE", thread_rows(e->kernel),
                node->width / 4);
     const char *texts[4];
-    spell(e, 4, node->args, texts);
+    print_expressions(e, 4, node->args, texts);
     line(e, "if (%s)", texts[SHARE_WHEN]);
     line(e, "    %s::write(%s, %s, %s, %s);", layout, slot, texts[SHARE_ROW], texts[SHARE_COL],
          texts[SHARE_VALUE]);

@@ -1,23 +1,21 @@
 // The kernel function: shared memory, barriers, and a branch for each role.
 #include "codegen/work.h"
 
-static void emit_slots(Emitter *e, int c) {
-    const Channel *channel = &e->plan->channels.at[c];
-    const char *name = e->names.channels[c];
-    line(e, "alignas(%d) unsigned char %s[%d * %d]; // @buffer %s %d %d %d", channel->alignment, name,
-         channel->depth, channel->slot_bytes, name, channel->offset, channel->slot_bytes, channel->depth);
+static void emit_slots(Emitter *e, RingId c) {
+    const RingBuffer *ring = &e->plan->rings.at[c];
+    const char *name = e->names.slots[c];
+    line(e, "alignas(%d) unsigned char %s[%d * %d]; // @buffer %s %d %d %d", ring->alignment, name,
+         ring->depth, ring->slot_bytes, name, ring->offset, ring->slot_bytes, ring->depth);
 }
 
-static void emit_barriers(Emitter *e, int c) {
-    const Channel *channel = &e->plan->channels.at[c];
-    const char *name = e->names.channels[c];
-    line(e, "// @barrier %s.full %d %d", name, channel->barriers, channel->depth);
-    line(e, "// @barrier %s.empty %d %d", name, channel->barriers + channel->depth * BARRIER_BYTES,
-         channel->depth);
-    if (channel->trim_barrier != NONE)
-        line(e, "// @barrier %s.landing %d 1", name, channel->trim_barrier);
-    line(e, "tw::Barrier %s[%d];", e->names.barriers[c],
-         2 * channel->depth + (channel->trim_barrier != NONE));
+static void emit_barriers(Emitter *e, RingId c) {
+    const RingBuffer *ring = &e->plan->rings.at[c];
+    const char *name = e->names.slots[c];
+    line(e, "// @barrier %s.full %d %d", name, ring->barriers, ring->depth);
+    line(e, "// @barrier %s.empty %d %d", name, ring->barriers + ring->depth * BARRIER_BYTES, ring->depth);
+    if (ring->trim_barrier != NONE)
+        line(e, "// @barrier %s.landing %d 1", name, ring->trim_barrier);
+    line(e, "tw::Barrier %s[%d];", e->names.barriers[c], 2 * ring->depth + (ring->trim_barrier != NONE));
 }
 
 // The members come in the order of the plan's offsets, which leave no gaps.
@@ -27,21 +25,22 @@ static void emit_shared_struct(Emitter *e) {
     line(e, "// The comments that begin with @ give the emulator's reports their names.");
     open_block(e, "struct %s_shared", e->program->name);
     if (plan->staging_bytes) {
-        int chunk = e->kernel->staging_chunk, each = plan->staging_slots * chunk;
+        int chunk = e->kernel->staging_chunk;
+        int each = plan->staging_slots * chunk;
         line(e, "alignas(1024) unsigned char staging[%d][%d][%d]; // @buffer staging 0 %d %d",
              plan->staging_bytes / each, plan->staging_slots, chunk, each, plan->staging_bytes / each);
     }
     for (int offset = plan->staging_bytes, before = NONE; offset != before;) {
         before = offset;
-        for (int c = 0; c < plan->channels.count; c++) {
-            const Channel *channel = &plan->channels.at[c];
-            if (channel->slot_bytes && channel->offset == offset) {
+        for (RingId c = 0; c < plan->rings.count; c++) {
+            const RingBuffer *ring = &plan->rings.at[c];
+            if (ring->slot_bytes && ring->offset == offset) {
                 emit_slots(e, c);
-                offset += channel->depth * channel->slot_bytes;
+                offset += ring->depth * ring->slot_bytes;
             }
-            if (channel->barriers == offset) {
+            if (ring->barriers == offset) {
                 emit_barriers(e, c);
-                offset += (2 * channel->depth + (channel->trim_barrier != NONE)) * BARRIER_BYTES;
+                offset += (2 * ring->depth + (ring->trim_barrier != NONE)) * BARRIER_BYTES;
             }
         }
     }
@@ -57,19 +56,19 @@ static void emit_rings(Emitter *e) {
         return;
     line(e, "extern __shared__ __align__(1024) unsigned char shared_bytes[];");
     line(e, "auto &shared = *reinterpret_cast<%s_shared *>(shared_bytes);", e->program->name);
-    for (int c = 0; c < plan->channels.count; c++) {
-        const Channel *channel = &plan->channels.at[c];
-        const char *name = e->names.channels[c];
-        if (buffer_site(e->kernel, channel->buffer))
+    for (RingId c = 0; c < plan->rings.count; c++) {
+        const RingBuffer *ring = &plan->rings.at[c];
+        const char *name = e->names.slots[c];
+        if (buffer_allocation(e->kernel, ring->buffer))
             e->kernel->chip->emit_ring(e, c);
         else
-            line(e, "const tw::Ring<%d, %d> %s{%s%s, shared.%s, \"%s\"};", channel->depth,
-                 channel->slot_bytes, e->names.rings[c], channel->slot_bytes ? "shared." : "",
-                 channel->slot_bytes ? name : "nullptr", e->names.barriers[c], name);
+            line(e, "const tw::Ring<%d, %d> %s{%s%s, shared.%s, \"%s\"};", ring->depth, ring->slot_bytes,
+                 e->names.rings[c], ring->slot_bytes ? "shared." : "", ring->slot_bytes ? name : "nullptr",
+                 e->names.barriers[c], name);
     }
-    for (int b = 0; b < e->kernel->buffers.count; b++) {
+    for (BufferId b = 0; b < e->kernel->buffers.count; b++) {
         const SharedLayout *layout = &e->kernel->buffers.at[b].layout;
-        if (plan->channel_of_buffer[b] != NONE && !buffer_site(e->kernel, b))
+        if (plan->ring_of_buffer[b] != NONE && !buffer_allocation(e->kernel, b))
             line(e, "using %s [[maybe_unused]] = tw::Tile<tw::%s, %d, %d, %s>;", e->names.layouts[b],
                  type_name(layout->type), layout->rows, layout->pitch, layout->swizzled ? "true" : "false");
     }
@@ -92,21 +91,21 @@ void emit_first_sync(Emitter *e) {
 
 static void emit_start(Emitter *e) {
     const Plan *plan = e->plan;
-    if (!plan->channels.count)
+    if (!plan->rings.count)
         return;
     blank(e);
     open_block(e, "if (threadIdx.x == 0)");
     emit_prefetches(e);
-    for (int c = 0; c < plan->channels.count; c++) {
-        const Channel *channel = &plan->channels.at[c];
+    for (RingId c = 0; c < plan->rings.count; c++) {
+        const RingBuffer *ring = &plan->rings.at[c];
         // No barrier can count 0, not even one that is never used.
-        if (channel->full_count)
-            line(e, "%s.init(%d, %d%s);", e->names.rings[c], channel->full_count,
-                 (int)max_of(channel->empty_count, 1), channel->multicast ? " * cluster.size" : "");
-        if (channel->trim_barrier != NONE)
-            line(e, "tw::init_barrier(&shared.%s[%d], 1);", e->names.barriers[c], 2 * channel->depth);
+        if (ring->full_count)
+            line(e, "%s.init(%d, %d%s);", e->names.rings[c], ring->full_count,
+                 (int)max_of(ring->empty_count, 1), ring->multicast ? " * cluster.size" : "");
+        if (ring->trim_barrier != NONE)
+            line(e, "tw::init_barrier(&shared.%s[%d], 1);", e->names.barriers[c], 2 * ring->depth);
     }
-    if (plan->parting != NONE)
+    if (plan->exit_barrier != NONE)
         line(e, "tw::init_barrier(&shared.parting, 1);");
     line(e, "tw::fence_barriers();");
     close_block(e, "");
@@ -127,9 +126,9 @@ static void emit_registers(Emitter *e, const Role *role) {
 static void emit_branch(Emitter *e, const Role *roles, int count) {
     for (const Role *role = roles; role < roles + count; role++)
         line(e, "// @role %s %d %d",
-             role->narrow ? role->name : arena_printf(e->arena, "group%d", role->group + role->team),
+             role->single_warp ? role->name : arena_printf(e->arena, "group%d", role->group + role->team),
              role->first_thread, role->threads);
-    if (!roles->narrow)
+    if (!roles->single_warp)
         emit_registers(e, roles);
     if (count > 1)
         line(e, "[[maybe_unused]] const int group = warp / %d;", GROUP_WARPS);
@@ -137,7 +136,7 @@ static void emit_branch(Emitter *e, const Role *roles, int count) {
         VEC_EACH (pass, &roles[r].opening) {
             if (count > 1)
                 line(e, "if (group == %d)", r);
-            line(e, "%stw::pass_turn(%d);", count > 1 ? "    " : "", pass->ref);
+            line(e, "%stw::pass_turn(%d);", count > 1 ? "    " : "", pass->turn);
         }
     }
     emit_roles(e, roles, count);
@@ -162,7 +161,7 @@ static void emit_branches(Emitter *e) {
     int count = e->plan->roles.count;
     int groups = 0;
     VEC_EACH (role, &e->plan->roles)
-        groups += !role->narrow;
+        groups += !role->single_warp;
     for (int r = 0, shares = e->plan->mirrored; r < groups; r += shares, shares = 1) {
         const Role *last = &roles[r + shares - 1];
         const char *test =

@@ -17,13 +17,13 @@ static Members name_members(const Emitter *e) {
                        .sizes = NEW(arena, const char *, program->sizes.count),
                        .scalars = NEW(arena, const char *, program->scalars.count)};
     claim_name(arena, &taken, arena_printf(arena, "%s_args", program->name));
-    for (int t = 0; t < program->tensors.count; t++)
+    for (TensorId t = 0; t < program->tensors.count; t++)
         members.tensors[t] = claim_name(arena, &taken, program->tensors.at[t].name);
     for (int s = 0; s < program->sizes.count; s++)
         members.sizes[s] = claim_name(arena, &taken, program->sizes.at[s].name);
     for (int s = 0; s < program->scalars.count; s++)
         members.scalars[s] = claim_name(arena, &taken, program->scalars.at[s].name);
-    for (int t = 0; t < program->tensors.count; t++)
+    for (TensorId t = 0; t < program->tensors.count; t++)
         members.strides[t] =
             claim_name(arena, &taken, arena_printf(arena, "%s_strides", program->tensors.at[t].name));
     if (has_workspace(&e->plan->launch))
@@ -55,7 +55,7 @@ static void emit_arguments(Emitter *e) {
     line(e, "// Tensors are row-major, in device memory. Their outer strides count elements; a zero means "
             "dense.");
     open_block(e, "typedef struct %s_args", program->name);
-    for (int t = 0; t < program->tensors.count; t++) {
+    for (TensorId t = 0; t < program->tensors.count; t++) {
         const Tensor *tensor = &program->tensors.at[t];
         emit_member(e, tensor->written ? "void *" : "const void *", members.tensors[t], tensor->name,
                     arena_printf(e->arena, " // %s", type_name(tensor->type)));
@@ -80,14 +80,14 @@ static void emit_arguments(Emitter *e) {
     close_block(e, arena_printf(e->arena, " %s_args;", program->name));
 }
 
-static const char *list_text(Emitter *e, int count, const int *nodes) {
+static const char *list_text(Emitter *e, int count, const NodeId *nodes) {
     Text text = {.arena = e->arena};
     for (int i = 0; i < count; i++)
-        text_printf(&text, "%s%s", i ? ", " : "", spell_one(e, nodes[i]));
+        text_printf(&text, "%s%s", i ? ", " : "", print_expression(e, nodes[i]));
     return text_string(&text);
 }
 
-void emit_tensor(Emitter *e, const Members *members, int t, const char *data) {
+void emit_tensor(Emitter *e, const Members *members, TensorId t, const char *data) {
     const Tensor *tensor = &e->program->tensors.at[t];
     const char *shape = list_text(e, tensor->rank, &e->kernel->shapes.at[t * MAX_RANK]);
     line(e, "tensors[%d] = {%s, %d, %d, {%s}, {}, false};", t, data, type_bits(tensor->type), tensor->rank,
@@ -104,7 +104,7 @@ static void emit_views(Emitter *e) {
     line(e, "tw::View views[%d];", count);
     line(e, "for (int t = 0; t < %d; t++)", count);
     line(e, "    views[t] = tw::view_of(tensors[t]);");
-    for (int t = 0; t < count; t++) {
+    for (TensorId t = 0; t < count; t++) {
         if (!e->program->tensors.at[t].written)
             continue;
         line(e, "if (tw::find_overlap(views, %d, %d) >= 0)", count, t);
@@ -226,7 +226,7 @@ static void emit_launch_function(Emitter *e, const Members *members) {
                program->name);
     emit_argument_check(e, "cudaErrorInvalidValue");
     line(e, "tw::Tensor tensors[%d];", (int)max_of(program->tensors.count, 1));
-    for (int t = 0; t < program->tensors.count; t++)
+    for (TensorId t = 0; t < program->tensors.count; t++)
         emit_tensor(e, members, t, arena_printf(e->arena, "args->%s", members->tensors[t]));
     emit_views(e);
     emit_maps(e);
@@ -257,7 +257,7 @@ void emit_launcher(Emitter *e) {
         e->names.sizes[s] = arena_printf(e->arena, "args->%s", members.sizes[s]);
     emit_arguments(e);
     if (e->plan->launch.work.tiles == TILES_PLANNED)
-        emit_planner(e, &members);
+        emit_queue_builder(e, &members);
     emit_launch_function(e, &members);
 }
 
@@ -272,7 +272,7 @@ void emit_host_declarations(Emitter *e) {
         line(e, "size_t %s_plan_bytes(const %s_args *args);", name, name);
         line(e, "\n// Writes a plan for each device, end to end. All pointers are the host's. Returns a "
                 "cudaError_t.");
-        line(e, "%s;", planner_signature(e, &members));
+        line(e, "%s;", queue_builder_signature(e, &members));
     }
     line(e, "\n// Returns a cudaError_t.");
     line(e, "int %s_launch(const %s_args *args, cudaStream_t stream);", name, name);

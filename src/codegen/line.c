@@ -59,7 +59,8 @@ const char *comment_text(Arena *arena, const char *text) {
 
 // What `emit` writes, as a string.
 const char *capture(Emitter *e, void (*emit)(Emitter *)) {
-    Text *out = e->out, text = {.arena = e->arena};
+    Text *out = e->out;
+    Text text = {.arena = e->arena};
     e->out = &text;
     emit(e);
     e->out = out;

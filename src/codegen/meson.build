@@ -1,6 +1,6 @@
 sources += files('descriptor.c', 'entry.c', 'expression.c', 'file.c', 'fragment.c', 'kernel.c', 'launcher.c',
   'line.c', 'names.c', 'mirror.c', 'operator.c', 'pipeline.c', 'role.c', 'step.c', 'token.c', 'transfer.c', 'wrappers.c')
-sources += files('work.c', 'work_planner.c')
+sources += files('work.c', 'queue_builder.c')
 sources += custom_target('wrappers', output: 'cuda_wrappers.c',
   input: files('../plan/placement.h', '../plan/queues.h', '../plan/view.h') + files(
     'cuda/barriers.cuh', 'cuda/boxes.cuh', 'cuda/fragments.cuh', 'cuda/integer.cuh', 'cuda/launcher.cuh',

@@ -95,13 +95,15 @@ static bool is_reserved(Arena *arena, const char *name) {
 const char *claim_name(Arena *arena, Names *taken, const char *wanted) {
     Text text = {.arena = arena};
     for (const char *c = wanted; *c; c++) {
-        bool digit = *c >= '0' && *c <= '9', letter = (*c | 0x20) >= 'a' && (*c | 0x20) <= 'z';
+        bool digit = *c >= '0' && *c <= '9';
+        bool letter = (*c | 0x20) >= 'a' && (*c | 0x20) <= 'z';
         if (!text.length && !letter)
             text_add(&text, "v");
         if (digit || letter || text.data[text.length - 1] != '_')
             text_bytes(&text, digit || letter ? c : "_", 1);
     }
-    const char *stem = text.length ? text_string(&text) : "v", *name = stem;
+    const char *stem = text.length ? text_string(&text) : "v";
+    const char *name = stem;
     const char *joint = text.length && stem[text.length - 1] == '_' ? "" : "_";
     if (is_reserved(arena, name))
         name = arena_printf(arena, "%s%s", stem, joint);
@@ -111,12 +113,12 @@ const char *claim_name(Arena *arena, Names *taken, const char *wanted) {
     return name;
 }
 
-typedef struct Chooser {
+typedef struct Namer {
     Arena *arena;
     Names taken;
-} Chooser;
+} Namer;
 
-static const char *claim(Chooser *c, const char *prefix, const char *stem, const char *suffix) {
+static const char *claim(Namer *c, const char *prefix, const char *stem, const char *suffix) {
     const char *name = arena_printf(c->arena, "%s%s%s", prefix, stem, suffix);
     // Temporaries are t0, t1 and so on.
     bool is_temporary = name[0] == 't' && name[1] && !name[1 + strspn(name + 1, "0123456789")];
@@ -131,7 +133,7 @@ static const char *claim(Chooser *c, const char *prefix, const char *stem, const
             (names)[i] = claim(c, prefix, (vec).at[i].name, suffix);                                         \
     } while (0)
 
-static void name_parameters(Emitter *e, Chooser *c) {
+static void name_parameters(Emitter *e, Namer *c) {
     const Program *program = e->program;
     Identifiers *names = &e->names;
     CLAIM_ALL(c, names->sizes, program->sizes, "", "");
@@ -155,18 +157,18 @@ static void name_parameters(Emitter *e, Chooser *c) {
         names->views[view->tensor] = claim(c, "", program->tensors.at[view->tensor].name, "_view");
 }
 
-static bool holds(const Emitter *e, const Role *role, int task) {
-    int variable = e->kernel->tasks.at[task].variable;
+static bool holds(const Emitter *e, const Role *role, TaskId task) {
+    VariableId variable = e->kernel->tasks.at[task].variable;
     return role->reads[task] || (variable != NONE && role->versions[variable]);
 }
 
 // The first task of its family, unless some role has two of them; then NONE.
-static int family_head(const Emitter *e, int task) {
+static TaskId family_head(const Emitter *e, TaskId task) {
     const Task *tasks = e->kernel->tasks.at;
     int head = task;
     VEC_EACH (role, &e->plan->roles) {
         int held = 0;
-        for (int t = 0; t < e->kernel->tasks.count; t++) {
+        for (TaskId t = 0; t < e->kernel->tasks.count; t++) {
             if (strcmp(tasks[t].family, tasks[task].family) != 0)
                 continue;
             head = (int)min_of(head, t);
@@ -179,15 +181,15 @@ static int family_head(const Emitter *e, int task) {
 }
 
 // Where each group has one sub-tile of a value, they all call it by the value's own name.
-static void name_tasks(Emitter *e, Chooser *c) {
+static void name_tasks(Emitter *e, Namer *c) {
     const Kernel *kernel = e->kernel;
     Identifiers *names = &e->names;
     const char ***lists[] = {&names->families, &names->ops, &names->masks, &names->tests};
     for (int i = 0; i < COUNT_OF(lists); i++)
         *lists[i] = NEW(e->arena, const char *, kernel->tasks.count);
     const char **results = NEW(e->arena, const char *, kernel->tasks.count);
-    for (int t = 0; t < kernel->tasks.count; t++) {
-        int head = kernel->target ? family_head(e, t) : NONE;
+    for (TaskId t = 0; t < kernel->tasks.count; t++) {
+        TaskId head = kernel->target ? family_head(e, t) : NONE;
         bool follows = head != NONE && head != t;
         const char *name = names->families[t] =
             head != NONE ? kernel->tasks.at[t].family : kernel->tasks.at[t].name;
@@ -198,19 +200,19 @@ static void name_tasks(Emitter *e, Chooser *c) {
         names->tests[t] = follows ? names->tests[head] : claim(c, "keeps_all_", name, "");
     }
     names->variables = NEW(e->arena, const char *, kernel->variables.count);
-    for (int v = 0; v < kernel->variables.count; v++)
+    for (VariableId v = 0; v < kernel->variables.count; v++)
         names->variables[v] = results[kernel->variables.at[v].writer];
 }
 
 void choose_names(Emitter *e) {
-    Chooser c = {.arena = e->arena};
+    Namer c = {.arena = e->arena};
     Identifiers *names = &e->names;
     for (int i = 0; i < COUNT_OF(GENERATED); i++)
         claim(&c, "", GENERATED[i], "");
     claim(&c, "", e->program->name, "_shared");
-    int innermost = e->kernel->loop;
+    LoopId innermost = e->kernel->loop;
     names->used[0] = claim(&c, "", "tiles_done", "");
-    for (int loop = innermost; loop >= 0; loop--) {
+    for (LoopId loop = innermost; loop >= 0; loop--) {
         const char *stem =
             loop == innermost ? "" : arena_printf(e->arena, "%s_", e->program->loops.at[loop].index);
         names->trip[loop] = claim(&c, stem, "trip", "");
@@ -218,17 +220,17 @@ void choose_names(Emitter *e) {
     }
     name_parameters(e, &c);
     name_tasks(e, &c);
-    CLAIM_ALL(&c, names->rings, e->plan->channels, "", "_ring");
+    CLAIM_ALL(&c, names->rings, e->plan->rings, "", "_ring");
     CLAIM_ALL(&c, names->layouts, e->kernel->buffers, "", "_tile");
 
-    CLAIM_ALL(&c, names->phases, e->plan->channels, "", "_trims");
+    CLAIM_ALL(&c, names->phases, e->plan->rings, "", "_trims");
 
-    Chooser members = {.arena = e->arena};
+    Namer members = {.arena = e->arena};
     claim(&members, "", "staging", "");
     claim(&members, "", "allocation", "");
     claim(&members, "", "mailbox", "");
     claim(&members, "", "parting", "");
     claim(&members, "", e->program->name, "_shared");
-    CLAIM_ALL(&members, names->channels, e->plan->channels, "", "");
-    CLAIM_ALL(&members, names->barriers, e->plan->channels, "", "_barriers");
+    CLAIM_ALL(&members, names->slots, e->plan->rings, "", "");
+    CLAIM_ALL(&members, names->barriers, e->plan->rings, "", "_barriers");
 }

@@ -6,10 +6,10 @@
 #include "ir/function.h"
 
 // An expression, and how tightly its outermost operator binds.
-typedef struct Spelling {
+typedef struct Expression {
     const char *text;
     Precedence precedence;
-} Spelling;
+} Expression;
 
 typedef struct Operation {
     Function function;
@@ -17,18 +17,18 @@ typedef struct Operation {
     // C++'s own operator gives the right integer: nothing overflows, and a division has no negative operand
     // and no divisor of 0.
     bool plain;
-    Spelling operands[3];
+    Expression operands[3];
 } Operation;
 
-static inline Spelling spell_primary(const char *text) {
-    return (Spelling){text, PRECEDENCE_PRIMARY};
+static inline Expression primary_expression(const char *text) {
+    return (Expression){text, PRECEDENCE_PRIMARY};
 }
 
 // In parentheses unless it binds at least as tightly as `least`.
-const char *spelling_text(Arena *arena, Spelling spelling, Precedence least);
+const char *bracketed(Arena *arena, Expression expression, Precedence least);
 
 const char *constant_text(Arena *arena, Type type, Element constant);
-Spelling spell_call(Arena *arena, const char *function, int count, const Spelling *operands);
-Spelling spell_operation(Arena *arena, const Operation *operation);
+Expression print_call(Arena *arena, const char *function, int count, const Expression *operands);
+Expression print_operation(Arena *arena, const Operation *operation);
 
 #endif

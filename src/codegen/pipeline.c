@@ -11,15 +11,15 @@ static const char *shifted(const Emitter *e, const char *base, int by) {
 typedef struct Iteration {
     const char *trip; // NULL for 0
     int offset;
-    int lap_length, lap_index; // in an unrolled lap of the rings; else 0
+    int unroll, copy; // in an unrolled lap of the rings; else 0
 } Iteration;
 
 static void emit_staged_step(Emitter *e, const Step *step, Iteration at) {
     const char *done = e->names.used[kernel_depth(e->kernel)];
     int ahead = at.offset - step->stage;
     const char *use =
-        at.lap_length ? arena_printf(e->arena, "{lap, %d, %d}", at.lap_length, at.lap_index + ahead)
-                      : shifted(e, at.trip ? arena_printf(e->arena, "%s + %s", done, at.trip) : done, ahead);
+        at.unroll ? arena_printf(e->arena, "{lap, %d, %d}", at.unroll, at.copy + ahead)
+                  : shifted(e, at.trip ? arena_printf(e->arena, "%s + %s", done, at.trip) : done, ahead);
     emit_step(e, step, shifted(e, at.trip, ahead), use);
 }
 
@@ -52,14 +52,14 @@ static void emit_guarded(Emitter *e, const Block *block, const char *trips) {
 }
 
 static void emit_test(Emitter *e) {
-    line(e, "return %s;", spell_one(e, e->task->shortcuts.each_trip));
+    line(e, "return %s;", print_expression(e, e->task->shortcuts.each_trip));
 }
 
 static void open_test_made_once(Emitter *e) {
-    open_block(e, "if (%s)", spell_one(e, e->task->shortcuts.once));
+    open_block(e, "if (%s)", print_expression(e, e->task->shortcuts.once));
 }
 
-static void emit_function(Emitter *e, const char *name, int task, void (*emit)(Emitter *)) {
+static void emit_function(Emitter *e, const char *name, TaskId task, void (*emit)(Emitter *)) {
     int outside = e->temporaries;
     open_block(e, "auto %s = [&](int %s%s) TWILL_INLINE", name, e->names.trip[e->kernel->loop],
                emit == emit_task && uses_ring(e, &e->kernel->tasks.at[task]) ? ", tw::Use use" : "");
@@ -74,11 +74,11 @@ static void emit_functions(Emitter *e) {
     blank(e);
     VEC_EACH (step, body) {
         if (step->kind == STEP_RECEIVE)
-            declare_variable(e, e->plan->channels.at[step->ref].variable);
-        else if (step->kind == STEP_RUN && e->kernel->tasks.at[step->ref].variable != NONE)
-            declare_variable(e, e->kernel->tasks.at[step->ref].variable);
+            declare_variable(e, e->plan->rings.at[step->ring].variable);
+        else if (step->kind == STEP_RUN && e->kernel->tasks.at[step->task].variable != NONE)
+            declare_variable(e, e->kernel->tasks.at[step->task].variable);
     }
-    for (int t = 0; t < e->kernel->tasks.count; t++) {
+    for (TaskId t = 0; t < e->kernel->tasks.count; t++) {
         const Task *task = &e->kernel->tasks.at[t];
         if (!e->role->reads[t] || task->region != kernel_body(e->kernel) || task->kind == TASK_WAIT)
             continue;
@@ -96,14 +96,15 @@ static void emit_functions(Emitter *e) {
 // every slot's address is a constant. A way out after each iteration keeps ptxas from sinking its arithmetic
 // into the next, which would take more registers than the schedule has.
 static void emit_fast_loop(Emitter *e, const Block *block, const char *trips) {
-    const char *trip = e->names.trip[e->kernel->loop], *done = e->names.used[kernel_depth(e->kernel)];
-    int length = e->role->lap;
+    const char *trip = e->names.trip[e->kernel->loop];
+    const char *done = e->names.used[kernel_depth(e->kernel)];
+    int length = e->role->unroll;
     bool computes = false;
     Text tests = {.arena = e->arena};
     VEC_EACH (step, &block->steps) {
-        computes |= step->kind == STEP_RUN && !task_multiplies(&e->kernel->tasks.at[step->ref]);
-        if (step->kind == STEP_RUN && has_early_test(&e->kernel->tasks.at[step->ref]))
-            text_printf(&tests, " && %s(%s)", e->names.tests[step->ref], shifted(e, trip, -step->stage));
+        computes |= step->kind == STEP_RUN && !task_multiplies(&e->kernel->tasks.at[step->task]);
+        if (step->kind == STEP_RUN && has_early_test(&e->kernel->tasks.at[step->task]))
+            text_printf(&tests, " && %s(%s)", e->names.tests[step->task], shifted(e, trip, -step->stage));
     }
     if (!tests.length && length == 1)
         return;
@@ -111,8 +112,8 @@ static void emit_fast_loop(Emitter *e, const Block *block, const char *trips) {
                                     text_string(&tests));
     int guards = 0;
     VEC_EACH (step, &block->steps) {
-        if (step->kind == STEP_RUN && e->kernel->tasks.at[step->ref].shortcuts.once != NONE) {
-            emit_for_task(e, step->ref, open_test_made_once);
+        if (step->kind == STEP_RUN && e->kernel->tasks.at[step->task].shortcuts.once != NONE) {
+            emit_for_task(e, step->task, open_test_made_once);
             guards++;
         }
     }

@@ -6,7 +6,7 @@ static void emit_steps(Emitter *e, const Steps *steps) {
         emit_step(e, step, NULL, NULL);
 }
 
-static void count_trips(Emitter *e, int loop) {
+static void count_trips(Emitter *e, LoopId loop) {
     const char *used = e->names.used[loop + 1];
     if (e->role->counts[loop + 1])
         line(e, "%s = (%s + %s) %% %d;", used, used, e->names.variables[e->kernel->trips[loop]],
@@ -21,7 +21,7 @@ static bool is_in_team(const Emitter *e) {
 static void emit_team_start(Emitter *e) {
     for (int scalars = 1; scalars >= 0; scalars--) {
         VEC_EACH (step, &e->role->regions[0])
-            if ((step->kind == STEP_RUN && e->kernel->tasks.at[step->ref].kind == TASK_SCALAR) == scalars)
+            if ((step->kind == STEP_RUN && e->kernel->tasks.at[step->task].kind == TASK_SCALAR) == scalars)
                 emit_step(e, step, NULL, NULL);
         if (!scalars)
             return;
@@ -62,7 +62,7 @@ static void emit_regions(Emitter *e, RegionId region) {
 
 static bool releases_to_cluster(const Emitter *e) {
     VEC_EACH (step, &e->role->regions[kernel_body(e->kernel)])
-        if (step->kind == STEP_RELEASE && step->audience == TO_CLUSTER && !step->commits)
+        if (step->kind == STEP_RELEASE && step->destination == TO_CLUSTER && !step->commits)
             return true;
     return false;
 }
@@ -78,8 +78,8 @@ void emit_role(Emitter *e) {
     for (int level = 0; level <= kernel_depth(e->kernel); level++)
         if (role->counts[level])
             line(e, "unsigned %s = 0;", e->names.used[level]);
-    for (int c = 0; role->group == LOADER && c < e->plan->channels.count; c++)
-        if (e->plan->channels.at[c].trim_barrier != NONE)
+    for (RingId c = 0; role->group == LOADER && c < e->plan->rings.count; c++)
+        if (e->plan->rings.at[c].trim_barrier != NONE)
             line(e, "unsigned %s = 0;", e->names.phases[c]);
 
     open_work_loop(e);

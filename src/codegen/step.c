@@ -3,23 +3,23 @@
 
 #include <string.h>
 
-void declare_variable(Emitter *e, int index) {
+void declare_variable(Emitter *e, VariableId index) {
     const Variable *variable = &e->kernel->variables.at[index];
     if (e->declared[index])
         return;
     e->declared[index] = true;
     int versions = e->role->versions[index];
     // A value is received below the lambdas that read it, and nvcc would warn that they read it unset.
-    bool is_cleared = e->plan->channel_of_variable[index] != NONE &&
-                      (!e->kernel->target || !e->role->reads[variable->writer]);
+    bool is_cleared =
+        e->plan->ring_of_variable[index] != NONE && (!e->kernel->target || !e->role->reads[variable->writer]);
     line(e, "%s %s%s%s%s;", variable->packed ? "unsigned" : c_type(variable->type), e->names.variables[index],
          versions > 1 ? arena_printf(e->arena, "[%d]", versions) : "",
          variable->varies ? arena_printf(e->arena, "[%d]", variable->regs) : "", is_cleared ? " = {}" : "");
 }
 
 static void emit_scalar(Emitter *e) {
-    int variable = e->task->variable;
-    const char *value = spell_one(e, e->task->node);
+    VariableId variable = e->task->variable;
+    const char *value = print_expression(e, e->task->node);
     if (e->declared[variable])
         line(e, "%s = %s;", variable_text(e, variable, 0), value);
     else
@@ -28,7 +28,7 @@ static void emit_scalar(Emitter *e) {
 }
 
 bool role_has_mma(const Emitter *e) {
-    for (int t = 0; t < e->kernel->tasks.count; t++)
+    for (TaskId t = 0; t < e->kernel->tasks.count; t++)
         if (e->kernel->tasks.at[t].kind == TASK_MMA && e->role->reads[t])
             return true;
     return false;
@@ -36,7 +36,7 @@ bool role_has_mma(const Emitter *e) {
 
 // Unpinned, a read of an accumulator could sink below the MMA that overwrites it.
 static void emit_value(Emitter *e) {
-    int variable = e->task->variable;
+    VariableId variable = e->task->variable;
     if (!e->kernel->variables.at[variable].varies) {
         emit_scalar(e);
     } else if (e->task->node == NONE) {
@@ -52,14 +52,14 @@ void emit_task(Emitter *e) {
     const Task *task = e->task;
     switch (task->kind) {
     case TASK_MMA:
-    case TASK_ISSUE:
+    case TASK_TMEM_MMA:
         e->kernel->chip->emit_mma(e);
         break;
     case TASK_FETCH:
         emit_fetch(e);
         break;
     case TASK_SHARE:
-        if (buffer_site(e->kernel, task->buffer))
+        if (buffer_allocation(e->kernel, task->buffer))
             e->kernel->chip->emit_write(e);
         else
             emit_share(e);
@@ -73,20 +73,20 @@ void emit_task(Emitter *e) {
     default:
         emit_value(e);
     }
-    if (task->kind == TASK_SEED && e->role->versions[task->variable] > 1)
+    if (task->kind == TASK_INIT && e->role->versions[task->variable] > 1)
         line(e, "tw::spread(%s);", e->names.variables[task->variable]);
 }
 
-static void run_for_task(Emitter *e, int index, void (*emit)(Emitter *)) {
+static void run_for_task(Emitter *e, TaskId index, void (*emit)(Emitter *)) {
     e->task = &e->kernel->tasks.at[index];
     emit(e);
     e->task = NULL;
-    memset(e->spelt, 0, sizeof *e->spelt * (size_t)e->kernel->nodes.count);
+    memset(e->locals, 0, sizeof *e->locals * (size_t)e->kernel->nodes.count);
 }
 
 // Emits something of a task. A dry run finds which names it needs; outside the pipelined loop those get a
 // block of their own.
-void emit_for_task(Emitter *e, int index, void (*emit)(Emitter *)) {
+void emit_for_task(Emitter *e, TaskId index, void (*emit)(Emitter *)) {
     Text unwanted = {.arena = e->arena};
     Emitter dry = *e;
     dry.out = &unwanted;
@@ -105,7 +105,7 @@ void emit_for_task(Emitter *e, int index, void (*emit)(Emitter *)) {
         close_block(e, "");
 }
 
-static void emit_run(Emitter *e, int index, const char *trip, const char *use) {
+static void emit_run(Emitter *e, TaskId index, const char *trip, const char *use) {
     const Task *task = &e->kernel->tasks.at[index];
     bool masks = task_masks(e->kernel, task);
     if (trip) {
@@ -124,19 +124,19 @@ static void emit_run(Emitter *e, int index, const char *trip, const char *use) {
 }
 
 static void emit_wait(Emitter *e, const Step *step, const char *use) {
-    const Channel *channel = &e->plan->channels.at[step->ref];
+    const RingBuffer *ring = &e->plan->rings.at[step->ring];
     if (step->implied)
         return;
-    if (step->kind == STEP_ACQUIRE && channel->follows != step->ref)
-        line(e, "%s.acquire%s(%s); // for %s", e->names.rings[channel->follows],
-             channel->same_trip ? "_after" : "", use, e->names.channels[step->ref]);
+    if (step->kind == STEP_ACQUIRE && ring->follows != step->ring)
+        line(e, "%s.acquire%s(%s); // for %s", e->names.rings[ring->follows], ring->same_trip ? "_after" : "",
+             use, e->names.slots[step->ring]);
     else
-        line(e, "%s.%s(%s);", e->names.rings[step->ref], step->kind == STEP_ACQUIRE ? "acquire" : "await",
+        line(e, "%s.%s(%s);", e->names.rings[step->ring], step->kind == STEP_ACQUIRE ? "acquire" : "await",
              use);
 }
 
 static void emit_signal(Emitter *e, const Step *step, const char *use) {
-    static const char *const AUDIENCES[] = {
+    static const char *const DESTINATIONS[] = {
         [TO_BLOCK] = "", [TO_LEADER] = ", tw::Leader()", [TO_CLUSTER] = ", peers"};
     if (step->fences)
         line(e, "tw::fence_async();");
@@ -145,28 +145,28 @@ static void emit_signal(Emitter *e, const Step *step, const char *use) {
     if (step->commits)
         e->kernel->chip->emit_commit(e, step, use);
     else
-        line(e, "%s.%s(%s%s);", e->names.rings[step->ref], step->kind == STEP_PUBLISH ? "publish" : "release",
-             use, AUDIENCES[step->audience]);
+        line(e, "%s.%s(%s%s);", e->names.rings[step->ring],
+             step->kind == STEP_PUBLISH ? "publish" : "release", use, DESTINATIONS[step->destination]);
 }
 
 // A STEP_SEND or a STEP_RECEIVE.
 static void emit_passing(Emitter *e, const Step *step, const char *use) {
-    const Channel *channel = &e->plan->channels.at[step->ref];
-    const char *ring = e->names.rings[step->ref];
-    const char *variable = variable_text(e, channel->variable, 0);
+    const RingBuffer *ring = &e->plan->rings.at[step->ring];
+    const char *ring_name = e->names.rings[step->ring];
+    const char *variable = variable_text(e, ring->variable, 0);
     if (e->kernel->target) {
-        line(e, "tw::%s(%s.slot(%s), %s);", step->kind == STEP_SEND ? "send" : "receive", ring, use,
+        line(e, "tw::%s(%s.slot(%s), %s);", step->kind == STEP_SEND ? "send" : "receive", ring_name, use,
              variable);
     } else if (step->kind == STEP_SEND) {
         line(e, "if (threadIdx.x == %d)", e->role->first_thread);
-        line(e, "    tw::store<tw::i32>(%s.slot(%s), 0, %s[0]);", ring, use, variable);
+        line(e, "    tw::store<tw::i32>(%s.slot(%s), 0, %s[0]);", ring_name, use, variable);
     } else {
-        line(e, "%s[0] = tw::stored_at<tw::i32>(%s.slot(%s), 0);", variable, ring, use);
+        line(e, "%s[0] = tw::stored_at<tw::i32>(%s.slot(%s), 0);", variable, ring_name, use);
     }
 }
 
-static void emit_channel_step(Emitter *e, const Step *step, const char *use) {
-    use = use ? use : use_text(e, e->plan->channels.at[step->ref].region);
+static void emit_ring_step(Emitter *e, const Step *step, const char *use) {
+    use = use ? use : use_text(e, e->plan->rings.at[step->ring].region);
     if (step_waits(step))
         emit_wait(e, step, use);
     else if (step_signals(step))
@@ -179,23 +179,23 @@ static void emit_channel_step(Emitter *e, const Step *step, const char *use) {
 void emit_step(Emitter *e, const Step *step, const char *trip, const char *use) {
     switch (step->kind) {
     case STEP_RUN:
-        emit_run(e, step->ref, trip, use);
+        emit_run(e, step->task, trip, use);
         break;
     case STEP_RETIRE:
         e->kernel->chip->emit_mma_wait(e, step);
         break;
     case STEP_DRAIN:
-        line(e, "%s.drain(%s);", e->names.rings[step->ref], e->names.used[kernel_depth(e->kernel)]);
+        line(e, "%s.drain(%s);", e->names.rings[step->ring], e->names.used[kernel_depth(e->kernel)]);
         break;
     case STEP_ROTATE:
-        line(e, "tw::rotate(%s);", e->names.variables[step->ref]);
+        line(e, "tw::rotate(%s);", e->names.variables[step->variable]);
         break;
     case STEP_TAKE_TURN:
     case STEP_PASS_TURN:
         line(e, "tw::%s_turn(%s);", step->kind == STEP_TAKE_TURN ? "take" : "pass",
-             role_number(e, step->ref));
+             role_number(e, step->turn));
         break;
     default:
-        emit_channel_step(e, step, use);
+        emit_ring_step(e, step, use);
     }
 }

@@ -2,11 +2,12 @@
 #include "codegen/emitter.h"
 
 void emit_token_functions(Emitter *e) {
-    for (int t = 0; t < e->kernel->tasks.count; t++) {
+    for (TaskId t = 0; t < e->kernel->tasks.count; t++) {
         const Task *task = &e->kernel->tasks.at[t];
         if (task->kind != TASK_TOKEN)
             continue;
-        Text parameters = {.arena = e->arena}, sources = {.arena = e->arena};
+        Text parameters = {.arena = e->arena};
+        Text sources = {.arena = e->arena};
         int count = 0;
         VEC_EACH (input, &task->variables) {
             if (input->order_only)
@@ -30,8 +31,9 @@ void emit_token_functions(Emitter *e) {
 
 void emit_token(Emitter *e) {
     const Task *task = e->task;
-    const char *name = variable_text(e, task->variable, 0), *tile = e->names.grid[0],
-               *trip = e->names.trip[0];
+    const char *name = variable_text(e, task->variable, 0);
+    const char *tile = e->names.grid[0];
+    const char *trip = e->names.trip[0];
     Text inputs = {.arena = e->arena};
     VEC_EACH (input, &task->variables)
         if (!input->order_only)

@@ -7,20 +7,20 @@ typedef struct Move {
     const Node *node;
     const Transfer *transfer;
     const Tensor *tensor;
-    int channel; // of a fetch
+    RingId ring; // of a fetch
 } Move;
 
 static Move current_move(const Emitter *e) {
     const Node *node = node_at(e->kernel, e->task->node);
-    const Transfer *transfer = &e->kernel->transfers.at[node->ref];
-    int channel = transfer->buffer == NONE ? NONE : e->plan->channel_of_buffer[transfer->buffer];
-    return (Move){node, transfer, &e->program->tensors.at[transfer->tensor], channel};
+    const Transfer *transfer = &e->kernel->transfers.at[node->transfer];
+    RingId ring = transfer->buffer == NONE ? NONE : e->plan->ring_of_buffer[transfer->buffer];
+    return (Move){node, transfer, &e->program->tensors.at[transfer->tensor], ring};
 }
 
 // Gives each index of the first element a name, unless it is a single word.
 static void name_origin(Emitter *e, const Move *move, const char **origin) {
     int rank = move->tensor->rank;
-    spell(e, rank, &move->node->args[ARG_TMA_INDEX(rank)], origin);
+    print_expressions(e, rank, &move->node->args[ARG_TMA_INDEX(rank)], origin);
     for (int d = 0; d < rank; d++) {
         bool halves = d == rank - 1 && type_bits(move->tensor->type) == 4; // the map is of bytes
         if (!halves && !strchr(origin[d], ' '))
@@ -37,7 +37,8 @@ static const char *coordinates(const Emitter *e, const Move *move, const char **
     Text text = {.arena = e->arena};
     for (int d = move->tensor->rank; d-- > 0;) {
         const char *shift = d == move->tensor->row_dim ? down : d == move->tensor->col_dim ? across : "0";
-        bool has_origin = strcmp(origin[d], "0") != 0, has_shift = strcmp(shift, "0") != 0;
+        bool has_origin = strcmp(origin[d], "0") != 0;
+        bool has_shift = strcmp(shift, "0") != 0;
         text_printf(&text, "%s%s%s%s", has_origin || !has_shift ? origin[d] : "",
                     has_origin && has_shift ? " + " : "", has_shift ? shift : "", d ? ", " : "");
     }
@@ -45,15 +46,15 @@ static const char *coordinates(const Emitter *e, const Move *move, const char **
 }
 
 static bool is_for_pair(const Emitter *e) {
-    return e->plan->channels.at[current_move(e).channel].fills_leader;
+    return e->plan->rings.at[current_move(e).ring].fills_leader;
 }
 
 // The boxes of `rows` rows from `first`, which is NULL for row 0 unless they are multicast.
 static void emit_rows(Emitter *e, const Move *move, const char **origin, const char *barrier,
                       const char *first, int rows) {
     const SharedLayout *layout = &e->kernel->buffers.at[move->transfer->buffer].layout;
-    int map = plan_map(e->plan, move->transfer),
-        box_rows = layout_box_rows(layout, move->transfer->multicast ? CLUSTER_BLOCKS : 1);
+    int map = plan_map(e->plan, move->transfer);
+    int box_rows = layout_box_rows(layout, move->transfer->multicast ? CLUSTER_BLOCKS : 1);
     int box_cols = e->plan->launch.maps.at[map].box[move->tensor->rank - 1];
     for (int panel = 0; panel < layout->cols / layout_panel_cols(layout); panel++) {
         for (int row = 0; row < rows; row += box_rows) {
@@ -104,7 +105,7 @@ static void emit_boxes(Emitter *e, const Move *move, const char *barrier) {
 }
 
 static const char *ring_call(const Emitter *e, const Move *move, const char *method) {
-    return arena_printf(e->arena, "%s.%s(%s)", e->names.rings[move->channel], method,
+    return arena_printf(e->arena, "%s.%s(%s)", e->names.rings[move->ring], method,
                         use_text(e, e->task->region));
 }
 
@@ -125,15 +126,15 @@ static void emit_filled(Emitter *e, const Move *move) {
 static void emit_trimmed(Emitter *e, const Move *move) {
     const SharedLayout *layout = &e->kernel->buffers.at[move->transfer->buffer].layout;
     const char *rows = arena_printf(e->arena, "t%d", e->temporaries++);
-    line(e, "const int %s = %s;", rows, spell_one(e, move->node->args[ARG_TMA_ROWS(move->tensor->rank)]));
+    line(e, "const int %s = %s;", rows,
+         print_expression(e, move->node->args[ARG_TMA_ROWS(move->tensor->rank)]));
     e->has_locals = true;
     line(e, "tw::Barrier *const landing = %s < %d ? &shared.%s[%d] : %s;", rows, move->transfer->rows,
-         e->names.barriers[move->channel], 2 * e->plan->channels.at[move->channel].depth,
-         ring_call(e, move, "full"));
+         e->names.barriers[move->ring], 2 * e->plan->rings.at[move->ring].depth, ring_call(e, move, "full"));
     emit_boxes(e, move, "landing");
     open_block(e, "if (%s < %d)", rows, move->transfer->rows);
-    const char *count = e->names.phases[move->channel];
-    line(e, "tw::wait_for(landing, %s & 1, %s.name, \"fetched\", %s);", count, e->names.rings[move->channel],
+    const char *count = e->names.phases[move->ring];
+    line(e, "tw::wait_for(landing, %s & 1, %s.name, \"fetched\", %s);", count, e->names.rings[move->ring],
          count);
     line(e, "%s++;", count);
     line(e, "tw::zero_rows<%s, %d>(%s, %s);", e->names.layouts[move->transfer->buffer],
@@ -144,8 +145,8 @@ static void emit_trimmed(Emitter *e, const Move *move) {
 
 static void emit_copy(Emitter *e, const Move *move) {
     const Buffer *buffer = &e->kernel->buffers.at[move->transfer->buffer];
-    const char *slot = slot_text(e, move->transfer->buffer, 0),
-               *array = e->names.tensors[move->transfer->tensor];
+    const char *slot = slot_text(e, move->transfer->buffer, 0);
+    const char *array = e->names.tensors[move->transfer->tensor];
     if (move->transfer->by_words)
         open_block(e, "tw::copy_words<%d>(%s, %s, %s, [&](int ty, int tx) TWILL_INLINE", buffer->layout.cols,
                    slot, array, ring_call(e, move, "full"));
@@ -154,7 +155,7 @@ static void emit_copy(Emitter *e, const Move *move) {
                    e->names.layouts[move->transfer->buffer], buffer->layout.cols, slot);
     const char *texts[1 + MAX_RANK];
     e->by_loader = true;
-    spell(e, 1 + move->tensor->rank, move->node->args, texts);
+    print_expressions(e, 1 + move->tensor->rank, move->node->args, texts);
     e->by_loader = false;
     const char *offset = offset_text(e, move->transfer->tensor, texts + ARG_INDEX);
     if (move->transfer->by_words)
@@ -174,7 +175,7 @@ static void emit_paths(Emitter *e, void (*by_tma)(Emitter *, const Move *),
         (move.transfer->tma ? by_tma : by_threads)(e, &move);
         return;
     }
-    open_block(e, "if (%s)", spell_one(e, move.node->args[ARG_TMA_USABLE(move.tensor->rank)]));
+    open_block(e, "if (%s)", print_expression(e, move.node->args[ARG_TMA_USABLE(move.tensor->rank)]));
     by_tma(e, &move);
     else_block(e, NULL);
     by_threads(e, &move);
@@ -187,13 +188,14 @@ static int down_coordinate(const Move *move) {
 }
 
 static void emit_unmapped_fetch(Emitter *e, const Move *move) {
-    int buffer = move->transfer->buffer;
+    BufferId buffer = move->transfer->buffer;
     const SharedLayout *layout = &e->kernel->buffers.at[buffer].layout;
-    const char *origin[MAX_RANK], *rows = "";
+    const char *origin[MAX_RANK];
+    const char *rows = "";
     name_fetch_origin(e, move, origin);
     if (move->transfer->trims)
-        rows =
-            arena_printf(e->arena, ", %s", spell_one(e, move->node->args[ARG_TMA_ROWS(move->tensor->rank)]));
+        rows = arena_printf(e->arena, ", %s",
+                            print_expression(e, move->node->args[ARG_TMA_ROWS(move->tensor->rank)]));
     line(e, "tw::load_box<%s, %d, %d>(%s, %s, {%s}%s);", e->names.layouts[buffer],
          layout->cols / layout_panel_cols(layout), down_coordinate(move), slot_text(e, buffer, 0),
          e->names.views[move->transfer->tensor], coordinates(e, move, origin, "0", "0"), rows);
@@ -230,10 +232,11 @@ static void emit_chunk(Emitter *e, const Move *move, const char *layout) {
 
 static void emit_staged(Emitter *e, const Move *move) {
     const SharedLayout *chunk = &move->transfer->staging;
-    bool all_warps = move->transfer->rows == e->kernel->part_rows;
+    bool all_warps = move->transfer->rows == e->kernel->subtile_rows;
     if (!all_warps)
         open_block(e, "if (warp %% %d < %d)", GROUP_WARPS, move->transfer->rows / warp_rows(e->kernel));
-    const char *origin[MAX_RANK], *top = arena_printf(e->arena, "t%d", e->temporaries++);
+    const char *origin[MAX_RANK];
+    const char *top = arena_printf(e->arena, "t%d", e->temporaries++);
     name_origin(e, move, origin);
     line(e, "const int %s = warp %% %d * %d;", top, GROUP_WARPS, warp_rows(e->kernel));
     if (task_fences(e).earlier)
@@ -260,13 +263,14 @@ static void emit_direct(Emitter *e, const Move *move) {
         line(e, "tw::finish_stores();");
         line(e, "__syncwarp();");
     }
-    int count = 1 + move->tensor->rank, nodes[2 + MAX_RANK];
+    int count = 1 + move->tensor->rank;
+    NodeId nodes[2 + MAX_RANK];
     memcpy(nodes, move->node->args, sizeof(int) * (size_t)count);
     nodes[count] = move->node->args[move->node->count - 1];
     open_block(e, "tw::for_each<%d, %d>([&](int ri, int ci) TWILL_INLINE", thread_rows(e->kernel),
                move->node->width / 4);
     const char *texts[2 + MAX_RANK];
-    spell(e, count + 1, nodes, texts);
+    print_expressions(e, count + 1, nodes, texts);
     line(e, "if (%s)", texts[ARG_INSIDE]);
     line(e, "    tw::%s<tw::%s>(%s, %s, %s);", move->transfer->adds ? "add_to" : "store",
          type_name(move->tensor->type), e->names.tensors[move->transfer->tensor],
@@ -281,7 +285,7 @@ void emit_store(Emitter *e) {
     const Kernel *kernel = e->kernel;
     if (kernel->paired)
         open_block(e, "if (%s < %s)", e->names.grid[kernel->fastest],
-                   spell_one(e, kernel->grid.at[kernel->fastest]));
+                   print_expression(e, kernel->grid.at[kernel->fastest]));
     emit_preludes(e, e->task->node);
     emit_paths(e, emit_staged, emit_direct);
     if (kernel->paired)

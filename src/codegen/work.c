@@ -5,7 +5,8 @@
 
 static const char *extent_text(Emitter *e, int index) {
     const Launch *launch = &e->plan->launch;
-    const char *extent = arena_printf(e->arena, "unsigned(%s)", spell_one(e, e->kernel->grid.at[index]));
+    const char *extent =
+        arena_printf(e->arena, "unsigned(%s)", print_expression(e, e->kernel->grid.at[index]));
     if (!launch->cluster_required || index != launch->cluster_index)
         return extent;
     return arena_printf(e->arena, "((%s + %d) / %d * %d)", extent, launch->cluster - 1, launch->cluster,
@@ -21,7 +22,8 @@ void emit_grid_indices(Emitter *e) {
     const Kernel *kernel = e->kernel;
     const char *rest = "tile";
     if (kernel->banded != NONE) {
-        const char *height = extent_text(e, kernel->fastest), *width = extent_text(e, kernel->banded);
+        const char *height = extent_text(e, kernel->fastest);
+        const char *width = extent_text(e, kernel->banded);
         line(e, "const uint2 point = tw::banded(tile %% (%s * %s), %s, %s);", height, width, height, width);
         emit_index(e, kernel->fastest, "point.x");
         emit_index(e, kernel->banded, "point.y");
@@ -87,7 +89,7 @@ void emit_work_start(Emitter *e) {
     blank(e);
     line(e, "if (threadIdx.x == 0)");
     line(e, "    shared.mailbox.init(%d);", e->plan->mailbox_warps);
-    if (!e->plan->channels.count)
+    if (!e->plan->rings.count)
         line(e, "__syncthreads();");
 }
 

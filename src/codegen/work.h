@@ -22,11 +22,11 @@ typedef struct Members {
 // launcher.c: what the host's functions have in common. They spell sizes as members of `args`.
 void emit_host_declarations(Emitter *e);
 void emit_argument_check(Emitter *e, const char *failure);
-void emit_tensor(Emitter *e, const Members *members, int tensor, const char *data);
+void emit_tensor(Emitter *e, const Members *members, TensorId tensor, const char *data);
 void emit_grid(Emitter *e, const Members *members, const char *failure);
 
-// work_planner.c
-const char *planner_signature(const Emitter *e, const Members *members);
-void emit_planner(Emitter *e, const Members *members);
+// queue_builder.c
+const char *queue_builder_signature(const Emitter *e, const Members *members);
+void emit_queue_builder(Emitter *e, const Members *members);
 
 #endif

@@ -18,7 +18,8 @@ static void split_file(Arena *arena, const char *name, Wrappers *wrappers) {
     while (strcmp(file->name, name) != 0)
         file++;
     for (const char *mark = strstr(file->source.text, MARK), *next; mark; mark = next) {
-        const char *names = mark + strlen(MARK), *text = strchr(names, '\n');
+        const char *names = mark + strlen(MARK);
+        const char *text = strchr(names, '\n');
         next = strstr(text, MARK);
         VEC_PUSH(arena, wrappers,
                  (Wrapper){arena_string(arena, names, (size_t)(text - names)),

@@ -68,7 +68,7 @@ static void try_split(const Job *job, const Program *program, const Split *split
         else
             lower_explain_misfit(&diag, kernel);
     }
-    if (!choice->found && !choice->refusal.status && !split->alternates) {
+    if (!choice->found && !choice->refusal.status && !split->uses_teams) {
         choice->refusal = diag;
         choice->report = report;
     }
@@ -95,8 +95,8 @@ static Choice choose(const Job *job, const Program *program, SolveOptions option
     VEC_EACH (split, &splits) {
         if (watch_cancelled(options.watch) && (choice.found || choice.refusal.status))
             break;
-        if (!choice.found || split->resort == RESORT_ALWAYS ||
-            (split->resort == RESORT_IF_SLOW && is_slow(&choice)))
+        if (!choice.found || split->priority == TRY_ALWAYS ||
+            (split->priority == TRY_IF_SLOW && is_slow(&choice)))
             try_split(job, program, split, options, &choice);
     }
     return choice;

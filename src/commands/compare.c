@@ -34,7 +34,8 @@ static bool is_schedule(Arena *arena, const char *path) {
 }
 
 static bool add_subject(Comparison *comparison, const char *path) {
-    Job *job = comparison->job, *loaded = job_fork(job, job->arena);
+    Job *job = comparison->job;
+    Job *loaded = job_fork(job, job->arena);
     loaded->path = path;
     VEC_PUSH(job->arena, &comparison->paths, path);
     VEC_PUSH(job->arena, &comparison->subjects, (Subject){.loaded = loaded});
@@ -95,7 +96,8 @@ static const char *reason(Arena *arena, const Job *failed) {
 // As `bench` does. A wrong result is a failure; that a row cannot be timed is one only if timing was asked
 // for.
 static void add_speed(Comparison *comparison, const Job *solved, Entry *entry) {
-    Arena *arena = comparison->job->arena, *scratch = arena_child(solved->arena);
+    Arena *arena = comparison->job->arena;
+    Arena *scratch = arena_child(solved->arena);
     Job *run = arena_copy(scratch, solved, sizeof *solved);
     run->arena = scratch;
     run->diag = arena_copy(scratch, &(Diag){.arena = scratch}, sizeof(Diag));

@@ -13,7 +13,8 @@
 enum { DEFAULT_TRIPS = 12, MAX_STEALS = 1000000000 };
 
 static bool read_policy(const Job *job, WorkChoice *choice) {
-    static const char AT_MOST[] = "at-most-", SUFFIX[] = ".cu";
+    static const char AT_MOST[] = "at-most-";
+    static const char SUFFIX[] = ".cu";
     const char *word = job->options.policy;
     size_t length = strlen(word);
     choice->limited = true;

@@ -43,7 +43,9 @@ static bool check_apart(Diag *diag, const Strings *written, const Strings *read)
 // The runtime compares --out with --in, since a tensor may update its own file.
 bool job_spares_inputs(const Job *job) {
     const Options *options = &job->options;
-    Strings read = files_read(job), reports = {0}, tensors = {0};
+    Strings read = files_read(job);
+    Strings reports = {0};
+    Strings tensors = {0};
     add_tensor_paths(job->arena, &tensors, &options->outputs);
     if (!check_apart(job->diag, &tensors, &read))
         return false;

@@ -98,7 +98,8 @@ static void add_argument(Arena *arena, Entries *entries, const Argument *argumen
 
 Entries tuned_identity(const Job *job, const bool *searched, bool automatic) {
     const Program *program = &job->program;
-    Entries entries = loop_identity(job), options = given_options(job, IDENTIFIES);
+    Entries entries = loop_identity(job);
+    Entries options = given_options(job, IDENTIFIES);
     for (int i = 0; i < program->params.count; i++)
         if (!searched[i])
             add_argument(job->arena, &entries, &program->params.at[i], program->params.at[i].value.i);

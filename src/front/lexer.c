@@ -46,8 +46,10 @@ static int base_of(const char *text) {
 // Python's numbers: 12, 1_000, 0xFF, 0o17, 0b101, 1.5, .5, 1e-5.
 static Lexeme number_at(const char *text) {
     Lexeme lexeme = {.kind = LEXEME_NUMBER, .start = text};
-    char digits[MAX_NUMBER_LENGTH + 1] = {0}, *end;
-    int base = base_of(text), count = 0;
+    char digits[MAX_NUMBER_LENGTH + 1] = {0};
+    char *end;
+    int base = base_of(text);
+    int count = 0;
     for (const char *at = text;; at++, lexeme.length++) {
         bool exponent_sign = base == 10 && (*at == '+' || *at == '-') && (at[-1] == 'e' || at[-1] == 'E');
         if (!is_word_character(*at) && *at != '.' && !exponent_sign)

@@ -132,7 +132,7 @@ static bool parse_symbol(Outliner *outliner, Symbol *symbol) {
     return symbol->expr != NULL;
 }
 
-static bool parse_initial(Outliner *outliner, int loop, const YamlNode *key, const YamlNode *value) {
+static bool parse_initial(Outliner *outliner, LoopId loop, const YamlNode *key, const YamlNode *value) {
     Outline *outline = outliner->outline;
     if (!check_name(outliner->diag, key))
         return false;
@@ -147,9 +147,10 @@ static bool parse_initial(Outliner *outliner, int loop, const YamlNode *key, con
     return initial.expr != NULL;
 }
 
-static bool parse_loop(Outliner *outliner, int index) {
+static bool parse_loop(Outliner *outliner, LoopId index) {
     LoopOutline *loop = &outliner->outline->loops.at[index];
-    const YamlNode *from = yaml_get(loop->node, "from"), *init = yaml_get(loop->node, "init");
+    const YamlNode *from = yaml_get(loop->node, "from");
+    const YamlNode *init = yaml_get(loop->node, "init");
     loop->from = from ? syntax_parse(&outliner->syntax, from, "'from'") : NULL;
     loop->to = syntax_parse(&outliner->syntax, yaml_get(loop->node, "to"), "'to'");
     if ((from && !loop->from) || !loop->to || !yaml_map(outliner->diag, init, "'init'", NULL))
@@ -207,7 +208,8 @@ bool outline_read(Arena *arena, Diag *diag, const YamlNode *root, Outline *outli
 
 static bool override(Diag *diag, Symbol *symbol, const char *text) {
     double number;
-    bool is_float, is_number = literal_read(text, &number, &is_float);
+    bool is_float;
+    bool is_number = literal_read(text, &number, &is_float);
     int least = symbol->kind == SYMBOL_SIZE ? 0 : INT32_MIN;
     if (symbol->kind == SYMBOL_SCALAR && !is_number)
         return diag_fail(diag, STATUS_BAD_INPUT, "-D %s=%.60s: a scalar must be a number", symbol->name,

@@ -23,7 +23,7 @@ typedef struct Symbol {
     const char *name;
     Place place;
     int ref;              // its index among those of its kind; a line's region
-    int loop;             // the innermost loop that it belongs to, or -1
+    LoopId loop;          // the innermost loop that it belongs to, or -1
     const YamlNode *node; // what is written under the name
     const Expr *expr;     // that node parsed; NULL for a tensor or an index
     bool overridden;      // by -D, with this value
@@ -38,7 +38,8 @@ typedef struct TensorOutline {
 } TensorOutline;
 
 typedef struct Initial {
-    int symbol, loop;
+    int symbol;
+    LoopId loop;
     Place place;
     const Expr *expr;
 } Initial;

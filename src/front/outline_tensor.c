@@ -66,8 +66,10 @@ static bool read_example(Syntax *syntax, const YamlNode *node, Tensor *tensor) {
 
 bool outline_read_tensor(Syntax *syntax, const Symbol *symbol, TensorOutline *outline) {
     static const char *const KEYS[] = {"type", "shape", "tile", "example", NULL};
-    const YamlNode *type = yaml_get(symbol->node, "type"), *shape = yaml_get(symbol->node, "shape");
-    const YamlNode *tile = yaml_get(symbol->node, "tile"), *example = yaml_get(symbol->node, "example");
+    const YamlNode *type = yaml_get(symbol->node, "type");
+    const YamlNode *shape = yaml_get(symbol->node, "shape");
+    const YamlNode *tile = yaml_get(symbol->node, "tile");
+    const YamlNode *example = yaml_get(symbol->node, "example");
     outline->tensor = (Tensor){.name = symbol->name, .place = symbol->place};
     if (!yaml_map(syntax->diag, symbol->node, "a tensor", KEYS))
         return false;

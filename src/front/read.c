@@ -19,19 +19,23 @@ static Element type_default(Typing *typing, const Symbol *symbol) {
         return (Element){.i = type_constant(typing, symbol->expr, "a param", INT32_MIN, INT32_MAX)};
     if (symbol->kind == SYMBOL_SIZE)
         return (Element){.i = type_constant(typing, symbol->expr, "a size", 0, INT32_MAX)};
-    int value = build_convert(builder, symbol->expr->place, type_expression(typing, symbol->expr), TYPE_F32);
+    ValueId value =
+        build_convert(builder, symbol->expr->place, type_expression(typing, symbol->expr), TYPE_F32);
     if (built(builder, value)->opcode != IR_CONSTANT)
         diag_at(builder->diag, symbol->expr->place, "a scalar's default must be a number, not a tile");
     return built(builder, value)->constant;
 }
 
-static int build_reference(Builder *builder, Opcode opcode, Type type, const Symbol *symbol) {
+static ValueId build_reference(Builder *builder, Opcode opcode, Type type, const Symbol *symbol) {
     Value value = value_of(opcode, type, symbol->place);
-    value.ref = symbol->ref;
+    if (opcode == IR_INDEX)
+        value.loop = symbol->ref;
+    else
+        value.position = symbol->ref;
     return build_value(builder, value);
 }
 
-static int type_argument(Typing *typing, const Symbol *symbol) {
+static ValueId type_argument(Typing *typing, const Symbol *symbol) {
     Builder *builder = &typing->builder;
     Program *program = builder->program;
     Argument argument = {symbol->name, symbol->place, type_default(typing, symbol)};
@@ -50,10 +54,11 @@ static int type_argument(Typing *typing, const Symbol *symbol) {
 }
 
 // The launcher computes these on the host, with integers alone.
-static int type_extent(Typing *typing, const Expr *expr) {
+static ValueId type_extent(Typing *typing, const Expr *expr) {
     Builder *builder = &typing->builder;
-    int first = builder->program->values.count, extent = type_index(typing, expr, "an extent");
-    for (int i = first; i < extent; i++)
+    ValueId first = builder->program->values.count;
+    ValueId extent = type_index(typing, expr, "an extent");
+    for (ValueId i = first; i < extent; i++)
         if (built(builder, i)->type != TYPE_I32 && built(builder, i)->opcode != IR_CONSTANT)
             diag_at(builder->diag, built(builder, i)->place,
                     "an extent is computed with integers alone; use '//' or cdiv");
@@ -89,7 +94,7 @@ static void type_tensor(Typing *typing, const TensorOutline *outline) {
     VEC_PUSH(typing->builder.arena, &typing->builder.program->tensors, tensor);
 }
 
-static int type_grid_index(Typing *typing, const Symbol *symbol) {
+static ValueId type_grid_index(Typing *typing, const Symbol *symbol) {
     Builder *builder = &typing->builder;
     limit_reach(typing, SYMBOL_SIZE, "the grid");
     GridIndex index = {symbol->name, type_extent(typing, symbol->expr)};
@@ -100,7 +105,7 @@ static int type_grid_index(Typing *typing, const Symbol *symbol) {
 static void start_carried(Typing *typing, const Initial *initial, Carried *carried) {
     Builder *builder = &typing->builder;
     builder->line = typing->outline->symbols.at[initial->symbol].name;
-    int init = type_expression(typing, initial->expr);
+    ValueId init = type_expression(typing, initial->expr);
     Value guess = carried->guessed ? carried->guess : *built(builder, init);
     init = build_convert(builder, initial->expr->place, init, guess.type);
     *carried = (Carried){.guess = guess, .guessed = true, .init = init, .carry = -1, .last = -1};
@@ -111,7 +116,7 @@ static void start_carried(Typing *typing, const Initial *initial, Carried *carri
                 value_shape_text(builder->arena, &guess), value_shape_text(builder->arena, given));
 }
 
-static int enter_loop(Typing *typing, const Symbol *index) {
+static ValueId enter_loop(Typing *typing, const Symbol *index) {
     Builder *builder = &typing->builder;
     const LoopOutline *outline = &typing->outline->loops.at[index->ref];
     Loop loop = {.index = index->name, .place = outline->place};
@@ -140,7 +145,7 @@ static void leave_loops(Typing *typing, int region) {
 }
 
 // Gives its value, or -1 for a tensor.
-static int type_symbol(Typing *typing, const Symbol *symbol) {
+static ValueId type_symbol(Typing *typing, const Symbol *symbol) {
     if (symbol->kind == SYMBOL_LINE)
         leave_loops(typing, symbol->ref);
     typing->builder.line = symbol->name;
@@ -170,7 +175,7 @@ static void type_all(Typing *typing) {
         typing->values[i] = -1;
     for (int i = 0; i < outline->symbols.count; i++) {
         int first = program->values.count;
-        int value = typing->values[i] = type_symbol(typing, &outline->symbols.at[i]);
+        ValueId value = typing->values[i] = type_symbol(typing, &outline->symbols.at[i]);
         if (value >= first && program->values.at[value].opcode != IR_LAST)
             program->values.at[value].named = true;
     }

@@ -10,9 +10,9 @@ enum { DEFAULT_TILES = 3 };
 typedef struct Tokens {
     Builder builder;
     const Graph *graph;
-    int tile, trip;
-    int *token; // of each op; -1 until it is built
-    int *carry; // of each op; -1 if no later trip reads it
+    ValueId tile, trip;
+    ValueId *token; // of each op; -1 until it is built
+    CarryId *carry; // of each op; -1 if no later trip reads it
 } Tokens;
 
 static const char *identifier_from(Arena *arena, const char *name) {
@@ -25,20 +25,20 @@ static const char *identifier_from(Arena *arena, const char *name) {
     return identifier;
 }
 
-static int build_named(Builder *builder, Opcode opcode, int ref, const char *name) {
+static ValueId build_named(Builder *builder, Opcode opcode, int position, const char *name) {
     Value value = value_of(opcode, TYPE_I32, builder->program->place);
-    value.ref = ref;
+    value.position = position; // for a loop's index, this is `loop`
     value.named = true;
     builder->line = name;
     return build_value(builder, value);
 }
 
-static int build_size(Builder *builder, const char *name, int size) {
+static ValueId build_size(Builder *builder, const char *name, int size) {
     int ref = VEC_PUSH(builder->arena, &builder->program->sizes, (Argument){.name = name, .value.i = size});
     return build_named(builder, IR_SIZE, ref, name);
 }
 
-static int build_mix(Builder *builder, Place place, int a, int b) {
+static ValueId build_mix(Builder *builder, Place place, ValueId a, ValueId b) {
     return build_apply(builder, place, FN_MIX, (int[3]){a, b});
 }
 
@@ -49,23 +49,23 @@ static void declare_carries(Tokens *tokens) {
             continue;
         const Op *source = &tokens->graph->ops.at[edge->from];
         builder->line = source->name;
-        int index = build_integer(builder, source->place, edge->from);
-        int init = build_mix(builder, source->place, index, build_integer(builder, source->place, -1));
+        ValueId index = build_integer(builder, source->place, edge->from);
+        ValueId init = build_mix(builder, source->place, index, build_integer(builder, source->place, -1));
         tokens->carry[edge->from] =
             VEC_PUSH(builder->arena, &builder->program->carries, (Carry){.name = source->name, .init = init});
     }
 }
 
-static int build_input(Tokens *tokens, const Edge *edge) {
+static ValueId build_input(Tokens *tokens, const Edge *edge) {
     if (!edge->distance)
         return tokens->token[edge->from];
     Value value = value_of(IR_PREV, TYPE_I32, edge->place);
-    value.ref = tokens->carry[edge->from];
+    value.carry = tokens->carry[edge->from];
     value.distance = edge->distance;
     return build_value(&tokens->builder, value);
 }
 
-static void store_token(Tokens *tokens, Place place, int op_index, int token) {
+static void store_token(Tokens *tokens, Place place, ValueId op_index, ValueId token) {
     Access *access = NEW(tokens->builder.arena, Access, 1);
     *access = (Access){.index = {tokens->tile, op_index, tokens->trip}};
     memset(access->end, -1, sizeof access->end);
@@ -85,7 +85,7 @@ static void build_token(Tokens *tokens, int op) {
             build_token(tokens, edge->from);
     Place place = tokens->graph->ops.at[op].place;
     builder->line = tokens->graph->ops.at[op].name;
-    int index = build_integer(builder, place, op);
+    ValueId index = build_integer(builder, place, op);
     int token = build_mix(builder, place, build_mix(builder, place, index, tokens->tile), tokens->trip);
     VEC_EACH (edge, &tokens->graph->edges)
         if (edge->to == op && edge->data)
@@ -107,8 +107,8 @@ void program_of_graph(Arena *arena, const Graph *graph, int trips, Program *prog
     Builder *builder = &tokens.builder;
     build_start(builder);
 
-    int trip_count = build_size(builder, "trips", trips),
-        tile_count = build_size(builder, "tiles", DEFAULT_TILES);
+    ValueId trip_count = build_size(builder, "trips", trips);
+    ValueId tile_count = build_size(builder, "tiles", DEFAULT_TILES);
     Tensor tensor = {.name = "tokens",
                      .type = TYPE_I32,
                      .rank = 3,

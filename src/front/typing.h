@@ -9,36 +9,36 @@
 typedef struct Carried {
     Value guess;  // the shape and type that this pass assumes; the only field that lasts between passes
     bool guessed; // false before the first pass
-    int init, value;
-    int carry; // -1 until something reads it
-    int last;  // its IR_LAST, or -1
+    ValueId init, value;
+    CarryId carry; // -1 until something reads it
+    ValueId last;  // its IR_LAST, or -1
 } Carried;
 
 typedef struct Typing {
     Builder builder;
     const Outline *outline;
-    int *values; // of each symbol; -1 until it is defined
+    ValueId *values; // of each symbol; -1 until it is defined
     Carried *carried;
     SymbolKind reach;    // the last kind of symbol that may be used here
     const char *subject; // what is being typed, where `reach` limits it
 } Typing;
 
-int type_expression(Typing *typing, const Expr *expr);
-int type_line(Typing *typing, const Expr *expr); // also a store or an add_to
-int type_call(Typing *typing, const Expr *call);
+ValueId type_expression(Typing *typing, const Expr *expr);
+ValueId type_line(Typing *typing, const Expr *expr); // also a store or an add_to
+ValueId type_call(Typing *typing, const Expr *call);
 
-int type_index(Typing *typing, const Expr *expr, const char *what); // an i32 scalar value
+ValueId type_index(Typing *typing, const Expr *expr, const char *what); // an i32 scalar value
 int type_constant(Typing *typing, const Expr *expr, const char *what, int least,
                   int most); // the integer itself
 
 // The symbol that a name stands for; NULL, with an error, if there is none or it is out of reach.
 const Symbol *scope_find(Typing *typing, const Expr *name);
-int scope_value(Typing *typing, const Expr *name);
-int scope_prev(Typing *typing, const Expr *name, int distance);
+ValueId scope_value(Typing *typing, const Expr *name);
+ValueId scope_prev(Typing *typing, const Expr *name, int distance);
 // The value of a line as seen from the current region, which may be after its loop.
-int scope_line_value(Typing *typing, const Symbol *symbol, Place place);
+ValueId scope_line_value(Typing *typing, const Symbol *symbol, Place place);
 
-int type_load(Typing *typing, const Expr *call);
-int type_store(Typing *typing, const Expr *call, Opcode opcode);
+ValueId type_load(Typing *typing, const Expr *call);
+ValueId type_store(Typing *typing, const Expr *call, Opcode opcode);
 
 #endif

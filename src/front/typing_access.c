@@ -55,7 +55,7 @@ static Value type_access(Typing *typing, const Expr *call, Opcode opcode, Tensor
     return value;
 }
 
-int type_load(Typing *typing, const Expr *call) {
+ValueId type_load(Typing *typing, const Expr *call) {
     Tensor *tensor = find_tensor(typing, call);
     if (!tensor)
         return build_integer(&typing->builder, call->place, 1);
@@ -75,7 +75,7 @@ static void check_stored(Builder *builder, Place place, const Tensor *tensor, co
                                                                                   : "");
 }
 
-int type_store(Typing *typing, const Expr *call, Opcode opcode) {
+ValueId type_store(Typing *typing, const Expr *call, Opcode opcode) {
     Builder *builder = &typing->builder;
     Tensor *tensor = find_tensor(typing, call);
     if (!tensor)

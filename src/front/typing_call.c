@@ -152,21 +152,21 @@ static const Callee *find_callee(Builder *builder, const Expr *call) {
     return NULL;
 }
 
-static int type_indices(Typing *typing, const Expr *call, Opcode opcode) {
+static ValueId type_indices(Typing *typing, const Expr *call, Opcode opcode) {
     int count = type_constant(typing, call->items.at[0], "the number of indices", 1, MAX_TILE_EXTENT);
     Value value = value_of(opcode, TYPE_I32, call->place);
     value_set_tile(&value, opcode == IR_ROWS ? count : 1, opcode == IR_ROWS ? 1 : count);
     return build_value(&typing->builder, value);
 }
 
-static int type_prev(Typing *typing, const Expr *call) {
+static ValueId type_prev(Typing *typing, const Expr *call) {
     int distance = 1;
     if (call->items.count == 2)
         distance = type_constant(typing, call->items.at[1], "the number of trips", 1, MAX_PREV);
     return scope_prev(typing, call->items.at[0], distance);
 }
 
-static int combine(Builder *builder, Place place, const Callee *callee, const int *operands) {
+static ValueId combine(Builder *builder, Place place, const Callee *callee, const ValueId *operands) {
     switch (callee->opcode) {
     case IR_MMA:
         return build_mma(builder, place, operands[0], operands[1], operands[2]);
@@ -183,7 +183,7 @@ static int combine(Builder *builder, Place place, const Callee *callee, const in
 }
 
 // With many arguments, f(a, b, c) is f(f(a, b), c).
-static int type_over_values(Typing *typing, const Expr *call, const Callee *callee) {
+static ValueId type_over_values(Typing *typing, const Expr *call, const Callee *callee) {
     int operands[3] = {-1, -1, -1}, count = 0;
     VEC_EACH (argument, &call->items) {
         if (callee->most == MANY && count == 2) {
@@ -195,7 +195,7 @@ static int type_over_values(Typing *typing, const Expr *call, const Callee *call
     return combine(&typing->builder, call->place, callee, operands);
 }
 
-int type_call(Typing *typing, const Expr *call) {
+ValueId type_call(Typing *typing, const Expr *call) {
     const Callee *callee = find_callee(&typing->builder, call);
     if (!callee)
         return build_integer(&typing->builder, call->place, 1);
@@ -215,7 +215,7 @@ int type_call(Typing *typing, const Expr *call) {
     }
 }
 
-int type_line(Typing *typing, const Expr *expr) {
+ValueId type_line(Typing *typing, const Expr *expr) {
     const Callee *callee = expr->kind == EXPR_CALL ? find_callee(&typing->builder, expr) : NULL;
     if (callee && opcode_has(callee->opcode, WRITES_MEMORY))
         return type_store(typing, expr, callee->opcode);

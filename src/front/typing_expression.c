@@ -4,9 +4,9 @@
 
 #include <math.h>
 
-int type_index(Typing *typing, const Expr *expr, const char *what) {
+ValueId type_index(Typing *typing, const Expr *expr, const char *what) {
     Builder *builder = &typing->builder;
-    int index = type_expression(typing, expr);
+    ValueId index = type_expression(typing, expr);
     const Value *value = built(builder, index);
     if (value->tile)
         return build_error(builder, expr->place, "%s must be a scalar, not a tile of %s", what,
@@ -37,20 +37,21 @@ int type_constant(Typing *typing, const Expr *expr, const char *what, int least,
     return (int)max_of(least, min_of(integer, most));
 }
 
-static int type_operator(Typing *typing, const Expr *expr) {
-    int operands[3] = {0};
+static ValueId type_operator(Typing *typing, const Expr *expr) {
+    ValueId operands[3] = {0};
     for (int i = 0; i < expr->items.count; i++)
         operands[i] = type_expression(typing, expr->items.at[i]);
     return build_apply(&typing->builder, expr->place, expr->function, operands);
 }
 
 // a < b < c means a < b and b < c.
-static int type_chain(Typing *typing, const Expr *chain) {
-    int left = type_expression(typing, chain->items.at[0]), all = -1;
+static ValueId type_chain(Typing *typing, const Expr *chain) {
+    int left = type_expression(typing, chain->items.at[0]);
+    ValueId all = -1;
     for (int i = 1; i < chain->items.count; i++) {
         const Expr *link = chain->items.at[i];
-        int right = type_expression(typing, link->items.at[0]);
-        int holds = build_apply(&typing->builder, link->place, link->function, (int[3]){left, right});
+        ValueId right = type_expression(typing, link->items.at[0]);
+        ValueId holds = build_apply(&typing->builder, link->place, link->function, (int[3]){left, right});
         all = all < 0 ? holds : build_apply(&typing->builder, link->place, FN_AND, (int[3]){all, holds});
         left = right;
     }
@@ -81,10 +82,12 @@ static int type_range(Typing *typing, const Expr *range, const char *unit, int *
     return start;
 }
 
-static int type_slice(Typing *typing, const Expr *expr) {
+static ValueId type_slice(Typing *typing, const Expr *expr) {
     Builder *builder = &typing->builder;
-    int operand = type_expression(typing, expr->items.at[0]), ranges = expr->items.count - 1;
-    Value whole = *built(builder, operand), value = value_of(IR_SLICE, whole.type, expr->place);
+    ValueId operand = type_expression(typing, expr->items.at[0]);
+    int ranges = expr->items.count - 1;
+    Value whole = *built(builder, operand);
+    Value value = value_of(IR_SLICE, whole.type, expr->place);
     if (ranges < 1 || ranges > 2)
         return build_error(builder, expr->place, "a tile takes one or two ranges, not %d", ranges);
     if (!whole.tile)
@@ -96,7 +99,7 @@ static int type_slice(Typing *typing, const Expr *expr) {
     return value.rows == whole.rows && value.cols == whole.cols ? operand : build_value(builder, value);
 }
 
-int type_expression(Typing *typing, const Expr *expr) {
+ValueId type_expression(Typing *typing, const Expr *expr) {
     Builder *builder = &typing->builder;
     switch (expr->kind) {
     case EXPR_NUMBER:

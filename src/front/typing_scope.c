@@ -13,7 +13,7 @@ static int symbol_index(const Typing *typing, const Symbol *symbol) {
     return (int)(symbol - typing->outline->symbols.at);
 }
 
-static Carried *find_carried(const Typing *typing, const Symbol *symbol, int loop) {
+static Carried *find_carried(const Typing *typing, const Symbol *symbol, LoopId loop) {
     for (int i = 0; i < typing->outline->initials.count; i++) {
         const Initial *initial = &typing->outline->initials.at[i];
         if (initial->symbol == symbol_index(typing, symbol) && initial->loop == loop)
@@ -29,7 +29,7 @@ static Value read_carried(Typing *typing, Carried *carried, Opcode opcode, Place
     Value value = value_of(opcode, carried->guess.type, place);
     if (carried->guess.tile)
         value_set_tile(&value, carried->guess.rows, carried->guess.cols);
-    value.ref = carried->carry;
+    value.carry = carried->carry;
     return value;
 }
 
@@ -60,9 +60,10 @@ const Symbol *scope_find(Typing *typing, const Expr *name) {
     return NULL;
 }
 
-int scope_line_value(Typing *typing, const Symbol *symbol, Place place) {
+ValueId scope_line_value(Typing *typing, const Symbol *symbol, Place place) {
     Builder *builder = &typing->builder;
-    int value = typing->values[symbol_index(typing, symbol)], left = level(typing);
+    ValueId value = typing->values[symbol_index(typing, symbol)];
+    int left = level(typing);
     if (value < 0)
         return build_error(builder, place,
                            symbol->loop >= 0 && symbol->loop < left
@@ -86,7 +87,7 @@ int scope_line_value(Typing *typing, const Symbol *symbol, Place place) {
 }
 
 // The file's own names come before these.
-static int find_constant(Typing *typing, const Expr *name) {
+static ValueId find_constant(Typing *typing, const Expr *name) {
     if (names_find(&typing->outline->names, name->name) >= 0)
         return -1;
     if (!strcmp(name->name, "inf"))
@@ -98,9 +99,9 @@ static int find_constant(Typing *typing, const Expr *name) {
     return -1;
 }
 
-int scope_value(Typing *typing, const Expr *name) {
+ValueId scope_value(Typing *typing, const Expr *name) {
     Builder *builder = &typing->builder;
-    int constant = find_constant(typing, name);
+    ValueId constant = find_constant(typing, name);
     if (constant >= 0)
         return constant;
     const Symbol *symbol = scope_find(typing, name);
@@ -114,12 +115,12 @@ int scope_value(Typing *typing, const Expr *name) {
     if (symbol->loop >= level(typing))
         return build_error(builder, name->place, "the index '%s' has a value only inside its loop",
                            symbol->name);
-    int value = typing->values[symbol_index(typing, symbol)];
+    ValueId value = typing->values[symbol_index(typing, symbol)];
     return value >= 0 ? value
                       : build_error(builder, name->place, "'%s' is used before it is defined", symbol->name);
 }
 
-int scope_prev(Typing *typing, const Expr *name, int distance) {
+ValueId scope_prev(Typing *typing, const Expr *name, int distance) {
     Builder *builder = &typing->builder;
     if (name->kind != EXPR_NAME)
         return build_error(builder, name->place,

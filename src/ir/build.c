@@ -21,7 +21,7 @@ const char *value_shape_text(Arena *arena, const Value *value) {
     return value->tile ? arena_printf(arena, "[%d, %d]", value->rows, value->cols) : "a scalar";
 }
 
-static const char *shape_of(const Builder *builder, int value) {
+static const char *shape_of(const Builder *builder, ValueId value) {
     return value_shape_text(builder->arena, built(builder, value));
 }
 
@@ -54,7 +54,7 @@ void build_loop_end(Builder *builder) {
     loop->after = builder->region;
 }
 
-int build_value(Builder *builder, Value value) {
+ValueId build_value(Builder *builder, Value value) {
     if (value.rows > MAX_TILE_EXTENT || value.cols > MAX_TILE_EXTENT ||
         (int64_t)value.rows * value.cols > MAX_TILE_ELEMENTS) {
         diag_at(builder->diag, value.place,
@@ -68,17 +68,17 @@ int build_value(Builder *builder, Value value) {
     return VEC_PUSH(builder->arena, &builder->program->values, value);
 }
 
-int build_constant(Builder *builder, Place place, Type type, Element constant) {
+ValueId build_constant(Builder *builder, Place place, Type type, Element constant) {
     Value value = value_of(IR_CONSTANT, type, place);
     value.constant = constant;
     return build_value(builder, value);
 }
 
-int build_integer(Builder *builder, Place place, int integer) {
+ValueId build_integer(Builder *builder, Place place, int integer) {
     return build_constant(builder, place, TYPE_I32, (Element){.i = integer});
 }
 
-int build_error(Builder *builder, Place place, const char *format, ...) {
+ValueId build_error(Builder *builder, Place place, const char *format, ...) {
     if (builder->diag->status == STATUS_OK) {
         Text message = {.arena = builder->arena};
         va_list args;
@@ -91,7 +91,8 @@ int build_error(Builder *builder, Place place, const char *format, ...) {
 }
 
 // The operands already have the types that the function takes.
-static int apply_typed(Builder *builder, Place place, Function function, Type type, const int *operands) {
+static ValueId apply_typed(Builder *builder, Place place, Function function, Type type,
+                           const ValueId *operands) {
     Value value = value_of(IR_APPLY, type, place);
     value.function = function;
     Element constants[3] = {0};
@@ -99,7 +100,8 @@ static int apply_typed(Builder *builder, Place place, Function function, Type ty
     int arity = function_arity(function);
     for (int i = 0; i < arity; i++) {
         const Value *operand = built(builder, operands[i]);
-        int rows = (int)max_of(value.rows, operand->rows), cols = (int)max_of(value.cols, operand->cols);
+        int rows = (int)max_of(value.rows, operand->rows);
+        int cols = (int)max_of(value.cols, operand->cols);
         if (!value_broadcasts_to(&value, rows, cols) || !value_broadcasts_to(operand, rows, cols))
             diag_at(builder->diag, place, "the shapes %s and %s do not broadcast in '%s'",
                     value_shape_text(builder->arena, &value), shape_of(builder, operands[i]),
@@ -117,7 +119,7 @@ static int apply_typed(Builder *builder, Place place, Function function, Type ty
 }
 
 // One side of every conversion is f32.
-int build_convert(Builder *builder, Place place, int operand, Type type) {
+ValueId build_convert(Builder *builder, Place place, ValueId operand, Type type) {
     Type from = built(builder, operand)->type;
     if (from == type)
         return operand;
@@ -126,7 +128,7 @@ int build_convert(Builder *builder, Place place, int operand, Type type) {
     return apply_typed(builder, place, FN_CONVERT, type, &operand);
 }
 
-static int condition(Builder *builder, Place place, int operand) {
+static ValueId condition(Builder *builder, Place place, ValueId operand) {
     if (built(builder, operand)->type == TYPE_I32)
         return operand;
     return build_apply(builder, place, FN_NOT_EQUAL, (int[3]){operand, build_integer(builder, place, 0)});
@@ -141,8 +143,10 @@ static void check_divisor(Builder *builder, Place place, Function function, cons
         diag_at(builder->diag, place, "'%s' divides by the constant 0", function_name(function));
 }
 
-int build_apply(Builder *builder, Place place, Function function, const int *operands) {
-    int arity = function_arity(function), conditions = count_conditions(function), converted[3] = {0};
+ValueId build_apply(Builder *builder, Place place, Function function, const ValueId *operands) {
+    int arity = function_arity(function);
+    int conditions = count_conditions(function);
+    ValueId converted[3] = {0};
     Type type = function_has(function, ON_INTEGERS) ? TYPE_I32 : TYPE_F32;
     for (int i = conditions; i < arity; i++) {
         Type given = built(builder, operands[i])->type;
@@ -160,12 +164,12 @@ int build_apply(Builder *builder, Place place, Function function, const int *ope
                        converted);
 }
 
-static void need_tile(Builder *builder, Place place, int operand, const char *what) {
+static void need_tile(Builder *builder, Place place, ValueId operand, const char *what) {
     if (!built(builder, operand)->tile)
         diag_at(builder->diag, place, "%s takes tiles, not scalars", what);
 }
 
-int build_reduce(Builder *builder, Place place, Opcode opcode, Function function, int operand) {
+ValueId build_reduce(Builder *builder, Place place, Opcode opcode, Function function, ValueId operand) {
     need_tile(builder, place, operand, "a reduction");
     Value value = value_of(opcode, built(builder, operand)->type == TYPE_I32 ? TYPE_I32 : TYPE_F32, place);
     value.function = function;
@@ -202,7 +206,7 @@ static void check_factors(Builder *builder, Place place, const Value *a, const V
 }
 
 // An addend that is larger than the product is added afterwards, which broadcasts the product or fails.
-int build_mma(Builder *builder, Place place, int a, int b, int c) {
+ValueId build_mma(Builder *builder, Place place, ValueId a, ValueId b, ValueId c) {
     need_tile(builder, place, a, "mma");
     need_tile(builder, place, b, "mma");
     check_factors(builder, place, built(builder, a), built(builder, b));
@@ -216,7 +220,7 @@ int build_mma(Builder *builder, Place place, int a, int b, int c) {
     return build_value(builder, value);
 }
 
-int build_transpose(Builder *builder, Place place, int operand) {
+ValueId build_transpose(Builder *builder, Place place, ValueId operand) {
     const Value *tile = built(builder, operand);
     if (!tile->tile)
         return operand;
@@ -234,11 +238,12 @@ static Type joined_type(const Builder *builder, Type a, Type b) {
     return builder->tentative && is_narrow_float(b) ? b : TYPE_F32;
 }
 
-int build_join(Builder *builder, Place place, Opcode opcode, int first, int second) {
+ValueId build_join(Builder *builder, Place place, Opcode opcode, ValueId first, ValueId second) {
     const char *name = opcode == IR_HCAT ? "hcat" : "vcat";
     need_tile(builder, place, first, name);
     need_tile(builder, place, second, name);
-    const Value *a = built(builder, first), *b = built(builder, second);
+    const Value *a = built(builder, first);
+    const Value *b = built(builder, second);
     if (opcode == IR_HCAT ? a->rows != b->rows : a->cols != b->cols)
         diag_at(builder->diag, place, "%s needs equal numbers of %s, not %s and %s", name,
                 opcode == IR_HCAT ? "rows" : "columns", shape_of(builder, first), shape_of(builder, second));

@@ -11,13 +11,13 @@ typedef struct Builder {
     Arena *arena;
     Diag *diag;
     Program *program;
-    int region;       // of the values that come next
+    RegionId region;  // of the values that come next
     const char *line; // their name
     bool tentative;   // carried names still have their inits' types, and this pass will not be the last
 } Builder;
 
 // The pointer is valid until the next value is added.
-static inline const Value *built(const Builder *builder, int value) {
+static inline const Value *built(const Builder *builder, ValueId value) {
     return &builder->program->values.at[value];
 }
 
@@ -32,19 +32,20 @@ void build_start(Builder *builder); // of a program that has no region yet
 void build_loop_start(Builder *builder, Loop loop);
 void build_loop_end(Builder *builder); // of the innermost loop that is open
 
-int build_value(Builder *builder, Value value);
-int build_constant(Builder *builder, Place place, Type type, Element constant);
-int build_integer(Builder *builder, Place place, int integer);
-int build_convert(Builder *builder, Place place, int operand, Type type);
-int build_apply(Builder *builder, Place place, Function function, const int *operands);
+ValueId build_value(Builder *builder, Value value);
+ValueId build_constant(Builder *builder, Place place, Type type, Element constant);
+ValueId build_integer(Builder *builder, Place place, int integer);
+ValueId build_convert(Builder *builder, Place place, ValueId operand, Type type);
+ValueId build_apply(Builder *builder, Place place, Function function, const ValueId *operands);
 
 // `function` is FN_ADD, FN_MIN or FN_MAX.
-int build_reduce(Builder *builder, Place place, Opcode opcode, Function function, int operand);
-int build_mma(Builder *builder, Place place, int a, int b, int c); // c may be -1
-int build_transpose(Builder *builder, Place place, int operand);
-int build_join(Builder *builder, Place place, Opcode opcode, int first, int second);
+ValueId build_reduce(Builder *builder, Place place, Opcode opcode, Function function, ValueId operand);
+ValueId build_mma(Builder *builder, Place place, ValueId a, ValueId b, ValueId c); // c may be -1
+ValueId build_transpose(Builder *builder, Place place, ValueId operand);
+ValueId build_join(Builder *builder, Place place, Opcode opcode, ValueId first, ValueId second);
 
 // Records an error, and gives a stand-in for the value that could not be made.
-int build_error(Builder *builder, Place place, const char *format, ...) __attribute__((format(printf, 3, 4)));
+ValueId build_error(Builder *builder, Place place, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 #endif

@@ -27,7 +27,7 @@ static void print_access(Text *out, const Program *program, const Access *access
     text_add(out, "]");
 }
 
-static void print_value(Text *out, const Program *program, int index) {
+static void print_value(Text *out, const Program *program, ValueId index) {
     const Value *value = &program->values.at[index];
     value_print_name(out, program, index);
     text_printf(out, ": %s", type_name(value->type));
@@ -37,7 +37,7 @@ static void print_value(Text *out, const Program *program, int index) {
     if (value->opcode == IR_APPLY || value_has(value, REDUCES))
         text_add(out, function_name(value->function));
     if (value_has(value, READS_CARRY))
-        text_printf(out, " %s", program->carries.at[value->ref].name);
+        text_printf(out, " %s", program->carries.at[value->carry].name);
     if (value->opcode == IR_PREV)
         text_printf(out, " %d", value->distance);
     if (value->access)
@@ -51,7 +51,7 @@ static void print_value(Text *out, const Program *program, int index) {
     text_add(out, "\n");
 }
 
-static void print_loop(Text *out, const Program *program, int index) {
+static void print_loop(Text *out, const Program *program, LoopId index) {
     const Loop *loop = &program->loops.at[index];
     text_printf(out, "%*sloop %s from ", 2 * region_level(program, loop->before), "", loop->index);
     value_print_name(out, program, loop->from);

@@ -9,7 +9,7 @@
 
 enum { MAX_RANK = 8, MAX_LOOPS = 4, MAX_PREV = 16, MAX_TILE_EXTENT = 1 << 16, MAX_TILE_ELEMENTS = 1 << 20 };
 
-enum { MAX_REGIONS = 2 * MAX_LOOPS + 1 };
+#define MAX_REGIONS (2 * MAX_LOOPS + 1)
 enum { MAX_ARGS = 3, MAX_OPERANDS = MAX_ARGS + 2 * MAX_RANK };
 
 // The operands of an IR_MMA.
@@ -17,9 +17,9 @@ enum { ARG_A, ARG_B, ARG_ADDEND };
 
 // A position in a tensor. Indices and ends are i32 scalar values.
 typedef struct Access {
-    int tensor;
-    int index[MAX_RANK];
-    int end[MAX_RANK]; // or -1
+    TensorId tensor;
+    ValueId index[MAX_RANK];
+    ValueId end[MAX_RANK]; // or -1
 } Access;
 
 // One operation and its result. Values are sorted by region, and come after their operands. Every conversion
@@ -29,10 +29,9 @@ typedef struct Value {
     Type type;
     bool tile; // false for a scalar, which depends on no tile, and whose shape is 1 x 1
     int rows, cols;
-    int region;
-    int args[MAX_ARGS]; // NONE where unused
+    RegionId region;
+    ValueId args[MAX_ARGS]; // NONE where unused
     union {
-        int ref;
         int position;
         LoopId loop;
         CarryId carry;
@@ -49,9 +48,9 @@ typedef struct Value {
 // A name that `prev` reads, or that is used after its loop.
 typedef struct Carry {
     const char *name;
-    int loop;
-    int value; // of this loop's own regions or an earlier one
-    int init;  // from before the loop; of the same type as `value`, and broadcasts to its shape
+    LoopId loop;
+    ValueId value; // of this loop's own regions or an earlier one
+    ValueId init;  // from before the loop; of the same type as `value`, and broadcasts to its shape
 } Carry;
 
 // A stretch of values with no loop in it. Regions are numbered in the order of the program's text.
@@ -64,7 +63,7 @@ typedef struct Region {
 // A loop's body is its regions from `first` to `last`, with an inner loop between each two of its own.
 typedef struct Loop {
     const char *index;
-    int from, to; // i32 scalar values from before the loop
+    ValueId from, to; // i32 scalar values from before the loop
     Place place;
     RegionId before, first, last, after;
 } Loop;
@@ -74,7 +73,7 @@ typedef struct Tensor {
     Place place;
     Type type;
     int rank;
-    int shape[MAX_RANK]; // i32 values over sizes alone; a negative one counts as 0
+    ValueId shape[MAX_RANK]; // i32 values over sizes alone; a negative one counts as 0
     // The dimensions along which a tile's rows and columns run, or -1; both are -1 without a `tile`.
     int row_dim, col_dim;
     int tile_rows, tile_cols;
@@ -91,7 +90,7 @@ typedef struct Argument {
 
 typedef struct GridIndex {
     const char *name;
-    int extent; // an i32 value over sizes alone; a negative one counts as 0
+    ValueId extent; // an i32 value over sizes alone; a negative one counts as 0
 } GridIndex;
 
 // The values of params[param] that tuning tries.

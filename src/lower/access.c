@@ -9,29 +9,31 @@ static const Tensor *tensor_of(const Lowering *l, const Value *value) {
     return &l->program->tensors.at[value->access->tensor];
 }
 
-static int extent_node(const Lowering *l, const Value *value, int dim) {
+static NodeId extent_node(const Lowering *l, const Value *value, int dim) {
     return l->kernel->shapes.at[value->access->tensor * MAX_RANK + dim];
 }
 
-static int both(Lowering *l, int a, int b) {
+static NodeId both(Lowering *l, NodeId a, NodeId b) {
     return node_binary(l, FN_AND, a, b);
 }
 
-static Range range_at(const Lowering *l, int node) {
+static Range range_at(const Lowering *l, NodeId node) {
     return node_at(l->kernel, node)->range;
 }
 
-static int not_negative(Lowering *l, int index) {
+static NodeId not_negative(Lowering *l, NodeId index) {
     if (range_is_natural(range_at(l, index)))
         return node_int(l, 1);
     return node_binary(l, FN_GREATER_EQUAL, index, node_int(l, 0));
 }
 
 // Sets ARG_INSIDE and the indices, for the element at `row` and `col` of the tile.
-static void address_threads(Lowering *l, const Value *value, int row, int col, int when, Node *node) {
+static void address_threads(Lowering *l, const Value *value, NodeId row, NodeId col, NodeId when,
+                            Node *node) {
     const Tensor *tensor = tensor_of(l, value);
     for (int d = 0; d < tensor->rank; d++) {
-        int index = scalar_node(l, value->access->index[d]), end = extent_node(l, value, d);
+        NodeId index = scalar_node(l, value->access->index[d]);
+        NodeId end = extent_node(l, value, d);
         if (d == tensor->row_dim || d == tensor->col_dim)
             index = node_binary(l, FN_ADD, index, d == tensor->row_dim ? row : col);
         if (value->access->end[d] != NONE)
@@ -44,10 +46,10 @@ static void address_threads(Lowering *l, const Value *value, int row, int col, i
     node->count = ARG_INDEX + tensor->rank;
 }
 
-int element_node(Lowering *l, int v) {
+NodeId element_node(Lowering *l, ValueId v) {
     const Value *value = value_at(l, v);
-    Node node = {.kind = NODE_ELEMENT, .type = value->type, .ref = value->access->tensor};
-    int zero = node_int(l, 0);
+    Node node = {.kind = NODE_ELEMENT, .type = value->type, .tensor = value->access->tensor};
+    NodeId zero = node_int(l, 0);
     address_threads(l, value, zero, zero, node_int(l, 1), &node);
     return node_make(l, node);
 }
@@ -61,24 +63,25 @@ static bool can_be_mapped(const Lowering *l, const Value *value) {
     return tensor->rank <= MAX_MAP_RANK && tensor->col_dim == tensor->rank - 1 && !unaligned;
 }
 
-static int is_aligned(Lowering *l, int index, Type type) {
+static NodeId is_aligned(Lowering *l, NodeId index, Type type) {
     int elements = 8 * MAP_ALIGNMENT / type_bits(type);
     if (range_at(l, index).zero_bits >= __builtin_ctz((unsigned)elements))
         return node_int(l, 1);
-    int rest = node_binary(l, FN_BIT_AND, index, node_int(l, elements - 1));
+    NodeId rest = node_binary(l, FN_BIT_AND, index, node_int(l, elements - 1));
     return node_binary(l, FN_EQUAL, rest, node_int(l, 0));
 }
 
 // Whether a tile with this side may start before the tensor and reach into it.
-static bool may_straddle(const Lowering *l, int origin, int side) {
+static bool may_straddle(const Lowering *l, NodeId origin, int side) {
     return range_meets(range_at(l, origin), 1 - side, -1);
 }
 
 // TMA stores no box at a negative coordinate. A tile that would wrap around to one lies outside the tensor,
 // as does one that lies wholly at negative ones, so both are moved to TMA_OUTSIDE. One that straddles 0
 // stays.
-static int store_origin(Lowering *l, int origin, int side) {
-    int outside = node_int(l, TMA_OUTSIDE), moved = origin;
+static NodeId store_origin(Lowering *l, NodeId origin, int side) {
+    NodeId outside = node_int(l, TMA_OUTSIDE);
+    NodeId moved = origin;
     if (signed_range(l, origin).high + side - 1 > INT32_MAX)
         moved = node_binary(l, FN_MIN, origin, outside);
     if (may_straddle(l, origin, side))
@@ -87,7 +90,7 @@ static int store_origin(Lowering *l, int origin, int side) {
 }
 
 // How many elements from `index` on lie before `end`. It wraps only for a box that lies before the tensor.
-static int room_before(Lowering *l, int end, int index) {
+static NodeId room_before(Lowering *l, NodeId end, NodeId index) {
     const Range operands[] = {range_at(l, end), range_at(l, index)};
     if (range_may_wrap(FN_SUB, operands)) {
         end = node_binary(l, FN_MAX, end, node_int(l, 0));
@@ -102,12 +105,16 @@ static int room_before(Lowering *l, int end, int index) {
 static void address_tma(Lowering *l, const Value *value, Window box, int rows, bool mappable, Node *node) {
     const Tensor *tensor = tensor_of(l, value);
     bool stores = value->opcode != IR_LOAD;
-    int rank = tensor->rank, *indices = &node->args[ARG_TMA_INDEX(rank)];
-    int usable = node_int(l, mappable), exists = node_int(l, 1);
+    int rank = tensor->rank;
+    NodeId *indices = &node->args[ARG_TMA_INDEX(rank)];
+    NodeId usable = node_int(l, mappable);
+    NodeId exists = node_int(l, 1);
     node->args[ARG_TMA_ROWS(rank)] = node_int(l, rows);
     for (int d = 0; d < rank; d++) {
-        bool down = d == tensor->row_dim, across = d == tensor->col_dim;
-        int origin = scalar_node(l, value->access->index[d]), side = access_extent(l->program, value, d);
+        bool down = d == tensor->row_dim;
+        bool across = d == tensor->col_dim;
+        NodeId origin = scalar_node(l, value->access->index[d]);
+        int side = access_extent(l->program, value, d);
         indices[d] = node_offset(l, stores ? store_origin(l, origin, side) : origin, across * box.left);
         if (down && stores)
             indices[d] = node_binary(l, FN_ADD, indices[d], node_top(l, box.top, value->rows));
@@ -116,12 +123,12 @@ static void address_tma(Lowering *l, const Value *value, Window box, int rows, b
             usable = both(l, usable, not_negative(l, indices[d]));
         if (value->access->end[d] == NONE)
             continue;
-        int end = scalar_node(l, value->access->end[d]);
+        NodeId end = scalar_node(l, value->access->end[d]);
         if (!down && !across) {
             exists = both(l, exists, node_binary(l, FN_LESS, indices[d], end));
             continue;
         }
-        int room = room_before(l, end, indices[d]);
+        NodeId room = room_before(l, end, indices[d]);
         if (down && !stores)
             node->args[ARG_TMA_ROWS(rank)] = room;
         else
@@ -133,24 +140,24 @@ static void address_tma(Lowering *l, const Value *value, Window box, int rows, b
     node->count = ARG_TMA_INDEX(rank) + rank;
 }
 
-static int add_transfer(Lowering *l, const Value *value, Node node, Transfer transfer) {
+static TransferId add_transfer(Lowering *l, const Value *value, Node node, Transfer transfer) {
     int rank = tensor_of(l, value)->rank;
     const Node *usable = node_at(l->kernel, node.args[ARG_TMA_USABLE(rank)]);
     transfer.tensor = value->access->tensor;
     transfer.tma = !node_is_zero(usable);
     transfer.threads = !node_is_true(usable);
-    node.ref = VEC_PUSH(l->arena, &l->kernel->transfers, transfer);
+    node.transfer = VEC_PUSH(l->arena, &l->kernel->transfers, transfer);
     VEC_PUSH(l->arena, &l->effects, node_make(l, node));
-    return node.ref;
+    return node.transfer;
 }
 
-int fetched_buffer(Lowering *l, int v) {
-    if (l->facts[v].fetched != NONE)
-        return l->facts[v].fetched;
+BufferId fetched_buffer(Lowering *l, ValueId v) {
+    if (l->info[v].fetched != NONE)
+        return l->info[v].fetched;
     const Value *value = value_at(l, v);
     const Tensor *tensor = tensor_of(l, value);
     bool line = tensor->row_dim == NONE;
-    int buffer = l->facts[v].fetched =
+    BufferId buffer = l->info[v].fetched =
         buffer_add(l, v, value->name, tensor->type, value->rows, value->cols, line);
     l->kernel->buffers.at[buffer].fetched = true;
 
@@ -158,13 +165,14 @@ int fetched_buffer(Lowering *l, int v) {
     Node node = {.kind = NODE_FETCH};
     // Threads also fill the buffer's padding, which for a matrix is settled later.
     int cols = line ? layout_plain(tensor->type, 1, value->cols).cols : MAX_TILE_EXTENT;
-    int row = node_row_below(l, MAX_TILE_EXTENT), col = node_col(l, cols);
+    NodeId row = node_row_below(l, MAX_TILE_EXTENT);
+    NodeId col = node_col(l, cols);
     address_threads(l, value, row, col, node_int(l, 1), &node);
     // Threads copy a line of words without waiting for it, and put no demand on the tensor's strides.
     bool by_words = line && type_bits(tensor->type) == 32;
     address_tma(l, value, (Window){.width = value->cols}, value->rows, !by_words && can_be_mapped(l, value),
                 &node);
-    int index =
+    TransferId index =
         add_transfer(l, value, node, (Transfer){.buffer = buffer, .by_words = by_words, .rows = value->rows});
     Transfer *transfer = &l->kernel->transfers.at[index];
     transfer->trims = transfer->tma && !line && value->access->end[tensor->row_dim] != NONE;
@@ -173,17 +181,19 @@ int fetched_buffer(Lowering *l, int v) {
     return buffer;
 }
 
-int fetched_window(Lowering *l, int value, Window window, int distance) {
-    int buffer = fetched_buffer(l, value), row = window_row(l, window), col = window_col(l, window);
+NodeId fetched_window(Lowering *l, ValueId value, Window window, int distance) {
+    BufferId buffer = fetched_buffer(l, value);
+    NodeId row = window_row(l, window);
+    NodeId col = window_col(l, window);
     return buffer_read(l, buffer, window.transposed ? col : row, window.transposed ? row : col, distance);
 }
 
 // Which threads store which elements of a window: none of its padding, and each element once.
-static int owned(Lowering *l, const Value *value, Window window) {
+static NodeId owned(Lowering *l, const Value *value, Window window) {
     int rows = frame_rows(value, window.transposed) - window.top;
     int cols = frame_cols(value, window.transposed) - window.left;
-    int when = node_int(l, 1);
-    if (rows < l->kernel->part_rows)
+    NodeId when = node_int(l, 1);
+    if (rows < l->kernel->subtile_rows)
         when = node_binary(l, FN_LESS, node_row(l), node_int(l, rows));
     if (cols < window.width)
         when = both(l, when, node_binary(l, FN_LESS, node_col(l, window.width), node_int(l, cols)));
@@ -202,10 +212,10 @@ static bool can_be_staged(const Lowering *l, const Value *value, Window window) 
 
 // Whether an index is another in each trip of a loop, whatever the loops inside it do. A multiple of it by
 // 2^zero_bits is wanted, and that wraps around to the same value after 2^(32 - zero_bits) trips.
-static bool steps_with(const Lowering *l, int index, int loop, int zero_bits) {
+static bool steps_with(const Lowering *l, NodeId index, LoopId loop, int zero_bits) {
     const Node *node = node_at(l->kernel, index);
     if (node->kind == NODE_TRIP)
-        return node->ref == loop && zero_bits <= MOST_STEP_ZERO_BITS;
+        return node->loop == loop && zero_bits <= MOST_STEP_ZERO_BITS;
     if (node->kind == NODE_COPY)
         return steps_with(l, node->args[0], loop, zero_bits);
     if (!node_applies(node, FN_ADD) && !node_applies(node, FN_SUB) && !node_applies(node, FN_MUL))
@@ -221,7 +231,7 @@ static bool steps_with(const Lowering *l, int index, int loop, int zero_bits) {
 }
 
 static bool may_repeat(Lowering *l, const Value *value) {
-    for (int loop = 0; value->opcode == IR_STORE && loop < l->program->loops.count; loop++) {
+    for (LoopId loop = 0; value->opcode == IR_STORE && loop < l->program->loops.count; loop++) {
         if (!loop_contains(loop_at(l->program, loop), value->region))
             continue;
         bool steps = false;
@@ -233,15 +243,16 @@ static bool may_repeat(Lowering *l, const Value *value) {
     return false;
 }
 
-static void store_part(Lowering *l, int v, Window window) {
+static void store_subtile(Lowering *l, ValueId v, Window window) {
     const Value *value = value_at(l, v);
-    int stored = window_node(l, value->args[0], window);
+    NodeId stored = window_node(l, value->args[0], window);
     Node node = {.kind = NODE_STORE, .varies = VARIES_BOTH | VARIES_BY_DATA, .width = window.width};
-    int down = window_row_of(l, value, window), across = window_col(l, window);
-    int when = owned(l, value, window);
+    NodeId down = window_row_of(l, value, window);
+    NodeId across = window_col(l, window);
+    NodeId when = owned(l, value, window);
     address_threads(l, value, window.transposed ? across : down, window.transposed ? down : across, when,
                     &node);
-    int rows = (int)min_of(value->rows - window.top, l->kernel->part_rows);
+    int rows = (int)min_of(value->rows - window.top, l->kernel->subtile_rows);
     address_tma(l, value, window, rows, can_be_staged(l, value, window), &node);
     node.args[node.count++] = stored;
 
@@ -253,16 +264,16 @@ static void store_part(Lowering *l, int v, Window window) {
     chunk.cols = layout_panel_cols(&chunk);
     Transfer transfer = {.buffer = NONE, .adds = value->opcode == IR_ADD_TO, .rows = rows, .staging = chunk};
     transfer.repeats = may_repeat(l, value);
-    int index = add_transfer(l, value, node, transfer);
+    TransferId index = add_transfer(l, value, node, transfer);
     if (l->kernel->transfers.at[index].tma)
         l->kernel->staging_chunk = (int)max_of(l->kernel->staging_chunk, layout_bytes(&chunk));
 }
 
-void lower_store(Lowering *l, int v) {
-    Home home = l->facts[v].source;
-    for (int part = 0; part < part_count(l, value_at(l, v), home); part++) {
-        Context outer = enter(l, v, part);
-        store_part(l, v, part_window(l, value_at(l, v), home, part));
+void lower_store(Lowering *l, ValueId v) {
+    RegisterLayout layout = l->info[v].source;
+    for (int subtile = 0; subtile < subtile_count(l, value_at(l, v), layout); subtile++) {
+        Context outer = enter(l, v, subtile);
+        store_subtile(l, v, subtile_window(l, value_at(l, v), layout, subtile));
         l->context = outer;
     }
 }

@@ -28,15 +28,15 @@ static void count_shared(const Kernel *kernel, int groups, int64_t *fixed, int64
     *largest = NULL;
     VEC_EACH (transfer, &kernel->transfers)
         *fixed += transfer->trims * BARRIER_BYTES;
-    VEC_EACH (site, &kernel->sites)
-        *fixed += (int64_t)(site->tenants.count + 1) * RESERVED_TMEM_SLOTS * 2 * BARRIER_BYTES;
+    VEC_EACH (allocation, &kernel->allocations)
+        *fixed += (int64_t)(allocation->buffers.count + 1) * RESERVED_TMEM_SLOTS * 2 * BARRIER_BYTES;
     bool *counted = NEW(kernel->arena, bool, kernel->buffers.count);
     VEC_EACH (task, &kernel->tasks) {
-        if (task->buffer == NONE || counted[task->buffer] || buffer_site(kernel, task->buffer))
+        if (task->buffer == NONE || counted[task->buffer] || buffer_allocation(kernel, task->buffer))
             continue;
         const Buffer *buffer = &kernel->buffers.at[task->buffer];
         counted[task->buffer] = true;
-        if (buffer->ring == NONE) // each team has a slot of its own
+        if (buffer->graph_ring == NONE) // each team has a slot of its own
             *fixed += (int64_t)kernel->teams * slot_bytes(buffer);
         else
             *rings += slot_bytes(buffer);
@@ -87,12 +87,12 @@ bool fit_machine(Lowering *l) {
 // Only `prev` of a load keeps more than one slot of a ring at any interval.
 static int64_t delayed_bytes(const Kernel *kernel) {
     int64_t bytes = 0;
-    for (int b = 0; b < kernel->buffers.count; b++) {
+    for (BufferId b = 0; b < kernel->buffers.count; b++) {
         int distance = 0;
         VEC_EACH (task, &kernel->tasks)
             VEC_EACH (input, &task->buffers)
-                distance =
-                    (int)max_of(distance, input->from == b && !buffer_site(kernel, b) ? input->distance : 0);
+                distance = (int)max_of(
+                    distance, input->from == b && !buffer_allocation(kernel, b) ? input->distance : 0);
         bytes += (int64_t)distance * slot_bytes(&kernel->buffers.at[b]);
     }
     return bytes;
@@ -126,7 +126,7 @@ static bool refuse_registers(Diag *diag, const Kernel *kernel, int groups) {
 }
 
 bool lower_explain_misfit(Diag *diag, const Kernel *kernel) {
-    int groups = kernel->graph.machine.groups - kernel->issues;
+    int groups = kernel->graph.machine.groups - kernel->has_issuer;
     int64_t fixed, rings;
     const Buffer *buffer;
     count_shared(kernel, groups, &fixed, &rings, &buffer);

@@ -38,17 +38,17 @@ static void count_conversion(Counter *c, const Node *node, int elements) {
 
 static void count_reduction(Counter *c, const Node *node, int elements) {
     const Target *target = c->kernel->target;
-    static const int SHUFFLE_ROUNDS[] = {[REACH_THREAD] = 0, [REACH_ROW] = 2, [REACH_WARP] = 3};
-    int rounds = SHUFFLE_ROUNDS[node->reach];
-    int combined = node->ref == REACH_THREAD ? elements * node->left / 4
-                                             : elements * (rounds + (node->ref == REACH_WARP));
+    static const int SHUFFLE_ROUNDS[] = {[SCOPE_THREAD] = 0, [SCOPE_ROW] = 2, [SCOPE_WARP] = 3};
+    int rounds = SHUFFLE_ROUNDS[node->scope];
+    int combined = node->scope == SCOPE_THREAD ? elements * node->left / 4
+                                               : elements * (rounds + (node->scope == SCOPE_WARP));
     const Node *operand = node_at(c->kernel, node->args[0]);
-    if (node->function == FN_ADD && node->ref == REACH_THREAD && operand->kind == NODE_APPLY &&
+    if (node->function == FN_ADD && node->scope == SCOPE_THREAD && operand->kind == NODE_APPLY &&
         operand->function == FN_MUL && !task_input(c->task, node->args[0]))
         combined = 0; // the products are fused with their sum
-    if (node->ref == REACH_THREAD && node->type == TYPE_F32 && node->function != FN_ADD)
+    if (node->scope == SCOPE_THREAD && node->type == TYPE_F32 && node->function != FN_ADD)
         combined /= target->chip->extremum_operands - 1;
-    if (node->ref == REACH_THREAD && node->type == TYPE_F32 && node->function == FN_ADD)
+    if (node->scope == SCOPE_THREAD && node->type == TYPE_F32 && node->function == FN_ADD)
         c->work.paired += combined;
     *(node->function == FN_ADD ? &c->work.fma : &c->work.alu) += combined;
     c->work.shuffle += rounds * elements;
@@ -56,7 +56,7 @@ static void count_reduction(Counter *c, const Node *node, int elements) {
 }
 
 // A warp's access takes at least one 128-byte turn of shared memory.
-static int turns(int accesses) {
+static int wavefront_bytes(int accesses) {
     return accesses * GROUP_WARPS * MAX_PITCH;
 }
 
@@ -86,20 +86,21 @@ static void count_read(Counter *c, const Node *node, int elements) {
     int accesses = reads_singly(node) ? elements : elements / 2;
     int bytes = node->varies & VARIES_BY_ROW ? elements * GROUP_THREADS * type_bits(node->type) / 8 : 0;
     c->work.other += whole ? elements / 8 : accesses;
-    c->work.shared_bytes += (int)max_of(turns(accesses), type_is_float(node->type) ? bytes : 0);
-    int bits = type_bits(c->kernel->buffers.at[node->ref].layout.type);
-    if (bits <= 8 && node->reading == READING_PAIRS) // to take each from its pair
+    c->work.shared_bytes += (int)max_of(wavefront_bytes(accesses), type_is_float(node->type) ? bytes : 0);
+    int bits = type_bits(c->kernel->buffers.at[node->buffer].layout.type);
+    if (bits <= 8 && node->mode == READ_PAIRS) // to take each from its pair
         c->work.alu += bits == 4 ? 2 * elements : elements;
-    c->work.other += address_instructions(&c->kernel->buffers.at[node->ref].layout) +
-                     (node->reading == READING_DOWN ? elements / 4 : 0);
+    c->work.other += address_instructions(&c->kernel->buffers.at[node->buffer].layout) +
+                     (node->mode == READ_DOWN ? elements / 4 : 0);
 }
 
-static void count(Counter *c, int index) {
+static void count(Counter *c, NodeId index) {
     const Node *node = node_at(c->kernel, index);
     if (c->seen[index] || !node->varies || task_input(c->task, index))
         return;
     c->seen[index] = true;
-    int elements = thread_elements(c->kernel, node->varies, node->width), operands = node->count;
+    int elements = thread_elements(c->kernel, node->varies, node->width);
+    int operands = node->count;
     if (is_tensor_read(node)) {
         count_tensor_access(c, elements);
     } else if (node->kind == NODE_READ) {
@@ -120,7 +121,7 @@ static void count(Counter *c, int index) {
         c->work.fma += elements * function_info(node->function)->cost.fma;
         c->work.alu += elements * function_info(node->function)->cost.alu;
         c->work.sfu += elements * function_info(node->function)->cost.sfu;
-        c->work.paired += goes_in_pairs(node) ? elements : 0;
+        c->work.paired += is_vectorisable(node) ? elements : 0;
         if (may_be_polynomial(c->kernel, node))
             count_polynomials(c, elements);
     }
@@ -131,15 +132,15 @@ static void count(Counter *c, int index) {
 static void count_output(Counter *c, const Node *node) {
     const Kernel *kernel = c->kernel;
     int elements = thread_elements(c->kernel, node->varies, node->width);
-    if (node->kind == NODE_SHARE && buffer_site(kernel, node->ref)) {
-        count_tensor_access(c, elements * type_bits(kernel->buffers.at[node->ref].layout.type) / 32);
+    if (node->kind == NODE_SHARE && buffer_allocation(kernel, node->buffer)) {
+        count_tensor_access(c, elements * type_bits(kernel->buffers.at[node->buffer].layout.type) / 32);
         count(c, node->args[SHARE_VALUE]);
         return;
     }
     if (node->kind == NODE_SHARE) {
-        const SharedLayout *layout = &kernel->buffers.at[node->ref].layout;
+        const SharedLayout *layout = &kernel->buffers.at[node->buffer].layout;
         bool pairs = node->whole_rows && type_bits(layout->type) <= 16;
-        c->work.shared_bytes += turns(pairs || !layout->swizzled ? elements / 2 : elements);
+        c->work.shared_bytes += wavefront_bytes(pairs || !layout->swizzled ? elements / 2 : elements);
         int stores = type_bits(layout->type) == 16 && pairs ? elements / 8 : elements;
         c->work.other += address_instructions(layout) + (layout->swizzled ? stores : 2);
         if (only_moves_bytes(node_at(kernel, node->args[SHARE_VALUE]), layout->type))
@@ -148,9 +149,10 @@ static void count_output(Counter *c, const Node *node) {
         count(c, node->args[SHARE_VALUE]);
         return;
     }
-    const Transfer *transfer = &kernel->transfers.at[node->ref];
+    const Transfer *transfer = &kernel->transfers.at[node->transfer];
     if (transfer->tma) { // written to the staging buffer, and read from it
-        c->work.shared_bytes += 2 * kernel->part_rows * node->width * type_bits(transfer->staging.type) / 8;
+        c->work.shared_bytes +=
+            2 * kernel->subtile_rows * node->width * type_bits(transfer->staging.type) / 8;
         int chunks = node->width / transfer->staging.cols;
         if (type_bits(transfer->staging.type) == 32) // to keep rows out of each other's banks
             c->work.alu += elements;
@@ -167,9 +169,9 @@ static void reserve(const Lowering *l, Op *op, int unit, int cycles) {
     VEC_PUSH(l->arena, &op->uses, (Use){.unit = unit, .cycles = cycles, .count = 1});
 }
 
-static void add_traffic(const Lowering *l, Op *op, int channel, int bytes) {
+static void add_traffic(const Lowering *l, Op *op, int bandwidth, int bytes) {
     if (bytes)
-        VEC_PUSH(l->arena, &op->traffic, (Share){channel, bytes});
+        VEC_PUSH(l->arena, &op->traffic, (Share){bandwidth, bytes});
 }
 
 static int shared_cycles(const Target *target, int bytes) {
@@ -191,9 +193,9 @@ int issue_delay(const Kernel *kernel, const Task *mma) {
 }
 
 static int stored_bytes(const Kernel *kernel, const Node *store) {
-    const Transfer *transfer = &kernel->transfers.at[store->ref];
+    const Transfer *transfer = &kernel->transfers.at[store->transfer];
     const Tensor *tensor = &kernel->program->tensors.at[transfer->tensor];
-    int elements = (int)min_of(kernel->part_rows * store->width, tensor->tile_rows * tensor->tile_cols);
+    int elements = (int)min_of(kernel->subtile_rows * store->width, tensor->tile_rows * tensor->tile_cols);
     return elements * type_bits(tensor->type) / 8;
 }
 
@@ -231,7 +233,7 @@ static Op compute_op(const Lowering *l, Task *task) {
 Op tensor_core_op(const Lowering *l, Task *task, int shared_rows) {
     const Target *target = l->kernel->target;
     const Node *node = node_at(l->kernel, task->node);
-    const Product *product = &l->kernel->products.at[node->ref];
+    const Product *product = &l->kernel->products.at[node->product];
     int steps = product->steps.count;
     // An 8-bit step has twice the K at twice the rate. Fewer rows take no less time.
     int cycles = (int)ceil_div((int64_t)steps * target->chip->most_rows * node->width * MMA_STEP_BYTES,
@@ -242,13 +244,14 @@ Op tensor_core_op(const Lowering *l, Task *task, int shared_rows) {
     reserve(l, &op, target->tc, op.cycles);
     add_traffic(l, &op, target->shared_bandwidth, bytes);
     // Each step with its descriptors, and with a NOP if it is wide; the first descriptors; the fence.
-    task->instructions = steps * ((has_register_operand(node) ? 2 : 3) + (node->width > MAX_PART_COLS / 2)) +
-                         task->buffers.count + 2;
+    task->instructions =
+        steps * ((has_register_operand(node) ? 2 : 3) + (node->width > MAX_SUBTILE_COLS / 2)) +
+        task->buffers.count + 2;
     return op;
 }
 
 // How long a ring slot is taken between its release and its next contents' arrival.
-static int fetch_latency(const Kernel *kernel, int buffer) {
+static int fetch_latency(const Kernel *kernel, BufferId buffer) {
     int bytes = layout_bytes(&kernel->buffers.at[buffer].layout);
     return kernel->target->load_latency + bytes * kernel->target->load_cycles_per_kib / 1024;
 }
@@ -257,7 +260,7 @@ Op task_op(const Lowering *l, Task *task) {
     const Kernel *kernel = l->kernel;
     switch (task->kind) {
     case TASK_MMA:
-    case TASK_ISSUE:
+    case TASK_TMEM_MMA:
         return kernel->chip->mma_op(l, task);
     case TASK_WAIT:
         return op_default(task->name, 2 + ring_count(kernel, task) * kernel->target->barrier_arrive);
@@ -265,7 +268,7 @@ Op task_op(const Lowering *l, Task *task) {
         Op op = op_default(task->name, fetch_latency(kernel, task->buffer));
         op.variable_latency = true;
         int bytes = layout_bytes(&kernel->buffers.at[task->buffer].layout);
-        bool multicast = kernel->transfers.at[node_at(kernel, task->node)->ref].multicast;
+        bool multicast = kernel->transfers.at[node_at(kernel, task->node)->transfer].multicast;
         add_traffic(l, &op, kernel->target->shared_bandwidth, bytes);
         add_traffic(l, &op, kernel->target->l2_bandwidth, multicast ? bytes / CLUSTER_BLOCKS : bytes);
         return op;

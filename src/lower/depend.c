@@ -13,7 +13,7 @@ bool may_cross(const Kernel *kernel, const Task *reader, const Input *input) {
            variable->loop == NONE;
 }
 
-void connect_tasks(Lowering *l, int from, int to, Edge edge) {
+void connect_tasks(Lowering *l, TaskId from, TaskId to, Edge edge) {
     edge.from = task_at(l, from)->op;
     edge.to = task_at(l, to)->op;
     edge.place = op_of(l, to)->place;
@@ -34,7 +34,7 @@ int add_ring(Lowering *l, const char *name, int bytes, bool crossing_only) {
                     (Ring){unique, l->kernel->target->shared_memory, slot, 1, crossing_only});
 }
 
-static bool have_same_readers(const Kernel *kernel, int a, int b) {
+static bool have_same_readers(const Kernel *kernel, BufferId a, BufferId b) {
     VEC_EACH (task, &kernel->tasks) {
         unsigned of_a = 0, of_b = 0; // the distances at which it reads each
         VEC_EACH (input, &task->buffers) {
@@ -48,7 +48,7 @@ static bool have_same_readers(const Kernel *kernel, int a, int b) {
 }
 
 static bool can_share_ring(const Kernel *kernel, const Task *task) {
-    return (task->kind == TASK_SHARE && !buffer_site(kernel, task->buffer)) ||
+    return (task->kind == TASK_SHARE && !buffer_allocation(kernel, task->buffer)) ||
            (task->kind == TASK_FETCH && !task_transfer(kernel, task)->trims);
 }
 
@@ -60,17 +60,17 @@ static void assign_ring(Lowering *l, const Task *writer) {
         const Buffer *first = other->kind == writer->kind && can_share_ring(kernel, other)
                                   ? &kernel->buffers.at[other->buffer]
                                   : NULL;
-        if (!first || first->ring == NONE ||
+        if (!first || first->graph_ring == NONE ||
             layout_alignment(&first->layout) != layout_alignment(&buffer->layout) ||
             !have_same_readers(kernel, other->buffer, writer->buffer))
             continue;
-        Ring *ring = &kernel->graph.rings.at[first->ring];
-        buffer->ring = first->ring;
+        Ring *ring = &kernel->graph.rings.at[first->graph_ring];
+        buffer->graph_ring = first->graph_ring;
         buffer->offset = ring->slot - 2 * BARRIER_BYTES;
         ring->slot += layout_bytes(&buffer->layout);
         return;
     }
-    buffer->ring = add_ring(l, buffer->name, layout_bytes(&buffer->layout), false);
+    buffer->graph_ring = add_ring(l, buffer->name, layout_bytes(&buffer->layout), false);
 }
 
 static void add_op(Lowering *l, Task *task) {
@@ -82,15 +82,16 @@ static void add_op(Lowering *l, Task *task) {
     VEC_EACH (other, &kernel->tasks)
         if (other != task && other->region == task->region && !strcmp(other->family, task->family))
             op.mirror = task->family;
-    if (task->kind == TASK_ISSUE)
+    if (task->kind == TASK_TMEM_MMA)
         op.group = l->split->groups + l->split->helper;
     if (task->buffer != NONE)
-        op.ring = kernel->buffers.at[task->buffer].ring;
+        op.ring = kernel->buffers.at[task->buffer].graph_ring;
     task->op = VEC_PUSH(l->arena, &kernel->graph.ops, op);
 }
 
-static void connect_variable(Lowering *l, int t, const Input *input) {
-    const Task *reader = task_at(l, t), *writer = task_at(l, input->writer);
+static void connect_variable(Lowering *l, TaskId t, const Input *input) {
+    const Task *reader = task_at(l, t);
+    const Task *writer = task_at(l, input->writer);
     const Target *target = l->kernel->target;
     if (writer->op == NONE)
         return;
@@ -98,7 +99,7 @@ static void connect_variable(Lowering *l, int t, const Input *input) {
     Edge edge = {.delay = source->cycles, .distance = input->distance, .local = true, .data = true};
     if (reader->kind == TASK_MMA && writer->kind != TASK_MMA)
         edge.delay += issue_delay(l->kernel, reader);
-    if (l->split->spares && l->kernel->variables.at[input->from].pinned &&
+    if (l->split->separate_results && l->kernel->variables.at[input->from].pinned &&
         may_replace(l->kernel, reader, input))
         edge.hold = op_of(l, t)->cycles;
     if (may_cross(l->kernel, reader, input)) {
@@ -115,31 +116,31 @@ static void connect_variable(Lowering *l, int t, const Input *input) {
 }
 
 // From a task's start until another role can know that it has done with its buffers.
-static int done_after(const Lowering *l, int t, int buffer) {
+static int done_after(const Lowering *l, TaskId t, BufferId buffer) {
     const Target *target = l->kernel->target;
     int cycles = op_of(l, t)->cycles;
-    if (task_at(l, t)->kind == TASK_ISSUE)
+    if (task_at(l, t)->kind == TASK_TMEM_MMA)
         return cycles + target->mma_latency;
-    return cycles + (buffer_site(l->kernel, buffer) ? target->barrier_arrive : 0);
+    return cycles + (buffer_allocation(l->kernel, buffer) ? target->barrier_arrive : 0);
 }
 
 // A fetch runs ahead of the loop, so its latency is charged to its ring: a slot stays taken until it could
 // be full again.
-static void connect_buffer(Lowering *l, int t, const Input *input) {
-    for (int w = 0; w < l->kernel->tasks.count; w++) {
+static void connect_buffer(Lowering *l, TaskId t, const Input *input) {
+    for (TaskId w = 0; w < l->kernel->tasks.count; w++) {
         const Task *writer = task_at(l, w);
         if (writer->buffer != input->from || writer->op == NONE)
             continue;
         bool fetched = writer->kind == TASK_FETCH;
         Edge edge = {.delay = done_after(l, w, input->from), .distance = input->distance, .data = true};
-        if (task_at(l, t)->kind == TASK_ISSUE && !fetched)
+        if (task_at(l, t)->kind == TASK_TMEM_MMA && !fetched)
             edge.delay += l->kernel->target->barrier_wait;
         edge.hold = done_after(l, t, input->from) + (fetched ? op_of(l, w)->cycles : 0);
         connect_tasks(l, w, t, edge);
     }
 }
 
-static void connect_task(Lowering *l, int t) {
+static void connect_task(Lowering *l, TaskId t) {
     const Task *task = task_at(l, t);
     VEC_EACH (input, &task->variables)
         connect_variable(l, t, input);
@@ -149,7 +150,7 @@ static void connect_task(Lowering *l, int t) {
 }
 
 // What is used after the loop stays in its registers from each trip to the next.
-static void keep_alive(Lowering *l, const Variable *variable, int index) {
+static void keep_alive(Lowering *l, const Variable *variable, VariableId index) {
     if (variable->loop == NONE || task_at(l, variable->writer)->op == NONE)
         return;
     VEC_EACH (task, &l->kernel->tasks)
@@ -164,7 +165,7 @@ void make_graph(Lowering *l) {
     kernel->graph.name = l->program->name;
     VEC_EACH (task, &kernel->tasks)
         if (task->region == kernel_body(kernel) && task->buffer != NONE &&
-            kernel->buffers.at[task->buffer].ring == NONE && !buffer_site(kernel, task->buffer))
+            kernel->buffers.at[task->buffer].graph_ring == NONE && !buffer_allocation(kernel, task->buffer))
             assign_ring(l, task);
     if (kernel->chip->add_graph_rings)
         kernel->chip->add_graph_rings(l);
@@ -176,14 +177,14 @@ void make_graph(Lowering *l) {
     for (int t = 0; t < kernel->tasks.count; t++)
         if (task_at(l, t)->op != NONE)
             connect_task(l, t);
-    VEC_EACH (edge, &l->overwrites)
+    VEC_EACH (edge, &l->register_order)
         connect_tasks(
             l, edge->from, edge->to,
             (Edge){.delay = op_of(l, edge->from)->issue, .distance = edge->distance, .local = true});
-    VEC_EACH (edge, &l->handovers)
+    VEC_EACH (edge, &l->tmem_order)
         connect_tasks(l, edge->from, edge->to,
                       (Edge){.delay = done_after(l, edge->from, task_at(l, edge->to)->buffer),
                              .distance = edge->distance});
-    for (int v = 0; v < kernel->variables.count; v++)
+    for (VariableId v = 0; v < kernel->variables.count; v++)
         keep_alive(l, &kernel->variables.at[v], v);
 }

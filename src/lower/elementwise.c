@@ -1,46 +1,50 @@
 // Elementwise functions as the instructions that compute them.
 #include "lower/lowering.h"
 
-static const float LOG2_E = 1.442695041F, LN_2 = 0.693147181F;
+static const float LOG2_E = 1.442695041F;
+static const float LN_2 = 0.693147181F;
 
-static int elements_of(const Lowering *l, int node) {
+static int elements_of(const Lowering *l, NodeId node) {
     const Node *at = node_at(l->kernel, node);
     return at->varies ? thread_elements(l->kernel, at->varies, at->width) : 0;
 }
 
 // Whether an operand is a product that nothing else reads, made here, which a sum can absorb.
-static bool is_lone_product(const Lowering *l, int value, int node) {
+static bool is_single_use_product(const Lowering *l, ValueId value, NodeId node) {
     const Node *product = node_at(l->kernel, node);
     return product->kind == NODE_APPLY && product->function == FN_MUL && product->value == value &&
-           l->facts[value].uses == 1 && l->facts[value].region == l->context.region;
+           l->info[value].uses == 1 && l->info[value].region == l->context.region;
 }
 
 // Negates whichever factor has fewer elements.
-static int fused(Lowering *l, int product, bool negated, int addend) {
-    int a = node_at(l->kernel, product)->args[0], b = node_at(l->kernel, product)->args[1];
-    int *smaller = elements_of(l, a) < elements_of(l, b) ? &a : &b;
+static NodeId fused(Lowering *l, NodeId product, bool negated, NodeId addend) {
+    NodeId a = node_at(l->kernel, product)->args[0];
+    NodeId b = node_at(l->kernel, product)->args[1];
+    NodeId *smaller = elements_of(l, a) < elements_of(l, b) ? &a : &b;
     if (negated)
         *smaller = node_unary(l, FN_NEGATE, *smaller);
     return node_apply(l, FN_FMA, TYPE_F32, a, b, addend);
 }
 
 // Of two products the larger is fused, so that `s * c - m * c` is one instruction an element.
-static int float_sum(Lowering *l, const Value *value, int a, int b) {
+static NodeId float_sum(Lowering *l, const Value *value, NodeId a, NodeId b) {
     bool subtracts = value->function == FN_SUB;
     int size = (int)max_of(elements_of(l, a), elements_of(l, b));
-    if (size && is_lone_product(l, value->args[0], a) && elements_of(l, a) == size)
+    if (size && is_single_use_product(l, value->args[0], a) && elements_of(l, a) == size)
         return fused(l, a, false, subtracts ? node_unary(l, FN_NEGATE, b) : b);
-    if (size && is_lone_product(l, value->args[1], b) && elements_of(l, b) == size)
+    if (size && is_single_use_product(l, value->args[1], b) && elements_of(l, b) == size)
         return fused(l, b, subtracts, a);
     return node_binary(l, value->function, a, b);
 }
 
 // The first operand of a value times a factor. Two scalar factors in a row become one.
-static int times(Lowering *l, const Value *value, int a, int factor) {
+static NodeId times(Lowering *l, const Value *value, NodeId a, NodeId factor) {
     const Node *product = node_at(l->kernel, a);
-    if (product->varies && !node_at(l->kernel, factor)->varies && is_lone_product(l, value->args[0], a)) {
+    if (product->varies && !node_at(l->kernel, factor)->varies &&
+        is_single_use_product(l, value->args[0], a)) {
         for (int i = 0; i < 2; i++) {
-            int scalar = product->args[i], tile = product->args[1 - i];
+            NodeId scalar = product->args[i];
+            NodeId tile = product->args[1 - i];
             if (!node_at(l->kernel, scalar)->varies)
                 return node_binary(l, FN_MUL, tile, node_binary(l, FN_MUL, scalar, factor));
         }
@@ -48,14 +52,14 @@ static int times(Lowering *l, const Value *value, int a, int factor) {
     return node_binary(l, FN_MUL, a, factor);
 }
 
-static int quotient(Lowering *l, const Value *value, int a, int b) {
+static NodeId quotient(Lowering *l, const Value *value, NodeId a, NodeId b) {
     if (elements_of(l, b) >= elements_of(l, a))
         return node_binary(l, FN_DIV, a, b);
     return times(l, value, a, node_binary(l, FN_DIV, node_float(l, 1), b));
 }
 
 // Whether a value is a scalar that a `where` picks, with the constant 1 as one of the choices.
-static bool may_be_one(const Lowering *l, int v) {
+static bool may_be_one(const Lowering *l, ValueId v) {
     const Value *value = value_at(l, v);
     if (value->tile || value->opcode != IR_APPLY)
         return false;
@@ -72,19 +76,19 @@ static bool may_be_one(const Lowering *l, int v) {
 
 // In `where(keep, x * sign, other)` the mask takes over the multiplication, so that the trips which skip the
 // mask skip that too. They are the trips in which it keeps everything and the factor is 1.
-static int absorb_factor(Lowering *l, const Value *where, int index) {
+static NodeId absorb_factor(Lowering *l, const Value *where, NodeId index) {
     Node mask = *node_at(l->kernel, index);
     if (mask.kind != NODE_MASK || mask.value != l->context.value)
         return index;
     Node kept = *node_at(l->kernel, mask.args[MASK_KEPT]);
     bool is_branch = kept.value == where->args[1] || kept.value == where->args[2];
-    if (!is_branch || !is_lone_product(l, kept.value, mask.args[MASK_KEPT]))
+    if (!is_branch || !is_single_use_product(l, kept.value, mask.args[MASK_KEPT]))
         return index;
     const Value *product = value_at(l, kept.value);
     for (int i = 0; product->function == FN_MUL && i < 2; i++) {
         if (!may_be_one(l, product->args[i]) || kept.args[i] != scalar_node(l, product->args[i]))
             continue;
-        int is_one = node_binary(l, FN_EQUAL, kept.args[i], node_float(l, 1));
+        NodeId is_one = node_binary(l, FN_EQUAL, kept.args[i], node_float(l, 1));
         mask.args[MASK_KEPT] = kept.args[1 - i];
         mask.args[MASK_KEEPS_ALL] = node_binary(l, FN_AND, is_one, mask.args[MASK_KEEPS_ALL]);
         mask.args[MASK_FACTOR] = kept.args[i];
@@ -94,13 +98,13 @@ static int absorb_factor(Lowering *l, const Value *where, int index) {
     return index;
 }
 
-int elementwise_node(Lowering *l, int v, Window window) {
+NodeId elementwise_node(Lowering *l, ValueId v, Window window) {
     const Value *value = value_at(l, v);
-    int args[3] = {NONE, NONE, NONE};
+    NodeId args[3] = {NONE, NONE, NONE};
     for (int i = 0; i < function_arity(value->function); i++) {
-        int operand = value->args[i];
-        bool stays_partial = l->facts[v].partial && l->facts[operand].partial;
-        args[i] = stays_partial ? partial_node(l, operand, window.part) : window_node(l, operand, window);
+        ValueId operand = value->args[i];
+        bool stays_partial = l->info[v].partial && l->info[operand].partial;
+        args[i] = stays_partial ? partial_node(l, operand, window.subtile) : window_node(l, operand, window);
     }
     switch (value->function) {
     case FN_ADD:

@@ -2,13 +2,14 @@
 // finds the in-place chains: an accumulator, its rescaling and the next MMA share one set of registers.
 #include "lower/lowering.h"
 
-enum { MANY = -2 };
+// In place of a node: several of them.
+#define MANY (-2)
 
-static Node *edit(Lowering *l, int node) {
+static Node *edit(Lowering *l, NodeId node) {
     return &l->kernel->nodes.at[node];
 }
 
-static void use(Lowering *l, int *uses, Ints *pending, int node) {
+static void use(Lowering *l, int *uses, Ints *pending, NodeId node) {
     if (!uses[node]++)
         VEC_PUSH(l->arena, pending, node);
 }
@@ -16,12 +17,12 @@ static void use(Lowering *l, int *uses, Ints *pending, int node) {
 static int *count_uses(Lowering *l) {
     const Kernel *kernel = l->kernel;
     int *uses = NEW(l->arena, int, kernel->nodes.count);
-    bool *seen = NEW(l->arena, bool, kernel->cells.count);
+    bool *seen = NEW(l->arena, bool, kernel->phis.count);
     Ints pending = {0};
     VEC_EACH (effect, &l->effects)
         if (node_at(kernel, *effect)->kind == NODE_STORE)
             use(l, uses, &pending, *effect);
-    for (int loop = 0; loop < l->program->loops.count; loop++)
+    for (LoopId loop = 0; loop < l->program->loops.count; loop++)
         use(l, uses, &pending, l->trips[loop]);
     bool *read = NEW(l->arena, bool, kernel->buffers.count);
     while (pending.count) {
@@ -29,18 +30,19 @@ static int *count_uses(Lowering *l) {
             const Node *node = node_at(kernel, pending.at[--pending.count]);
             for (int i = 0; i < node->count; i++)
                 use(l, uses, &pending, node->args[i]);
-            if ((node_has(node, READS_CELL)) && !seen[node->ref]) {
-                seen[node->ref] = true;
-                use(l, uses, &pending, kernel->cells.at[node->ref].value);
-                use(l, uses, &pending, kernel->cells.at[node->ref].init);
+            if (node_has(node, READS_PHI) && !seen[node->phi]) {
+                seen[node->phi] = true;
+                use(l, uses, &pending, kernel->phis.at[node->phi].value);
+                use(l, uses, &pending, kernel->phis.at[node->phi].init);
             } else if (node->kind == NODE_READ) {
-                const Site *site = buffer_site(kernel, node->ref);
-                read[site && site->holder == node->ref ? site->tenants.at[site->tenants.count - 1]
-                                                       : node->ref] = true;
+                const Allocation *allocation = buffer_allocation(kernel, node->buffer);
+                read[allocation && allocation->outer_buffer == node->buffer
+                         ? allocation->buffers.at[allocation->buffers.count - 1]
+                         : node->buffer] = true;
             } else if (node_has(node, MULTIPLIES)) {
-                if (kernel->products.at[node->ref].addend != NONE)
-                    read[kernel->products.at[node->ref].addend] = true;
-                VEC_EACH (step, &kernel->products.at[node->ref].steps) {
+                if (kernel->products.at[node->product].addend != NONE)
+                    read[kernel->products.at[node->product].addend] = true;
+                VEC_EACH (step, &kernel->products.at[node->product].steps) {
                     read[step->b.buffer] = true;
                     read[step->a.buffer == NONE ? step->b.buffer : step->a.buffer] = true;
                 }
@@ -62,29 +64,30 @@ static bool can_replace(const Kernel *kernel, const Node *copy) {
            source->width == copy->width;
 }
 
-static int drop_copy(Lowering *l, int *uses, int copy) {
+static NodeId drop_copy(Lowering *l, int *uses, NodeId copy) {
     uses[copy] = 0;
     return node_at(l->kernel, copy)->args[0];
 }
 
 // Outer loops keep their copies, which lets their cells be rotated freely.
-static void claim_cell(Lowering *l, int *uses, Cell *cell) {
-    const Node *copy = node_at(l->kernel, cell->value);
-    int body = kernel_body(l->kernel), source = copy->args[0];
-    if (cell->loop == l->kernel->loop && can_replace(l->kernel, copy) &&
+static void claim_phi(Lowering *l, int *uses, Phi *phi) {
+    const Node *copy = node_at(l->kernel, phi->value);
+    RegionId body = kernel_body(l->kernel);
+    NodeId source = copy->args[0];
+    if (phi->loop == l->kernel->loop && can_replace(l->kernel, copy) &&
         node_at(l->kernel, source)->region == body && !l->carried[source])
-        cell->value = drop_copy(l, uses, cell->value);
-    l->carried[cell->value] = true;
+        phi->value = drop_copy(l, uses, phi->value);
+    l->carried[phi->value] = true;
 }
 
-static bool is_lone(const Lowering *l, const int *uses, int node, const Node *reader) {
+static bool has_single_use(const Lowering *l, const int *uses, NodeId node, const Node *reader) {
     return uses[node] == 1 && node_at(l->kernel, node)->region == reader->region;
 }
 
-static void link_chain(Lowering *l, int *uses, int index) {
+static void link_chain(Lowering *l, int *uses, NodeId index) {
     Node *node = edit(l, index);
     if (node->kind == NODE_MASK && node_at(l->kernel, node->args[MASK_KEPT])->kind == NODE_MMA &&
-        is_lone(l, uses, node->args[MASK_KEPT], node))
+        has_single_use(l, uses, node->args[MASK_KEPT], node))
         l->chain[index] = node->args[MASK_KEPT];
     if (node->kind != NODE_MMA)
         return;
@@ -97,27 +100,28 @@ static void link_chain(Lowering *l, int *uses, int index) {
     const Node *addend = node_at(l->kernel, node->args[MMA_ADDEND]);
     if (addend->kind != NODE_COPY)
         return;
-    if (can_replace(l->kernel, addend) && is_lone(l, uses, addend->args[0], node) &&
+    if (can_replace(l->kernel, addend) && has_single_use(l, uses, addend->args[0], node) &&
         node_at(l->kernel, addend->args[0])->kind != NODE_APPLY)
         node->args[MMA_ADDEND] = drop_copy(l, uses, node->args[MMA_ADDEND]);
     l->chain[index] = node->args[MMA_ADDEND];
 }
 
 // A chain that starts from its own last result just goes on accumulating.
-static void close_chain(Lowering *l, int *uses, int cell) {
-    int mma = NONE, head = l->kernel->cells.at[cell].value;
+static void close_chain(Lowering *l, int *uses, PhiId phi) {
+    NodeId mma = NONE;
+    NodeId head = l->kernel->phis.at[phi].value;
     for (; l->chain[head] != NONE; head = l->chain[head])
         mma = head;
     if (mma == NONE || node_at(l->kernel, head)->kind != NODE_COPY)
         return;
     const Node *source = node_at(l->kernel, node_at(l->kernel, head)->args[0]);
-    if (source->kind == NODE_PREV && source->ref == cell && source->distance == 1) {
+    if (source->kind == NODE_PREV && source->phi == phi && source->distance == 1) {
         edit(l, mma)->args[MMA_ADDEND] = drop_copy(l, uses, head);
         l->chain[mma] = NONE;
     }
 }
 
-static void read_by(int *readers, int node, int reader) {
+static void read_by(NodeId *readers, NodeId node, NodeId reader) {
     readers[node] = readers[node] == NONE || readers[node] == reader ? reader : MANY;
 }
 
@@ -125,15 +129,15 @@ static void read_by(int *readers, int node, int reader) {
 // read in another region, is a result.
 static void find_results(Lowering *l, const int *uses) {
     const Kernel *kernel = l->kernel;
-    int *readers = NEW(l->arena, int, kernel->nodes.count);
-    for (int n = 0; n < kernel->nodes.count; n++)
+    NodeId *readers = NEW(l->arena, int, kernel->nodes.count);
+    for (NodeId n = 0; n < kernel->nodes.count; n++)
         readers[n] = l->carried[n] ? MANY : NONE;
-    for (int n = kernel->nodes.count; n-- > 0;) {
+    for (NodeId n = kernel->nodes.count; n-- > 0;) {
         const Node *node = node_at(kernel, n);
         l->owner[n] = NONE;
         if (!uses[n])
             continue;
-        int loop = readers[n];
+        NodeId loop = readers[n];
         if (!node_is_recomputed(kernel, node)) {
             bool fusable = node->varies && (node->kind == NODE_APPLY || node->kind == NODE_REDUCE);
             bool result = !fusable || loop == MANY || node_at(kernel, loop)->region != node->region;
@@ -154,15 +158,15 @@ void fuse(Lowering *l) {
     l->carried = NEW(l->arena, bool, count);
     l->chain = NEW(l->arena, int, count);
     l->owner = NEW(l->arena, int, count);
-    VEC_EACH (cell, &kernel->cells)
-        if (uses[cell->value])
-            claim_cell(l, uses, cell);
-    for (int n = 0; n < count; n++) {
+    VEC_EACH (phi, &kernel->phis)
+        if (uses[phi->value])
+            claim_phi(l, uses, phi);
+    for (NodeId n = 0; n < count; n++) {
         l->chain[n] = NONE;
         if (uses[n])
             link_chain(l, uses, n);
     }
-    for (int cell = 0; cell < kernel->cells.count; cell++)
-        close_chain(l, uses, cell);
+    for (PhiId phi = 0; phi < kernel->phis.count; phi++)
+        close_chain(l, uses, phi);
     find_results(l, uses);
 }

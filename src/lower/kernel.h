@@ -9,12 +9,12 @@
 
 DEFINE_ID(TaskId);
 DEFINE_ID(VariableId);
-DEFINE_ID(SiteId);
+DEFINE_ID(AllocationId);
 
 // One K step of one operand of an MMA.
 typedef struct Operand {
-    int buffer;   // NONE for registers
-    int row, col; // of its first element
+    BufferId buffer; // NONE for registers
+    int row, col;    // of its first element
     bool k_major;
 } Operand;
 
@@ -23,26 +23,26 @@ typedef struct MmaStep {
 } MmaStep;
 
 // What an MMA in tensor memory adds to.
-typedef enum Start {
+typedef enum MmaStart {
     START_ZERO,
     START_WRITTEN, // its addend, or the MMA before it
     START_CARRIED, // its last trip's result; zero in the first trip
-} Start;
+} MmaStart;
 
 typedef struct Product {
     Type type;
     VEC(MmaStep) steps;
     // In tensor memory:
-    int result, addend; // buffers; the addend may be NONE
-    Start start;
+    BufferId result, addend; // buffers; the addend may be NONE
+    MmaStart start;
 } Product;
 
 typedef enum Axis { AXIS_NONE, AXIS_ROWS, AXIS_COLS } Axis;
 
 // A tile's way between global memory and the block.
 typedef struct Transfer {
-    int tensor;
-    int buffer;        // that a fetch fills
+    TensorId tensor;
+    BufferId buffer;   // that a fetch fills
     bool tma, threads; // with both, ARG_TMA_USABLE chooses
     bool trims;        // a TMA fetch that must zero the rows past ARG_TMA_ROWS
     bool by_words;     // a fetch of a line of 32-bit elements, which threads copy without waiting
@@ -55,36 +55,36 @@ typedef struct Transfer {
 } Transfer;
 
 // One sub-tile of a carried name.
-typedef struct Cell {
-    int loop;
-    int value, init; // nodes
-} Cell;
+typedef struct Phi {
+    LoopId loop;
+    NodeId value, init; // nodes
+} Phi;
 
 // A tile in shared or tensor memory. It is written once each time its region runs: by a fetch, by share
 // tasks, or by MMAs.
 typedef struct Buffer {
     const char *name;
     Place place;
-    int region;
+    RegionId region;
     SharedLayout layout;
     bool fetched;
-    bool feeds_mma; // wgmma reads it, through the asynchronous proxy
-    int ring;       // in the graph, or NONE. Buffers with the same readers may share one
-    int offset;     // in that ring's slot
-    int site;       // in tensor memory, or NONE
-    bool repeats;   // an MMA that wants more of its columns than there are gets the same ones again
+    bool feeds_mma;          // wgmma reads it, through the asynchronous proxy
+    int graph_ring;          // in the graph, or NONE. Buffers with the same readers may share one
+    int offset;              // in that ring's slot
+    AllocationId allocation; // in tensor memory, or NONE
+    bool repeats;            // an MMA that wants more of its columns than there are gets the same ones again
 } Buffer;
 
 // Columns of tensor memory, and the buffers that take turns in them.
-typedef struct Site {
+typedef struct Allocation {
     int columns;
-    Ints tenants; // in their order; none if the site is not used
-    int ring;     // in the graph, or NONE
+    Ints buffers;   // in their order; none if the site is not used
+    int graph_ring; // in the graph, or NONE
     // Of an accumulator that stays through the loop: a buffer of the section around it, which stands for the
     // columns there and for the last trip's result. Else NONE.
-    int holder;
+    BufferId outer_buffer;
     bool upper; // it lies in the second 16 of each warp's lanes
-} Site;
+} Allocation;
 
 // A TMA coordinate that lies outside every tensor with a map, and from which no box reaches past INT32_MAX.
 enum { TMA_OUTSIDE = INT32_MAX - (MAX_TILE_EXTENT - 1) };
@@ -99,16 +99,17 @@ typedef struct Variable {
     bool packed; // two 16-bit elements a register, which is also wgmma's A fragment
     bool pinned; // an MMA uses it, so it exists once and is never copied
     int regs;
-    int loop;   // that carries it, or NONE
-    int writer; // the task whose result readers see
-    int seed;   // the task that gives it its init, or NONE
-    int lodger; // of an accumulator: the last variable that is meant to take over its registers, or NONE
+    LoopId loop;   // that carries it, or NONE
+    TaskId writer; // the task whose result readers see
+    TaskId init;   // the task that gives it its init, or NONE
+    VariableId
+        coalesced; // of an accumulator: the last variable that is meant to take over its registers, or NONE
 } Variable;
 
 typedef struct Input {
-    int node;   // that stands for it in the task's expression
-    int from;   // a variable, or a buffer
-    int writer; // of a variable: the task whose result it reads
+    NodeId node;   // that stands for it in the task's expression
+    int from;      // a variable, or a buffer
+    TaskId writer; // of a variable: the task whose result it reads
     int distance;
     bool order_only;
 } Input;
@@ -116,11 +117,11 @@ typedef VEC(Input) Inputs;
 
 typedef enum TaskKind {
     TASK_SCALAR, // each role that needs its result runs it
-    TASK_SEED,   // each role that holds its variable runs it
+    TASK_INIT,   // each role that holds its variable runs it
     TASK_COMPUTE,
     TASK_MMA,
-    TASK_WAIT,  // for the MMA that is the task before it
-    TASK_ISSUE, // an MMA in tensor memory
+    TASK_WAIT,     // for the MMA that is the task before it
+    TASK_TMEM_MMA, // an MMA in tensor memory
     TASK_FETCH,
     TASK_SHARE,
     TASK_STORE,
@@ -140,43 +141,46 @@ static const Shortcuts NO_SHORTCUTS = {NONE, NONE, NONE, NONE};
 typedef struct Task {
     TaskKind kind;
     const char *name, *family; // the family is the name without the sub-tile's number
-    int node, region;
-    int variable, buffer; // what it writes, or NONE
+    NodeId node;
+    RegionId region;
+    VariableId variable;
+    BufferId buffer; // what it writes, or NONE
     Inputs variables, buffers;
     bool accumulates; // it continues what the variable already holds
-    int op;           // in the graph, or NONE
+    TaskId op;        // in the graph, or NONE
     int instructions; // that each thread is expected to issue, if it has an op
-    int beside;       // outside the graph: an op whose group runs it, or NONE for `group`
+    TaskId beside;    // outside the graph: an op whose group runs it, or NONE for `group`
     int group;
     Shortcuts shortcuts;
     bool detaches; // it copies to or from an MMA's registers, and the compiler must not merge the two
 } Task;
 
 // When a split is worth solving.
-typedef enum Resort { RESORT_ALWAYS, RESORT_IF_SLOW, RESORT_LAST } Resort;
+typedef enum Priority { TRY_ALWAYS, TRY_IF_SLOW, TRY_LAST } Priority;
 
 // Which of the loop's tiles take turns in the same columns of tensor memory.
-typedef enum Sharing {
-    SHARING_NONE,
-    SHARING_FAMILIES, // the sub-tiles of one MMA
-    SHARING_OPERANDS, // an A operand goes over the result that it was computed from
-    SHARING_ALL,
-} Sharing;
+typedef enum Aliasing {
+    ALIASING_NONE,
+    ALIASING_FAMILIES, // the sub-tiles of one MMA
+    ALIASING_OPERANDS, // an A operand goes over the result that it was computed from
+    ALIASING_ALL,
+} Aliasing;
 
 // One way to cut a program's tiles.
 typedef struct Split {
     int groups;
-    int col_parts;         // a tile with few rows is cut by columns until it has this many sub-tiles
+    int strips;            // a tile with few rows is cut by columns until it has this many sub-tiles
     int max_cols;          // of a sub-tile
     bool share_invariants; // tiles from before the loop stay in shared memory, not in registers
-    bool spares;        // a tile computed from an accumulator gets registers of its own, and may outlive it
-    bool direct_stores; // threads store tiles, which frees the staging buffers
-    bool alternates;    // two copies of the one group take alternate work tiles
-    bool clusters;      // blocks may share their loads
-    Resort resort;
+    bool
+        separate_results; // a tile computed from an accumulator gets registers of its own, and may outlive it
+    bool direct_stores;   // threads store tiles, which frees the staging buffers
+    bool uses_teams;      // two copies of the one group take alternate work tiles
+    bool clusters;        // blocks may share their loads
+    Priority priority;
     bool tall;   // sub-tiles have 128 rows, not 64
     bool helper; // one more group, for what needs no sub-tile's registers
-    Sharing sharing;
+    Aliasing aliasing;
 } Split;
 typedef VEC(Split) Splits;
 
@@ -190,18 +194,18 @@ typedef struct Kernel {
     VEC(Node) nodes;
     VEC(Product) products;
     VEC(Transfer) transfers;
-    VEC(Cell) cells;
+    VEC(Phi) phis;
     VEC(Buffer) buffers;
-    VEC(Site) sites;
+    VEC(Allocation) allocations;
     VEC(Variable) variables;
-    VEC(Task) tasks;      // within a region, in an order that runs
-    int trips[MAX_LOOPS]; // the variable that holds each loop's trip count
-    Ints grid;            // the node of each extent
-    Ints shapes;          // the node of dimension d of tensor t, at t * MAX_RANK + d
-    int part_rows;        // of every sub-tile
-    int polynomial;       // of POLYNOMIAL_SHARES exponentials in the loop, how many are polynomials
-    bool issues;          // a warp of its own issues the MMAs: the graph's last group
-    int staging_chunk;    // bytes that each warp needs to store a tile, or 0
+    VEC(Task) tasks;             // within a region, in an order that runs
+    VariableId trips[MAX_LOOPS]; // the variable that holds each loop's trip count
+    Ints grid;                   // the node of each extent
+    Ints shapes;                 // the node of dimension d of tensor t, at t * MAX_RANK + d
+    int subtile_rows;            // of every sub-tile
+    int polynomial;              // of POLYNOMIAL_SHARES exponentials in the loop, how many are polynomials
+    bool has_issuer;             // a warp of its own issues the MMAs: the graph's last group
+    int staging_chunk;           // bytes that each warp needs to store a tile, or 0
     int shared_limit;
     bool loader_copies;
     int teams;      // 2 where two copies of the one group take alternate work tiles; else 1
@@ -216,7 +220,7 @@ static inline const Loop *pipelined_loop(const Kernel *kernel) {
     return loop_at(kernel->program, kernel->loop);
 }
 
-static inline int kernel_body(const Kernel *kernel) {
+static inline RegionId kernel_body(const Kernel *kernel) {
     return pipelined_loop(kernel)->first;
 }
 
@@ -225,16 +229,16 @@ static inline int kernel_depth(const Kernel *kernel) {
     return region_level(kernel->program, kernel_body(kernel));
 }
 
-static inline const Node *node_at(const Kernel *kernel, int node) {
+static inline const Node *node_at(const Kernel *kernel, NodeId node) {
     return &kernel->nodes.at[node];
 }
 
 static inline int warp_rows(const Kernel *kernel) {
-    return kernel->part_rows / GROUP_WARPS;
+    return kernel->subtile_rows / GROUP_WARPS;
 }
 
 static inline int thread_rows(const Kernel *kernel) {
-    return 2 * kernel->part_rows / FRAGMENT_ROWS;
+    return 2 * kernel->subtile_rows / FRAGMENT_ROWS;
 }
 
 // How many elements of a window each thread has.
@@ -243,26 +247,26 @@ static inline int thread_elements(const Kernel *kernel, int varies, int width) {
 }
 
 static inline RegisterSplit kernel_registers(const Kernel *kernel, int groups) {
-    return target_registers(groups, kernel->loader_copies || kernel->issues);
+    return target_registers(groups, kernel->loader_copies || kernel->has_issuer);
 }
 
 static inline int issuer_group(const Kernel *kernel) {
-    return kernel->issues ? kernel->graph.machine.groups - 1 : NONE;
+    return kernel->has_issuer ? kernel->graph.machine.groups - 1 : NONE;
 }
 
 // The site of a buffer in tensor memory; NULL for one in shared memory, or for NONE.
-static inline const Site *buffer_site(const Kernel *kernel, int buffer) {
-    return buffer == NONE || kernel->buffers.at[buffer].site == NONE
+static inline const Allocation *buffer_allocation(const Kernel *kernel, BufferId buffer) {
+    return buffer == NONE || kernel->buffers.at[buffer].allocation == NONE
                ? NULL
-               : &kernel->sites.at[kernel->buffers.at[buffer].site];
+               : &kernel->allocations.at[kernel->buffers.at[buffer].allocation];
 }
 
 // The buffer that a node writes, or NONE.
-static inline int written_buffer(const Kernel *kernel, const Node *node) {
+static inline BufferId written_buffer(const Kernel *kernel, const Node *node) {
     switch (node->kind) {
     case NODE_SHARE:
         return node->buffer;
-    case NODE_ISSUE:
+    case NODE_TMEM_MMA:
         return kernel->products.at[node->product].result;
     case NODE_FETCH:
         return kernel->transfers.at[node->transfer].buffer;
@@ -277,7 +281,7 @@ static inline bool may_be_polynomial(const Kernel *kernel, const Node *node) {
 }
 
 // The task's input that `node` stands for, or NULL.
-static inline const Input *task_input(const Task *task, int node) {
+static inline const Input *task_input(const Task *task, NodeId node) {
     VEC_EACH (input, &task->variables)
         if (input->node == node)
             return input;
@@ -285,7 +289,7 @@ static inline const Input *task_input(const Task *task, int node) {
 }
 
 static inline Transfer *task_transfer(const Kernel *kernel, const Task *fetch_or_store) {
-    return &kernel->transfers.at[node_at(kernel, fetch_or_store->node)->ref];
+    return &kernel->transfers.at[node_at(kernel, fetch_or_store->node)->transfer];
 }
 
 static inline bool task_stages(const Kernel *kernel, const Task *task) {
@@ -293,7 +297,7 @@ static inline bool task_stages(const Kernel *kernel, const Task *task) {
 }
 
 static inline bool task_multiplies(const Task *task) {
-    return task->kind == TASK_MMA || task->kind == TASK_ISSUE;
+    return task->kind == TASK_MMA || task->kind == TASK_TMEM_MMA;
 }
 
 static inline bool task_masks(const Kernel *kernel, const Task *task) {
@@ -306,7 +310,7 @@ static inline bool has_early_test(const Task *task) {
 
 // Whether it runs on every role that needs it, not on one group.
 static inline bool task_is_replicated(const Task *task) {
-    return task->kind == TASK_SCALAR || task->kind == TASK_SEED;
+    return task->kind == TASK_SCALAR || task->kind == TASK_INIT;
 }
 
 #endif

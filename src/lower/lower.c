@@ -12,17 +12,18 @@ static void lower_extents(Lowering *l) {
 }
 
 static void lower_bounds(Lowering *l) {
-    for (int index = 0; index < l->program->loops.count; index++) {
+    for (LoopId index = 0; index < l->program->loops.count; index++) {
         const Loop *loop = &l->program->loops.at[index];
-        int from = scalar_node(l, loop->from), to = scalar_node(l, loop->to);
+        NodeId from = scalar_node(l, loop->from);
+        NodeId to = scalar_node(l, loop->to);
         l->context = (Context){loop->to, loop->before, 0};
-        int trips = node_binary(l, FN_SUB, node_binary(l, FN_MAX, to, from), from);
+        NodeId trips = node_binary(l, FN_SUB, node_binary(l, FN_MAX, to, from), from);
         l->trips[index] = node_copy(l, trips, 0, 0, "trips");
     }
 }
 
 static void lower_stores(Lowering *l) {
-    for (int v = 0; v < l->program->values.count; v++)
+    for (ValueId v = 0; v < l->program->values.count; v++)
         if (value_has(value_at(l, v), WRITES_MEMORY))
             lower_store(l, v);
 }
@@ -30,7 +31,7 @@ static void lower_stores(Lowering *l) {
 static bool pass_layouts(Lowering *l) {
     if (!analyse(l))
         return false;
-    find_homes(l);
+    assign_layouts(l);
     if (l->kernel->chip->place_values)
         l->kernel->chip->place_values(l);
     return true;
@@ -43,7 +44,7 @@ static bool pass_nodes(Lowering *l) {
     lower_bounds(l);
     lower_stores(l);
     do
-        fill_cells(l);
+        fill_phis(l);
     while (chip->lower_pending && chip->lower_pending(l));
     settle_layouts(l);
     return true;
@@ -117,8 +118,8 @@ bool lower_program(Arena *arena, Diag *diag, const Program *program, const Targe
                        .target = target,
                        .loop = innermost_loop(program),
                        .split = *split,
-                       .part_rows = split->tall ? 2 * FRAGMENT_ROWS : FRAGMENT_ROWS,
-                       .teams = split->alternates ? 2 : 1,
+                       .subtile_rows = split->tall ? 2 * FRAGMENT_ROWS : FRAGMENT_ROWS,
+                       .teams = split->uses_teams ? 2 : 1,
                        .fastest = NONE,
                        .banded = NONE};
     INVARIANT(arena, kernel_depth(kernel) == program->loops.count); // the loops are one nest

@@ -6,7 +6,7 @@
 #include "lower/kernel.h"
 
 // The sensible splits, the most promising first. `subtiles` fixes how many sub-tiles the tallest tile has,
-// unless it is 0. A split that is RESORT_IF_SLOW is for when the best so far leaves the machine's units idle.
+// unless it is 0. A split that is TRY_IF_SLOW is for when the best so far leaves the machine's units idle.
 bool lower_splits(Arena *arena, Diag *diag, const Program *program, const Target *target, int subtiles,
                   bool clusters, Splits *splits);
 

@@ -5,61 +5,63 @@
 #include "base/integer.h"
 #include "lower/lower.h"
 
-// Where a value lives in registers: the tile, or its transpose, is cut into `part_rows` rows by `col_parts`
-// pieces. A value with one column is repeated in each piece. A value with no home (`col_parts` is 0)
+// Where a value lives in registers: the tile, or its transpose, is cut into `subtile_rows` rows by `across`
+// pieces. A value with one column is repeated in each piece. A value with no home (`across` is 0)
 // depends only on shared memory and indices, and is computed wherever it is wanted.
-typedef struct Home {
+typedef struct RegisterLayout {
     bool transposed;
-    int col_parts;
-} Home;
+    int strips;
+} RegisterLayout;
 
-// `part_rows` rows of a value, or of its transpose. Elements outside the value may hold anything.
+// `subtile_rows` rows of a value, or of its transpose. Elements outside the value may hold anything.
 typedef struct Window {
     bool transposed;
     bool one_row, one_col; // every row is row `top`; every column is column `left`
     int top, left, width;
-    int part, col_part; // the sub-tile that wants it
+    int subtile, strip; // the sub-tile that wants it
 } Window;
 
 typedef struct Memo {
     Window window;
-    int node;
+    NodeId node;
 } Memo;
 
 // What is known of one of the program's values.
-typedef struct Facts {
+typedef struct ValueInfo {
     bool live;
     bool loaded; // it depends on a loaded or carried tile
     int uses;
-    int region; // after hoisting
-    Home home;
-    Home source;  // of a reduction or a store: how its operand is cut
-    bool partial; // it is kept as each thread's share of a sum
-    int fetched;  // the buffer of a load, or of a reduction's partial results; or NONE
+    RegionId region; // after hoisting
+    RegisterLayout layout;
+    RegisterLayout source; // of a reduction or a store: how its operand is cut
+    bool partial;          // it is kept as each thread's share of a sum
+    int fetched;           // the buffer of a load, or of a reduction's partial results; or NONE
     VEC(Memo) computed;
-    Ints results;     // of an MMA in tensor memory: each sub-tile's buffer, or NONE
-    int resident;     // of one that stays there from trip to trip: its carry; else NONE
-    int shared[2][2]; // buffers with its value: [as a whole matrix][transposed]
-    int tails[2];     // buffers with an MMA's last step of it, padded with zeros: [transposed]
-} Facts;
+    Ints results;          // of an MMA in tensor memory: each sub-tile's buffer, or NONE
+    CarryId resident;      // of one that stays there from trip to trip: its carry; else NONE
+    BufferId shared[2][2]; // buffers with its value: [as a whole matrix][transposed]
+    BufferId tails[2];     // buffers with an MMA's last step of it, padded with zeros: [transposed]
+} ValueInfo;
 
-typedef struct CarryFacts {
-    Home home;
+typedef struct CarryInfo {
+    RegisterLayout layout;
     bool partial;
-    Ints cells; // of each sub-tile, or NONE
-} CarryFacts;
+    Ints phis; // of each sub-tile, or NONE
+} CarryInfo;
 
 // A buffer's layout is settled once all its readers are known.
-typedef struct Extent {
+typedef struct BufferExtent {
     int rows, cols;               // that hold the value
     int needed_rows, needed_cols; // that an MMA reads
     int pitch_limit;
     bool plain;
-} Extent;
+} BufferExtent;
 
 // For whom nodes are being made.
 typedef struct Context {
-    int value, region, part;
+    ValueId value;
+    RegionId region;
+    int subtile;
 } Context;
 
 typedef struct Lowering {
@@ -68,29 +70,29 @@ typedef struct Lowering {
     const Program *program;
     const Split *split;
     Kernel *kernel;
-    Facts *facts;
-    CarryFacts *carries;
-    VEC(Extent) extents; // of each buffer
+    ValueInfo *info;
+    CarryInfo *carries;
+    VEC(BufferExtent) extents; // of each buffer
     Context context;
-    Ints buckets;                    // a hash table of the nodes
-    int trips[MAX_LOOPS];            // nodes
-    Ints effects;                    // fetches, shares and stores
-    int *uses;                       // of each node: its live readers
-    bool *carried;                   // of each node: it is a cell's value
-    int *chain;                      // of each node: the node whose registers it overwrites, or NONE
-    int *owner;                      // of each node: itself if it is a task's result; NONE if it is dead
-    VEC(Edge) overwrites, handovers; // between tasks: of registers; of tensor memory
+    Ints buckets;                         // a hash table of the nodes
+    NodeId trips[MAX_LOOPS];              // nodes
+    Ints effects;                         // fetches, shares and stores
+    int *uses;                            // of each node: its live readers
+    bool *carried;                        // of each node: it is a cell's value
+    NodeId *chain;                        // of each node: the node whose registers it overwrites, or NONE
+    int *owner;                           // of each node: itself if it is a task's result; NONE if it is dead
+    VEC(Edge) register_order, tmem_order; // between tasks: of registers; of tensor memory
 } Lowering;
 
-static inline const Value *value_at(const Lowering *l, int value) {
+static inline const Value *value_at(const Lowering *l, ValueId value) {
     return &l->program->values.at[value];
 }
 
-static inline Task *task_at(const Lowering *l, int task) {
+static inline Task *task_at(const Lowering *l, TaskId task) {
     return &l->kernel->tasks.at[task];
 }
 
-static inline Op *op_of(const Lowering *l, int task) {
+static inline Op *op_of(const Lowering *l, TaskId task) {
     return &l->kernel->graph.ops.at[task_at(l, task)->op];
 }
 
@@ -109,82 +111,82 @@ typedef BufferId PlaceOperand(Lowering *l, ValueId a, Window window, NodeId *reg
 // analyse.c: liveness, hoisting, and what the chip cannot do.
 bool analyse(Lowering *l);
 
-// home.c: homes, partial sums and sub-tiles.
-void find_homes(Lowering *l);
-Home default_home(const Lowering *l, const Value *value, bool transposed);
-int part_count(const Lowering *l, const Value *value, Home home);
-Window part_window(const Lowering *l, const Value *value, Home home, int part);
+// layout.c: homes, partial sums and sub-tiles.
+void assign_layouts(Lowering *l);
+RegisterLayout default_layout(const Lowering *l, const Value *value, bool transposed);
+int subtile_count(const Lowering *l, const Value *value, RegisterLayout layout);
+Window subtile_window(const Lowering *l, const Value *value, RegisterLayout layout, int subtile);
 bool prev_reads_ring(const Lowering *l, const Value *value);
 
 // node.c: nodes, made once each and folded where they can be.
-int node_make(Lowering *l, Node node);
-int node_int(Lowering *l, int value);
-int node_float(Lowering *l, float value);
-Range signed_range(const Lowering *l, int node); // of an integer node, with both ends an i32
-int node_top(Lowering *l, int top, int rows);
-int node_row(Lowering *l);
-int node_row_below(Lowering *l, int rows); // of a copy loop
-int node_row_from(Lowering *l, int top);
-int node_row_within(Lowering *l, int top, int rows); // the same, where the tile has `rows` rows
-int node_col(Lowering *l, int width);
-int node_apply(Lowering *l, Function function, Type type, int a, int b, int c);
-int node_unary(Lowering *l, Function function, int a);
-int node_binary(Lowering *l, Function function, int a, int b);
-int node_where(Lowering *l, int condition, int a, int b);
-int node_offset(Lowering *l, int node, int by);
-int node_copy(Lowering *l, int node, int varies, int width, const char *suffix);
+NodeId node_make(Lowering *l, Node node);
+NodeId node_int(Lowering *l, int value);
+NodeId node_float(Lowering *l, float value);
+Range signed_range(const Lowering *l, NodeId node); // of an integer node, with both ends an i32
+NodeId node_top(Lowering *l, int top, int rows);
+NodeId node_row(Lowering *l);
+NodeId node_row_below(Lowering *l, int rows); // of a copy loop
+NodeId node_row_from(Lowering *l, int top);
+NodeId node_row_within(Lowering *l, int top, int rows); // the same, where the tile has `rows` rows
+NodeId node_col(Lowering *l, int width);
+NodeId node_apply(Lowering *l, Function function, Type type, NodeId a, NodeId b, NodeId c);
+NodeId node_unary(Lowering *l, Function function, NodeId a);
+NodeId node_binary(Lowering *l, Function function, NodeId a, NodeId b);
+NodeId node_where(Lowering *l, NodeId condition, NodeId a, NodeId b);
+NodeId node_offset(Lowering *l, NodeId node, int by);
+NodeId node_copy(Lowering *l, NodeId node, int varies, int width, const char *suffix);
 bool node_is_recomputed(const Kernel *kernel, const Node *node);
 
 // window.c: any window of any value.
-Context enter(Lowering *l, int value, int part);
-int scalar_node(Lowering *l, int value);
-int window_node(Lowering *l, int value, Window window);
-int part_node(Lowering *l, int value, int part);
-int partial_node(Lowering *l, int value, int part);
-bool in_own_registers(const Lowering *l, int value, Window window);
+Context enter(Lowering *l, ValueId value, int subtile);
+NodeId scalar_node(Lowering *l, ValueId value);
+NodeId window_node(Lowering *l, ValueId value, Window window);
+NodeId subtile_node(Lowering *l, ValueId value, int subtile);
+NodeId partial_node(Lowering *l, ValueId value, int subtile);
+bool in_own_registers(const Lowering *l, ValueId value, Window window);
 Window window_clipped(const Value *value, Window window);
-int view_step(const Lowering *l, int value, Window *window, int rows, int cols);
-int window_row(Lowering *l, Window window);
-int window_row_of(Lowering *l, const Value *value, Window window);
-int window_col(Lowering *l, Window window);
+ValueId view_step(const Lowering *l, ValueId value, Window *window, int rows, int cols);
+NodeId window_row(Lowering *l, Window window);
+NodeId window_row_of(Lowering *l, const Value *value, Window window);
+NodeId window_col(Lowering *l, Window window);
 
 // elementwise.c
-int elementwise_node(Lowering *l, int value, Window window);
-int mask_node(Lowering *l, int condition, int a, int b, int width); // where(condition, a, b)
+NodeId elementwise_node(Lowering *l, ValueId value, Window window);
+NodeId mask_node(Lowering *l, NodeId condition, NodeId a, NodeId b, int width); // where(condition, a, b)
 
 // reduce.c
-int reduce_node(Lowering *l, int value, Window window);
-int row_total(Lowering *l, Function function, int partial);
+NodeId reduce_node(Lowering *l, ValueId value, Window window);
+NodeId row_total(Lowering *l, Function function, NodeId partial);
 
 // carry.c
-int carried_node(Lowering *l, int value, Window window);
-void fill_cells(Lowering *l);
+NodeId carried_node(Lowering *l, ValueId value, Window window);
+void fill_phis(Lowering *l);
 
 // product.c
-Product product_steps(Lowering *l, int value, Window window, int *register_a, PlaceOperand *place_a);
+Product product_steps(Lowering *l, ValueId value, Window window, NodeId *register_a, PlaceOperand *place_a);
 
 // pad.c: an MMA's last step, where K is no whole number of steps.
-bool load_ends_in_zeros(Lowering *l, int load, bool transposed);
-int padded_tail(Lowering *l, int value, bool transposed, int left, int step);
+bool load_ends_in_zeros(Lowering *l, ValueId load, bool transposed);
+BufferId padded_tail(Lowering *l, ValueId value, bool transposed, int left, int step);
 
 // buffer.c: tiles in shared memory.
-int buffer_add(Lowering *l, int value, const char *name, Type type, int rows, int cols, bool plain);
-int buffer_read(Lowering *l, int buffer, int row, int col, int distance);
-void buffer_write(Lowering *l, int buffer, int node, int row, int col, int when, int width);
-int shared_matrix(Lowering *l, int value, bool transposed);
-int shared_window(Lowering *l, int value, Window window);
+BufferId buffer_add(Lowering *l, ValueId value, const char *name, Type type, int rows, int cols, bool plain);
+NodeId buffer_read(Lowering *l, BufferId buffer, NodeId row, NodeId col, int distance);
+void buffer_write(Lowering *l, BufferId buffer, NodeId node, NodeId row, NodeId col, NodeId when, int width);
+BufferId shared_matrix(Lowering *l, ValueId value, bool transposed);
+NodeId shared_window(Lowering *l, ValueId value, Window window);
 void settle_layouts(Lowering *l);
 
 // access.c: global memory.
-int element_node(Lowering *l, int value);
-int fetched_buffer(Lowering *l, int value);
-int fetched_window(Lowering *l, int value, Window window, int distance);
-void lower_store(Lowering *l, int value);
+NodeId element_node(Lowering *l, ValueId value);
+BufferId fetched_buffer(Lowering *l, ValueId value);
+NodeId fetched_window(Lowering *l, ValueId value, Window window, int distance);
+void lower_store(Lowering *l, ValueId value);
 
 // fuse.c, task.c: nodes into tasks.
 void fuse(Lowering *l);
 void make_tasks(Lowering *l);
-int add_keeper(Lowering *l, int original);
+int add_saved_copy(Lowering *l, VariableId original);
 
 // mask.c
 void find_mask_tests(Lowering *l);
@@ -200,12 +202,12 @@ int issue_delay(const Kernel *kernel, const Task *mma);
 
 // overwrite.c: the order edges that let one set of registers serve every trip, between tasks.
 void order_overwrites(Lowering *l);
-bool task_precedes(const Lowering *l, int from, int to); // within one trip
+bool task_precedes(const Lowering *l, TaskId from, TaskId to); // within one trip
 bool may_replace(const Kernel *kernel, const Task *reader, const Input *input);
 
 // depend.c, tie.c, capacity.c: the graph.
 void make_graph(Lowering *l);
-void connect_tasks(Lowering *l, int from, int to, Edge edge); // two tasks
+void connect_tasks(Lowering *l, TaskId from, TaskId to, Edge edge); // two tasks
 int add_ring(Lowering *l, const char *name, int bytes, bool crossing_only);
 bool may_cross(const Kernel *kernel, const Task *reader, const Input *input);
 void tie_tasks(Lowering *l);

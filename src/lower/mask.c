@@ -9,13 +9,13 @@ enum { MAX_SPREAD = 1 << 28 };
 // Scalar nodes that enclose the elements of an integer node, as long as `guard` is true. Counting up from
 // `low`, and wrapping around, one passes every element and reaches `high` within `spread` steps.
 typedef struct Bounds {
-    int low, high, guard;
+    NodeId low, high, guard;
     int64_t spread;
 } Bounds;
 
 static const Bounds UNKNOWN = {NONE, NONE, NONE, 0};
 
-static Bounds guarded(Lowering *l, Bounds bounds, int test) {
+static Bounds guarded(Lowering *l, Bounds bounds, NodeId test) {
     bounds.guard = node_binary(l, FN_AND, bounds.guard, test);
     return bounds;
 }
@@ -29,7 +29,7 @@ static bool may_wrap_between(const Lowering *l, Bounds bounds) {
 static Bounds ordered(Lowering *l, Bounds bounds) {
     if (!may_wrap_between(l, bounds))
         return bounds;
-    int last_start = node_int(l, (int)(INT32_MAX - bounds.spread));
+    NodeId last_start = node_int(l, (int)(INT32_MAX - bounds.spread));
     return guarded(l, bounds, node_binary(l, FN_LESS_EQUAL, bounds.low, last_start));
 }
 
@@ -42,8 +42,8 @@ static Bounds combined(Lowering *l, Function function, Bounds a, Bounds b, int64
     if (spread > MAX_SPREAD)
         return UNKNOWN;
     bool falls = function == FN_SUB;
-    int low = node_binary(l, function, a.low, falls ? b.high : b.low);
-    int high = node_binary(l, function, a.high, falls ? b.low : b.high);
+    NodeId low = node_binary(l, function, a.low, falls ? b.high : b.low);
+    NodeId high = node_binary(l, function, a.high, falls ? b.low : b.high);
     return guarded(l, (Bounds){low, high, a.guard, spread}, b.guard);
 }
 
@@ -103,7 +103,7 @@ static Bounds applied_bounds(Lowering *l, Function function, Bounds a, Bounds b)
     }
 }
 
-static Bounds bounds_of(Lowering *l, int index, int depth) {
+static Bounds bounds_of(Lowering *l, NodeId index, int depth) {
     Node node = *node_at(l->kernel, index);
     if (!node.varies)
         return (Bounds){index, index, node_int(l, 1), 0};
@@ -119,14 +119,14 @@ static Bounds bounds_of(Lowering *l, int index, int depth) {
 }
 
 // A scalar node that is true only if `comparison`, which is < or <=, holds in every element.
-static int always_below(Lowering *l, Function comparison, int lesser, int greater) {
+static NodeId always_below(Lowering *l, Function comparison, NodeId lesser, NodeId greater) {
     Bounds a = bounds_of(l, lesser, 0);
     Bounds b = bounds_of(l, greater, 0);
     if (a.low == NONE || b.low == NONE)
         return node_int(l, 0);
     b = ordered(l, b);
     int left = a.high;
-    int right = b.low;
+    NodeId right = b.low;
     if (may_wrap_between(l, a) && signed_range(l, right).low - a.spread >= INT32_MIN) {
         // With the spread moved to the other side, the one comparison also shows that `a` does not wrap.
         left = a.low;
@@ -134,25 +134,27 @@ static int always_below(Lowering *l, Function comparison, int lesser, int greate
     } else {
         a = ordered(l, a);
     }
-    int guard = node_binary(l, FN_AND, a.guard, b.guard);
+    NodeId guard = node_binary(l, FN_AND, a.guard, b.guard);
     return node_binary(l, FN_AND, guard, node_binary(l, comparison, left, right));
 }
 
 // A scalar node that is true only if the condition is `wanted` in every element.
-static int always(Lowering *l, int condition, bool wanted, int depth) {
+static NodeId always(Lowering *l, NodeId condition, bool wanted, int depth) {
     Node node = *node_at(l->kernel, condition);
     if (!node.varies)
         return wanted ? condition : node_unary(l, FN_NOT, condition);
     if (node.kind != NODE_APPLY || depth > MOST_CONDITION_DEPTH ||
         node_at(l->kernel, node.args[0])->type != TYPE_I32)
         return node_int(l, 0);
-    int a = node.args[0], b = node.args[1];
+    NodeId a = node.args[0];
+    NodeId b = node.args[1];
     switch (node.function) {
     case FN_NOT:
         return always(l, a, !wanted, depth + 1);
     case FN_AND:
     case FN_OR: {
-        int first = always(l, a, wanted, depth + 1), second = always(l, b, wanted, depth + 1);
+        NodeId first = always(l, a, wanted, depth + 1);
+        NodeId second = always(l, b, wanted, depth + 1);
         return node_binary(l, (node.function == FN_AND) == wanted ? FN_AND : FN_OR, first, second);
     }
     case FN_LESS:
@@ -169,7 +171,7 @@ static int always(Lowering *l, int condition, bool wanted, int depth) {
 }
 
 // Whether a test comes out the same in every work tile and trip.
-static bool is_fixed(const Lowering *l, int index, int depth) {
+static bool is_fixed(const Lowering *l, NodeId index, int depth) {
     const Node *node = node_at(l->kernel, index);
     bool fixed = node->kind == NODE_CONSTANT || node->kind == NODE_TOP ||
                  (node->kind == NODE_APPLY && depth < 2 * MOST_CONDITION_DEPTH);
@@ -179,18 +181,19 @@ static bool is_fixed(const Lowering *l, int index, int depth) {
 }
 
 // `where(condition, a, b)`, as a mask if one branch is a tile of data and the other a scalar.
-int mask_node(Lowering *l, int condition, int a, int b, int width) {
+NodeId mask_node(Lowering *l, NodeId condition, NodeId a, NodeId b, int width) {
     enum { TILE = VARIES_BOTH | VARIES_BY_DATA };
     int tests = node_at(l->kernel, condition)->varies;
     bool keeps_a = node_at(l->kernel, a)->varies == TILE;
-    int kept = keeps_a ? a : b, other = keeps_a ? b : a;
+    NodeId kept = keeps_a ? a : b;
+    NodeId other = keeps_a ? b : a;
     if (!tests || tests & VARIES_BY_DATA || node_at(l->kernel, kept)->varies != TILE ||
         node_at(l->kernel, other)->varies || node_at(l->kernel, kept)->type != TYPE_F32)
         return node_where(l, condition, a, b);
-    int keeps_all = always(l, condition, keeps_a, 0);
+    NodeId keeps_all = always(l, condition, keeps_a, 0);
     if (is_fixed(l, keeps_all, 0))
         return node_is_true(node_at(l->kernel, keeps_all)) ? kept : node_where(l, condition, a, b);
-    int keep = keeps_a ? condition : node_unary(l, FN_NOT, condition);
+    NodeId keep = keeps_a ? condition : node_unary(l, FN_NOT, condition);
     return node_make(l, (Node){.kind = NODE_MASK,
                                .type = TYPE_F32,
                                .varies = TILE,
@@ -200,7 +203,7 @@ int mask_node(Lowering *l, int condition, int a, int b, int width) {
 }
 
 // Whether a node reads a scalar that its own trip computes.
-static bool needs_loop_scalar(const Kernel *kernel, const Task *task, int index, int depth) {
+static bool needs_loop_scalar(const Kernel *kernel, const Task *task, NodeId index, int depth) {
     const Input *input = task_input(task, index);
     if (input)
         return kernel->tasks.at[input->writer].region == task->region;

@@ -15,7 +15,7 @@ bool node_is_recomputed(const Kernel *kernel, const Node *node) {
     return node_has(node, RECOMPUTED);
 }
 
-Range signed_range(const Lowering *l, int node) {
+Range signed_range(const Lowering *l, NodeId node) {
     return range_signed(node_at(l->kernel, node)->range);
 }
 
@@ -25,13 +25,13 @@ static Range range_below(int64_t low, int64_t end) {
 }
 
 // A loop's bounds have their nodes before anything inside it does.
-static Range index_range(Lowering *l, int loop) {
-    int from = scalar_node(l, l->program->loops.at[loop].from);
-    int to = scalar_node(l, l->program->loops.at[loop].to);
+static Range index_range(Lowering *l, LoopId loop) {
+    NodeId from = scalar_node(l, l->program->loops.at[loop].from);
+    NodeId to = scalar_node(l, l->program->loops.at[loop].to);
     return range_below(signed_range(l, from).low, signed_range(l, to).high);
 }
 
-static Range trip_range(Lowering *l, int loop) {
+static Range trip_range(Lowering *l, LoopId loop) {
     Range index = index_range(l, loop);
     return range_below(0, index.high - index.low + 1);
 }
@@ -41,12 +41,12 @@ static bool is_loop_index(Lowering *l, const Node *node) {
     if (node->function != FN_ADD)
         return false;
     const Node *trip = node_at(l->kernel, node->args[1]);
-    return trip->kind == NODE_TRIP && node->args[0] == scalar_node(l, l->program->loops.at[trip->ref].from);
+    return trip->kind == NODE_TRIP && node->args[0] == scalar_node(l, l->program->loops.at[trip->loop].from);
 }
 
 static void deduce_applied(Lowering *l, Node *node) {
     if (is_loop_index(l, node)) {
-        node->range = index_range(l, node_at(l->kernel, node->args[1])->ref);
+        node->range = index_range(l, node_at(l->kernel, node->args[1])->loop);
         return;
     }
     Range operands[3];
@@ -62,21 +62,22 @@ static Range given_range(Lowering *l, const Node *node) {
     case NODE_CONSTANT:
         return range_of_constant(node->constant.i);
     case NODE_TOP:
-        return range_between(node->constant.i < 0 ? -MAX_TILE_EXTENT : 0, node->ref);
+        return range_between(node->constant.i < 0 ? -MAX_TILE_EXTENT : 0, node->limit);
     case NODE_SIZE:
         return range_between(0, INT32_MAX);
     case NODE_GRID: // the second block of the last pair may lie past the extent
-        return range_below(0, round_up(signed_range(l, kernel->grid.at[node->ref]).high, CLUSTER_BLOCKS));
+        return range_below(0,
+                           round_up(signed_range(l, kernel->grid.at[node->position]).high, CLUSTER_BLOCKS));
     case NODE_TRIP:
-        return trip_range(l, node->ref);
+        return trip_range(l, node->loop);
     case NODE_ROW:
-        return range_below(0, node->ref);
+        return range_below(0, node->limit);
     case NODE_COL:
         return range_below(0, node->width);
     case NODE_ELEMENT:
-        return range_of_type(l->program->tensors.at[node->ref].type);
+        return range_of_type(l->program->tensors.at[node->tensor].type);
     case NODE_READ:
-        return range_of_type(kernel->buffers.at[node->ref].layout.type);
+        return range_of_type(kernel->buffers.at[node->buffer].layout.type);
     case NODE_VIEW:
     case NODE_COPY:
         return node_at(kernel, node->args[0])->range;
@@ -116,7 +117,7 @@ static void keep_buckets_sparse(Lowering *l) {
         return;
     l->buckets.count = l->buckets.count ? 4 * l->buckets.count : 1024;
     l->buckets.at = NEW(l->arena, int, l->buckets.count);
-    for (int i = 0; i < l->kernel->nodes.count; i++)
+    for (NodeId i = 0; i < l->kernel->nodes.count; i++)
         *bucket_of(l, node_at(l->kernel, i)) = i + 1;
 }
 
@@ -124,20 +125,20 @@ static void keep_buckets_sparse(Lowering *l) {
 static RegionId first_region(const Lowering *l, const Node *node) {
     if (node->kind == NODE_TRIP)
         return loop_at(l->program, node->loop)->first;
-    if (!node_has(node, READS_CELL))
+    if (!node_has(node, READS_PHI))
         return 0;
-    const Loop *loop = loop_at(l->program, l->kernel->cells.at[node->cell].loop);
+    const Loop *loop = loop_at(l->program, l->kernel->phis.at[node->phi].loop);
     return node->kind == NODE_PREV ? loop->first : loop->after;
 }
 
-static int earliest_region(const Lowering *l, const Node *node) {
-    int earliest = first_region(l, node);
+static RegionId earliest_region(const Lowering *l, const Node *node) {
+    RegionId earliest = first_region(l, node);
     for (int i = 0; i < node->count; i++)
         earliest = (int)max_of(earliest, node_at(l->kernel, node->args[i])->earliest);
     return earliest;
 }
 
-int node_make(Lowering *l, Node node) {
+NodeId node_make(Lowering *l, Node node) {
     node.earliest = earliest_region(l, &node);
     if (!(node.varies & VARIES_BY_COL))
         node.width = 0;
@@ -146,7 +147,7 @@ int node_make(Lowering *l, Node node) {
         if (node.varies || node.kind != NODE_APPLY)
             node.earliest = l->context.region;
         node.region = node.earliest;
-        node.part = node.varies ? l->context.part : 0;
+        node.subtile = node.varies ? l->context.subtile : 0;
     }
     node.value = l->context.value;
     deduce(l, &node);
@@ -157,37 +158,37 @@ int node_make(Lowering *l, Node node) {
     return *bucket - 1;
 }
 
-int node_int(Lowering *l, int value) {
+NodeId node_int(Lowering *l, int value) {
     return node_make(l, (Node){.kind = NODE_CONSTANT, .type = TYPE_I32, .constant.i = value});
 }
 
-int node_float(Lowering *l, float value) {
+NodeId node_float(Lowering *l, float value) {
     return node_make(l, (Node){.kind = NODE_CONSTANT, .type = TYPE_F32, .constant.f = value});
 }
 
-int node_row_below(Lowering *l, int rows) {
-    return node_make(l, (Node){.kind = NODE_ROW, .type = TYPE_I32, .varies = VARIES_BY_ROW, .ref = rows});
+NodeId node_row_below(Lowering *l, int rows) {
+    return node_make(l, (Node){.kind = NODE_ROW, .type = TYPE_I32, .varies = VARIES_BY_ROW, .limit = rows});
 }
 
-int node_row(Lowering *l) {
-    return node_row_below(l, l->kernel->part_rows);
+NodeId node_row(Lowering *l) {
+    return node_row_below(l, l->kernel->subtile_rows);
 }
 
 // All sub-tiles of `rows` rows get one range, so that the same code is made for each.
-int node_top(Lowering *l, int top, int rows) {
-    int last = (int)max_of(top, round_up(rows, l->kernel->part_rows) - l->kernel->part_rows);
-    return node_make(l, (Node){.kind = NODE_TOP, .type = TYPE_I32, .constant.i = top, .ref = last});
+NodeId node_top(Lowering *l, int top, int rows) {
+    int last = (int)max_of(top, round_up(rows, l->kernel->subtile_rows) - l->kernel->subtile_rows);
+    return node_make(l, (Node){.kind = NODE_TOP, .type = TYPE_I32, .constant.i = top, .limit = last});
 }
 
-int node_row_within(Lowering *l, int top, int rows) {
+NodeId node_row_within(Lowering *l, int top, int rows) {
     return node_binary(l, FN_ADD, node_row(l), node_top(l, top, rows));
 }
 
-int node_row_from(Lowering *l, int top) {
+NodeId node_row_from(Lowering *l, int top) {
     return node_row_within(l, top, MAX_TILE_EXTENT);
 }
 
-int node_col(Lowering *l, int width) {
+NodeId node_col(Lowering *l, int width) {
     return node_make(l, (Node){.kind = NODE_COL, .type = TYPE_I32, .varies = VARIES_BY_COL, .width = width});
 }
 
@@ -196,7 +197,7 @@ static bool is_truth(const Node *node) {
 }
 
 // `constant` and `other` are the operands of a function that takes them in either order.
-static int simplify_symmetric(Lowering *l, const Node *node, int constant, int other) {
+static NodeId simplify_symmetric(Lowering *l, const Node *node, NodeId constant, NodeId other) {
     const Node *known = node_at(l->kernel, constant);
     if (known->kind != NODE_CONSTANT)
         return NONE;
@@ -226,7 +227,7 @@ static int simplify_symmetric(Lowering *l, const Node *node, int constant, int o
     }
 }
 
-static int simplify(Lowering *l, const Node *node) {
+static NodeId simplify(Lowering *l, const Node *node) {
     const Node *first = node_at(l->kernel, node->args[0]);
     if (node->function == FN_WHERE && first->kind == NODE_CONSTANT)
         return node->args[first->constant.i ? 1 : 2];
@@ -236,11 +237,11 @@ static int simplify(Lowering *l, const Node *node) {
         return NONE;
     if (node->function == FN_SUB && node_is_zero(node_at(l->kernel, node->args[1])))
         return node->args[0];
-    int simpler = simplify_symmetric(l, node, node->args[0], node->args[1]);
+    NodeId simpler = simplify_symmetric(l, node, node->args[0], node->args[1]);
     return simpler != NONE ? simpler : simplify_symmetric(l, node, node->args[1], node->args[0]);
 }
 
-int node_apply(Lowering *l, Function function, Type type, int a, int b, int c) {
+NodeId node_apply(Lowering *l, Function function, Type type, NodeId a, NodeId b, NodeId c) {
     Node node = {.kind = NODE_APPLY, .function = function, .type = type, .args = {a, b, c}};
     node.count = function_arity(function);
     Element operands[3] = {0};
@@ -260,29 +261,29 @@ int node_apply(Lowering *l, Function function, Type type, int a, int b, int c) {
     }
     if (node.varies && function_has(function, EXPENSIVE))
         node.varies |= VARIES_BY_DATA;
-    int simpler = simplify(l, &node);
+    NodeId simpler = simplify(l, &node);
     return simpler != NONE ? simpler : node_make(l, node);
 }
 
-int node_unary(Lowering *l, Function function, int a) {
+NodeId node_unary(Lowering *l, Function function, NodeId a) {
     return node_apply(l, function, node_at(l->kernel, a)->type, a, NONE, NONE);
 }
 
-int node_binary(Lowering *l, Function function, int a, int b) {
+NodeId node_binary(Lowering *l, Function function, NodeId a, NodeId b) {
     bool compares = function_has(function, COMPARES);
     return node_apply(l, function, compares ? TYPE_I32 : node_at(l->kernel, a)->type, a, b, NONE);
 }
 
-int node_where(Lowering *l, int condition, int a, int b) {
+NodeId node_where(Lowering *l, NodeId condition, NodeId a, NodeId b) {
     return node_apply(l, FN_WHERE, node_at(l->kernel, a)->type, condition, a, b);
 }
 
-int node_offset(Lowering *l, int node, int by) {
+NodeId node_offset(Lowering *l, NodeId node, int by) {
     return by < 0 ? node_binary(l, FN_SUB, node, node_int(l, -by))
                   : node_binary(l, FN_ADD, node, node_int(l, by));
 }
 
-int node_copy(Lowering *l, int node, int varies, int width, const char *suffix) {
+NodeId node_copy(Lowering *l, NodeId node, int varies, int width, const char *suffix) {
     return node_make(l, (Node){.kind = NODE_COPY,
                                .type = node_at(l->kernel, node)->type,
                                .varies = varies,

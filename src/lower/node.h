@@ -7,11 +7,11 @@
 
 DEFINE_ID(NodeId);
 DEFINE_ID(BufferId);
-DEFINE_ID(CellId);
+DEFINE_ID(PhiId);
 DEFINE_ID(ProductId);
 DEFINE_ID(TransferId);
 
-// A node is one operation on a window of `part_rows` rows, spread over a warp group as a wgmma accumulator
+// A node is one operation on a window of `subtile_rows` rows, spread over a warp group as a wgmma accumulator
 // is. What it varies with decides its layout: a tile, a value per row or per column, or a single one.
 enum {
     VARIES_BY_ROW = 1,
@@ -30,7 +30,7 @@ typedef enum NodeTrait {
     RECOMPUTED = 1 << 0, // it costs nothing to keep, so each reader makes it again
     UNIQUE = 1 << 1,     // two equal nodes stay two
     IS_EFFECT = 1 << 2,  // it writes a buffer or a tensor, and gives no value
-    READS_CELL = 1 << 3,
+    READS_PHI = 1 << 3,
     MULTIPLIES = 1 << 4,
 } NodeTrait;
 
@@ -53,21 +53,21 @@ enum { ARG_INSIDE, ARG_INDEX };
 #define ARG_TMA_INDEX(rank) (ARG_INDEX + (rank) + 2)
 enum { MAX_NODE_ARGS = ARG_TMA_INDEX(MAX_RANK) + MAX_RANK + 1 };
 
-typedef enum Reach {
-    REACH_THREAD, // a thread's own columns, which gives a partial result for each row
-    REACH_ROW,    // the four partial results of a row
-    REACH_WARP,   // a warp's rows
-} Reach;
+typedef enum ReductionScope {
+    SCOPE_THREAD, // a thread's own columns, which gives a partial result for each row
+    SCOPE_ROW,    // the four partial results of a row
+    SCOPE_WARP,   // a warp's rows
+} ReductionScope;
 
 // How a NODE_READ gets its elements.
-typedef enum Reading {
-    READING_SINGLE,
-    READING_DOWN,       // singly, where the window's rows are the buffer's columns
-    READING_PAIRS,      // neighbours in a row together
-    READING_MATRIX,     // the whole window at once, from (`top`, `left`), with ldmatrix
-    READING_TRANSPOSED, // the same, where the window's rows are the buffer's columns
-    READING_TENSOR, // the window from column `left` of tensor memory; zeros unless its one operand is true
-} Reading;
+typedef enum ReadMode {
+    READ_SINGLE,
+    READ_DOWN,       // singly, where the window's rows are the buffer's columns
+    READ_PAIRS,      // neighbours in a row together
+    READ_MATRIX,     // the whole window at once, from (`top`, `left`), with ldmatrix
+    READ_TRANSPOSED, // the same, where the window's rows are the buffer's columns
+    READ_TENSOR,     // the window from column `left` of tensor memory; zeros unless its one operand is true
+} ReadMode;
 
 typedef struct Node {
     NodeKind kind;
@@ -75,27 +75,28 @@ typedef struct Node {
     Type type;
     int varies, width; // `width` counts columns, and is 0 unless it varies by column
     union {            // node_kinds.def says which
-        int ref;
         int position;
         int limit;
-        Reach reach;
+        ReductionScope scope;
         LoopId loop;
         TensorId tensor;
         BufferId buffer;
-        CellId cell;
+        PhiId phi;
         ProductId product;
         TransferId transfer;
     };
     int distance, top, left;
     Element constant;
-    int region, part; // 0 for a node that is recomputed wherever it is used
-    int count, args[MAX_NODE_ARGS];
+    RegionId region;
+    int subtile; // 0 for a node that is recomputed wherever it is used
+    int count;
+    NodeId args[MAX_NODE_ARGS];
     // The rest is no part of its identity.
-    int value;          // the program's value that it was made for
+    ValueId value;      // the program's value that it was made for
     const char *suffix; // what it is to that value; NULL if it is the value
     bool whole_rows;    // a NODE_SHARE that writes its window as it is, from (`top`, `left`)
-    int earliest;       // the first region in which it could be computed
-    Reading reading;
+    RegionId earliest;  // the first region in which it could be computed
+    ReadMode mode;
     Range range; // of an integer
     bool wraps;  // it is a sum, difference, product or negation of integers that may overflow
 } Node;
@@ -118,11 +119,11 @@ static inline bool has_register_operand(const Node *mma) {
 
 // Whether a NODE_READ gets one element at a time, or the whole window at once.
 static inline bool reads_singly(const Node *read) {
-    return read->reading == READING_SINGLE || read->reading == READING_DOWN;
+    return read->mode == READ_SINGLE || read->mode == READ_DOWN;
 }
 
 static inline bool reads_matrix(const Node *read) {
-    return read->reading == READING_MATRIX || read->reading == READING_TRANSPOSED;
+    return read->mode == READ_MATRIX || read->mode == READ_TRANSPOSED;
 }
 
 static inline bool node_is_zero(const Node *node) {
@@ -139,11 +140,11 @@ static inline bool only_moves_bytes(const Node *node, Type type) {
 }
 
 static inline bool is_tensor_read(const Node *node) {
-    return node->kind == NODE_READ && node->reading == READING_TENSOR;
+    return node->kind == NODE_READ && node->mode == READ_TENSOR;
 }
 
 // Whether a chip that pairs f32 arithmetic does so for this node's neighbouring columns.
-static inline bool goes_in_pairs(const Node *node) {
+static inline bool is_vectorisable(const Node *node) {
     return node->kind == NODE_APPLY && node->type == TYPE_F32 &&
            (node->varies & VARIES_BOTH) == VARIES_BOTH && function_has(node->function, VECTORISES);
 }

@@ -8,7 +8,7 @@ static bool in_body(const Kernel *kernel, const Task *task) {
     return task->region == kernel_body(kernel) && task->kind != TASK_SCALAR;
 }
 
-static bool precedes(const Lowering *l, int from, int to, bool *seen) {
+static bool precedes(const Lowering *l, TaskId from, TaskId to, bool *seen) {
     const Kernel *kernel = l->kernel;
     const Task *task = &kernel->tasks.at[to];
     if (from == to)
@@ -20,51 +20,51 @@ static bool precedes(const Lowering *l, int from, int to, bool *seen) {
     VEC_EACH (input, &task->variables)
         found = found || (!input->distance && precedes(l, from, input->writer, seen));
     VEC_EACH (input, &task->buffers)
-        for (int t = 0; t < kernel->tasks.count && !(input->distance && buffer_site(kernel, input->from));
-             t++)
+        for (int t = 0;
+             t < kernel->tasks.count && !(input->distance && buffer_allocation(kernel, input->from)); t++)
             found = found || (kernel->tasks.at[t].buffer == input->from && precedes(l, from, t, seen));
-    VEC_EACH (edge, &l->overwrites)
+    VEC_EACH (edge, &l->register_order)
         found = found || (edge->to == to && !edge->distance && precedes(l, from, edge->from, seen));
-    VEC_EACH (edge, &l->handovers)
+    VEC_EACH (edge, &l->tmem_order)
         found = found || (edge->to == to && !edge->distance && precedes(l, from, edge->from, seen));
-    for (int t = 0; t < to && task->kind == TASK_ISSUE; t++)
+    for (TaskId t = 0; t < to && task->kind == TASK_TMEM_MMA; t++)
         found = found || (kernel->tasks.at[t].buffer == task->buffer && precedes(l, from, t, seen));
     return found;
 }
 
-bool task_precedes(const Lowering *l, int from, int to) {
+bool task_precedes(const Lowering *l, TaskId from, TaskId to) {
     return precedes(l, from, to, NEW(l->arena, bool, l->kernel->tasks.count));
 }
 
-static int first_writer(const Kernel *kernel, int variable) {
-    int t = 0;
-    while (kernel->tasks.at[t].variable != variable || kernel->tasks.at[t].kind == TASK_SEED)
+static TaskId first_writer(const Kernel *kernel, VariableId variable) {
+    TaskId t = 0;
+    while (kernel->tasks.at[t].variable != variable || kernel->tasks.at[t].kind == TASK_INIT)
         t++;
     return t;
 }
 
-static void order(Lowering *l, int reader, int writer, int distance) {
-    VEC_PUSH(l->arena, &l->overwrites, (Edge){.from = reader, .to = writer, .distance = distance});
+static void order(Lowering *l, TaskId reader, TaskId writer, int distance) {
+    VEC_PUSH(l->arena, &l->register_order, (Edge){.from = reader, .to = writer, .distance = distance});
 }
 
-static void order_reader(Lowering *l, int t, int which, int *keepers) {
+static void order_reader(Lowering *l, TaskId t, int which, int *saved_copies) {
     Kernel *kernel = l->kernel;
     Input input = kernel->tasks.at[t].variables.at[which];
     Variable variable = kernel->variables.at[input.from];
     if (!in_body(kernel, &kernel->tasks.at[variable.writer]) || input.writer != variable.writer ||
         (!variable.pinned && variable.regs < LEAST_UNCOPIED_REGS))
         return;
-    int head = first_writer(kernel, input.from);
+    TaskId head = first_writer(kernel, input.from);
     bool waited_for = kernel->tasks.at[t].kind == TASK_MMA && !input.distance;
     if (waited_for || (t == head && input.distance == 1))
         return;
     if (!input.distance || (input.distance == 1 && !task_precedes(l, head, t))) {
         order(l, t, head, 1 - input.distance);
     } else if (variable.pinned) {
-        if (!keepers[input.from])
-            keepers[input.from] = add_keeper(l, input.from);
+        if (!saved_copies[input.from])
+            saved_copies[input.from] = add_saved_copy(l, input.from);
         Input *moved = &kernel->tasks.at[t].variables.at[which];
-        moved->from = keepers[input.from];
+        moved->from = saved_copies[input.from];
         moved->writer = kernel->variables.at[moved->from].writer;
     }
 }
@@ -81,12 +81,12 @@ bool may_replace(const Kernel *kernel, const Task *reader, const Input *input) {
 
 // A value lives until its last reader starts, so that reader's result is counted in the same registers. If
 // those are an MMA's, the result too must be gone before the next trip's MMA.
-static void order_lodgers(Lowering *l) {
+static void coalesce_results(Lowering *l) {
     const Kernel *kernel = l->kernel;
-    int *host = NEW(l->arena, int, kernel->variables.count);
-    for (int v = 0; v < kernel->variables.count; v++)
+    VariableId *host = NEW(l->arena, int, kernel->variables.count);
+    for (VariableId v = 0; v < kernel->variables.count; v++)
         host[v] = kernel->variables.at[v].pinned && kernel->variables.at[v].loop == NONE ? v : NONE;
-    for (int t = 0; t < kernel->tasks.count; t++) {
+    for (TaskId t = 0; t < kernel->tasks.count; t++) {
         const Task *task = &kernel->tasks.at[t];
         VEC_EACH (input, &task->variables) {
             if (host[input->from] == NONE || !in_body(kernel, task))
@@ -96,25 +96,25 @@ static void order_lodgers(Lowering *l) {
             if (!may_replace(kernel, task, input) || host[task->variable] != NONE)
                 continue;
             host[task->variable] = host[input->from];
-            const Variable *lodger = &kernel->variables.at[task->variable];
-            if (!lodger->packed && type_is_float(lodger->type))
-                kernel->variables.at[host[input->from]].lodger = task->variable;
+            const Variable *coalesced = &kernel->variables.at[task->variable];
+            if (!coalesced->packed && type_is_float(coalesced->type))
+                kernel->variables.at[host[input->from]].coalesced = task->variable;
         }
     }
 }
 
 void order_overwrites(Lowering *l) {
     Kernel *kernel = l->kernel;
-    int *keepers = NEW(l->arena, int, kernel->variables.count);
-    for (int t = 0; t < kernel->tasks.count; t++)
+    int *saved_copies = NEW(l->arena, int, kernel->variables.count);
+    for (TaskId t = 0; t < kernel->tasks.count; t++)
         for (int i = 0; in_body(kernel, &kernel->tasks.at[t]) && i < kernel->tasks.at[t].variables.count; i++)
-            order_reader(l, t, i, keepers);
-    if (!l->split->spares)
-        order_lodgers(l);
+            order_reader(l, t, i, saved_copies);
+    if (!l->split->separate_results)
+        coalesce_results(l);
     // An MMA's result may have no reader in the loop. Only another MMA may then continue it unwaited.
     VEC_EACH (variable, &kernel->variables) {
         const Task *tail = &kernel->tasks.at[variable->writer];
-        int head = first_writer(kernel, tail->variable);
+        TaskId head = first_writer(kernel, tail->variable);
         if (tail->kind == TASK_MMA && in_body(kernel, tail) && !kernel->tasks.at[head].accumulates)
             order(l, variable->writer + 1, head, 1);
     }

@@ -4,34 +4,37 @@
 
 // Whether the tensor ends no later than the tile, along the columns of its frame. A wider fetch then gets
 // zeros.
-bool load_ends_in_zeros(Lowering *l, int load, bool transposed) {
+bool load_ends_in_zeros(Lowering *l, ValueId load, bool transposed) {
     const Value *value = value_at(l, load);
     const Tensor *tensor = &l->program->tensors.at[value->access->tensor];
     int dim = transposed ? tensor->row_dim : tensor->col_dim;
-    int origin = scalar_node(l, value->access->index[dim]);
-    int extent = l->kernel->shapes.at[value->access->tensor * MAX_RANK + dim];
+    NodeId origin = scalar_node(l, value->access->index[dim]);
+    NodeId extent = l->kernel->shapes.at[value->access->tensor * MAX_RANK + dim];
     int64_t least_end = signed_range(l, origin).low + frame_cols(value, transposed);
     return least_end >= signed_range(l, extent).high;
 }
 
 // A buffer with `step` columns of the value's frame from `left`, and zeros where it has none.
-int padded_tail(Lowering *l, int v, bool transposed, int left, int step) {
-    if (l->facts[v].tails[transposed] != NONE)
-        return l->facts[v].tails[transposed];
+BufferId padded_tail(Lowering *l, ValueId v, bool transposed, int left, int step) {
+    if (l->info[v].tails[transposed] != NONE)
+        return l->info[v].tails[transposed];
     const Value *value = value_at(l, v);
-    int part_rows = l->kernel->part_rows;
-    int rows = (int)round_up(frame_rows(value, transposed), part_rows);
-    int buffer =
+    int subtile_rows = l->kernel->subtile_rows;
+    int rows = (int)round_up(frame_rows(value, transposed), subtile_rows);
+    BufferId buffer =
         buffer_add(l, v, arena_printf(l->arena, "%s.tail", value->name), value->type, rows, step, false);
-    l->facts[v].tails[transposed] = buffer;
-    for (int part = 0; part * part_rows < rows; part++) {
-        Window window = {
-            .transposed = transposed, .top = part * part_rows, .left = left, .width = step, .part = part};
-        Context outer = enter(l, v, part);
-        int element = window_node(l, v, window);
-        int col = node_col(l, step);
-        int inside = node_binary(l, FN_LESS, col, node_int(l, frame_cols(value, transposed) - left));
-        int padded = node_where(l, inside, element, node_float(l, 0));
+    l->info[v].tails[transposed] = buffer;
+    for (int subtile = 0; subtile * subtile_rows < rows; subtile++) {
+        Window window = {.transposed = transposed,
+                         .top = subtile * subtile_rows,
+                         .left = left,
+                         .width = step,
+                         .subtile = subtile};
+        Context outer = enter(l, v, subtile);
+        NodeId element = window_node(l, v, window);
+        NodeId col = node_col(l, step);
+        NodeId inside = node_binary(l, FN_LESS, col, node_int(l, frame_cols(value, transposed) - left));
+        NodeId padded = node_where(l, inside, element, node_float(l, 0));
         buffer_write(l, buffer, padded, node_row_from(l, window.top), col, node_int(l, 1), step);
         Node *share = &l->kernel->nodes.at[l->kernel->nodes.count - 1];
         share->whole_rows = true;

@@ -3,25 +3,25 @@
 #include "lower/lowering.h"
 
 void print_layouts(Text *out, const Lowering *l) {
-    text_printf(out, "sub-tiles of %d rows, on %d groups\n", l->kernel->part_rows,
+    text_printf(out, "sub-tiles of %d rows, on %d groups\n", l->kernel->subtile_rows,
                 l->split->groups + l->split->helper);
     for (ValueId v = 0; v < l->program->values.count; v++) {
         const Value *value = value_at(l, v);
-        const Facts *facts = &l->facts[v];
-        if (!facts->live || !value->tile)
+        const ValueInfo *info = &l->info[v];
+        if (!info->live || !value->tile)
             continue;
-        Home home = value_has(value, WRITES_MEMORY) ? facts->source : facts->home;
+        RegisterLayout layout = value_has(value, WRITES_MEMORY) ? info->source : info->layout;
         value_print_name(out, l->program, v);
-        if (home.col_parts)
-            text_printf(out, ": %d x [%d, %d]", part_count(l, value, home), l->kernel->part_rows,
-                        part_window(l, value, home, 0).width);
+        if (layout.strips)
+            text_printf(out, ": %d x [%d, %d]", subtile_count(l, value, layout), l->kernel->subtile_rows,
+                        subtile_window(l, value, layout, 0).width);
         else
             text_add(out, ": no layout");
-        if (home.transposed)
+        if (layout.transposed)
             text_add(out, ", transposed");
-        if (facts->partial)
+        if (info->partial)
             text_add(out, ", partial sums");
-        if (facts->resident != NONE)
+        if (info->resident != NONE)
             text_add(out, ", stays in tensor memory");
         text_add(out, "\n");
     }
@@ -73,15 +73,15 @@ static const char *buffer_name(const Kernel *kernel, BufferId buffer) {
 
 // What a node names apart from its operands.
 static void print_referent(Text *out, const Kernel *kernel, const Node *node) {
-    static const char *const REACHES[] = {
-        [REACH_THREAD] = "thread", [REACH_ROW] = "row", [REACH_WARP] = "warp"};
+    static const char *const SCOPES[] = {
+        [SCOPE_THREAD] = "thread", [SCOPE_ROW] = "row", [SCOPE_WARP] = "warp"};
     const Program *program = kernel->program;
     if (node->kind == NODE_APPLY)
         text_add(out, function_name(node->function));
     if (node->kind == NODE_REDUCE)
-        text_printf(out, "(%s, %s)", function_name(node->function), REACHES[node->reach]);
-    if (node_has(node, READS_CELL))
-        text_printf(out, "(phi%d)", node->cell);
+        text_printf(out, "(%s, %s)", function_name(node->function), SCOPES[node->scope]);
+    if (node_has(node, READS_PHI))
+        text_printf(out, "(phi%d)", node->phi);
     if (node->kind == NODE_READ || node->kind == NODE_SHARE)
         text_printf(out, "(%s)", buffer_name(kernel, node->buffer));
     if (node->kind == NODE_ELEMENT)
@@ -102,7 +102,7 @@ static void print_node(Text *out, const Lowering *l, NodeId n) {
     if (!node_has(node, IS_EFFECT))
         text_printf(out, ": %s", type_name(node->type));
     if (!node_has(node, IS_EFFECT) && node->varies)
-        text_printf(out, "[%d, %d]", node->varies & VARIES_BY_ROW ? kernel->part_rows : 1,
+        text_printf(out, "[%d, %d]", node->varies & VARIES_BY_ROW ? kernel->subtile_rows : 1,
                     (int)max_of(node->width, 1));
     text_printf(out, " = %s", node_kind_info(node->kind)->name);
     print_referent(out, kernel, node);
@@ -127,8 +127,8 @@ void print_nodes(Text *out, const Lowering *l) {
         if (!is_dead && !print_leaf(&unwanted, kernel, node_at(kernel, n)))
             print_node(out, l, n);
     }
-    for (CellId c = 0; c < kernel->cells.count; c++)
-        text_printf(out, "phi%d is n%d then n%d\n", c, kernel->cells.at[c].init, kernel->cells.at[c].value);
+    for (PhiId c = 0; c < kernel->phis.count; c++)
+        text_printf(out, "phi%d is n%d then n%d\n", c, kernel->phis.at[c].init, kernel->phis.at[c].value);
 }
 
 static void print_inputs(Text *out, const Kernel *kernel, const Task *task) {
@@ -149,8 +149,8 @@ static void print_inputs(Text *out, const Kernel *kernel, const Task *task) {
 
 static void print_task(Text *out, const Kernel *kernel, const Task *task) {
     static const char *const KINDS[] = {
-        [TASK_SCALAR] = "scalar", [TASK_SEED] = "init",   [TASK_COMPUTE] = "compute",
-        [TASK_MMA] = "mma",       [TASK_WAIT] = "wait",   [TASK_ISSUE] = "tmem_mma",
+        [TASK_SCALAR] = "scalar", [TASK_INIT] = "init",   [TASK_COMPUTE] = "compute",
+        [TASK_MMA] = "mma",       [TASK_WAIT] = "wait",   [TASK_TMEM_MMA] = "tmem_mma",
         [TASK_FETCH] = "fetch",   [TASK_SHARE] = "share", [TASK_STORE] = "store",
         [TASK_TOKEN] = "token"};
     text_printf(out, "%*s%s: %s", 2 * region_level(kernel->program, task->region), "", task->name,
@@ -171,8 +171,8 @@ static void print_task(Text *out, const Kernel *kernel, const Task *task) {
 static void print_buffer(Text *out, const Buffer *buffer) {
     const SharedLayout *layout = &buffer->layout;
     text_printf(out, "[%s]: %s[%d, %d]", buffer->name, type_name(layout->type), layout->rows, layout->cols);
-    if (buffer->site != NONE)
-        text_printf(out, " in allocation %d of tensor memory\n", buffer->site);
+    if (buffer->allocation != NONE)
+        text_printf(out, " in allocation %d of tensor memory\n", buffer->allocation);
     else if (layout->swizzled)
         text_printf(out, " in shared memory, swizzled by %d bytes\n", layout->pitch);
     else
@@ -193,9 +193,9 @@ void print_tasks(Text *out, const Lowering *l) {
         VEC_EACH (task, &kernel->tasks)
             if (task->region == region)
                 print_task(out, kernel, task);
-    VEC_EACH (edge, &l->overwrites)
+    VEC_EACH (edge, &l->register_order)
         print_order(out, kernel, edge);
-    VEC_EACH (edge, &l->handovers)
+    VEC_EACH (edge, &l->tmem_order)
         print_order(out, kernel, edge);
     if (kernel->fastest != NONE)
         text_printf(out, "work tiles run along %s first\n", l->program->grid.at[kernel->fastest].name);

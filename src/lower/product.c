@@ -4,7 +4,7 @@
 
 // Rows `window.top` and on of an operand, at the K step that begins at `window.left`.
 typedef struct Piece {
-    int value;
+    ValueId value;
     Window window;
     int rows;      // that matter
     int rows_read; // by wgmma
@@ -15,7 +15,7 @@ typedef struct Piece {
 static Piece underlying(const Lowering *l, Piece piece) {
     while (value_has(value_at(l, piece.value), IS_VIEW)) {
         Window moved = piece.window;
-        int operand = view_step(l, piece.value, &moved, piece.rows, piece.step);
+        ValueId operand = view_step(l, piece.value, &moved, piece.rows, piece.step);
         if (operand == NONE)
             break;
         piece.value = operand;
@@ -28,15 +28,16 @@ static Piece underlying(const Lowering *l, Piece piece) {
 // rows of an 8-bit operand.
 static bool is_describable(const Lowering *l, Piece piece, bool k_major) {
     int bytes = type_bits(value_at(l, piece.value)->type) / 8;
-    int row = k_major ? piece.window.top : piece.window.left,
-        col = k_major ? piece.window.left : piece.window.top;
+    int row = k_major ? piece.window.top : piece.window.left;
+    int col = k_major ? piece.window.left : piece.window.top;
     bool transposes = bytes == 2 || (l->kernel->chip->transposes_bytes && piece.rows_read % MIN_PITCH == 0);
     return (k_major || transposes) && row % SWIZZLE_ROWS == 0 && col * bytes % MIN_PITCH == 0;
 }
 
-static Operand in_buffer(Lowering *l, Piece piece, int buffer, bool k_major) {
-    Extent *extent = &l->extents.at[buffer];
-    int top = piece.window.top, left = piece.window.left;
+static Operand in_buffer(Lowering *l, Piece piece, BufferId buffer, bool k_major) {
+    BufferExtent *extent = &l->extents.at[buffer];
+    int top = piece.window.top;
+    int left = piece.window.left;
     l->kernel->buffers.at[buffer].feeds_mma = true;
     int *needed_depth = k_major ? &extent->needed_cols : &extent->needed_rows;
     *needed_depth = (int)max_of(*needed_depth, left + piece.step);
@@ -61,9 +62,9 @@ static Operand shared_operand(Lowering *l, Piece piece) {
     if (is_loaded(l, base))
         return in_buffer(l, base, fetched_buffer(l, base.value), !base.window.transposed);
     const Value *value = value_at(l, base.value);
-    Home home = l->facts[base.value].home;
-    bool stays = home.col_parts && type_bits(value->type) == 16;
-    bool transposed = stays ? home.transposed : base.window.transposed;
+    RegisterLayout layout = l->info[base.value].layout;
+    bool stays = layout.strips && type_bits(value->type) == 16;
+    bool transposed = stays ? layout.transposed : base.window.transposed;
     bool k_major = transposed == base.window.transposed;
     if (is_matrix(value) && value->opcode != IR_LOAD && is_describable(l, base, k_major) &&
         base.window.top + base.rows_read <= frame_rows(value, base.window.transposed))
@@ -91,7 +92,7 @@ static Operand padded_operand(Lowering *l, Piece piece, int depth) {
     if (is_loaded(l, base) && base.window.left + depth == frame_cols(value_at(l, base.value), transposed) &&
         load_ends_in_zeros(l, base.value, transposed))
         return in_buffer(l, base, fetched_buffer(l, base.value), !transposed);
-    int buffer = padded_tail(l, piece.value, piece.window.transposed, piece.window.left, piece.step);
+    BufferId buffer = padded_tail(l, piece.value, piece.window.transposed, piece.window.left, piece.step);
     piece.window.left = 0;
     return in_buffer(l, piece, buffer, true);
 }
@@ -103,8 +104,8 @@ static bool takes_registers(const Lowering *l, Piece a) {
     bool loaded = true;
     for (Piece step = a; step.window.left < value->cols; step.window.left += step.step)
         loaded &= is_loaded(l, underlying(l, step));
-    if (loaded || type_bits(value->type) != 16 || value->cols > MAX_PART_COLS || value->cols % a.step ||
-        l->kernel->part_rows < l->kernel->chip->most_rows)
+    if (loaded || type_bits(value->type) != 16 || value->cols > MAX_SUBTILE_COLS || value->cols % a.step ||
+        l->kernel->subtile_rows < l->kernel->chip->most_rows)
         return false;
     a.step = value->cols;
     Piece base = underlying(l, a);
@@ -114,17 +115,19 @@ static bool takes_registers(const Lowering *l, Piece a) {
 }
 
 // `register_a` becomes the node of an A operand that `place_a` keeps in registers; else it is left as it is.
-Product product_steps(Lowering *l, int v, Window window, int *register_a, PlaceOperand *place_a) {
-    const Value *value = value_at(l, v), *left = value_at(l, value->args[ARG_A]);
-    int step = MMA_STEP_BYTES * 8 / type_bits(left->type), rows = l->kernel->part_rows;
+Product product_steps(Lowering *l, ValueId v, Window window, NodeId *register_a, PlaceOperand *place_a) {
+    const Value *value = value_at(l, v);
+    const Value *left = value_at(l, value->args[ARG_A]);
+    int step = MMA_STEP_BYTES * 8 / type_bits(left->type);
+    int rows = l->kernel->subtile_rows;
     Window a_window = {
-        .top = window.top, .width = left->cols, .part = window.part, .col_part = window.col_part};
+        .top = window.top, .width = left->cols, .subtile = window.subtile, .strip = window.strip};
     Piece a = {value->args[ARG_A], a_window, (int)min_of(value->rows - window.top, rows), rows, step};
     Piece b = {
         value->args[ARG_B], {.transposed = true, .top = window.left}, window.width, window.width, step};
 
     bool computed = takes_registers(l, a);
-    int buffer = computed ? place_a(l, a.value, a.window, register_a) : NONE;
+    BufferId buffer = computed ? place_a(l, a.value, a.window, register_a) : NONE;
     Product product = {.type = left->type, .result = NONE, .addend = NONE};
     for (int k = 0; k < left->cols; k += step) {
         a.window.left = b.window.left = k;

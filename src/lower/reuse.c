@@ -4,11 +4,12 @@
 
 static bool *dependents_of(const Lowering *l, int index) {
     bool *depends = NEW(l->arena, bool, l->program->values.count);
-    for (int v = 0; v < l->program->values.count; v++) {
+    for (ValueId v = 0; v < l->program->values.count; v++) {
         const Value *value = value_at(l, v);
-        int operands[MAX_OPERANDS];
-        depends[v] = value_has(value, READS_CARRY) || (value->opcode == IR_GRID && value->ref == index) ||
-                     (value->opcode == IR_INDEX && depends[l->program->loops.at[value->ref].from]);
+        ValueId operands[MAX_OPERANDS];
+        depends[v] = value_has(value, READS_CARRY) ||
+                     (value->opcode == IR_GRID && value->position == index) ||
+                     (value->opcode == IR_INDEX && depends[l->program->loops.at[value->loop].from]);
         for (int i = value_operands(l->program, value, operands); i-- > 0;)
             depends[v] |= depends[operands[i]];
     }
@@ -26,7 +27,7 @@ static const Task *as_loop_fetch(const Lowering *l, const Task *task) {
     return task->kind == TASK_FETCH && task->region == kernel_body(l->kernel) ? task : NULL;
 }
 
-static int loaded_value(const Lowering *l, const Task *fetch) {
+static ValueId loaded_value(const Lowering *l, const Task *fetch) {
     return node_at(l->kernel, fetch->node)->value;
 }
 
@@ -42,7 +43,8 @@ static int shared_bytes(const Lowering *l, const bool *depends, const bool *othe
 
 // Of equals the later index wins, as it is the faster one in the file.
 static int best_index(const Lowering *l, const bool *other) {
-    int best = NONE, most = 1;
+    int best = NONE;
+    int most = 1;
     for (int index = 0; index < l->program->grid.count; index++) {
         int bytes = shared_bytes(l, dependents_of(l, index), other);
         if (bytes >= most) {
@@ -59,7 +61,7 @@ static void choose_multicasts(Lowering *l, const bool *depends) {
     VEC_EACH (task, &kernel->tasks) {
         if (!as_loop_fetch(l, task) || depends[loaded_value(l, task)])
             continue;
-        Transfer *transfer = &kernel->transfers.at[node_at(kernel, task->node)->ref];
+        Transfer *transfer = &kernel->transfers.at[node_at(kernel, task->node)->transfer];
         transfer->multicast =
             transfer->tma && !transfer->threads && !transfer->trims &&
             kernel->buffers.at[task->buffer].layout.rows % (CLUSTER_BLOCKS * SWIZZLE_ROWS) == 0;

@@ -6,7 +6,7 @@
 
 // The tiles that decide the split: the MMAs' results, or with no MMA the loaded and stored tiles.
 typedef struct Survey {
-    int most_parts, fewest_parts;
+    int most_subtiles, fewest_subtiles;
     Place tallest;
     bool has_mma, has_tall, has_short;
 } Survey;
@@ -20,12 +20,12 @@ struct Offers {
     int subtiles;   // that the user asks for, or 0
     int most_groups;
     bool clusters;
-    bool tall;       // what is offered next has sub-tiles of 128 rows
-    Survey found;    // for such sub-tiles
-    Sharing sharing; // of the last resorts
+    bool tall;         // what is offered next has sub-tiles of 128 rows
+    Survey found;      // for such sub-tiles
+    Aliasing aliasing; // of the last resorts
 };
 
-Survey survey(const Program *program, int part_rows);
+Survey survey(const Program *program, int subtile_rows);
 
 // How many groups the tallest tile suits best.
 int usual_groups(const Offers *o);

@@ -3,11 +3,12 @@
 
 #include <string.h>
 
-typedef struct Maker {
+typedef struct TaskBuilder {
     Lowering *l;
-    int *variable, *task; // of each result
-    int *visitor;         // of each node: 1 + the last task whose inputs were sought there
-} Maker;
+    VariableId *variable;
+    TaskId *task; // of each result
+    int *visitor; // of each node: 1 + the last task whose inputs were sought there
+} TaskBuilder;
 
 static bool has_task_named(const Kernel *kernel, const char *name) {
     VEC_EACH (task, &kernel->tasks)
@@ -17,10 +18,10 @@ static bool has_task_named(const Kernel *kernel, const char *name) {
 }
 
 // `s.0` is the first sub-tile of the line `s`, and `s.mma.0` of a step on the way to it.
-static void name_task(Lowering *l, Task *task, const char *stem, int part) {
+static void name_task(Lowering *l, Task *task, const char *stem, int subtile) {
     for (int n = 1;; n++) {
         task->family = n == 1 ? stem : arena_printf(l->arena, "%s.v%d", stem, n);
-        task->name = part == NONE ? task->family : arena_printf(l->arena, "%s.%d", task->family, part);
+        task->name = subtile == NONE ? task->family : arena_printf(l->arena, "%s.%d", task->family, subtile);
         if (!has_task_named(l->kernel, task->name))
             return;
     }
@@ -28,8 +29,9 @@ static void name_task(Lowering *l, Task *task, const char *stem, int part) {
 
 static const char *stem_of(Lowering *l, const Node *node) {
     const Value *value = value_at(l, node->value);
-    const char *line = value->name ? value->name : "value", *suffix = node->suffix;
-    for (int loop = 0; loop < l->program->loops.count; loop++)
+    const char *line = value->name ? value->name : "value";
+    const char *suffix = node->suffix;
+    for (LoopId loop = 0; loop < l->program->loops.count; loop++)
         if (node == node_at(l->kernel, l->trips[loop]))
             line = l->program->loops.at[loop].index;
     if (!suffix && !value->named && node->kind != NODE_STORE)
@@ -37,20 +39,22 @@ static const char *stem_of(Lowering *l, const Node *node) {
     return suffix ? arena_printf(l->arena, "%s.%s", line, suffix) : line;
 }
 
-static int add_task(Lowering *l, TaskKind kind, int node, int variable, const char *stem) {
+static TaskId add_task(Lowering *l, TaskKind kind, NodeId node, VariableId variable, const char *stem) {
     const Node *at = node_at(l->kernel, node);
     Task task = {.kind = kind, .node = node, .region = at->region, .variable = variable, .buffer = NONE};
     task.op = task.beside = NONE;
     task.shortcuts = NO_SHORTCUTS;
     task.buffer = written_buffer(l->kernel, at);
-    l->kernel->issues |= kind == TASK_ISSUE;
-    name_task(l, &task, stem, at->varies ? at->part : NONE);
+    l->kernel->has_issuer |= kind == TASK_TMEM_MMA;
+    name_task(l, &task, stem, at->varies ? at->subtile : NONE);
     return VEC_PUSH(l->arena, &l->kernel->tasks, task);
 }
 
-static int add_variable(Lowering *l, const Node *node) {
+static VariableId add_variable(Lowering *l, const Node *node) {
     Variable variable = {.type = node->type, .varies = node->varies, .width = node->width};
-    variable.loop = variable.seed = variable.lodger = NONE;
+    variable.loop = NONE;
+    variable.init = NONE;
+    variable.coalesced = NONE;
     variable.packed = type_bits(node->type) == 16 && (node->varies & VARIES_BOTH) == VARIES_BOTH;
     variable.regs =
         node->varies ? thread_elements(l->kernel, node->varies, node->width) / (variable.packed ? 2 : 1) : 0;
@@ -61,8 +65,8 @@ static TaskKind kind_of(const Node *node) {
     switch (node->kind) {
     case NODE_MMA:
         return TASK_MMA;
-    case NODE_ISSUE:
-        return TASK_ISSUE;
+    case NODE_TMEM_MMA:
+        return TASK_TMEM_MMA;
     case NODE_FETCH:
         return TASK_FETCH;
     case NODE_SHARE:
@@ -74,30 +78,31 @@ static TaskKind kind_of(const Node *node) {
     }
 }
 
-static int seeded_cell(const Kernel *kernel, int node) {
-    for (int cell = 0; cell < kernel->cells.count; cell++)
-        if (kernel->cells.at[cell].init == node)
-            return cell;
+static PhiId phi_with_init(const Kernel *kernel, NodeId node) {
+    for (PhiId phi = 0; phi < kernel->phis.count; phi++)
+        if (kernel->phis.at[phi].init == node)
+            return phi;
     return NONE;
 }
 
-static void add_result(Maker *m, int n) {
+static void add_result(TaskBuilder *m, NodeId n) {
     Lowering *l = m->l;
     Kernel *kernel = l->kernel;
     const Node *node = node_at(kernel, n);
-    int cell = seeded_cell(kernel, n), variable = NONE;
-    if (cell != NONE)
-        variable = m->variable[kernel->cells.at[cell].value];
+    PhiId phi = phi_with_init(kernel, n);
+    VariableId variable = NONE;
+    if (phi != NONE)
+        variable = m->variable[kernel->phis.at[phi].value];
     else if (l->chain[n] != NONE)
         variable = m->variable[l->chain[n]];
     else if (!node_has(node, IS_EFFECT))
         variable = add_variable(l, node);
     m->variable[n] = variable;
-    int task = m->task[n] =
-        add_task(l, cell != NONE ? TASK_SEED : kind_of(node), n, variable, stem_of(l, node));
-    if (cell != NONE) {
-        kernel->variables.at[variable].loop = kernel->cells.at[cell].loop;
-        kernel->variables.at[variable].seed = task;
+    TaskId task = m->task[n] =
+        add_task(l, phi != NONE ? TASK_INIT : kind_of(node), n, variable, stem_of(l, node));
+    if (phi != NONE) {
+        kernel->variables.at[variable].loop = kernel->phis.at[phi].loop;
+        kernel->variables.at[variable].init = task;
     } else if (variable != NONE) {
         kernel->variables.at[variable].name = kernel->tasks.at[task].name;
         kernel->variables.at[variable].writer = task;
@@ -113,7 +118,7 @@ static void add_result(Maker *m, int n) {
     add_task(l, TASK_WAIT, n, NONE, arena_printf(l->arena, "%s.wait", line));
 }
 
-static void read_buffer(Lowering *l, Task *task, int buffer, int distance) {
+static void read_buffer(Lowering *l, Task *task, BufferId buffer, int distance) {
     VEC_EACH (input, &task->buffers)
         if (input->from == buffer && input->distance == distance)
             return;
@@ -121,30 +126,31 @@ static void read_buffer(Lowering *l, Task *task, int buffer, int distance) {
              (Input){.node = NONE, .from = buffer, .writer = NONE, .distance = distance});
 }
 
-static void find_inputs(Maker *m, int t, int n) {
+static void find_inputs(TaskBuilder *m, TaskId t, NodeId n) {
     Lowering *l = m->l;
     Task *task = &l->kernel->tasks.at[t];
     const Node *node = node_at(l->kernel, n);
     if (m->visitor[n] == t + 1)
         return;
     m->visitor[n] = t + 1;
-    bool carried = node_has(node, READS_CELL);
+    bool carried = node_has(node, READS_PHI);
     if (carried || (l->owner[n] == n && n != task->node)) {
-        int source = carried ? l->kernel->cells.at[node->ref].value : n;
+        NodeId source = carried ? l->kernel->phis.at[node->phi].value : n;
         VEC_PUSH(l->arena, &task->variables,
                  (Input){n, m->variable[source], m->task[source], carried ? node->distance : 0, false});
         return;
     }
     if (node->kind == NODE_READ)
-        read_buffer(l, task, node->ref, node->distance);
+        read_buffer(l, task, node->buffer, node->distance);
     // An addend replaces the last trip's result, whether or not it is computed from it.
-    const Site *site = node->kind == NODE_SHARE ? buffer_site(l->kernel, node->ref) : NULL;
-    if (site && site->holder != NONE)
-        read_buffer(l, task, site->tenants.at[1], 1);
-    if (node->kind == NODE_ISSUE && l->kernel->products.at[node->ref].addend != NONE)
-        read_buffer(l, task, l->kernel->products.at[node->ref].addend, 0);
+    const Allocation *allocation =
+        node->kind == NODE_SHARE ? buffer_allocation(l->kernel, node->buffer) : NULL;
+    if (allocation && allocation->outer_buffer != NONE)
+        read_buffer(l, task, allocation->buffers.at[1], 1);
+    if (node->kind == NODE_TMEM_MMA && l->kernel->products.at[node->product].addend != NONE)
+        read_buffer(l, task, l->kernel->products.at[node->product].addend, 0);
     if (node_has(node, MULTIPLIES)) {
-        VEC_EACH (step, &l->kernel->products.at[node->ref].steps) {
+        VEC_EACH (step, &l->kernel->products.at[node->product].steps) {
             if (step->a.buffer != NONE)
                 read_buffer(l, task, step->a.buffer, 0);
             read_buffer(l, task, step->b.buffer, 0);
@@ -159,34 +165,35 @@ static void find_inputs(Maker *m, int t, int n) {
 void make_tasks(Lowering *l) {
     Kernel *kernel = l->kernel;
     int count = kernel->nodes.count;
-    Maker m = {l, NEW(l->arena, int, count), NEW(l->arena, int, count), NEW(l->arena, int, count)};
-    for (int n = 0; n < count; n++)
+    TaskBuilder m = {l, NEW(l->arena, int, count), NEW(l->arena, int, count), NEW(l->arena, int, count)};
+    for (NodeId n = 0; n < count; n++)
         if (l->owner[n] == n)
             add_result(&m, n);
-    for (int t = 0; t < kernel->tasks.count; t++)
+    for (TaskId t = 0; t < kernel->tasks.count; t++)
         find_inputs(&m, t, kernel->tasks.at[t].node);
-    for (int loop = 0; loop < l->program->loops.count; loop++)
+    for (LoopId loop = 0; loop < l->program->loops.count; loop++)
         kernel->trips[loop] = m.variable[l->trips[loop]];
 }
 
 // Adds a variable that keeps a copy of a carried one, and that may exist several times over.
-int add_keeper(Lowering *l, int original) {
+int add_saved_copy(Lowering *l, VariableId original) {
     Kernel *kernel = l->kernel;
     Variable variable = kernel->variables.at[original];
-    Task writer = kernel->tasks.at[variable.writer], seed = kernel->tasks.at[variable.seed];
+    Task writer = kernel->tasks.at[variable.writer];
+    Task init = kernel->tasks.at[variable.init];
     Node source = *node_at(kernel, writer.node);
-    l->context = (Context){source.value, source.region, source.part};
-    int copy = node_copy(l, writer.node, source.varies, source.width, "kept");
-    int keeper = kernel->variables.count;
+    l->context = (Context){source.value, source.region, source.subtile};
+    NodeId copy = node_copy(l, writer.node, source.varies, source.width, "kept");
+    VariableId saved_copy = kernel->variables.count;
 
-    int task = add_task(l, TASK_COMPUTE, copy, keeper, stem_of(l, node_at(kernel, copy)));
+    TaskId task = add_task(l, TASK_COMPUTE, copy, saved_copy, stem_of(l, node_at(kernel, copy)));
     VEC_PUSH(l->arena, &kernel->tasks.at[task].variables,
              (Input){writer.node, original, variable.writer, 0, false});
-    seed.variable = keeper;
-    name_task(l, &seed, arena_printf(l->arena, "%s.init", kernel->tasks.at[task].family), source.part);
+    init.variable = saved_copy;
+    name_task(l, &init, arena_printf(l->arena, "%s.init", kernel->tasks.at[task].family), source.subtile);
     variable.name = kernel->tasks.at[task].name;
     variable.pinned = false;
     variable.writer = task;
-    variable.seed = VEC_PUSH(l->arena, &kernel->tasks, seed);
+    variable.init = VEC_PUSH(l->arena, &kernel->tasks, init);
     return VEC_PUSH(l->arena, &kernel->variables, variable);
 }

@@ -2,24 +2,25 @@
 // tells it of the ties that are made outside, and has every other task follow.
 #include "lower/lowering.h"
 
-static int leader(int *leaders, int task) {
+static TaskId leader(TaskId *leaders, TaskId task) {
     while (leaders[task] != task)
         task = leaders[task] = leaders[leaders[task]];
     return task;
 }
 
 // A task with an op leads, and among those the first.
-static void join(const Kernel *kernel, int *leaders, int a, int b) {
+static void join(const Kernel *kernel, TaskId *leaders, TaskId a, TaskId b) {
     a = leader(leaders, a);
     b = leader(leaders, b);
-    bool a_placed = kernel->tasks.at[a].op != NONE, b_placed = kernel->tasks.at[b].op != NONE;
+    bool a_placed = kernel->tasks.at[a].op != NONE;
+    bool b_placed = kernel->tasks.at[b].op != NONE;
     if (a_placed != b_placed ? a_placed : a < b)
         leaders[b] = a;
     else
         leaders[a] = b;
 }
 
-static void join_inputs(const Kernel *kernel, int *leaders, int t, bool within_graph) {
+static void join_inputs(const Kernel *kernel, TaskId *leaders, TaskId t, bool within_graph) {
     const Task *task = &kernel->tasks.at[t];
     VEC_EACH (input, &task->variables) {
         bool has_edge = task->op != NONE && kernel->tasks.at[input->writer].op != NONE;
@@ -29,12 +30,12 @@ static void join_inputs(const Kernel *kernel, int *leaders, int t, bool within_g
     }
     if (task->kind == TASK_WAIT)
         join(kernel, leaders, t, t - 1);
-    if (task->kind == TASK_SEED && !within_graph && kernel->variables.at[task->variable].varies)
+    if (task->kind == TASK_INIT && !within_graph && kernel->variables.at[task->variable].varies)
         join(kernel, leaders, t, kernel->variables.at[task->variable].writer);
 }
 
 // Whether a variable from outside the innermost loop holds its registers through it.
-static bool is_resident(const Kernel *kernel, int index) {
+static bool is_resident(const Kernel *kernel, VariableId index) {
     const Variable *variable = &kernel->variables.at[index];
     int body = kernel_body(kernel), written = kernel->tasks.at[variable->writer].region;
     if (written == body)
@@ -50,29 +51,30 @@ static bool is_resident(const Kernel *kernel, int index) {
 
 void tie_tasks(Lowering *l) {
     Kernel *kernel = l->kernel;
-    int count = kernel->tasks.count, *leaders = NEW(l->arena, int, count);
+    int count = kernel->tasks.count;
+    TaskId *leaders = NEW(l->arena, int, count);
     bool *led = NEW(l->arena, bool, count);
-    for (int t = 0; t < count; t++)
+    for (TaskId t = 0; t < count; t++)
         leaders[t] = t;
-    for (int t = 0; t < count; t++)
+    for (TaskId t = 0; t < count; t++)
         join_inputs(kernel, leaders, t, true);
-    for (int t = 0; t < count; t++)
+    for (TaskId t = 0; t < count; t++)
         led[t] = leader(leaders, t) == t;
-    for (int t = 0; t < count; t++)
+    for (TaskId t = 0; t < count; t++)
         join_inputs(kernel, leaders, t, false);
 
-    for (int t = 0; t < count; t++) {
+    for (TaskId t = 0; t < count; t++) {
         Task *task = &kernel->tasks.at[t];
         const Task *first = &kernel->tasks.at[leader(leaders, t)];
         if (task->op == NONE) {
             task->beside = first->op;
-            task->group = node_at(kernel, first->node)->part % l->split->groups;
+            task->group = node_at(kernel, first->node)->subtile % l->split->groups;
         } else if (led[t] && first != task) {
             kernel->graph.ops.at[task->op].with = first->op;
         }
     }
-    for (int v = 0; v < kernel->variables.count; v++) {
-        int op = kernel->tasks.at[leader(leaders, kernel->variables.at[v].writer)].op;
+    for (VariableId v = 0; v < kernel->variables.count; v++) {
+        TaskId op = kernel->tasks.at[leader(leaders, kernel->variables.at[v].writer)].op;
         if (op != NONE && is_resident(kernel, v))
             kernel->graph.ops.at[op].resident += kernel->variables.at[v].regs;
     }

@@ -1,12 +1,12 @@
 // A graph file as a kernel: one task for each op, which mixes its inputs into a token.
 #include "lower/lowering.h"
 
-static int add_node(Kernel *kernel, NodeKind kind, int ref) {
-    Node node = {.kind = kind, .type = TYPE_I32, .ref = ref, .range = range_between(0, INT32_MAX)};
+static NodeId add_node(Kernel *kernel, NodeKind kind, int position) {
+    Node node = {.kind = kind, .type = TYPE_I32, .position = position, .range = range_between(0, INT32_MAX)};
     return VEC_PUSH(kernel->arena, &kernel->nodes, node);
 }
 
-static Task new_task(TaskKind kind, const char *name, int region, int variable) {
+static Task new_task(TaskKind kind, const char *name, RegionId region, int variable) {
     return (Task){kind,     name, name,       NONE,           region,
                   variable, NONE, .op = NONE, .beside = NONE, .shortcuts = NO_SHORTCUTS};
 }
@@ -16,26 +16,27 @@ void lower_graph(Arena *arena, const Graph *graph, const Program *program, Kerne
     *kernel = (Kernel){.arena = arena, .program = program, .shared_limit = MAX_SHARED_BYTES, .graph = *graph};
     kernel->chip = CHIPS[0]; // it uses nothing that only some chips have
     kernel->teams = 1;
-    kernel->part_rows = FRAGMENT_ROWS;
+    kernel->subtile_rows = FRAGMENT_ROWS;
     kernel->fastest = kernel->banded = NONE;
-    int ops = graph->ops.count, trips = add_node(kernel, NODE_SIZE, 0),
-        tiles = add_node(kernel, NODE_SIZE, 1);
-    int count = add_node(kernel, NODE_CONSTANT, 0);
+    int ops = graph->ops.count;
+    NodeId trips = add_node(kernel, NODE_SIZE, 0);
+    NodeId tiles = add_node(kernel, NODE_SIZE, 1);
+    NodeId count = add_node(kernel, NODE_CONSTANT, 0);
     kernel->nodes.at[count].constant.i = ops;
     VEC_PUSH(arena, &kernel->grid, tiles);
-    const int shape[MAX_RANK] = {tiles, count, trips};
+    const NodeId shape[MAX_RANK] = {tiles, count, trips};
     for (int d = 0; d < MAX_RANK; d++)
         VEC_PUSH(arena, &kernel->shapes, shape[d]);
 
-    for (int op = 0; op < ops; op++) {
+    for (TaskId op = 0; op < ops; op++) {
         const char *name = graph->ops.at[op].name;
         VEC_PUSH(arena, &kernel->variables,
-                 (Variable){name, TYPE_I32, VARIES_BY_DATA, .regs = 1, .writer = op, .seed = ops + op});
+                 (Variable){name, TYPE_I32, VARIES_BY_DATA, .regs = 1, .writer = op, .init = ops + op});
         VEC_PUSH(arena, &kernel->tasks, new_task(TASK_TOKEN, name, 1, op));
         kernel->tasks.at[op].op = op;
     }
     for (int op = 0; op < ops; op++)
-        VEC_PUSH(arena, &kernel->tasks, new_task(TASK_SEED, graph->ops.at[op].name, 0, op));
+        VEC_PUSH(arena, &kernel->tasks, new_task(TASK_INIT, graph->ops.at[op].name, 0, op));
     VEC_EACH (edge, &graph->edges)
         VEC_PUSH(arena, &kernel->tasks.at[edge->to].variables,
                  (Input){NONE, edge->from, edge->from, edge->distance, !edge->data});
@@ -43,7 +44,7 @@ void lower_graph(Arena *arena, const Graph *graph, const Program *program, Kerne
     kernel->trips[0] = kernel->variables.count;
     Task counter = new_task(TASK_SCALAR, "trips", 0, kernel->trips[0]);
     counter.node = trips;
-    int writer = VEC_PUSH(arena, &kernel->tasks, counter);
+    TaskId writer = VEC_PUSH(arena, &kernel->tasks, counter);
     VEC_PUSH(arena, &kernel->variables,
-             (Variable){"trips", TYPE_I32, .loop = NONE, .writer = writer, .seed = NONE});
+             (Variable){"trips", TYPE_I32, .loop = NONE, .writer = writer, .init = NONE});
 }

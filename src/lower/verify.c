@@ -6,8 +6,8 @@ static bool is_below(int index, int count) {
 }
 
 static bool has_referent(const Kernel *kernel, const Node *node) {
-    if (node_has(node, READS_CELL))
-        return is_below(node->cell, kernel->cells.count);
+    if (node_has(node, READS_PHI))
+        return is_below(node->phi, kernel->phis.count);
     if (node_has(node, MULTIPLIES))
         return is_below(node->product, kernel->products.count);
     if (node->kind == NODE_FETCH || node->kind == NODE_STORE)
@@ -45,8 +45,8 @@ static bool fits_buffer(const Kernel *kernel, Operand operand) {
 }
 
 static bool is_written(const Kernel *kernel, BufferId buffer) {
-    const Site *site = buffer_site(kernel, buffer);
-    if (site && site->holder == buffer)
+    const Allocation *allocation = buffer_allocation(kernel, buffer);
+    if (allocation && allocation->outer_buffer == buffer)
         return true;
     VEC_EACH (task, &kernel->tasks)
         if (task->buffer == buffer)
@@ -63,7 +63,7 @@ static const char *task_fault(const Kernel *kernel, const Task *task) {
         if (!is_below(input->writer, kernel->tasks.count) ||
             kernel->tasks.at[input->writer].variable != input->from)
             return "reads a variable from a task that does not write it";
-        if (input->distance && kernel->variables.at[input->from].seed == NONE)
+        if (input->distance && kernel->variables.at[input->from].init == NONE)
             return "reads an earlier trip of a variable that has no init";
     }
     VEC_EACH (input, &task->buffers)
@@ -78,8 +78,8 @@ const char *kernel_fault(Arena *arena, const Kernel *kernel) {
         if (fault)
             return arena_printf(arena, "n%d %s", n, fault);
     }
-    VEC_EACH (cell, &kernel->cells)
-        if (cell->value == NONE || cell->init == NONE)
+    VEC_EACH (phi, &kernel->phis)
+        if (phi->value == NONE || phi->init == NONE)
             return "a loop-carried value lacks its value or its init";
     VEC_EACH (product, &kernel->products)
         VEC_EACH (step, &product->steps)

@@ -3,9 +3,9 @@
 #include "lower/lowering.h"
 
 // Returns the context to restore.
-Context enter(Lowering *l, int value, int part) {
+Context enter(Lowering *l, ValueId value, int subtile) {
     Context outer = l->context;
-    l->context = (Context){value, l->facts[value].region, part};
+    l->context = (Context){value, l->info[value].region, subtile};
     return outer;
 }
 
@@ -23,31 +23,33 @@ Window window_clipped(const Value *value, Window window) {
     return window;
 }
 
-int window_row(Lowering *l, Window window) {
+NodeId window_row(Lowering *l, Window window) {
     return window.one_row ? node_int(l, window.top) : node_row_from(l, window.top);
 }
 
 // The same, where the range of the rows matters.
-int window_row_of(Lowering *l, const Value *value, Window window) {
+NodeId window_row_of(Lowering *l, const Value *value, Window window) {
     if (window.one_row)
         return node_int(l, window.top);
     return node_row_within(l, window.top, frame_rows(value, window.transposed));
 }
 
-int window_col(Lowering *l, Window window) {
+NodeId window_col(Lowering *l, Window window) {
     return window.one_col ? node_int(l, window.left) : node_offset(l, node_col(l, window.width), window.left);
 }
 
-static int leaf(Lowering *l, NodeKind kind, const Value *value) {
+static NodeId leaf(Lowering *l, NodeKind kind, const Value *value) {
     Node node = {.kind = kind, .type = value->type};
     if (kind == NODE_CONSTANT)
         node.constant = value->constant;
+    else if (kind == NODE_TRIP)
+        node.loop = value->loop;
     else
-        node.ref = value->ref;
+        node.position = value->position;
     return node_make(l, node);
 }
 
-static int compute(Lowering *l, int v, Window window) {
+static NodeId compute(Lowering *l, ValueId v, Window window) {
     const Value *value = value_at(l, v);
     switch (value->opcode) {
     case IR_CONSTANT:
@@ -59,7 +61,7 @@ static int compute(Lowering *l, int v, Window window) {
     case IR_GRID:
         return leaf(l, NODE_GRID, value);
     case IR_INDEX: {
-        int from = scalar_node(l, l->program->loops.at[value->ref].from);
+        int from = scalar_node(l, l->program->loops.at[value->loop].from);
         return node_binary(l, FN_ADD, from, leaf(l, NODE_TRIP, value));
     }
     case IR_LOAD:
@@ -83,16 +85,16 @@ static int compute(Lowering *l, int v, Window window) {
 
 static bool same_window(Window a, Window b) {
     return a.transposed == b.transposed && a.one_row == b.one_row && a.one_col == b.one_col &&
-           a.top == b.top && a.left == b.left && a.width == b.width && a.part == b.part &&
-           a.col_part == b.col_part;
+           a.top == b.top && a.left == b.left && a.width == b.width && a.subtile == b.subtile &&
+           a.strip == b.strip;
 }
 
-static int computed(Lowering *l, int v, Window window) {
-    VEC_EACH (memo, &l->facts[v].computed)
+static NodeId computed(Lowering *l, ValueId v, Window window) {
+    VEC_EACH (memo, &l->info[v].computed)
         if (same_window(memo->window, window))
             return memo->node;
-    Context outer = enter(l, v, window.part);
-    int node = compute(l, v, window);
+    Context outer = enter(l, v, window.subtile);
+    NodeId node = compute(l, v, window);
     // A scalar line outside the innermost loop keeps its name in the generated file.
     const Value *value = value_at(l, v);
     if (!value->tile && value->named && l->context.region != kernel_body(l->kernel) &&
@@ -100,67 +102,69 @@ static int computed(Lowering *l, int v, Window window) {
         node_is_recomputed(l->kernel, node_at(l->kernel, node)))
         node = node_copy(l, node, 0, 0, NULL);
     l->context = outer;
-    VEC_PUSH(l->arena, &l->facts[v].computed, (Memo){window, node});
+    VEC_PUSH(l->arena, &l->info[v].computed, (Memo){window, node});
     return node;
 }
 
-int scalar_node(Lowering *l, int value) {
+NodeId scalar_node(Lowering *l, ValueId value) {
     return computed(l, value, (Window){.one_row = true, .one_col = true});
 }
 
 // One sub-tile of a value that has a home, as it is held: a partial sum stays partial.
-int partial_node(Lowering *l, int value, int part) {
-    return computed(l, value, part_window(l, value_at(l, value), l->facts[value].home, part));
+NodeId partial_node(Lowering *l, ValueId value, int subtile) {
+    return computed(l, value, subtile_window(l, value_at(l, value), l->info[value].layout, subtile));
 }
 
-int part_node(Lowering *l, int value, int part) {
-    int node = partial_node(l, value, part);
-    if (!l->facts[value].partial)
+NodeId subtile_node(Lowering *l, ValueId value, int subtile) {
+    NodeId node = partial_node(l, value, subtile);
+    if (!l->info[value].partial)
         return node;
-    Context outer = enter(l, value, part);
+    Context outer = enter(l, value, subtile);
     node = row_total(l, FN_ADD, node);
     l->context = outer;
     return node;
 }
 
-static bool stays_shared(const Lowering *l, int v) {
+static bool stays_shared(const Lowering *l, ValueId v) {
     const Value *value = value_at(l, v);
-    int body = kernel_body(l->kernel);
+    RegionId body = kernel_body(l->kernel);
     bool widens = value->opcode == IR_APPLY && value->function == FN_CONVERT && value->type == TYPE_F32;
-    return l->split->share_invariants && l->context.region == body && l->facts[v].region < body &&
-           l->facts[v].loaded && is_matrix(value) && value->opcode != IR_LOAD && !widens;
+    return l->split->share_invariants && l->context.region == body && l->info[v].region < body &&
+           l->info[v].loaded && is_matrix(value) && value->opcode != IR_LOAD && !widens;
 }
 
 // The sub-tile whose threads hold all that the window has of the value, at the same places; or NONE.
 // Sub-tiles in different columns never share registers, or they could not run on different groups.
-static int holding_part(const Lowering *l, int v, Window window) {
+static int holding_subtile(const Lowering *l, ValueId v, Window window) {
     const Value *value = value_at(l, v);
-    Home home = l->facts[v].home;
-    int rows = frame_rows(value, home.transposed), cols = frame_cols(value, home.transposed);
-    if (window.transposed != home.transposed || (rows == 1 && value->opcode == IR_MMA))
+    RegisterLayout layout = l->info[v].layout;
+    int rows = frame_rows(value, layout.transposed);
+    int cols = frame_cols(value, layout.transposed);
+    if (window.transposed != layout.transposed || (rows == 1 && value->opcode == IR_MMA))
         return NONE;
-    if (rows == 1 ? window.part != window.col_part : window.one_row)
+    if (rows == 1 ? window.subtile != window.strip : window.one_row)
         return NONE;
-    for (int part = 0; part < part_count(l, value, home); part++) {
-        Window held = part_window(l, value, home, part);
-        if (held.top != window.top || held.col_part != window.col_part)
+    for (int subtile = 0; subtile < subtile_count(l, value, layout); subtile++) {
+        Window held = subtile_window(l, value, layout, subtile);
+        if (held.top != window.top || held.strip != window.strip)
             continue;
         bool inside = max_of(window.left, 0) >= held.left &&
                       min_of(window.left + window.width, cols) <= held.left + held.width;
-        return cols == 1 || (!window.one_col && window.left % COL_BLOCK == 0 && inside) ? part : NONE;
+        return cols == 1 || (!window.one_col && window.left % COL_BLOCK == 0 && inside) ? subtile : NONE;
     }
     return NONE;
 }
 
-bool in_own_registers(const Lowering *l, int value, Window window) {
+bool in_own_registers(const Lowering *l, ValueId value, Window window) {
     return !stays_shared(l, value) &&
-           (!l->facts[value].home.col_parts || holding_part(l, value, window) != NONE);
+           (!l->info[value].layout.strips || holding_subtile(l, value, window) != NONE);
 }
 
-static int register_view(Lowering *l, int v, Window window) {
-    int part = holding_part(l, v, window), node = part_node(l, v, part);
+static NodeId register_view(Lowering *l, ValueId v, Window window) {
+    int subtile = holding_subtile(l, v, window);
+    NodeId node = subtile_node(l, v, subtile);
     Node held = *node_at(l->kernel, node);
-    int left = window.left - part_window(l, value_at(l, v), l->facts[v].home, part).left;
+    int left = window.left - subtile_window(l, value_at(l, v), l->info[v].layout, subtile).left;
     if (!(held.varies & VARIES_BY_COL) || (left == 0 && held.width == window.width))
         return node;
     if (is_tensor_read(&held) && left >= 0 && left + window.width <= held.width) {
@@ -168,8 +172,8 @@ static int register_view(Lowering *l, int v, Window window) {
         held.width = window.width;
         return node_make(l, held);
     }
-    if (node_is_recomputed(l->kernel, &held) && !node_has(&held, READS_CELL)) {
-        Context outer = enter(l, v, part);
+    if (node_is_recomputed(l->kernel, &held) && !node_has(&held, READS_PHI)) {
+        Context outer = enter(l, v, subtile);
         node = node_copy(l, node, held.varies | VARIES_BY_DATA, held.width, NULL);
         l->context = outer;
     }
@@ -193,7 +197,7 @@ static int first_extent(const Lowering *l, const Value *value) {
 
 // Moves a window of `rows` by `cols` from a view to its operand, and gives that operand; or NONE where the
 // window lies across a concatenation's seam.
-int view_step(const Lowering *l, int v, Window *window, int rows, int cols) {
+ValueId view_step(const Lowering *l, ValueId v, Window *window, int rows, int cols) {
     const Value *value = value_at(l, v);
     if (value->opcode == IR_TRANSPOSE) {
         window->transposed = !window->transposed;
@@ -201,7 +205,8 @@ int view_step(const Lowering *l, int v, Window *window, int rows, int cols) {
         window->top += window->transposed ? value->left : value->top;
         window->left += window->transposed ? value->top : value->left;
     } else {
-        int seam = first_extent(l, value), *start = joins_cols(value, *window) ? &window->left : &window->top;
+        int seam = first_extent(l, value);
+        int *start = joins_cols(value, *window) ? &window->left : &window->top;
         if (*start >= seam) {
             *start -= seam;
             return value->args[1];
@@ -212,33 +217,34 @@ int view_step(const Lowering *l, int v, Window *window, int rows, int cols) {
     return value->args[0];
 }
 
-static int across_seam(Lowering *l, int v, Window window) {
+static NodeId across_seam(Lowering *l, ValueId v, Window window) {
     const Value *value = value_at(l, v);
-    Context outer = enter(l, v, window.part);
+    Context outer = enter(l, v, window.subtile);
     Window second = window;
     *(joins_cols(value, window) ? &second.left : &second.top) -= first_extent(l, value);
-    int a = window_node(l, value->args[0], window), b = window_node(l, value->args[1], second);
-    int place = joins_cols(value, window) ? window_col(l, window) : window_row(l, window);
+    NodeId a = window_node(l, value->args[0], window);
+    NodeId b = window_node(l, value->args[1], second);
+    NodeId place = joins_cols(value, window) ? window_col(l, window) : window_row(l, window);
     int node = node_where(l, node_binary(l, FN_LESS, place, node_int(l, first_extent(l, value))), a, b);
     l->context = outer;
     return node;
 }
 
-static int view_node(Lowering *l, int v, Window window) {
-    VEC_EACH (memo, &l->facts[v].computed)
+static NodeId view_node(Lowering *l, ValueId v, Window window) {
+    VEC_EACH (memo, &l->info[v].computed)
         if (same_window(memo->window, window))
             return memo->node;
     Window moved = window;
-    int operand =
-        view_step(l, v, &moved, window.one_row ? 1 : l->kernel->part_rows, window.one_col ? 1 : window.width);
+    ValueId operand = view_step(l, v, &moved, window.one_row ? 1 : l->kernel->subtile_rows,
+                                window.one_col ? 1 : window.width);
     if (operand != NONE)
         return window_node(l, operand, moved);
-    int node = across_seam(l, v, window);
-    VEC_PUSH(l->arena, &l->facts[v].computed, (Memo){window, node});
+    NodeId node = across_seam(l, v, window);
+    VEC_PUSH(l->arena, &l->info[v].computed, (Memo){window, node});
     return node;
 }
 
-int window_node(Lowering *l, int v, Window window) {
+NodeId window_node(Lowering *l, ValueId v, Window window) {
     const Value *value = value_at(l, v);
     if (!value->tile)
         return scalar_node(l, v);
@@ -247,5 +253,5 @@ int window_node(Lowering *l, int v, Window window) {
         return view_node(l, v, window);
     if (!in_own_registers(l, v, window))
         return shared_window(l, v, window);
-    return l->facts[v].home.col_parts ? register_view(l, v, window) : computed(l, v, window);
+    return l->info[v].layout.strips ? register_view(l, v, window) : computed(l, v, window);
 }

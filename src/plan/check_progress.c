@@ -39,17 +39,17 @@ static bool signals(const Plan *plan, const Step *step, Step *waiter, int *weigh
     const Task *task = step_task(plan->kernel, step);
     *weight = 0;
     if (task && task->kind == TASK_FETCH) {
-        *waiter = (Step){.kind = STEP_AWAIT, .ref = plan->channel_of_buffer[task->buffer]};
+        *waiter = (Step){.kind = STEP_AWAIT, .ring = plan->ring_of_buffer[task->buffer]};
     } else if (step->kind == STEP_PUBLISH) {
-        *waiter = (Step){.kind = STEP_AWAIT, .ref = step->ref};
+        *waiter = (Step){.kind = STEP_AWAIT, .ring = step->ring};
     } else if (step->kind == STEP_RELEASE) {
         *waiter = (Step){.kind = STEP_ACQUIRE};
-        while (waiter->ref + 1 < plan->channels.count && plan->channels.at[waiter->ref].follows != step->ref)
-            waiter->ref++;
-        *weight = acquire_lag(&plan->channels.at[waiter->ref]);
+        while (waiter->ring + 1 < plan->rings.count && plan->rings.at[waiter->ring].follows != step->ring)
+            waiter->ring++;
+        *weight = acquire_lag(&plan->rings.at[waiter->ring]);
     } else if (step->kind == STEP_PASS_TURN) {
-        *waiter = (Step){.kind = STEP_TAKE_TURN, .ref = step->ref};
-        *weight = step->ref == 0;
+        *waiter = (Step){.kind = STEP_TAKE_TURN, .turn = step->turn};
+        *weight = step->turn == 0;
     } else {
         return false;
     }
@@ -72,7 +72,8 @@ static void add_signals(Order *order) {
 // Bellman-Ford, with weights scaled so that a cycle of weight 0 is negative too. Gives a vertex behind such
 // a cycle, or NONE.
 static int find_cycle(const Order *order) {
-    int count = order->vertices.count, moved = NONE;
+    int count = order->vertices.count;
+    int moved = NONE;
     int64_t *distance = NEW(order->arena, int64_t, count);
     for (int round = 0; round <= count; round++) {
         moved = NONE;
@@ -133,7 +134,7 @@ bool check_progress(Arena *arena, Diag *diag, const Plan *plan) {
         if (stuck == NONE)
             continue;
         const Vertex *vertex = &order.vertices.at[stuck];
-        int task = vertex->step->anchor;
+        TaskId task = vertex->step->anchor;
         return plan_fault(diag, vertex->role, task == NONE ? "the loop" : plan->kernel->tasks.at[task].name,
                           "can wait for ever");
     }

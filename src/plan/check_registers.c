@@ -5,19 +5,20 @@
 
 // A trip below 0 is the init.
 typedef struct Content {
-    int writer, trip;
+    TaskId writer;
+    int trip;
 } Content;
 
-typedef struct Machinery {
+typedef struct Simulation {
     Diag *diag;
     const Plan *plan;
     const Role *role;
     Content **held; // of each variable and version
     VEC(Content) flying;
     int retired;
-} Machinery;
+} Simulation;
 
-static bool touches(const Task *mma, int variable) {
+static bool touches(const Task *mma, VariableId variable) {
     VEC_EACH (input, &mma->variables)
         if (input->from == variable)
             return true;
@@ -25,7 +26,7 @@ static bool touches(const Task *mma, int variable) {
 }
 
 // Only another MMA on the same accumulator may follow one that is in flight.
-static bool check_flight(const Machinery *m, const Task *task, int variable, bool writes) {
+static bool check_flight(const Simulation *m, const Task *task, VariableId variable, bool writes) {
     for (int i = m->retired; i < m->flying.count; i++) {
         const Task *mma = &m->plan->kernel->tasks.at[m->flying.at[i].writer];
         bool continues = task->kind == TASK_MMA && task->accumulates && task->variable == variable;
@@ -35,7 +36,7 @@ static bool check_flight(const Machinery *m, const Task *task, int variable, boo
     return true;
 }
 
-static bool check_inputs(const Machinery *m, int t, int trip) {
+static bool check_inputs(const Simulation *m, TaskId t, int trip) {
     const Kernel *kernel = m->plan->kernel;
     const Task *task = &kernel->tasks.at[t];
     for (int i = 0; i < task->variables.count; i++) {
@@ -52,44 +53,44 @@ static bool check_inputs(const Machinery *m, int t, int trip) {
     return true;
 }
 
-static bool check_release(const Machinery *m, const Channel *channel, int trip) {
+static bool check_release(const Simulation *m, const RingBuffer *ring, int trip) {
     for (int i = m->retired; i < m->flying.count; i++)
         VEC_EACH (input, &m->plan->kernel->tasks.at[m->flying.at[i].writer].buffers)
-            if (m->plan->channel_of_buffer[input->from] == channel - m->plan->channels.at &&
+            if (m->plan->ring_of_buffer[input->from] == ring - m->plan->rings.at &&
                 m->flying.at[i].trip == trip)
-                return plan_fault(m->diag, m->role, channel->name, "is released while an MMA reads it");
+                return plan_fault(m->diag, m->role, ring->name, "is released while an MMA reads it");
     return true;
 }
 
 // A wait leaves the last `pending` commits in flight, and whatever is not yet committed.
-static int retired_by(const Machinery *m, int pending) {
+static int retired_by(const Simulation *m, int pending) {
     int end = m->flying.count;
     while (end > 0 && (m->role->unwaited[m->flying.at[end - 1].writer] || pending-- > 0))
         end--;
     return end;
 }
 
-static bool execute(Arena *arena, Machinery *m, const Step *step, int trip) {
+static bool execute(Arena *arena, Simulation *m, const Step *step, int trip) {
     const Kernel *kernel = m->plan->kernel;
     if (step->kind == STEP_RUN) {
-        const Task *task = &kernel->tasks.at[step->ref];
-        if (!check_inputs(m, step->ref, trip) ||
+        const Task *task = &kernel->tasks.at[step->task];
+        if (!check_inputs(m, step->task, trip) ||
             (task->variable != NONE && !check_flight(m, task, task->variable, true)))
             return false;
         if (task->variable != NONE)
-            m->held[task->variable][0] = (Content){step->ref, trip};
+            m->held[task->variable][0] = (Content){step->task, trip};
         if (task->kind == TASK_MMA)
-            VEC_PUSH(arena, &m->flying, (Content){step->ref, trip});
+            VEC_PUSH(arena, &m->flying, (Content){step->task, trip});
     } else if (step->kind == STEP_RETIRE && step->pending != NONE) {
         m->retired = (int)max_of(m->retired, retired_by(m, step->pending));
     } else if (step->kind == STEP_ROTATE) {
-        for (int version = m->role->versions[step->ref] - 1; version > 0; version--)
-            m->held[step->ref][version] = m->held[step->ref][version - 1];
+        for (int version = m->role->versions[step->variable] - 1; version > 0; version--)
+            m->held[step->variable][version] = m->held[step->variable][version - 1];
     } else if (step->kind == STEP_RECEIVE) {
-        int variable = m->plan->channels.at[step->ref].variable;
+        VariableId variable = m->plan->rings.at[step->ring].variable;
         m->held[variable][0] = (Content){kernel->variables.at[variable].writer, trip};
     } else if (step->kind == STEP_RELEASE) {
-        return check_release(m, &m->plan->channels.at[step->ref], trip);
+        return check_release(m, &m->plan->rings.at[step->ring], trip);
     }
     return true;
 }
@@ -122,14 +123,14 @@ static bool follows_steps(const Steps *body, const Instances *instances, int sta
 
 static bool check_trips(Arena *arena, Diag *diag, const Plan *plan, const Role *role, int trips) {
     const Kernel *kernel = plan->kernel;
-    Machinery m = {
+    Simulation m = {
         .diag = diag, .plan = plan, .role = role, .held = NEW(arena, Content *, kernel->variables.count)};
-    for (int v = 0; v < kernel->variables.count; v++) {
+    for (VariableId v = 0; v < kernel->variables.count; v++) {
         m.held[v] = NEW(arena, Content, role->versions[v]);
         for (int version = 0; version < role->versions[v]; version++)
             m.held[v][version] = (Content){NONE, NONE};
     }
-    Instances instances = role_unroll(arena, role, trips);
+    Instances instances = role_trace(arena, role, trips);
     if (!follows_steps(&role->regions[kernel_body(kernel)], &instances, role->stages, trips))
         return plan_fault(diag, role, "the loop", "is peeled wrongly");
     VEC_EACH (instance, &instances)
@@ -142,19 +143,19 @@ static bool check_trips(Arena *arena, Diag *diag, const Plan *plan, const Role *
 static bool check_outer_mmas(Diag *diag, const Plan *plan, const Role *role, const Steps *steps) {
     for (int i = 0; i < steps->count; i++) {
         const Step *step = &steps->at[i];
-        if (step->kind == STEP_RUN && plan->kernel->tasks.at[step->ref].kind == TASK_MMA &&
+        if (step->kind == STEP_RUN && plan->kernel->tasks.at[step->task].kind == TASK_MMA &&
             (i + 1 == steps->count || step[1].kind != STEP_RETIRE || step[1].pending))
-            return plan_fault(diag, role, plan->kernel->tasks.at[step->ref].name, "is not waited for");
+            return plan_fault(diag, role, plan->kernel->tasks.at[step->task].name, "is not waited for");
     }
     return true;
 }
 
 bool check_registers(Arena *arena, Diag *diag, const Plan *plan, const Role *role) {
     int oldest = 0;
-    for (int v = 0; v < plan->kernel->variables.count; v++)
+    for (VariableId v = 0; v < plan->kernel->variables.count; v++)
         oldest = (int)max_of(oldest, role->versions[v]);
     bool sound = true;
-    for (int region = 0; region < MAX_REGIONS; region++)
+    for (RegionId region = 0; region < MAX_REGIONS; region++)
         if (region != kernel_body(plan->kernel))
             sound = sound && check_outer_mmas(diag, plan, role, &role->regions[region]);
     for (int trips = 0; sound && trips <= 2 * role->stages + oldest; trips++) {

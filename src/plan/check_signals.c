@@ -13,7 +13,7 @@ typedef struct Walk {
     bool computed;             // threads have written registers since the last MMA's fence
 } Walk;
 
-static bool is_filled_by_tma(const Kernel *kernel, int buffer) {
+static bool is_filled_by_tma(const Kernel *kernel, BufferId buffer) {
     VEC_EACH (task, &kernel->tasks)
         if (task->kind == TASK_FETCH && task->buffer == buffer)
             return task_transfer(kernel, task)->tma;
@@ -21,9 +21,9 @@ static bool is_filled_by_tma(const Kernel *kernel, int buffer) {
 }
 
 // A ring in tensor memory has its fences and its join in every signal.
-static void touch(const Walk *walk, Unsettled *accesses, int channel, bool crosses_proxies) {
-    if (!channel_site(walk->plan, channel))
-        accesses[channel] = (Unsettled)max_of(accesses[channel], crosses_proxies ? UNFENCED : UNJOINED);
+static void touch(const Walk *walk, Unsettled *accesses, RingId ring, bool crosses_proxies) {
+    if (!ring_allocation(walk->plan, ring))
+        accesses[ring] = (Unsettled)max_of(accesses[ring], crosses_proxies ? UNFENCED : UNJOINED);
 }
 
 static Unsettled after_signal(Unsettled state, const Step *signal) {
@@ -40,7 +40,7 @@ static bool check_fetch(const Walk *walk, const Task *task, Fences fences) {
     if (crosses_proxies && !fences.proxy)
         return plan_fault(walk->diag, walk->role, task->name,
                           "lacks the proxy fence after its threads' copy");
-    if (plan->channels.at[plan->channel_of_buffer[task->buffer]].fills_leader && !fences.cluster)
+    if (plan->rings.at[plan->ring_of_buffer[task->buffer]].fills_leader && !fences.cluster)
         return plan_fault(walk->diag, walk->role, task->name, "lacks the cluster's fence before its signal");
     return true;
 }
@@ -58,7 +58,7 @@ static bool check_store(const Walk *walk, const Task *task, Fences fences) {
     return true;
 }
 
-static bool run_task(Walk *walk, int t) {
+static bool run_task(Walk *walk, TaskId t) {
     const Plan *plan = walk->plan;
     const Kernel *kernel = plan->kernel;
     const Task *task = &kernel->tasks.at[t];
@@ -72,13 +72,13 @@ static bool run_task(Walk *walk, int t) {
         return check_fetch(walk, task, fences);
     if (task->kind == TASK_STORE && !check_store(walk, task, fences))
         return false;
-    if (task->kind == TASK_ISSUE)
+    if (task->kind == TASK_TMEM_MMA)
         return true;
     walk->computed = true;
     VEC_EACH (input, &task->buffers)
-        touch(walk, walk->reads, plan->channel_of_buffer[input->from], is_filled_by_tma(kernel, input->from));
+        touch(walk, walk->reads, plan->ring_of_buffer[input->from], is_filled_by_tma(kernel, input->from));
     if (task->buffer != NONE)
-        touch(walk, walk->writes, plan->channel_of_buffer[task->buffer],
+        touch(walk, walk->writes, plan->ring_of_buffer[task->buffer],
               kernel->buffers.at[task->buffer].feeds_mma);
     return true;
 }
@@ -87,20 +87,20 @@ static bool run_task(Walk *walk, int t) {
 static bool reaches_its_waiters(const Walk *walk, const Step *signal) {
     const Plan *plan = walk->plan;
     if (plan->kernel->paired && signal->commits)
-        return signal->audience == TO_CLUSTER;
-    if (signal->kind == STEP_RELEASE && plan->kernel->paired && channel_site(plan, signal->ref))
-        return signal->audience == TO_LEADER;
-    bool is_shared = signal->kind == STEP_RELEASE && plan->channels.at[signal->ref].multicast;
-    return signal->audience == (is_shared ? TO_CLUSTER : TO_BLOCK);
+        return signal->destination == TO_CLUSTER;
+    if (signal->kind == STEP_RELEASE && plan->kernel->paired && ring_allocation(plan, signal->ring))
+        return signal->destination == TO_LEADER;
+    bool is_shared = signal->kind == STEP_RELEASE && plan->rings.at[signal->ring].multicast;
+    return signal->destination == (is_shared ? TO_CLUSTER : TO_BLOCK);
 }
 
 static bool give_signal(const Walk *walk, const Step *signal) {
-    const char *name = walk->plan->channels.at[signal->ref].name;
-    for (int c = 0; c < walk->plan->channels.count; c++) {
+    const char *name = walk->plan->rings.at[signal->ring].name;
+    for (int c = 0; c < walk->plan->rings.count; c++) {
         walk->reads[c] = after_signal(walk->reads[c], signal);
         walk->writes[c] = after_signal(walk->writes[c], signal);
     }
-    Unsettled left = (signal->kind == STEP_PUBLISH ? walk->writes : walk->reads)[signal->ref];
+    Unsettled left = (signal->kind == STEP_PUBLISH ? walk->writes : walk->reads)[signal->ring];
     if (left == UNFENCED)
         return plan_fault(walk->diag, walk->role, name,
                           "is signalled with no proxy fence after the threads' accesses");
@@ -115,24 +115,24 @@ static bool give_signal(const Walk *walk, const Step *signal) {
 
 static bool take_step(Walk *walk, const Step *step) {
     if (step->kind == STEP_RUN)
-        return run_task(walk, step->ref);
+        return run_task(walk, step->task);
     if (step_signals(step))
         return give_signal(walk, step);
     walk->computed |= step->kind == STEP_RECEIVE;
     if (step->kind == STEP_RECEIVE)
-        touch(walk, walk->reads, step->ref, false);
+        touch(walk, walk->reads, step->ring, false);
     // The lane that signals a token has written it.
     if (step->kind == STEP_SEND && walk->plan->kernel->target)
-        touch(walk, walk->writes, step->ref, false);
+        touch(walk, walk->writes, step->ring, false);
     return true;
 }
 
 static bool check_trips(Arena *arena, Diag *diag, const Plan *plan, const Role *role, int trips) {
     Walk walk = {diag, plan, role, .computed = true};
-    walk.reads = NEW(arena, Unsettled, plan->channels.count);
-    walk.writes = NEW(arena, Unsettled, plan->channels.count);
-    int body = kernel_body(plan->kernel);
-    Instances instances = role_unroll(arena, role, trips);
+    walk.reads = NEW(arena, Unsettled, plan->rings.count);
+    walk.writes = NEW(arena, Unsettled, plan->rings.count);
+    RegionId body = kernel_body(plan->kernel);
+    Instances instances = role_trace(arena, role, trips);
     bool sound = true;
     for (int region = 0; region < body; region++)
         VEC_EACH (step, &role->regions[region])

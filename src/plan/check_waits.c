@@ -42,9 +42,9 @@ static void unite(const Replay *r, Signals into, const uint64_t *other) {
         into[i] |= other[i];
 }
 
-static bool contains(const Replay *r, const uint64_t *set, const uint64_t *part) {
+static bool contains(const Replay *r, const uint64_t *set, const uint64_t *subtile) {
     for (int i = 0; i < r->words; i++)
-        if (part[i] & ~set[i])
+        if (subtile[i] & ~set[i])
             return false;
     return true;
 }
@@ -54,37 +54,37 @@ static void insert(Signals set, int signal) {
 }
 
 // No wait for tensor memory, or outside the loop, may be left out, and none of them is relied on.
-static bool is_tracked(const Plan *plan, int channel) {
-    return channel != NONE && plan->channels.at[channel].region == kernel_body(plan->kernel) &&
-           !channel_site(plan, channel);
+static bool is_tracked(const Plan *plan, RingId ring) {
+    return ring != NONE && plan->rings.at[ring].region == kernel_body(plan->kernel) &&
+           !ring_allocation(plan, ring);
 }
 
-static int written_channel(const Plan *plan, const Task *task) {
-    return task && task->buffer != NONE ? plan->channel_of_buffer[task->buffer] : NONE;
+static RingId written_ring(const Plan *plan, const Task *task) {
+    return task && task->buffer != NONE ? plan->ring_of_buffer[task->buffer] : NONE;
 }
 
 // The channel that a step signals, or NONE.
-static int signalled(const Plan *plan, const Step *step, Side *side) {
+static RingId signalled(const Plan *plan, const Step *step, Side *side) {
     const Task *task = step_task(plan->kernel, step);
     *side = step->kind == STEP_RELEASE ? SIDE_EMPTY : SIDE_FULL;
     if (task && task->kind == TASK_FETCH)
-        return written_channel(plan, task);
-    return step_signals(step) ? step->ref : NONE;
+        return written_ring(plan, task);
+    return step_signals(step) ? step->ring : NONE;
 }
 
 // What must be complete before a use is read, or on the empty side written. NULL if nothing must.
-static Phase *phase_before(const Replay *r, int channel, Side side, int use) {
-    if (!is_tracked(r->plan, channel))
+static Phase *phase_before(const Replay *r, RingId ring, Side side, int use) {
+    if (!is_tracked(r->plan, ring))
         return NULL;
-    use -= side == SIDE_EMPTY ? r->plan->channels.at[channel].depth : 0;
-    return use < 0 ? NULL : &r->phases[(channel * SIDES + side) * r->uses + use];
+    use -= side == SIDE_EMPTY ? r->plan->rings.at[ring].depth : 0;
+    return use < 0 ? NULL : &r->phases[(ring * SIDES + side) * r->uses + use];
 }
 
-static bool require(const Replay *r, const Runner *runner, int channel, Side side, int use) {
-    const Phase *phase = phase_before(r, channel, side, use);
-    if (!phase || (phase->arrivals == r->expected[channel][side] && contains(r, runner->heard, phase->own)))
+static bool require(const Replay *r, const Runner *runner, RingId ring, Side side, int use) {
+    const Phase *phase = phase_before(r, ring, side, use);
+    if (!phase || (phase->arrivals == r->expected[ring][side] && contains(r, runner->heard, phase->own)))
         return true;
-    return plan_fault(r->diag, runner->role, r->plan->channels.at[channel].name,
+    return plan_fault(r->diag, runner->role, r->plan->rings.at[ring].name,
                       "has a wait left out that no other implies");
 }
 
@@ -92,10 +92,10 @@ static bool check_task(const Replay *r, const Runner *runner, const Task *task, 
     VEC_EACH (input, &task->buffers) {
         bool exists = use - input->distance >= runner->entered.at[runner->next];
         if (exists &&
-            !require(r, runner, r->plan->channel_of_buffer[input->from], SIDE_FULL, use - input->distance))
+            !require(r, runner, r->plan->ring_of_buffer[input->from], SIDE_FULL, use - input->distance))
             return false;
     }
-    return require(r, runner, written_channel(r->plan, task), SIDE_EMPTY, use);
+    return require(r, runner, written_ring(r->plan, task), SIDE_EMPTY, use);
 }
 
 // A signal that came too soon would count towards the phase before.
@@ -105,10 +105,10 @@ static bool check_step(const Replay *r, const Runner *runner, const Step *step, 
         return check_task(r, runner, step_task(r->plan->kernel, step), use);
     case STEP_SEND:
     case STEP_PUBLISH:
-        return require(r, runner, step->ref, SIDE_EMPTY, use);
+        return require(r, runner, step->ring, SIDE_EMPTY, use);
     case STEP_RECEIVE:
     case STEP_RELEASE:
-        return require(r, runner, step->ref, SIDE_FULL, use);
+        return require(r, runner, step->ring, SIDE_FULL, use);
     default:
         return true;
     }
@@ -118,11 +118,11 @@ static bool check_step(const Replay *r, const Runner *runner, const Step *step, 
 // for its whole group.
 static void give_signal(Replay *r, Runner *runner, const Step *step, int use) {
     Side side;
-    int channel = signalled(r->plan, step, &side);
-    if (!is_tracked(r->plan, channel))
+    RingId ring = signalled(r->plan, step, &side);
+    if (!is_tracked(r->plan, ring))
         return;
     int signal = r->signals++;
-    Phase *phase = &r->phases[(channel * SIDES + side) * r->uses + use];
+    Phase *phase = &r->phases[(ring * SIDES + side) * r->uses + use];
     phase->arrivals++;
     insert(phase->own, signal);
     insert(phase->heard, signal);
@@ -130,7 +130,7 @@ static void give_signal(Replay *r, Runner *runner, const Step *step, int use) {
     unite(r, phase->heard, runner->given);
     if (step->kind != STEP_RUN)
         insert(runner->given, signal);
-    if (side == SIDE_EMPTY && !step->commits && only_multiplies(r->plan, runner->role, channel))
+    if (side == SIDE_EMPTY && !step->commits && only_multiplies(r->plan, runner->role, ring))
         insert(runner->heard, signal);
 }
 
@@ -138,10 +138,10 @@ static void give_signal(Replay *r, Runner *runner, const Step *step, int use) {
 static bool pass_wait(const Replay *r, Runner *runner, const Step *step, int use) {
     Side side = step->kind == STEP_ACQUIRE ? SIDE_EMPTY : SIDE_FULL;
     bool waits = step_waits(step) && !step->implied;
-    Phase *phase = waits ? phase_before(r, step->ref, side, use) : NULL;
+    Phase *phase = waits ? phase_before(r, step->ring, side, use) : NULL;
     if (!phase)
         return true;
-    if (phase->arrivals < r->expected[step->ref][side])
+    if (phase->arrivals < r->expected[step->ring][side])
         return false;
     phase->is_awaited = true;
     unite(r, runner->heard, phase->heard);
@@ -173,7 +173,7 @@ static Signals no_signals(const Replay *r) {
 static void start_runner(const Replay *r, Runner *runner, const Ints *trip_counts) {
     int done = 0;
     VEC_EACH (trips, trip_counts) {
-        Instances instances = role_unroll(r->arena, runner->role, *trips);
+        Instances instances = role_trace(r->arena, runner->role, *trips);
         VEC_EACH (instance, &instances) {
             VEC_PUSH(r->arena, &runner->steps, (Instance){instance->step, done + instance->trip});
             VEC_PUSH(r->arena, &runner->entered, done);
@@ -187,13 +187,13 @@ static void start_runner(const Replay *r, Runner *runner, const Ints *trip_count
 static void start_replay(Replay *r, const Ints *trip_counts) {
     const Plan *plan = r->plan;
     int in_a_trip = 0;
-    r->expected = arena_alloc(r->arena, (size_t)plan->channels.count, sizeof *r->expected);
+    r->expected = arena_alloc(r->arena, (size_t)plan->rings.count, sizeof *r->expected);
     VEC_EACH (role, &plan->roles) {
         VEC_EACH (step, &role->regions[kernel_body(plan->kernel)]) {
             Side side;
-            int channel = signalled(plan, step, &side);
-            if (is_tracked(plan, channel)) {
-                r->expected[channel][side]++;
+            int ring = signalled(plan, step, &side);
+            if (is_tracked(plan, ring)) {
+                r->expected[ring][side]++;
                 in_a_trip++;
             }
         }
@@ -201,8 +201,8 @@ static void start_replay(Replay *r, const Ints *trip_counts) {
     VEC_EACH (trips, trip_counts)
         r->uses += *trips;
     r->words = (int)ceil_div((int64_t)in_a_trip * r->uses, 64);
-    r->phases = NEW(r->arena, Phase, plan->channels.count * SIDES * r->uses);
-    for (int i = 0; i < plan->channels.count * SIDES * r->uses; i++)
+    r->phases = NEW(r->arena, Phase, plan->rings.count * SIDES * r->uses);
+    for (int i = 0; i < plan->rings.count * SIDES * r->uses; i++)
         r->phases[i] = (Phase){.own = no_signals(r), .heard = no_signals(r)};
     r->runners = NEW(r->arena, Runner, plan->roles.count);
     for (int i = 0; i < plan->roles.count; i++) {
@@ -213,11 +213,11 @@ static void start_replay(Replay *r, const Ints *trip_counts) {
 
 // The ISA asks that some thread waits for each phase before the next one begins.
 static bool check_phases(const Replay *r) {
-    for (int channel = 0; channel < r->plan->channels.count; channel++) {
+    for (RingId ring = 0; ring < r->plan->rings.count; ring++) {
         for (int i = 0; i < SIDES * r->uses; i++) {
-            const Phase *phase = phase_before(r, channel, (Side)(i % SIDES), i / SIDES);
+            const Phase *phase = phase_before(r, ring, (Side)(i % SIDES), i / SIDES);
             if (phase && !phase->is_awaited)
-                return plan_fault(r->diag, NULL, r->plan->channels.at[channel].name,
+                return plan_fault(r->diag, NULL, r->plan->rings.at[ring].name,
                                   "has a wait left out that was the only one for its barrier");
         }
     }
@@ -240,8 +240,8 @@ static bool check_run(Arena *arena, Diag *diag, const Plan *plan, int depth, int
 
 // The run has one block in it, and no teams.
 static bool can_be_left_out(const Plan *plan, const Step *wait) {
-    return plan->kernel->teams == 1 && is_tracked(plan, wait->ref) &&
-           !(wait->kind == STEP_ACQUIRE && (plan->channels.at[wait->ref].multicast || plan->kernel->paired));
+    return plan->kernel->teams == 1 && is_tracked(plan, wait->ring) &&
+           !(wait->kind == STEP_ACQUIRE && (plan->rings.at[wait->ring].multicast || plan->kernel->paired));
 }
 
 static bool count_left_out(Diag *diag, const Plan *plan, const Role *role, const Steps *steps, bool in_loop,
@@ -249,14 +249,16 @@ static bool count_left_out(Diag *diag, const Plan *plan, const Role *role, const
     VEC_EACH (step, steps) {
         *count += step->implied;
         if (step->implied && !(in_loop && can_be_left_out(plan, step)))
-            return plan_fault(diag, role, plan->channels.at[step->ref].name,
+            return plan_fault(diag, role, plan->rings.at[step->ring].name,
                               "has a wait left out that no other can imply");
     }
     return true;
 }
 
 bool check_waits(Arena *arena, Diag *diag, const Plan *plan) {
-    int left_out = 0, stages = 1, depth = 1;
+    int left_out = 0;
+    int stages = 1;
+    int depth = 1;
     bool sound = true;
     VEC_EACH (role, &plan->roles) {
         stages = (int)max_of(stages, role->stages);
@@ -265,8 +267,8 @@ bool check_waits(Arena *arena, Diag *diag, const Plan *plan) {
         VEC_EACH (block, &role->blocks)
             sound = sound && count_left_out(diag, plan, role, &block->steps, true, &left_out);
     }
-    VEC_EACH (channel, &plan->channels)
-        depth = (int)max_of(depth, channel->depth);
+    VEC_EACH (ring, &plan->rings)
+        depth = (int)max_of(depth, ring->depth);
     for (int usual = 1; sound && left_out && usual <= stages + 1; usual++)
         for (int odd = 0; sound && odd <= 2 * stages + depth; odd++)
             sound = check_run(arena, diag, plan, depth, usual, odd);

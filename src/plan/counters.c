@@ -3,15 +3,16 @@
 // Needs: the roles' steps, the rings' final depths, and the way of the work tiles. Leaves: Role.counts.
 #include "plan/planner.h"
 
-static bool is_rotating_accumulator(const Plan *plan, int buffer) {
-    const Site *site = buffer_site(plan->kernel, buffer);
-    return site && site->holder != NONE && plan->channels.at[plan_column_owner(plan, site)].depth > 1;
+static bool is_rotating_accumulator(const Plan *plan, BufferId buffer) {
+    const Allocation *allocation = buffer_allocation(plan->kernel, buffer);
+    return allocation && allocation->outer_buffer != NONE &&
+           plan->rings.at[plan_column_owner(plan, allocation)].depth > 1;
 }
 
 // The slot of such an accumulator changes with each entry into its loop. A role may use it and never wait for
 // it.
 static bool uses_rotating_accumulator(const Plan *plan, const Role *role) {
-    for (int t = 0; t < plan->kernel->tasks.count; t++) {
+    for (TaskId t = 0; t < plan->kernel->tasks.count; t++) {
         const Task *task = &plan->kernel->tasks.at[t];
         if (!role->reads[t])
             continue;
@@ -30,7 +31,7 @@ void choose_counters(const Plan *plan, Role *role) {
     for (RegionId region = 0; region < kernel->program->regions.count; region++)
         VEC_EACH (step, &role->regions[region])
             if (step_waits(step))
-                role->counts[region_level(kernel->program, plan->channels.at[step->channel].region)] = true;
+                role->counts[region_level(kernel->program, plan->rings.at[step->ring].region)] = true;
     role->counts[depth] |= role->group == issuer_group(kernel);
     role->counts[depth - 1] |= uses_rotating_accumulator(plan, role);
     role->counts[0] |= kernel->teams > 1 && role->group != LOADER;

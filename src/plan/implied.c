@@ -24,12 +24,12 @@ static bool is_asynchronous(const Plan *plan, const Step *step) {
 
 // How many trips later `wait` waits for `signal`; or NONE.
 static int lag(const Plan *plan, const Step *signal, const Step *wait) {
-    if (wait->kind == STEP_ACQUIRE && signal->kind == STEP_RELEASE && signal->ref == wait->ref)
-        return plan->channels.at[wait->ref].depth;
-    int filled = signal->kind == STEP_PUBLISH ? signal->ref : NONE;
+    if (wait->kind == STEP_ACQUIRE && signal->kind == STEP_RELEASE && signal->ring == wait->ring)
+        return plan->rings.at[wait->ring].depth;
+    int filled = signal->kind == STEP_PUBLISH ? signal->ring : NONE;
     if (is_asynchronous(plan, signal))
-        filled = plan->channel_of_buffer[step_task(plan->kernel, signal)->buffer];
-    return wait->kind == STEP_AWAIT && wait->ref == filled ? 0 : NONE;
+        filled = plan->ring_of_buffer[step_task(plan->kernel, signal)->buffer];
+    return wait->kind == STEP_AWAIT && wait->ring == filled ? 0 : NONE;
 }
 
 // Shortest paths from a signal, through every barrier but that of `wait`.
@@ -61,7 +61,7 @@ static int first_needed_trip(const Plan *plan, Vertices *vertices, const Vertex 
     int first = UNREACHED;
     const Step *access = wait->step;
     while (step_waits(access) || access->kind == STEP_ROTATE ||
-           (step_uses_slot(access) && access->ref != wait->step->ref))
+           (step_uses_slot(access) && access->ring != wait->step->ring))
         access++;
     const Step *needed = access->stage == wait->step->stage ? access : wait->step;
     VEC_EACH (source, vertices) {
@@ -73,7 +73,7 @@ static int first_needed_trip(const Plan *plan, Vertices *vertices, const Vertex 
             // A role's own order speaks for one warp only, but the wait for an MMA speaks for its whole
             // group.
             bool speaks = known == source ? wait->step->kind == STEP_ACQUIRE &&
-                                                only_multiplies(plan, wait->role, wait->step->ref)
+                                                only_multiplies(plan, wait->role, wait->step->ring)
                                           : step_waits(known->step);
             if (known->role == wait->role && speaks && known->trips <= allowed)
                 spare = (int)max_of(spare, known->trips + hop(known->step, needed) <= allowed
@@ -89,7 +89,7 @@ static int first_needed_trip(const Plan *plan, Vertices *vertices, const Vertex 
 static bool has_other_waiter(const Vertices *vertices, const Vertex *wait) {
     VEC_EACH (other, vertices)
         if (other != wait && !other->dropped && other->step->kind == wait->step->kind &&
-            other->step->ref == wait->step->ref)
+            other->step->ring == wait->step->ring)
             return true;
     return false;
 }
@@ -98,7 +98,7 @@ static void drop_wait(Vertex *wait, int first_needed) {
     VEC_EACH (block, &wait->role->blocks) {
         bool counted = block->kind == BLOCK_PROLOGUE || block->kind == BLOCK_SHORT;
         VEC_EACH (step, &block->steps)
-            if (step->kind == wait->step->kind && step->ref == wait->step->ref &&
+            if (step->kind == wait->step->kind && step->ring == wait->step->ring &&
                 (first_needed == UNREACHED || (counted && block->iteration - step->stage < first_needed)))
                 wait->dropped = step->implied = true;
     }
@@ -110,7 +110,7 @@ void find_implied_waits(Planner *p) {
     VEC_EACH (role, &plan->roles)
         VEC_EACH (step, &role->regions[kernel_body(p->kernel)])
             if (is_asynchronous(plan, step) ||
-                ((step_waits(step) || step_signals(step)) && !channel_site(plan, step->ref)))
+                ((step_waits(step) || step_signals(step)) && !ring_allocation(plan, step->ring)))
                 VEC_PUSH(p->arena, &vertices, (Vertex){.role = role, .step = step});
     // A token kernel is a frame for the user's own code, and teams do not run each other's trips.
     if (!p->kernel->target || p->kernel->teams > 1)

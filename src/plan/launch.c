@@ -33,7 +33,7 @@ static void add_parameter(const Planner *p, ParameterKind kind, int ref, int dim
 static void add_views(const Planner *p) {
     const Kernel *kernel = p->kernel;
     Launch *launch = &p->plan->launch;
-    for (int t = 0; t < kernel->program->tensors.count; t++) {
+    for (TensorId t = 0; t < kernel->program->tensors.count; t++) {
         bool has_map = false;
         VEC_EACH (map, &launch->maps)
             has_map |= map->tensor == t;
@@ -65,15 +65,15 @@ void describe_launch(Planner *p) {
         if (task->kind == TASK_TOKEN)
             by_threads[0] = true;
         if (task->kind == TASK_SCALAR && node_at(kernel, task->node)->kind == NODE_ELEMENT)
-            by_threads[node_at(kernel, task->node)->ref] = true;
+            by_threads[node_at(kernel, task->node)->tensor] = true;
         if (task->kind != TASK_FETCH && task->kind != TASK_STORE)
             continue;
-        const Transfer *transfer = &kernel->transfers.at[node_at(kernel, task->node)->ref];
+        const Transfer *transfer = &kernel->transfers.at[node_at(kernel, task->node)->transfer];
         by_threads[transfer->tensor] |= transfer->threads;
         if (transfer->tma && plan_map(p->plan, transfer) == NONE)
             add_parameter(p, PARAMETER_MAP, VEC_PUSH(p->arena, &launch->maps, map_of(kernel, transfer)), 0);
     }
-    for (int t = 0; t < program->tensors.count; t++) {
+    for (TensorId t = 0; t < program->tensors.count; t++) {
         if (!by_threads[t])
             continue;
         add_parameter(p, PARAMETER_POINTER, t, 0);

@@ -9,14 +9,14 @@
 // innermost extent is halved. An empty tensor is mapped with every extent 1, every stride 16 and any
 // aligned base: the kernel then keeps its accesses outside.
 typedef struct LaunchMap {
-    int tensor;
+    TensorId tensor;
     int box[MAX_RANK]; // in the tensor's order of dimensions, and in the map's elements
     int swizzle;       // in bytes
 } LaunchMap;
 
 // A tensor that has a map.
 typedef struct LaunchView {
-    int tensor;
+    TensorId tensor;
     bool stored;    // through one of its maps
     bool multicast; // a cluster's blocks keep in step through it, so if it has no map they run alone
 } LaunchView;

@@ -5,8 +5,8 @@
 
 enum { MAX_PERIOD = 1 << 30, MAX_ALIGNMENT = 1024 };
 
-static int64_t slot_cost(const Channel *channel) {
-    return channel->slot_bytes + 2 * BARRIER_BYTES;
+static int64_t slot_cost(const RingBuffer *ring) {
+    return ring->slot_bytes + 2 * BARRIER_BYTES;
 }
 
 static int staging_cost(const Planner *p) {
@@ -21,8 +21,8 @@ static void assign_staging(const Planner *p) {
     for (int r = 0; r < p->plan->roles.count; r++) {
         Role *role = &p->plan->roles.at[r];
         bool stages = false;
-        for (int t = 0; t < p->kernel->tasks.count; t++)
-            stages |= p->rosters[r].has[t] && task_stages(p->kernel, &p->kernel->tasks.at[t]);
+        for (TaskId t = 0; t < p->kernel->tasks.count; t++)
+            stages |= p->assigned[r].has[t] && task_stages(p->kernel, &p->kernel->tasks.at[t]);
         role->staging = stages ? warps : NONE;
         warps += stages * role->threads / WARP_THREADS;
     }
@@ -31,8 +31,8 @@ static void assign_staging(const Planner *p) {
 static int64_t spare_bytes(const Planner *p) {
     int64_t used = (int64_t)p->plan->staging_slots * staging_cost(p);
     used += p->plan->chip_bytes;
-    VEC_EACH (channel, &p->plan->channels)
-        used += channel->depth * slot_cost(channel) + (channel->trim_barrier != NONE ? BARRIER_BYTES : 0);
+    VEC_EACH (ring, &p->plan->rings)
+        used += ring->depth * slot_cost(ring) + (ring->trim_barrier != NONE ? BARRIER_BYTES : 0);
     return p->kernel->shared_limit - used;
 }
 
@@ -40,22 +40,22 @@ static bool can_afford(const Planner *p, int64_t bytes) {
     return bytes + MAILBOX_ROOM <= spare_bytes(p);
 }
 
-static bool is_fetched(const Planner *p, const Channel *channel, bool in_body) {
-    return channel->buffer != NONE && p->kernel->buffers.at[channel->buffer].fetched &&
-           (channel->region == kernel_body(p->kernel)) == in_body;
+static bool is_fetched(const Planner *p, const RingBuffer *ring, bool in_body) {
+    return ring->buffer != NONE && p->kernel->buffers.at[ring->buffer].fetched &&
+           (ring->region == kernel_body(p->kernel)) == in_body;
 }
 
 // The loop's rings deepen together, since the shallowest limits them all and equal ones share a counter.
 static void deepen_streams(const Planner *p, int depth) {
     int64_t cost = 0;
-    VEC_EACH (channel, &p->plan->channels)
-        if (is_fetched(p, channel, true))
-            cost += max_of(depth - channel->depth, 0) * slot_cost(channel);
+    VEC_EACH (ring, &p->plan->rings)
+        if (is_fetched(p, ring, true))
+            cost += max_of(depth - ring->depth, 0) * slot_cost(ring);
     if (!can_afford(p, cost))
         return;
-    VEC_EACH (channel, &p->plan->channels)
-        if (is_fetched(p, channel, true))
-            channel->depth = (int)max_of(channel->depth, depth);
+    VEC_EACH (ring, &p->plan->rings)
+        if (is_fetched(p, ring, true))
+            ring->depth = (int)max_of(ring->depth, depth);
 }
 
 static void spend_spare(const Planner *p) {
@@ -67,18 +67,18 @@ static void spend_spare(const Planner *p) {
     for (int depth = 2; depth <= STREAM_DEPTH; depth++) {
         deepen_streams(p, depth);
         // A second slot lets the loader fetch the next work tile's operand while this one's is in use.
-        VEC_EACH (channel, &p->plan->channels)
-            if (depth == 3 && channel->depth < OUTER_DEPTH && is_fetched(p, channel, false) &&
-                can_afford(p, slot_cost(channel)))
-                channel->depth = OUTER_DEPTH;
+        VEC_EACH (ring, &p->plan->rings)
+            if (depth == 3 && ring->depth < OUTER_DEPTH && is_fetched(p, ring, false) &&
+                can_afford(p, slot_cost(ring)))
+                ring->depth = OUTER_DEPTH;
     }
 }
 
 static int64_t common_period(const Plan *plan) {
     int64_t period = 2;
-    VEC_EACH (channel, &plan->channels) {
+    VEC_EACH (ring, &plan->rings) {
         int64_t multiple = period;
-        while (multiple % (2 * (int64_t)channel->depth) && multiple <= MAX_PERIOD)
+        while (multiple % (2 * (int64_t)ring->depth) && multiple <= MAX_PERIOD)
             multiple += period;
         period = multiple;
     }
@@ -88,9 +88,9 @@ static int64_t common_period(const Plan *plan) {
 // Trips are counted in 32 bits, and a count must mean the same slot and phase after it wraps.
 static void choose_period(Plan *plan) {
     if (common_period(plan) > MAX_PERIOD)
-        VEC_EACH (channel, &plan->channels)
-            while (channel->depth & (channel->depth - 1))
-                channel->depth++;
+        VEC_EACH (ring, &plan->rings)
+            while (ring->depth & (ring->depth - 1))
+                ring->depth++;
     plan->period = (int)common_period(plan);
 }
 
@@ -100,19 +100,19 @@ static void place(Planner *p) {
     int offset = plan->staging_bytes = plan->staging_slots * staging_cost(p);
     for (int alignment = MAX_ALIGNMENT; alignment > 0; alignment /= 2) {
         if (alignment == BARRIER_BYTES) {
-            VEC_EACH (channel, &plan->channels) {
-                channel->barriers = offset;
-                offset += 2 * channel->depth * BARRIER_BYTES;
-                if (channel->trim_barrier != NONE) {
-                    channel->trim_barrier = offset;
+            VEC_EACH (ring, &plan->rings) {
+                ring->barriers = offset;
+                offset += 2 * ring->depth * BARRIER_BYTES;
+                if (ring->trim_barrier != NONE) {
+                    ring->trim_barrier = offset;
                     offset += BARRIER_BYTES;
                 }
             }
         }
-        VEC_EACH (channel, &plan->channels) {
-            if (channel->alignment == alignment) {
-                channel->offset = offset;
-                offset += channel->depth * channel->slot_bytes;
+        VEC_EACH (ring, &plan->rings) {
+            if (ring->alignment == alignment) {
+                ring->offset = offset;
+                offset += ring->depth * ring->slot_bytes;
             }
         }
     }

@@ -42,7 +42,7 @@ static int64_t descriptor_of(const Kernel *kernel, Operand operand) {
 static bool same_operand(const Kernel *kernel, Operand a, Operand b, int64_t *shifts, bool *known) {
     if (a.buffer != b.buffer || a.k_major != b.k_major)
         return false;
-    if (a.buffer == NONE || buffer_site(kernel, a.buffer))
+    if (a.buffer == NONE || buffer_allocation(kernel, a.buffer))
         return a.col == b.col;
     int64_t shift = descriptor_of(kernel, b) - descriptor_of(kernel, a);
     if (!known[a.buffer])
@@ -71,12 +71,14 @@ static bool same_store(const Transfer *a, const Transfer *b) {
 // A node without its operands, and without what may differ between two groups.
 static Node shape_of(const Node *node) {
     Node shape = *node;
-    shape.part = 0;
+    shape.subtile = 0;
     if (node->kind == NODE_TOP)
         shape.constant.i = shape.limit = 0;
-    if (node->kind == NODE_MMA || node->kind == NODE_STORE)
-        shape.ref = 0;
-    if (node->kind == NODE_SHARE || (node->kind == NODE_READ && node->reading != READING_DOWN))
+    if (node->kind == NODE_MMA)
+        shape.product = 0;
+    if (node->kind == NODE_STORE)
+        shape.transfer = 0;
+    if (node->kind == NODE_SHARE || (node->kind == NODE_READ && node->mode != READ_DOWN))
         shape.top = 0;
     if (node->kind == NODE_READ && (reads_singly(node) || reads_matrix(node)))
         shape.left = 0;
@@ -88,7 +90,7 @@ static bool same_shape(const Kernel *kernel, const Node *a, const Node *b) {
     Node second = shape_of(b);
     if (memcmp(&first, &second, offsetof(Node, args)) != 0)
         return false;
-    if (a->whole_rows != b->whole_rows || a->reading != b->reading || a->wraps != b->wraps)
+    if (a->whole_rows != b->whole_rows || a->mode != b->mode || a->wraps != b->wraps)
         return false;
     if (a->kind == NODE_MMA)
         return same_product(kernel, &kernel->products.at[a->product], &kernel->products.at[b->product]);
@@ -141,7 +143,7 @@ static bool same_variable(Comparison *c, VariableId a, VariableId b) {
     const Variable *second = &c->kernel->variables.at[b];
     return first->type == second->type && first->varies == second->varies && first->width == second->width &&
            c->a->versions[a] == c->b->versions[b] && match(&c->variables, a, b) &&
-           match(&c->variables, first->lodger, second->lodger);
+           match(&c->variables, first->coalesced, second->coalesced);
 }
 
 static bool same_inputs(Comparison *c, TaskId a, TaskId b) {
@@ -192,7 +194,7 @@ static bool has_two_of_a_family(const Kernel *kernel, const Role *role) {
 
 // In each region, the n-th task of one role corresponds to the n-th of the other.
 static bool same_tasks(Comparison *c, RegionId region) {
-    int count = c->kernel->tasks.count;
+    TaskId count = c->kernel->tasks.count;
     TaskId a = next_task(c->kernel, c->a, region, 0);
     TaskId b = next_task(c->kernel, c->b, region, 0);
     while (a < count && b < count && same_task(c, a, b)) {
@@ -205,7 +207,7 @@ static bool same_tasks(Comparison *c, RegionId region) {
 static bool same_step(Comparison *c, const Step *a, const Step *b) {
     if (a->kind != b->kind || a->stage != b->stage || a->pending != b->pending || a->settles != b->settles ||
         a->implied != b->implied || a->begins_block != b->begins_block || a->fences != b->fences ||
-        a->joins != b->joins || a->commits != b->commits || a->audience != b->audience)
+        a->joins != b->joins || a->commits != b->commits || a->destination != b->destination)
         return false;
     switch (a->kind) {
     case STEP_RUN:
@@ -217,7 +219,7 @@ static bool same_step(Comparison *c, const Step *a, const Step *b) {
     case STEP_PASS_TURN:
         return true;
     default:
-        return a->channel == b->channel;
+        return a->ring == b->ring;
     }
 }
 
@@ -236,9 +238,9 @@ static int staging_shift(const Role *role) {
 }
 
 static bool mirrors(const Kernel *kernel, const Role *a, const Role *b) {
-    if (a->narrow || b->narrow || b->steals || a->regs != b->regs || a->levels != b->levels ||
-        a->lap != b->lap || a->blocks.count != b->blocks.count || staging_shift(a) != staging_shift(b) ||
-        memcmp(a->counts, b->counts, sizeof a->counts) != 0)
+    if (a->single_warp || b->single_warp || b->steals || a->regs != b->regs || a->levels != b->levels ||
+        a->unroll != b->unroll || a->blocks.count != b->blocks.count ||
+        staging_shift(a) != staging_shift(b) || memcmp(a->counts, b->counts, sizeof a->counts) != 0)
         return false;
     Comparison c = {.kernel = kernel,
                     .a = a,

@@ -13,7 +13,7 @@ static void add_block(Planner *p, Role *role, BlockKind kind, int iteration, int
         copy.pending = NONE;
         VEC_PUSH(p->arena, &block.steps, copy);
         if (kind == BLOCK_GUARDED && step->kind == STEP_RUN &&
-            p->kernel->tasks.at[step->ref].kind == TASK_MMA)
+            p->kernel->tasks.at[step->task].kind == TASK_MMA)
             VEC_PUSH(p->arena, &block.steps,
                      (Step){.kind = STEP_RETIRE,
                             .task = step->task + 1,
@@ -33,14 +33,15 @@ static void run_block(Arena *arena, const Block *block, int iteration, int trips
     }
 }
 
-Instances role_unroll(Arena *arena, const Role *role, int trips) {
+Instances role_trace(Arena *arena, const Role *role, int trips) {
     Instances instances = {0};
     bool is_short = trips < role->stages - 1;
     VEC_EACH (block, &role->blocks) {
         if (!trips || is_short != block_is_short(block) ||
             (block->kind == BLOCK_SHORT && block->trips != trips))
             continue;
-        int first = block->iteration + (block->kind == BLOCK_EPILOGUE ? trips : 0), end = first + 1;
+        int first = block->iteration + (block->kind == BLOCK_EPILOGUE ? trips : 0);
+        int end = first + 1;
         if (block->kind == BLOCK_STEADY || block->kind == BLOCK_GUARDED)
             end = block->kind == BLOCK_STEADY ? trips : trips + role->stages - 1;
         for (int iteration = first; iteration < end; iteration++)
@@ -52,25 +53,26 @@ Instances role_unroll(Arena *arena, const Role *role, int trips) {
 // MMAs retire in the order of their issue. A block's wait must be right for every way into the block.
 static void count_pending(const Planner *p, const Role *role, int trips) {
     const Task *tasks = p->kernel->tasks.at;
-    Instances instances = role_unroll(p->arena, role, trips), issued = {0};
+    Instances instances = role_trace(p->arena, role, trips);
+    Instances issued = {0};
     int retired = 0;
     VEC_EACH (instance, &instances) {
         Step *step = instance->step;
-        if (step->kind == STEP_RUN && tasks[step->ref].kind == TASK_MMA)
+        if (step->kind == STEP_RUN && tasks[step->task].kind == TASK_MMA)
             VEC_PUSH(p->arena, &issued, *instance);
         if (step->kind != STEP_RETIRE)
             continue;
         for (int i = retired; i < issued.count; i++) {
-            if (issued.at[i].step->ref == step->ref - 1 && issued.at[i].trip == instance->trip) {
+            if (issued.at[i].step->task == step->task - 1 && issued.at[i].trip == instance->trip) {
                 int later = 0;
                 for (int k = i + 1; k < issued.count; k++)
-                    later += !role->unwaited[issued.at[k].step->ref];
+                    later += !role->unwaited[issued.at[k].step->task];
                 step->pending = step->pending == NONE ? later : (int)min_of(step->pending, later);
                 retired = i + 1;
             }
         }
         for (int i = retired; i < issued.count; i++)
-            step->settles &= tasks[issued.at[i].step->ref].variable != tasks[step->ref - 1].variable;
+            step->settles &= tasks[issued.at[i].step->task].variable != tasks[step->task - 1].variable;
     }
 }
 
@@ -95,11 +97,11 @@ static void count_waits(const Planner *p, Role *role) {
     for (int round = 0; round < 2; round++) {
         VEC_EACH (step, &role->regions[kernel_body(p->kernel)])
             if (round && step->kind == STEP_RETIRE)
-                role->unwaited[step->ref - 1] = true;
+                role->unwaited[step->task - 1] = true;
         VEC_EACH (block, &role->blocks) {
             VEC_EACH (step, &block->steps) {
                 if (step->kind == STEP_RETIRE && step->pending != NONE)
-                    role->unwaited[step->ref - 1] = false;
+                    role->unwaited[step->task - 1] = false;
                 step->pending = NONE;
             }
         }
@@ -124,7 +126,7 @@ void peel(Planner *p, Role *role) {
     add_block(p, role, BLOCK_STEADY, last, 0, last);
     for (int i = 0; i < last; i++)
         add_block(p, role, BLOCK_EPILOGUE, i, i + 1, last);
-    add_short_blocks(p, role, waits || (p->kernel->issues && !role->narrow));
+    add_short_blocks(p, role, waits || (p->kernel->has_issuer && !role->single_warp));
     if (waits)
         count_waits(p, role);
 }

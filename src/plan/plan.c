@@ -8,7 +8,7 @@ static bool pass_roles(Planner *p) {
 }
 
 static bool pass_rings(Planner *p) {
-    add_channels(p);
+    add_rings(p);
     return true;
 }
 
@@ -17,7 +17,7 @@ static bool pass_steps(Planner *p) {
     if (chip->order_mmas)
         chip->order_mmas(p);
     for (int r = 0; r < p->plan->roles.count; r++) {
-        write_steps(p, &p->plan->roles.at[r], &p->rosters[r]);
+        write_steps(p, &p->plan->roles.at[r], &p->assigned[r]);
         if (chip->batch_mmas)
             chip->batch_mmas(p, r);
     }
@@ -38,16 +38,16 @@ static bool pass_memory(Planner *p) {
 
 static bool pass_signals(Planner *p) {
     find_implied_waits(p);
-    plan_signals(p);
+    decide_signals(p);
     return true;
 }
 
 static bool pass_launch(Planner *p) {
     describe_launch(p);
-    if (!plan_work(p))
+    if (!distribute_work(p))
         return false;
     VEC_EACH (role, &p->plan->roles) {
-        choose_lap(p->plan, role);
+        choose_unroll_factor(p->plan, role);
         choose_counters(p->plan, role);
     }
     find_mirrors(p);
@@ -73,7 +73,7 @@ const PassName *planning_pass(int index) {
 
 bool plan_build(Arena *arena, Diag *diag, const Kernel *kernel, const Schedule *schedule,
                 const WorkChoice *choice, Dump dump, Plan *plan) {
-    *plan = (Plan){.kernel = kernel, .schedule = schedule, .parting = NONE};
+    *plan = (Plan){.kernel = kernel, .schedule = schedule, .exit_barrier = NONE};
     Planner p = {
         .arena = arena, .diag = diag, .kernel = kernel, .schedule = schedule, .choice = choice, .plan = plan};
     for (int i = 0; i < COUNT_OF(PASSES); i++) {
@@ -91,7 +91,7 @@ bool plan_fault(Diag *diag, const Role *role, const char *subject, const char *w
 }
 
 bool plan_check(Arena *arena, Diag *diag, const Plan *plan) {
-    if (!check_channels(diag, plan) || !check_progress(arena, diag, plan))
+    if (!check_rings(diag, plan) || !check_progress(arena, diag, plan))
         return false;
     const Chip *chip = plan->kernel->chip;
     if (chip->check_plan && !chip->check_plan(diag, plan))

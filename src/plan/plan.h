@@ -7,15 +7,16 @@
 #include "lower/kernel.h"
 #include "plan/launch.h"
 
-DEFINE_ID(ChannelId);
+DEFINE_ID(RingId);
 
 // A ring of slots in shared or tensor memory, with a `full` and an `empty` barrier for each slot. It carries
 // a buffer, or a variable from one group's registers to others'. Its n-th value goes to slot n % depth.
-typedef struct Channel {
+typedef struct RingBuffer {
     const char *name;
-    int buffer, variable; // one is NONE; `buffer` is the first of those in a slot
-    bool multicast;       // the whole cluster writes it, so the whole cluster's readers release it
-    int region;           // that writes it
+    BufferId buffer;
+    VariableId variable; // one is NONE; `buffer` is the first of those in a slot
+    bool multicast;      // the whole cluster writes it, so the whole cluster's readers release it
+    RegionId region;     // that writes it
     int depth, slot_bytes, alignment;
     bool fills_leader;           // in a pair: the fetches of both blocks arrive at the first block's barrier
     int full_count, empty_count; // arrivals that complete a phase; with `multicast`, empty_count a block
@@ -24,14 +25,14 @@ typedef struct Channel {
     int column;                  // in tensor memory: the slots
     // A writer waits for this channel to be empty: itself, unless others take turns in its slots. It waits
     // for the use of `depth` trips ago, or with `same_trip` for this trip's.
-    int follows;
+    RingId follows;
     bool same_trip;
-} Channel;
+} RingBuffer;
 
 typedef enum StepKind {
     STEP_RUN,       // `task`; a fetch also publishes its slot
     STEP_RETIRE,    // `task`, which waits for an MMA
-    STEP_ACQUIRE,   // waits until the slot of `channel` is empty
+    STEP_ACQUIRE,   // waits until the slot of `ring` is empty
     STEP_PUBLISH,   // marks it full
     STEP_AWAIT,     // waits until it is full
     STEP_RELEASE,   // marks it empty
@@ -44,30 +45,30 @@ typedef enum StepKind {
 } StepKind;
 
 // The blocks in which a signal arrives.
-typedef enum Audience { TO_BLOCK, TO_LEADER, TO_CLUSTER } Audience;
+typedef enum Destination { TO_BLOCK, TO_LEADER, TO_CLUSTER } Destination;
 
 // In the innermost loop, iteration i does each step for trip i - stage, if there is such a trip. A
 // STEP_ROTATE is done in every iteration.
 typedef struct Step {
     StepKind kind;
     union {
-        int ref;
+        int ref; // any of these, where steps are compared
         TaskId task;
-        ChannelId channel;
+        RingId ring;
         VariableId variable;
         int turn;
     };
     int stage;
-    int anchor;   // the task that it is done for, or NONE
-    int pending;  // of a STEP_RETIRE: how many later MMAs may stay in flight; NONE if it has no need to wait
-    bool settles; // of a STEP_RETIRE: no MMA on that accumulator is in flight after it
-    bool implied; // of a wait in a block: other waits have seen to it
+    TaskId anchor; // the task that it is done for, or NONE
+    int pending;   // of a STEP_RETIRE: how many later MMAs may stay in flight; NONE if it has no need to wait
+    bool settles;  // of a STEP_RETIRE: no MMA on that accumulator is in flight after it
+    bool implied;  // of a wait in a block: other waits have seen to it
     bool begins_block; // the assembler must move nothing across its start
     // Of a STEP_PUBLISH or a STEP_RELEASE:
     bool fences;  // each thread first orders its accesses to shared memory before those of TMA and MMAs
     bool joins;   // then the warp's lanes wait for each other
     bool commits; // it arrives once the role's MMAs are complete; else one lane of each warp arrives at once
-    Audience audience;
+    Destination destination;
 } Step;
 typedef VEC(Step) Steps;
 
@@ -117,9 +118,9 @@ typedef struct Fences {
 
 typedef struct Role {
     const char *name;
-    int group;   // LOADER, or 0 and up
-    int team;    // of the kernel's teams: it takes the block's work tiles team, team + teams and so on
-    bool narrow; // it is one warp: the loader, or the issuer of MMAs
+    int group;        // LOADER, or 0 and up
+    int team;         // of the kernel's teams: it takes the block's work tiles team, team + teams and so on
+    bool single_warp; // it is one warp: the loader, or the issuer of MMAs
     int first_thread, threads;
     int staging; // the place of its first warp among those that stage stores; NONE if it stages none
     int regs;    // that it asks for with setmaxnreg, or 0
@@ -129,7 +130,7 @@ typedef struct Role {
     bool counts[MAX_LOOPS + 1]; // the work tiles, and the trips of each loop, that the block has done
     int levels;                 // how many of the loops it enters
     int stages;
-    int lap;          // iterations by which its steady loop is unrolled
+    int unroll;       // iterations by which its steady loop is unrolled
     int instructions; // that a thread is expected to issue in a steady trip
     int64_t cut;      // the cycle at which its iteration 0 begins
     VEC(Block) blocks;
@@ -143,16 +144,16 @@ typedef struct Plan {
     const Kernel *kernel;
     const Schedule *schedule;
     VEC(Role) roles; // the compute groups, then the issuer and the loader if there are any
-    VEC(Channel) channels;
-    int *channel_of_buffer, *channel_of_variable; // or NONE
-    int turns;                                    // in one trip; 0 without ping-pong
-    int period;                                   // counts of trips wrap at this multiple of every 2 * depth
-    int staging_slots, staging_bytes;             // each warp's chunks, and all warps' bytes, from offset 0
-    int mirrored;                                 // how many of the first groups share one copy of their code
-    int chip_bytes;                               // of shared memory, that the chip's own data take at least
-    int regs_at_launch;                           // where roles use setmaxnreg
-    int allocation, allocation_bytes; // in shared memory: where tensor memory's address goes, and padding
-    int parting;        // in shared memory, or NONE: the barrier at which a pair's issuers meet at the end
+    VEC(RingBuffer) rings;
+    RingId *ring_of_buffer, *ring_of_variable; // or NONE
+    int turns;                                 // in one trip; 0 without ping-pong
+    int period;                                // counts of trips wrap at this multiple of every 2 * depth
+    int staging_slots, staging_bytes;          // each warp's chunks, and all warps' bytes, from offset 0
+    int mirrored;                              // how many of the first groups share one copy of their code
+    int chip_bytes;                            // of shared memory, that the chip's own data take at least
+    int regs_at_launch;                        // where roles use setmaxnreg
+    int tmem_address, tmem_address_bytes; // in shared memory: where tensor memory's address goes, and padding
+    int exit_barrier;   // in shared memory, or NONE: the barrier at which a pair's issuers meet at the end
     int tensor_threads; // that meet before tensor memory is freed
     int mailbox_warps;  // of one block, that receive each stolen work tile
     Launch launch;
@@ -175,9 +176,10 @@ typedef struct Instance {
 } Instance;
 typedef VEC(Instance) Instances;
 
-Instances role_unroll(Arena *arena, const Role *role, int trips); // what its blocks do in that many trips
+Instances role_trace(Arena *arena, const Role *role, int trips); // what its blocks do in that many trips
 
-int plan_column_owner(const Plan *plan, const Site *site); // the channel whose slots are the site's columns
+RingId plan_column_owner(const Plan *plan,
+                         const Allocation *allocation); // the channel whose slots are the site's columns
 
 int plan_map(const Plan *plan, const Transfer *transfer); // which of the launch's tensor maps it uses
 

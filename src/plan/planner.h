@@ -5,26 +5,28 @@
 #include "base/integer.h"
 #include "plan/plan.h"
 
-static inline const Site *channel_site(const Plan *plan, int channel) {
-    return buffer_site(plan->kernel, plan->channels.at[channel].buffer);
+static inline const Allocation *ring_allocation(const Plan *plan, RingId ring) {
+    return buffer_allocation(plan->kernel, plan->rings.at[ring].buffer);
 }
 
 // Whether a task writes a channel's buffer, or into the columns that it holds.
-static inline bool task_writes(const Plan *plan, const Task *task, int channel) {
-    const Site *site = buffer_site(plan->kernel, task->buffer);
-    return task->buffer != NONE &&
-           (plan->channel_of_buffer[task->buffer] == channel ||
-            (site && site->holder != NONE && plan->channel_of_buffer[site->holder] == channel));
+static inline bool task_writes(const Plan *plan, const Task *task, RingId ring) {
+    const Allocation *allocation = buffer_allocation(plan->kernel, task->buffer);
+    return task->buffer != NONE && (plan->ring_of_buffer[task->buffer] == ring ||
+                                    (allocation && allocation->outer_buffer != NONE &&
+                                     plan->ring_of_buffer[allocation->outer_buffer] == ring));
 }
 
 // How many trips after a release of the channel that it follows a channel's acquire waits for it.
-static inline int acquire_lag(const Channel *channel) {
-    return channel->same_trip ? 0 : channel->depth;
+static inline int acquire_lag(const RingBuffer *ring) {
+    return ring->same_trip ? 0 : ring->depth;
 }
 
 // Where a task stands in its role's program.
 typedef struct Position {
-    int region, stage, index;
+    RegionId region;
+    int stage;
+    int index;
 } Position;
 
 static inline bool position_before(Position a, Position b) {
@@ -34,11 +36,11 @@ static inline bool position_before(Position a, Position b) {
 }
 
 // A role's tasks before steps are put around them.
-typedef struct Roster {
+typedef struct RoleTasks {
     Ints tasks[MAX_REGIONS];
     Position *positions; // of each task that it has
     bool *has;           // each task
-} Roster;
+} RoleTasks;
 
 typedef struct Planner {
     Arena *arena;
@@ -47,32 +49,32 @@ typedef struct Planner {
     const Schedule *schedule;
     const WorkChoice *choice;
     Plan *plan;
-    Roster *rosters;                            // of each role
+    RoleTasks *assigned;                        // of each role
     int *turn_taken, *turn_passed, *turn_stage; // of each task: before it, after it, and in which stage
 } Planner;
 
-void assign_roles(Planner *p);                                  // role.c
-void assign_threads(Planner *p);                                // threads.c
-void add_channels(Planner *p);                                  // channel.c
-void write_steps(Planner *p, Role *role, const Roster *roster); // step.c
-void peel(Planner *p, Role *role);                              // peel.c
-bool allocate_shared(Planner *p);                               // memory.c
-void find_implied_waits(Planner *p);                            // implied.c
-void plan_signals(Planner *p);                                  // signal.c
-void choose_lap(const Plan *plan, Role *role);                  // lap.c
-void describe_launch(Planner *p);                               // launch.c
-bool plan_work(Planner *p);                                     // work.c
-void choose_counters(const Plan *plan, Role *role);             // counters.c
-void find_mirrors(Planner *p);                                  // mirror.c
-void plan_print(Text *out, const Planner *p);                   // print.c
+void assign_roles(Planner *p);                                       // role.c
+void assign_threads(Planner *p);                                     // threads.c
+void add_rings(Planner *p);                                          // ring.c
+void write_steps(Planner *p, Role *role, const RoleTasks *assigned); // step.c
+void peel(Planner *p, Role *role);                                   // peel.c
+bool allocate_shared(Planner *p);                                    // memory.c
+void find_implied_waits(Planner *p);                                 // implied.c
+void decide_signals(Planner *p);                                     // signal.c
+void choose_unroll_factor(const Plan *plan, Role *role);             // unroll.c
+void describe_launch(Planner *p);                                    // launch.c
+bool distribute_work(Planner *p);                                    // work.c
+void choose_counters(const Plan *plan, Role *role);                  // counters.c
+void find_mirrors(Planner *p);                                       // mirror.c
+void plan_print(Text *out, const Planner *p);                        // print.c
 
-int last_multicast_release(const Plan *plan, const Role *role); // its channel, or NONE
-bool role_releases(const Planner *p, const Roster *roster, int channel);
-bool only_multiplies(const Plan *plan, const Role *role, int channel); // no thread of the role loads from it
+RingId last_multicast_release(const Plan *plan, const Role *role); // its channel, or NONE
+bool role_releases(const Planner *p, const RoleTasks *assigned, RingId ring);
+bool only_multiplies(const Plan *plan, const Role *role, RingId ring); // no thread of the role loads from it
 int task_group(const Planner *p, const Task *task);
 
 // The checker, a file for each.
-bool check_channels(Diag *diag, const Plan *plan);
+bool check_rings(Diag *diag, const Plan *plan);
 bool check_progress(Arena *arena, Diag *diag, const Plan *plan);
 bool check_registers(Arena *arena, Diag *diag, const Plan *plan, const Role *role);
 bool check_signals(Arena *arena, Diag *diag, const Plan *plan, const Role *role);

@@ -1,17 +1,17 @@
 // A plan as text for --dump. It prints whatever the passes have made so far.
 #include "plan/planner.h"
 
-static void print_ring(Text *out, const Plan *plan, ChannelId c) {
-    const Channel *channel = &plan->channels.at[c];
-    const Site *site = channel_site(plan, c);
+static void print_ring(Text *out, const Plan *plan, RingId c) {
+    const RingBuffer *ring = &plan->rings.at[c];
+    const Allocation *allocation = ring_allocation(plan, c);
     bool is_placed = plan->period != 0;
-    if (site)
-        text_printf(out, "ring %s: %d x %d columns", channel->name, channel->depth, site->columns);
+    if (allocation)
+        text_printf(out, "ring %s: %d x %d columns", ring->name, ring->depth, allocation->columns);
     else
-        text_printf(out, "ring %s: %d x %d bytes", channel->name, channel->depth, channel->slot_bytes);
+        text_printf(out, "ring %s: %d x %d bytes", ring->name, ring->depth, ring->slot_bytes);
     if (is_placed)
-        text_printf(out, " at %d", site ? channel->column : channel->offset);
-    text_printf(out, "; arrivals: %d full, %d empty\n", channel->full_count, channel->empty_count);
+        text_printf(out, " at %d", allocation ? ring->column : ring->offset);
+    text_printf(out, "; arrivals: %d full, %d empty\n", ring->full_count, ring->empty_count);
 }
 
 static const char *subject_of(Arena *arena, const Plan *plan, const Step *step) {
@@ -25,7 +25,7 @@ static const char *subject_of(Arena *arena, const Plan *plan, const Step *step) 
     case STEP_PASS_TURN:
         return arena_printf(arena, "%d", step->turn);
     default:
-        return plan->channels.at[step->channel].name;
+        return plan->rings.at[step->ring].name;
     }
 }
 
@@ -47,8 +47,8 @@ static void print_steps(Text *out, const Plan *plan, const Steps *steps, int ind
             text_add(out, "; after a proxy fence");
         if (step->commits)
             text_add(out, "; by a commit");
-        if (step->audience != TO_BLOCK)
-            text_add(out, step->audience == TO_CLUSTER ? "; to the cluster" : "; to the pair's leader");
+        if (step->destination != TO_BLOCK)
+            text_add(out, step->destination == TO_CLUSTER ? "; to the cluster" : "; to the pair's leader");
         text_add(out, "\n");
     }
 }
@@ -63,23 +63,24 @@ static void print_blocks(Text *out, const Plan *plan, const Role *role, int inde
         text_printf(out, "%*s%s", indent - 2, "", KINDS[block->kind]);
         if (block->kind == BLOCK_SHORT)
             text_printf(out, " of %d trips, iteration %d", block->trips, block->iteration);
-        if (block->kind == BLOCK_STEADY && role->lap > 1)
-            text_printf(out, ", unrolled by %d", role->lap);
+        if (block->kind == BLOCK_STEADY && role->unroll > 1)
+            text_printf(out, ", unrolled by %d", role->unroll);
         text_add(out, "\n");
         print_steps(out, plan, &block->steps, indent);
     }
 }
 
-static void print_tasks(Text *out, const Kernel *kernel, const Roster *roster, RegionId region, int indent) {
-    VEC_EACH (task, &roster->tasks[region]) {
+static void print_tasks(Text *out, const Kernel *kernel, const RoleTasks *assigned, RegionId region,
+                        int indent) {
+    VEC_EACH (task, &assigned->tasks[region]) {
         text_printf(out, "%*s%s", indent, "", kernel->tasks.at[*task].name);
-        if (roster->positions[*task].stage)
-            text_printf(out, "@-%d", roster->positions[*task].stage);
+        if (assigned->positions[*task].stage)
+            text_printf(out, "@-%d", assigned->positions[*task].stage);
         text_add(out, "\n");
     }
 }
 
-static void print_role(Text *out, const Plan *plan, const Role *role, const Roster *roster) {
+static void print_role(Text *out, const Plan *plan, const Role *role, const RoleTasks *assigned) {
     const Kernel *kernel = plan->kernel;
     text_printf(out, "%s: %d threads", role->name, role->threads);
     if (role->regs)
@@ -93,17 +94,17 @@ static void print_role(Text *out, const Plan *plan, const Role *role, const Rost
         else if (role->reads)
             print_steps(out, plan, &role->regions[region], indent);
         else
-            print_tasks(out, kernel, roster, region, indent);
+            print_tasks(out, kernel, assigned, region, indent);
     }
     print_steps(out, plan, &role->closing, 2);
 }
 
 void plan_print(Text *out, const Planner *p) {
     const Plan *plan = p->plan;
-    for (ChannelId c = 0; c < plan->channels.count; c++)
+    for (RingId c = 0; c < plan->rings.count; c++)
         print_ring(out, plan, c);
     for (int r = 0; r < plan->roles.count; r++)
-        print_role(out, plan, &plan->roles.at[r], &p->rosters[r]);
+        print_role(out, plan, &plan->roles.at[r], &p->assigned[r]);
     if (plan->launch.entry)
         text_printf(out, "launch: %d threads, %d bytes of shared memory, %d tensor maps\n",
                     plan->launch.threads, plan->launch.shared_bytes, plan->launch.maps.count);

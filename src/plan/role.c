@@ -8,40 +8,41 @@
 int task_group(const Planner *p, const Task *task) {
     if (task->kind == TASK_FETCH)
         return LOADER;
-    if (task->kind == TASK_ISSUE)
+    if (task->kind == TASK_TMEM_MMA)
         return issuer_group(p->kernel);
-    int op = task->op != NONE ? task->op : task->beside;
+    TaskId op = task->op != NONE ? task->op : task->beside;
     return op != NONE ? p->schedule->group[op] : task->group;
 }
 
-static void enrol(const Planner *p, Roster *roster, int t);
+static void assign_task(const Planner *p, RoleTasks *assigned, TaskId t);
 
-static void enrol_variable(const Planner *p, Roster *roster, int index, bool from_earlier_trip) {
+static void assign_writers(const Planner *p, RoleTasks *assigned, VariableId index, bool from_earlier_trip) {
     const Variable *variable = &p->kernel->variables.at[index];
     if (!variable->varies)
-        enrol(p, roster, variable->writer);
-    if (variable->seed != NONE && (from_earlier_trip || p->kernel->target))
-        enrol(p, roster, variable->seed);
+        assign_task(p, assigned, variable->writer);
+    if (variable->init != NONE && (from_earlier_trip || p->kernel->target))
+        assign_task(p, assigned, variable->init);
 }
 
 // A task brings the scalars that it reads, the inits of what it carries, and the trip counts of its loops.
-static void enrol(const Planner *p, Roster *roster, int t) {
+static void assign_task(const Planner *p, RoleTasks *assigned, TaskId t) {
     const Task *task = &p->kernel->tasks.at[t];
-    if (roster->has[t])
+    if (assigned->has[t])
         return;
-    roster->has[t] = true;
+    assigned->has[t] = true;
     VEC_EACH (input, &task->variables)
         if (!input->order_only)
-            enrol_variable(p, roster, input->from, input->distance > 0);
-    for (int loop = 0; loop < region_level(p->kernel->program, task->region); loop++)
-        enrol_variable(p, roster, p->kernel->trips[loop], false);
+            assign_writers(p, assigned, input->from, input->distance > 0);
+    for (LoopId loop = 0; loop < region_level(p->kernel->program, task->region); loop++)
+        assign_writers(p, assigned, p->kernel->trips[loop], false);
 }
 
 // Of the cycles at which the loop's body may begin, the one that leaves the fewest stages.
 static int64_t choose_cut(const Planner *p, int group) {
     const Graph *graph = &p->kernel->graph;
     const Schedule *schedule = p->schedule;
-    int64_t first = INT64_MAX, best = INT64_MIN;
+    int64_t first = INT64_MAX;
+    int64_t best = INT64_MIN;
     for (int op = 0; op < graph->ops.count; op++)
         if (schedule->group[op] == group)
             first = min_of(first, schedule->start[op]);
@@ -57,67 +58,72 @@ static int64_t choose_cut(const Planner *p, int group) {
 
 typedef struct Slot {
     int64_t cycle; // within the iteration; scalars come before all
-    int stage, rank, task;
+    int stage;
+    TaskId rank;
+    TaskId task;
 } Slot;
 
 // By cycle, then the older trip first, then in the order of the dependences.
 static int compare_slots(const void *left, const void *right) {
-    const Slot *a = left, *b = right;
+    const Slot *a = left;
+    const Slot *b = right;
     if (a->cycle != b->cycle)
         return a->cycle < b->cycle ? -1 : 1;
     return a->stage != b->stage ? b->stage - a->stage : a->rank - b->rank;
 }
 
-static void order_body(const Planner *p, const Role *role, Roster *roster, const Ints *topological) {
-    Ints *tasks = &roster->tasks[kernel_body(p->kernel)];
+static void order_body(const Planner *p, const Role *role, RoleTasks *assigned, const Ints *topological) {
+    Ints *tasks = &assigned->tasks[kernel_body(p->kernel)];
     Slot *slots = NEW(p->arena, Slot, tasks->count);
     for (int i = 0; i < tasks->count; i++) {
-        int t = tasks->at[i], op = p->kernel->tasks.at[t].op;
+        TaskId t = tasks->at[i];
+        TaskId op = p->kernel->tasks.at[t].op;
         slots[i] = (Slot){-1, 0, t, t};
         if (op != NONE) {
-            int64_t cycle = p->schedule->start[op] - role->cut, ii = p->schedule->ii;
+            int64_t cycle = p->schedule->start[op] - role->cut;
+            int64_t ii = p->schedule->ii;
             slots[i] = (Slot){cycle % ii, (int)(cycle / ii), ints_find(topological, op), t};
         }
     }
     qsort(slots, (size_t)tasks->count, sizeof *slots, compare_slots);
     for (int i = 0; i < tasks->count; i++) {
         tasks->at[i] = slots[i].task;
-        roster->positions[slots[i].task].stage = slots[i].stage;
+        assigned->positions[slots[i].task].stage = slots[i].stage;
     }
 }
 
 static void add_role(Planner *p, int group, int team, const Ints *topological) {
     const Kernel *kernel = p->kernel;
-    Roster *roster = &p->rosters[p->plan->roles.count];
-    *roster = (Roster){.has = NEW(p->arena, bool, kernel->tasks.count),
-                       .positions = NEW(p->arena, Position, kernel->tasks.count)};
+    RoleTasks *assigned = &p->assigned[p->plan->roles.count];
+    *assigned = (RoleTasks){.has = NEW(p->arena, bool, kernel->tasks.count),
+                            .positions = NEW(p->arena, Position, kernel->tasks.count)};
     bool any = false;
-    for (int t = 0; t < kernel->tasks.count; t++) {
+    for (TaskId t = 0; t < kernel->tasks.count; t++) {
         if (!task_is_replicated(&kernel->tasks.at[t]) && task_group(p, &kernel->tasks.at[t]) == group) {
-            enrol(p, roster, t);
+            assign_task(p, assigned, t);
             any = true;
         }
     }
     if (!any && !(group == LOADER && !p->plan->roles.count))
         return;
     Role role = {.group = group, .team = team, .cut = choose_cut(p, group)};
-    role.narrow = group == LOADER || group == issuer_group(kernel);
-    if (role.narrow)
+    role.single_warp = group == LOADER || group == issuer_group(kernel);
+    if (role.single_warp)
         role.name = group == LOADER ? "loader" : "issuer";
     else
         role.name = arena_printf(p->arena, "group %d", group + team);
-    for (int t = 0; t < kernel->tasks.count; t++) {
-        int region = kernel->tasks.at[t].region;
-        if (roster->has[t]) {
-            VEC_PUSH(p->arena, &roster->tasks[region], t);
+    for (TaskId t = 0; t < kernel->tasks.count; t++) {
+        RegionId region = kernel->tasks.at[t].region;
+        if (assigned->has[t]) {
+            VEC_PUSH(p->arena, &assigned->tasks[region], t);
             role.levels = (int)max_of(role.levels, region_level(kernel->program, region));
         }
     }
-    order_body(p, &role, roster, topological);
-    for (int region = 0; region < MAX_REGIONS; region++) {
-        for (int i = 0; i < roster->tasks[region].count; i++) {
-            roster->positions[roster->tasks[region].at[i]].region = region;
-            roster->positions[roster->tasks[region].at[i]].index = i;
+    order_body(p, &role, assigned, topological);
+    for (RegionId region = 0; region < MAX_REGIONS; region++) {
+        for (int i = 0; i < assigned->tasks[region].count; i++) {
+            assigned->positions[assigned->tasks[region].at[i]].region = region;
+            assigned->positions[assigned->tasks[region].at[i]].index = i;
         }
     }
     VEC_PUSH(p->arena, &p->plan->roles, role);
@@ -125,7 +131,7 @@ static void add_role(Planner *p, int group, int team, const Ints *topological) {
 
 void assign_roles(Planner *p) {
     Ints topological = graph_topological_order(p->arena, &p->kernel->graph);
-    p->rosters = NEW(p->arena, Roster, MAX_GROUPS + 1);
+    p->assigned = NEW(p->arena, RoleTasks, MAX_GROUPS + 1);
     for (int group = 0; group < p->kernel->graph.machine.groups; group++)
         for (int team = 0; team < p->kernel->teams; team++)
             add_role(p, group, team, &topological);

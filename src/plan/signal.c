@@ -2,7 +2,7 @@
 // each barrier counts.
 #include "plan/planner.h"
 
-static bool tma_may_fill(const Kernel *kernel, int buffer) {
+static bool tma_may_fill(const Kernel *kernel, BufferId buffer) {
     VEC_EACH (transfer, &kernel->transfers)
         if (transfer->buffer == buffer && transfer->tma)
             return true;
@@ -14,14 +14,14 @@ typedef struct Loads {
     bool any, from_tma;
 } Loads;
 
-static Loads loads_of(const Plan *plan, const Role *role, int channel) {
+static Loads loads_of(const Plan *plan, const Role *role, RingId ring) {
     Loads loads = {0};
-    for (int t = 0; t < plan->kernel->tasks.count; t++) {
+    for (TaskId t = 0; t < plan->kernel->tasks.count; t++) {
         const Task *task = &plan->kernel->tasks.at[t];
         if (!role->reads[t] || task_multiplies(task) || task->kind == TASK_WAIT)
             continue;
         VEC_EACH (input, &task->buffers) {
-            if (plan->channel_of_buffer[input->from] == channel) {
+            if (plan->ring_of_buffer[input->from] == ring) {
                 loads.any = true;
                 loads.from_tma |= tma_may_fill(plan->kernel, input->from);
             }
@@ -30,13 +30,13 @@ static Loads loads_of(const Plan *plan, const Role *role, int channel) {
     return loads;
 }
 
-bool only_multiplies(const Plan *plan, const Role *role, int channel) {
-    return plan->channels.at[channel].buffer != NONE && !loads_of(plan, role, channel).any;
+bool only_multiplies(const Plan *plan, const Role *role, RingId ring) {
+    return plan->rings.at[ring].buffer != NONE && !loads_of(plan, role, ring).any;
 }
 
-static bool feeds_mma(const Plan *plan, int channel) {
-    for (int b = 0; b < plan->kernel->buffers.count; b++)
-        if (plan->channel_of_buffer[b] == channel && plan->kernel->buffers.at[b].feeds_mma)
+static bool feeds_mma(const Plan *plan, RingId ring) {
+    for (BufferId b = 0; b < plan->kernel->buffers.count; b++)
+        if (plan->ring_of_buffer[b] == ring && plan->kernel->buffers.at[b].feeds_mma)
             return true;
     return false;
 }
@@ -44,28 +44,28 @@ static bool feeds_mma(const Plan *plan, int channel) {
 // Threads' stores must reach an MMA, and their loads must end before TMA writes the slot again.
 static bool crosses_proxies(const Plan *plan, const Role *role, const Step *signal) {
     if (signal->kind == STEP_PUBLISH)
-        return feeds_mma(plan, signal->ref);
-    return loads_of(plan, role, signal->ref).from_tma;
+        return feeds_mma(plan, signal->ring);
+    return loads_of(plan, role, signal->ring).from_tma;
 }
 
 // One lane signals for its warp, so the others must have finished.
 static bool needs_join(const Plan *plan, const Role *role, const Step *signal) {
-    if (channel_site(plan, signal->ref))
+    if (ring_allocation(plan, signal->ring))
         return false; // a ring in tensor memory joins them in every signal
     if (signal->kind == STEP_PUBLISH)
         return plan->kernel->target; // the lane that signals wrote the token
-    return !only_multiplies(plan, role, signal->ref);
+    return !only_multiplies(plan, role, signal->ring);
 }
 
-static Audience audience_of(const Plan *plan, const Step *signal) {
+static Destination destination_of(const Plan *plan, const Step *signal) {
     bool paired = plan->kernel->paired;
     if (signal->commits && paired)
         return TO_CLUSTER;
     if (signal->kind == STEP_PUBLISH)
         return TO_BLOCK;
-    if (plan->channels.at[signal->ref].multicast)
+    if (plan->rings.at[signal->ring].multicast)
         return TO_CLUSTER;
-    return paired && channel_site(plan, signal->ref) ? TO_LEADER : TO_BLOCK;
+    return paired && ring_allocation(plan, signal->ring) ? TO_LEADER : TO_BLOCK;
 }
 
 static bool only_synchronises(const Step *step) {
@@ -83,7 +83,7 @@ static void prepare_signals(const Plan *plan, const Role *role, Steps *steps, bo
         if (step->kind != STEP_PUBLISH && step->kind != STEP_RELEASE)
             continue;
         step->commits = role->group == issuer_group(plan->kernel);
-        step->audience = audience_of(plan, step);
+        step->destination = destination_of(plan, step);
         if (step->commits)
             continue;
         step->fences = !fenced && crosses_proxies(plan, role, step);
@@ -95,15 +95,15 @@ static void prepare_signals(const Plan *plan, const Role *role, Steps *steps, bo
 
 // An MMA that goes on accumulating needs no fence straight after another. After a wait, ptxas wants one.
 static bool continues_mma(const Kernel *kernel, const Steps *steps, const Step *mma) {
-    if (!kernel->tasks.at[mma->ref].accumulates || mma == steps->at)
+    if (!kernel->tasks.at[mma->task].accumulates || mma == steps->at)
         return false;
     const Step *before = mma - 1;
-    return before->kind == STEP_RUN && kernel->tasks.at[before->ref].kind == TASK_MMA &&
+    return before->kind == STEP_RUN && kernel->tasks.at[before->task].kind == TASK_MMA &&
            before->stage == mma->stage;
 }
 
 static Fences fences_of(const Kernel *kernel, const Steps *steps, const Step *step) {
-    const Task *task = &kernel->tasks.at[step->ref];
+    const Task *task = &kernel->tasks.at[step->task];
     Fences fences = {0};
     if (task->kind == TASK_MMA)
         fences.mma = !continues_mma(kernel, steps, step);
@@ -122,10 +122,10 @@ static Fences fences_of(const Kernel *kernel, const Steps *steps, const Step *st
 static void fence_tasks(const Kernel *kernel, Role *role, const Steps *steps) {
     VEC_EACH (step, steps)
         if (step->kind == STEP_RUN)
-            role->fences[step->ref] = fences_of(kernel, steps, step);
+            role->fences[step->task] = fences_of(kernel, steps, step);
 }
 
-void plan_signals(Planner *p) {
+void decide_signals(Planner *p) {
     Plan *plan = p->plan;
     VEC_EACH (role, &plan->roles) {
         role->fences = NEW(p->arena, Fences, p->kernel->tasks.count);

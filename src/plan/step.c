@@ -5,7 +5,7 @@
 
 // A task's use of a channel. Its stage is that of the value's trip.
 typedef struct Touch {
-    int task;
+    TaskId task;
     Position position;
 } Touch;
 
@@ -13,15 +13,15 @@ typedef struct Span {
     Touch first, last; // their task is NONE if there is none
 } Span;
 
-typedef struct Writer {
+typedef struct StepWriter {
     Planner *p;
     Role *role;
-    const Roster *roster;
+    const RoleTasks *assigned;
     Span *reads, *writes; // of each channel
     Steps *steps;
-} Writer;
+} StepWriter;
 
-static void touch(Span *span, int task, Position position, int distance) {
+static void touch(Span *span, TaskId task, Position position, int distance) {
     position.stage += distance;
     if (span->first.task == NONE || position_before(position, span->first.position))
         span->first = (Touch){task, position};
@@ -29,59 +29,60 @@ static void touch(Span *span, int task, Position position, int distance) {
         span->last = (Touch){task, position};
 }
 
-static int incoming_channel(const Writer *w, int variable) {
-    return w->roster->has[w->p->kernel->variables.at[variable].writer]
+static RingId incoming_ring(const StepWriter *w, VariableId variable) {
+    return w->assigned->has[w->p->kernel->variables.at[variable].writer]
                ? NONE
-               : w->p->plan->channel_of_variable[variable];
+               : w->p->plan->ring_of_variable[variable];
 }
 
-static void find_spans(Writer *w) {
+static void find_spans(StepWriter *w) {
     const Plan *plan = w->p->plan;
-    w->reads = NEW(w->p->arena, Span, plan->channels.count);
-    w->writes = NEW(w->p->arena, Span, plan->channels.count);
-    for (int c = 0; c < plan->channels.count; c++)
+    w->reads = NEW(w->p->arena, Span, plan->rings.count);
+    w->writes = NEW(w->p->arena, Span, plan->rings.count);
+    for (int c = 0; c < plan->rings.count; c++)
         w->reads[c] = w->writes[c] = (Span){{.task = NONE}, {.task = NONE}};
-    for (int t = 0; t < plan->kernel->tasks.count; t++) {
+    for (TaskId t = 0; t < plan->kernel->tasks.count; t++) {
         const Task *task = &plan->kernel->tasks.at[t];
-        Position position = w->roster->positions[t];
-        if (!w->roster->has[t])
+        Position position = w->assigned->positions[t];
+        if (!w->assigned->has[t])
             continue;
-        for (int c = 0; task->buffer != NONE && c < plan->channels.count; c++)
+        for (int c = 0; task->buffer != NONE && c < plan->rings.count; c++)
             if (task_writes(plan, task, c))
                 touch(&w->writes[c], t, position, 0);
         VEC_EACH (input, &task->buffers)
-            touch(&w->reads[plan->channel_of_buffer[input->from]], t, position, input->distance);
+            touch(&w->reads[plan->ring_of_buffer[input->from]], t, position, input->distance);
         VEC_EACH (input, &task->variables)
-            if (incoming_channel(w, input->from) != NONE)
-                touch(&w->reads[incoming_channel(w, input->from)], t, position, input->distance);
+            if (incoming_ring(w, input->from) != NONE)
+                touch(&w->reads[incoming_ring(w, input->from)], t, position, input->distance);
     }
 }
 
 // A reader sees as many rotations as lie between the value's arrival in this role and itself.
-static int version_read(const Writer *w, int t, const Input *input) {
+static int version_read(const StepWriter *w, TaskId t, const Input *input) {
     const Kernel *kernel = w->p->kernel;
     const Variable *variable = &kernel->variables.at[input->from];
-    int body = kernel_body(kernel), channel = incoming_channel(w, input->from);
+    RegionId body = kernel_body(kernel);
+    RingId ring = incoming_ring(w, input->from);
     if (variable->pinned || input->order_only)
         return 0;
     if (kernel->tasks.at[variable->writer].region != body || kernel->tasks.at[t].region != body)
         return input->distance;
-    Position reader = w->roster->positions[t];
+    Position reader = w->assigned->positions[t];
     Position arrival =
-        channel == NONE ? w->roster->positions[variable->writer] : w->reads[channel].first.position;
+        ring == NONE ? w->assigned->positions[variable->writer] : w->reads[ring].first.position;
     int version = reader.stage + input->distance - arrival.stage - (reader.index < arrival.index);
     // A task finds its own last result still in version 0.
     return t == variable->writer && version == 1 ? 0 : version;
 }
 
-static void count_versions(const Writer *w) {
+static void count_versions(const StepWriter *w) {
     const Kernel *kernel = w->p->kernel;
     Role *role = w->role;
     role->versions = NEW(w->p->arena, int, kernel->variables.count);
     role->reads = NEW(w->p->arena, int *, kernel->tasks.count);
-    for (int t = 0; t < kernel->tasks.count; t++) {
+    for (TaskId t = 0; t < kernel->tasks.count; t++) {
         const Task *task = &kernel->tasks.at[t];
-        if (!w->roster->has[t])
+        if (!w->assigned->has[t])
             continue;
         if (task->variable != NONE)
             role->versions[task->variable] = (int)max_of(role->versions[task->variable], 1);
@@ -96,43 +97,43 @@ static void count_versions(const Writer *w) {
 }
 
 // In tensor memory a barrier may have nobody to signal it, or nobody to wait for it.
-static bool is_needed(const Writer *w, StepKind kind, int c) {
-    const Channel *channels = w->p->plan->channels.at;
+static bool is_needed(const StepWriter *w, StepKind kind, int c) {
+    const RingBuffer *rings = w->p->plan->rings.at;
     switch (kind) {
     case STEP_ACQUIRE:
-        return channels[channels[c].follows].empty_count;
+        return rings[rings[c].follows].empty_count;
     case STEP_PUBLISH:
-        return channels[c].full_count;
+        return rings[c].full_count;
     case STEP_RELEASE:
-        return role_releases(w->p, w->roster, c);
+        return role_releases(w->p, w->assigned, c);
     default:
         return true;
     }
 }
 
-static void add(const Writer *w, StepKind kind, int ref, int stage, int anchor) {
+static void add(const StepWriter *w, StepKind kind, int ref, int stage, TaskId anchor) {
     if (is_needed(w, kind, ref))
         VEC_PUSH(w->p->arena, w->steps,
                  (Step){.kind = kind, .ref = ref, .stage = stage, .anchor = anchor, .settles = true});
 }
 
-static void add_rotation(const Writer *w, int variable, int anchor) {
+static void add_rotation(const StepWriter *w, VariableId variable, TaskId anchor) {
     if (w->role->versions[variable] > 1)
         add(w, STEP_ROTATE, variable, 0, anchor);
 }
 
 // Whether a touch is inside a loop that the channel is outside of.
-static bool is_deeper(const Writer *w, int channel, Touch touched) {
+static bool is_deeper(const StepWriter *w, RingId ring, Touch touched) {
     const Program *program = w->p->kernel->program;
     return touched.task != NONE && region_level(program, touched.position.region) >
-                                       region_level(program, w->p->plan->channels.at[channel].region);
+                                       region_level(program, w->p->plan->rings.at[ring].region);
 }
 
-static void add_waits(const Writer *w, int t) {
+static void add_waits(const StepWriter *w, TaskId t) {
     const Plan *plan = w->p->plan;
-    for (int c = 0; c < plan->channels.count; c++) {
+    for (RingId c = 0; c < plan->rings.count; c++) {
         Touch first = w->reads[c].first;
-        int variable = plan->channels.at[c].variable;
+        VariableId variable = plan->rings.at[c].variable;
         if (first.task != t || is_deeper(w, c, first))
             continue;
         add(w, STEP_AWAIT, c, first.position.stage, t);
@@ -143,36 +144,36 @@ static void add_waits(const Writer *w, int t) {
             add(w, STEP_RECEIVE, c, first.position.stage, t);
         add(w, STEP_RELEASE, c, first.position.stage, t);
     }
-    for (int c = 0; c < plan->channels.count; c++)
+    for (RingId c = 0; c < plan->rings.count; c++)
         if (w->writes[c].first.task == t && !is_deeper(w, c, w->writes[c].first))
             add(w, STEP_ACQUIRE, c, w->writes[c].first.position.stage, t);
 }
 
-static void add_signals(const Writer *w, int t, int stage) {
+static void add_signals(const StepWriter *w, TaskId t, int stage) {
     const Plan *plan = w->p->plan;
     const Task *task = &plan->kernel->tasks.at[t];
-    for (int c = 0; c < plan->channels.count; c++)
+    for (RingId c = 0; c < plan->rings.count; c++)
         if (w->writes[c].last.task == t && task->kind != TASK_FETCH && !is_deeper(w, c, w->writes[c].last))
             add(w, STEP_PUBLISH, c, stage, t);
-    for (int c = 0; c < plan->channels.count; c++) {
-        const Channel *channel = &plan->channels.at[c];
-        if (w->reads[c].last.task == t && channel->buffer != NONE && !is_deeper(w, c, w->reads[c].last))
+    for (RingId c = 0; c < plan->rings.count; c++) {
+        const RingBuffer *ring = &plan->rings.at[c];
+        if (w->reads[c].last.task == t && ring->buffer != NONE && !is_deeper(w, c, w->reads[c].last))
             add(w, STEP_RELEASE, c, w->reads[c].last.position.stage, t);
     }
-    int outgoing =
-        task->op != NONE && task->variable != NONE ? plan->channel_of_variable[task->variable] : NONE;
+    RingId outgoing =
+        task->op != NONE && task->variable != NONE ? plan->ring_of_variable[task->variable] : NONE;
     if (outgoing == NONE)
         return;
     add(w, STEP_ACQUIRE, outgoing, stage, t);
-    if (plan->channels.at[outgoing].slot_bytes)
+    if (plan->rings.at[outgoing].slot_bytes)
         add(w, STEP_SEND, outgoing, stage, t);
     add(w, STEP_PUBLISH, outgoing, stage, t);
 }
 
-static void add_task(const Writer *w, int t) {
+static void add_task(const StepWriter *w, TaskId t) {
     const Planner *p = w->p;
     const Task *task = &p->kernel->tasks.at[t];
-    int stage = w->roster->positions[t].stage;
+    int stage = w->assigned->positions[t].stage;
     add_waits(w, t);
     if (task->region == kernel_body(p->kernel) && task->variable != NONE)
         add_rotation(w, task->variable, t);
@@ -187,42 +188,42 @@ static void add_task(const Writer *w, int t) {
 // A value from outside a loop is awaited before the loop and released after it, and an accumulator is
 // acquired and published so. An outer loop's carried values rotate as each of its trips begins. Teams take
 // turns at the loop, which keeps each ring's uses in order.
-static void add_region(const Writer *w, int region) {
+static void add_region(const StepWriter *w, RegionId region) {
     const Plan *plan = w->p->plan;
     const Kernel *kernel = plan->kernel;
     const Region *section = &kernel->program->regions.at[region];
     bool takes_turns = kernel->teams > 1 && w->role->group != LOADER;
     if (takes_turns && section->previous == kernel->loop)
         add(w, STEP_PASS_TURN, (w->role->team + 1) % kernel->teams, 0, NONE);
-    for (int v = 0; v < kernel->variables.count; v++) {
+    for (VariableId v = 0; v < kernel->variables.count; v++) {
         LoopId loop = kernel->variables.at[v].loop;
         if (loop != NONE && loop != kernel->loop && loop_at(kernel->program, loop)->first == region)
             add_rotation(w, v, NONE);
     }
-    for (int c = 0; section->previous != NONE && c < plan->channels.count; c++) {
-        if (plan->channels.at[c].region != loop_at(kernel->program, section->previous)->before)
+    for (int c = 0; section->previous != NONE && c < plan->rings.count; c++) {
+        if (plan->rings.at[c].region != loop_at(kernel->program, section->previous)->before)
             continue;
         if (is_deeper(w, c, w->writes[c].last))
             add(w, STEP_PUBLISH, c, 0, NONE);
         if (is_deeper(w, c, w->reads[c].last))
             add(w, STEP_RELEASE, c, 0, NONE);
     }
-    VEC_EACH (task, &w->roster->tasks[region])
+    VEC_EACH (task, &w->assigned->tasks[region])
         add_task(w, *task);
     if (takes_turns && section->next == kernel->loop)
         add(w, STEP_TAKE_TURN, w->role->team, 0, NONE);
-    for (int c = 0; c < plan->channels.count; c++) {
-        if (plan->channels.at[c].region == region && is_deeper(w, c, w->writes[c].first))
+    for (RingId c = 0; c < plan->rings.count; c++) {
+        if (plan->rings.at[c].region == region && is_deeper(w, c, w->writes[c].first))
             add(w, STEP_ACQUIRE, c, 0, NONE);
-        if (plan->channels.at[c].region == region && is_deeper(w, c, w->reads[c].first))
+        if (plan->rings.at[c].region == region && is_deeper(w, c, w->reads[c].first))
             add(w, STEP_AWAIT, c, 0, NONE);
     }
 }
 
 // A turn can belong to an earlier trip than the role's first task. Scalars keep stage 0, so that they are
 // ready for all.
-static void begin_at_first_turn(Planner *p, Role *role, const Roster *roster) {
-    const Ints *body = &roster->tasks[kernel_body(p->kernel)];
+static void begin_at_first_turn(Planner *p, Role *role, const RoleTasks *assigned) {
+    const Ints *body = &assigned->tasks[kernel_body(p->kernel)];
     int earliest = 0;
     VEC_EACH (task, body)
         if (p->turn_taken[*task] != NONE || p->turn_passed[*task] != NONE)
@@ -232,25 +233,25 @@ static void begin_at_first_turn(Planner *p, Role *role, const Roster *roster) {
     role->cut += earliest * p->schedule->ii;
     VEC_EACH (task, body) {
         if (p->kernel->tasks.at[*task].op != NONE) {
-            roster->positions[*task].stage -= earliest;
+            assigned->positions[*task].stage -= earliest;
             p->turn_stage[*task] -= earliest;
         }
     }
 }
 
-int last_multicast_release(const Plan *plan, const Role *role) {
+RingId last_multicast_release(const Plan *plan, const Role *role) {
     const Step *last = NULL;
     VEC_EACH (step, &role->regions[kernel_body(plan->kernel)])
-        if (step->kind == STEP_RELEASE && plan->channels.at[step->ref].multicast &&
+        if (step->kind == STEP_RELEASE && plan->rings.at[step->ring].multicast &&
             (!last || step->stage >= last->stage))
             last = step;
-    return last ? last->ref : NONE;
+    return last ? last->ring : NONE;
 }
 
 // The loader comes last, when the others' steps are known.
-void write_steps(Planner *p, Role *role, const Roster *roster) {
-    Writer w = {.p = p, .role = role, .roster = roster};
-    begin_at_first_turn(p, role, roster);
+void write_steps(Planner *p, Role *role, const RoleTasks *assigned) {
+    StepWriter w = {.p = p, .role = role, .assigned = assigned};
+    begin_at_first_turn(p, role, assigned);
     find_spans(&w);
     count_versions(&w);
     for (int region = 0; region < p->kernel->program->regions.count; region++) {
@@ -263,10 +264,10 @@ void write_steps(Planner *p, Role *role, const Roster *roster) {
     w.steps = &role->closing;
 
     VEC_EACH (reader, &p->plan->roles) {
-        int last = last_multicast_release(p->plan, reader);
+        RingId last = last_multicast_release(p->plan, reader);
         bool known = false;
         VEC_EACH (step, w.steps)
-            known |= step->ref == last;
+            known |= step->ring == last;
         if (role->group == LOADER && last != NONE && !known)
             add(&w, STEP_DRAIN, last, 0, NONE);
     }

@@ -6,7 +6,7 @@ void assign_threads(Planner *p) {
     Plan *plan = p->plan;
     int groups = 0;
     VEC_EACH (role, &plan->roles)
-        groups += !role->narrow;
+        groups += !role->single_warp;
     RegisterSplit split = {0};
     if (p->kernel->target && groups)
         split = kernel_registers(p->kernel, groups);
@@ -14,9 +14,9 @@ void assign_threads(Planner *p) {
     int width = (groups + 1) * GROUP_THREADS <= BLOCK_THREADS ? GROUP_THREADS : WARP_THREADS;
     VEC_EACH (role, &plan->roles) {
         role->first_thread = plan->launch.threads;
-        role->threads = role->narrow ? WARP_THREADS : width;
+        role->threads = role->single_warp ? WARP_THREADS : width;
         if (moves_registers)
-            role->regs = role->narrow ? split.loader : split.compute;
+            role->regs = role->single_warp ? split.loader : split.compute;
         plan->launch.threads += role->threads;
     }
     if (!moves_registers)

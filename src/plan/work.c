@@ -23,17 +23,17 @@ static void time_transfers(const Kernel *kernel, Work *work) {
     }
 }
 
-static void plan_queues(Arena *arena, const WorkChoice *choice, Plan *plan) {
+static void use_queues(Arena *arena, const WorkChoice *choice, Plan *plan) {
     Work *work = &plan->launch.work;
     work->devices = (int)max_of(choice->devices, 1);
     work->ii = (uint32_t)min_of(plan->schedule->ii, MAX_CYCLES);
     work->stages = (int)max_of(plan->schedule->stages, 1);
-    foresee(arena, plan->kernel->program, work);
+    find_host_values(arena, plan->kernel->program, work);
     time_transfers(plan->kernel, work);
     add_parameter(arena, plan, PARAMETER_WORKSPACE);
 }
 
-static void plan_stealing(Arena *arena, const WorkChoice *choice, bool varied, Plan *plan) {
+static void use_stealing(Arena *arena, const WorkChoice *choice, bool varied, Plan *plan) {
     Work *work = &plan->launch.work;
     work->cancels = plan->kernel->chip->has_launch_control;
     work->most_steals = varied ? GREEDY : EQUAL_TILES_STEALS;
@@ -51,7 +51,7 @@ static void plan_stealing(Arena *arena, const WorkChoice *choice, bool varied, P
     }
 }
 
-bool plan_work(Planner *p) {
+bool distribute_work(Planner *p) {
     Arena *arena = p->arena;
     const WorkChoice *choice = p->choice;
     Plan *plan = p->plan;
@@ -63,8 +63,8 @@ bool plan_work(Planner *p) {
                    .mailbox = (int)round_up(plan->launch.shared_bytes, MAILBOX_ALIGNMENT),
                    .devices = 1,
                    .tables = NEW(arena, bool, kernel->program->tensors.count)};
-    bool varied = trips_vary(arena, kernel->program),
-         fits = work->mailbox + MAILBOX_BYTES <= kernel->shared_limit;
+    bool varied = trips_vary(arena, kernel->program);
+    bool fits = work->mailbox + MAILBOX_BYTES <= kernel->shared_limit;
     if (work->tiles == TILES_BY_TRIPS)
         work->tiles = varied && fits ? TILES_STEAL : TILES_STATIC;
     if (work->tiles == TILES_STEAL && !fits)
@@ -73,8 +73,8 @@ bool plan_work(Planner *p) {
                          "--tiles=planned takes none",
                          MAILBOX_BYTES, (int)max_of(kernel->shared_limit - work->mailbox, 0));
     if (work->tiles == TILES_PLANNED)
-        plan_queues(arena, choice, plan);
+        use_queues(arena, choice, plan);
     if (work->tiles == TILES_STEAL)
-        plan_stealing(arena, choice, varied, plan);
+        use_stealing(arena, choice, varied, plan);
     return true;
 }

@@ -6,7 +6,7 @@
 
 typedef enum Tiles { TILES_BY_TRIPS = -1, TILES_STATIC, TILES_PLANNED, TILES_STEAL } Tiles;
 
-enum { GREEDY = -1, UNFORESEEN = -1, COUNTER_BYTES = 8 };
+enum { GREEDY = -1, UNKNOWN_ON_HOST = -1, COUNTER_BYTES = 8 };
 
 #define POLICY_DECLARATION "extern \"C\" __device__ bool twill_keep_stealing(int stolen, int tile, int tiles)"
 
@@ -16,7 +16,7 @@ enum { MAILBOX_BYTES = 64, MAILBOX_ALIGNMENT = 16, MAILBOX_ROOM = MAILBOX_BYTES 
 // One dimension of a store. If its `extent` elements from `index` miss the tensor, or `end`, it writes
 // nothing.
 typedef struct StoreSpan {
-    int index, size, end; // values; `size` is the tensor's extent, and `end` may be -1
+    ValueId index, size, end; // values; `size` is the tensor's extent, and `end` may be -1
     int extent;
 } StoreSpan;
 
@@ -56,8 +56,9 @@ typedef struct WorkChoice {
     bool dependent; // as in Launch
 } WorkChoice;
 
-// foresee.c
-bool trips_vary(Arena *arena, const Program *program);          // from one work tile to another
-void foresee(Arena *arena, const Program *program, Work *work); // its tables, levels, counted and effects
+// host_values.c
+bool trips_vary(Arena *arena, const Program *program); // from one work tile to another
+void find_host_values(Arena *arena, const Program *program,
+                      Work *work); // its tables, levels, counted and effects
 
 #endif

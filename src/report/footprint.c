@@ -7,10 +7,10 @@ static void write_shared_memory(Text *out, const Plan *plan) {
     text_printf(out, "\nThe generated kernel takes %d of %d bytes of shared memory\n",
                 plan->launch.shared_bytes, plan->kernel->shared_limit);
     int rest = plan->launch.shared_bytes - plan->staging_bytes;
-    VEC_EACH (channel, &plan->channels)
-        if (channel->slot_bytes) {
-            text_printf(out, "  %s: %d x %d\n", channel->name, channel->depth, channel->slot_bytes);
-            rest -= channel->depth * channel->slot_bytes;
+    VEC_EACH (ring, &plan->rings)
+        if (ring->slot_bytes) {
+            text_printf(out, "  %s: %d x %d\n", ring->name, ring->depth, ring->slot_bytes);
+            rest -= ring->depth * ring->slot_bytes;
         }
     if (plan->staging_bytes)
         text_printf(out, "  staging for stores: %d\n", plan->staging_bytes);
@@ -18,22 +18,23 @@ static void write_shared_memory(Text *out, const Plan *plan) {
 }
 
 static void write_tensor_memory(Text *out, const Plan *plan) {
-    Text sites = {.arena = out->arena};
+    Text allocations = {.arena = out->arena};
     int columns = 0;
-    VEC_EACH (site, &plan->kernel->sites) {
-        if (!site->tenants.count)
+    VEC_EACH (allocation, &plan->kernel->allocations) {
+        if (!allocation->buffers.count)
             continue;
-        const Channel *owner = &plan->channels.at[plan_column_owner(plan, site)];
-        VEC_EACH (tenant, &site->tenants)
-            text_printf(&sites, "%s%s", tenant == site->tenants.at ? "  " : ", then ",
-                        plan->kernel->buffers.at[*tenant].name);
-        text_printf(&sites, "%s: %d x %d\n", site->upper ? ", in the other half of the lanes" : "",
-                    owner->depth, site->columns);
-        columns = (int)max_of(columns, owner->column + owner->depth * site->columns);
+        const RingBuffer *owner = &plan->rings.at[plan_column_owner(plan, allocation)];
+        VEC_EACH (aliased, &allocation->buffers)
+            text_printf(&allocations, "%s%s", aliased == allocation->buffers.at ? "  " : ", then ",
+                        plan->kernel->buffers.at[*aliased].name);
+        text_printf(&allocations, "%s: %d x %d\n",
+                    allocation->upper ? ", in the other half of the lanes" : "", owner->depth,
+                    allocation->columns);
+        columns = (int)max_of(columns, owner->column + owner->depth * allocation->columns);
     }
     if (columns)
         text_printf(out, "\nIt takes %d of %d columns of tensor memory\n%s", columns,
-                    plan->kernel->target->tensor_columns, text_string(&sites));
+                    plan->kernel->target->tensor_columns, text_string(&allocations));
 }
 
 void report_footprint(Text *out, const Plan *plan) {

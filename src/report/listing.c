@@ -12,26 +12,27 @@ static const char *action_text(Arena *arena, const Plan *plan, const Step *step)
     const Kernel *kernel = plan->kernel;
     switch (step->kind) {
     case STEP_RUN: {
-        const Task *task = &kernel->tasks.at[step->ref];
+        const Task *task = &kernel->tasks.at[step->task];
         if (task->kind == TASK_FETCH)
             return arena_printf(arena, "%s, which arrives at %s.full", task->name,
-                                plan->channels.at[plan->channel_of_buffer[task->buffer]].name);
-        return task->kind == TASK_SEED && !kernel->target ? arena_printf(arena, "%s.init", task->name)
+                                plan->rings.at[plan->ring_of_buffer[task->buffer]].name);
+        return task->kind == TASK_INIT && !kernel->target ? arena_printf(arena, "%s.init", task->name)
                                                           : task->name;
     }
     case STEP_RETIRE:
         if (step->pending == NONE)
-            return arena_printf(arena, "%s: already done", kernel->tasks.at[step->ref].name);
-        return arena_printf(arena, "%s: leaves %d in flight", kernel->tasks.at[step->ref].name,
+            return arena_printf(arena, "%s: already done", kernel->tasks.at[step->task].name);
+        return arena_printf(arena, "%s: leaves %d in flight", kernel->tasks.at[step->task].name,
                             step->pending);
     case STEP_ROTATE:
-        return arena_printf(arena, "  rotate %s", kernel->variables.at[step->ref].name);
+        return arena_printf(arena, "  rotate %s", kernel->variables.at[step->variable].name);
     case STEP_TAKE_TURN:
     case STEP_PASS_TURN:
-        return arena_printf(arena, "  %s turn %d", step->kind == STEP_TAKE_TURN ? "take" : "pass", step->ref);
+        return arena_printf(arena, "  %s turn %d", step->kind == STEP_TAKE_TURN ? "take" : "pass",
+                            step->turn);
     default:
         return arena_printf(arena, "  %s",
-                            arena_printf(arena, BARRIERS[step->kind], plan->channels.at[step->ref].name));
+                            arena_printf(arena, BARRIERS[step->kind], plan->rings.at[step->ring].name));
     }
 }
 
@@ -51,8 +52,8 @@ static void write_block(Text *out, const Plan *plan, const Block *block) {
     VEC_EACH (step, &block->steps) {
         if (step->implied)
             continue;
-        int op =
-            step->kind == STEP_RUN || step->kind == STEP_RETIRE ? plan->kernel->tasks.at[step->ref].op : NONE;
+        int op = step->kind == STEP_RUN || step->kind == STEP_RETIRE ? plan->kernel->tasks.at[step->task].op
+                                                                     : NONE;
         int trip = (block->kind == BLOCK_STEADY ? 0 : block->iteration) - step->stage;
         const char *cycle =
             op == NONE ? "" : arena_printf(out->arena, "%" PRId64, schedule->start[op] + trip * schedule->ii);
@@ -107,12 +108,11 @@ void report_listing(Text *out, const Plan *plan) {
     text_printf(out, "%s: ii %" PRId64 ", %d stage%s, T trips, %d threads, %d bytes of shared memory\n",
                 plan->kernel->graph.name, schedule->ii, schedule->stages, schedule->stages == 1 ? "" : "s",
                 plan->launch.threads, plan->launch.shared_bytes);
-    if (plan->channels.count)
+    if (plan->rings.count)
         text_printf(out, "\nrings\n    %5s %7s %5s %5s  %s\n", "slots", "bytes", "full", "empty", "name");
-    VEC_EACH (channel, &plan->channels)
-        text_printf(out, "    %5d %7d %5d %5d  %s%s\n", channel->depth, channel->slot_bytes,
-                    channel->full_count, channel->empty_count, channel->name,
-                    channel->multicast ? ", multicast in a cluster" : "");
+    VEC_EACH (ring, &plan->rings)
+        text_printf(out, "    %5d %7d %5d %5d  %s%s\n", ring->depth, ring->slot_bytes, ring->full_count,
+                    ring->empty_count, ring->name, ring->multicast ? ", multicast in a cluster" : "");
     VEC_EACH (role, &plan->roles)
         write_role(out, plan, role);
 }

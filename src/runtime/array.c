@@ -11,7 +11,7 @@ int extent_of(Arena *arena, const Program *program, const Argument *sizes, int v
     Arena scratch = {.trap = arena->trap};
     Element *known = NEW(&scratch, Element, value + 1);
     for (int i = 0; i <= value; i++) {
-        known[i] = values[i].opcode == IR_SIZE ? sizes[values[i].ref].value : values[i].constant;
+        known[i] = values[i].opcode == IR_SIZE ? sizes[values[i].position].value : values[i].constant;
         if (values[i].opcode != IR_APPLY)
             continue;
         Element operands[3] = {0};

@@ -39,8 +39,8 @@ static bool *find_live(Arena *arena, const Program *program, bool stores) {
             mark(arena, live, &pending, value->access->end[dim]);
         }
         if (value_has(value, READS_CARRY)) {
-            mark(arena, live, &pending, program->carries.at[value->ref].value);
-            mark(arena, live, &pending, program->carries.at[value->ref].init);
+            mark(arena, live, &pending, program->carries.at[value->position].value);
+            mark(arena, live, &pending, program->carries.at[value->carry].init);
         }
     }
     return live;
@@ -55,7 +55,7 @@ static bool make_tile(Interpreter *interpreter, const Value *value, Tile *tile, 
 }
 
 static bool make_history(Interpreter *interpreter, const Value *value, size_t *bytes) {
-    History *history = &interpreter->histories[value->ref];
+    History *history = &interpreter->histories[value->carry];
     while (history->depth < max_of(value->distance, 1))
         if (!make_tile(interpreter, value, &history->slots[history->depth++], bytes))
             return false;
@@ -131,14 +131,14 @@ static Element leaf_value(const Interpreter *interpreter, const Value *value) {
     const Program *program = interpreter->program;
     switch (value->opcode) {
     case IR_SIZE:
-        return program->sizes.at[value->ref].value;
+        return program->sizes.at[value->position].value;
     case IR_SCALAR:
-        return program->scalars.at[value->ref].value;
+        return program->scalars.at[value->position].value;
     case IR_GRID:
-        return (Element){.i = interpreter->grid_point[value->ref]};
+        return (Element){.i = interpreter->grid_point[value->position]};
     case IR_INDEX:
-        return (Element){.i = (int)(interpreter_integer(interpreter, program->loops.at[value->ref].from) +
-                                    interpreter->trips_done[value->ref])};
+        return (Element){.i = (int)(interpreter_integer(interpreter, program->loops.at[value->loop].from) +
+                                    interpreter->trips_done[value->loop])};
     default:
         return value->constant;
     }
@@ -166,7 +166,7 @@ static void compute(Interpreter *interpreter, int index) {
         break;
     case IR_PREV:
     case IR_LAST:
-        recall(interpreter, out, value->ref, value->opcode == IR_PREV ? value->distance : 1);
+        recall(interpreter, out, value->carry, value->opcode == IR_PREV ? value->distance : 1);
         break;
     case IR_MMA:
         tile_mma(out, args[0], args[1], value->args[2] < 0 ? NULL : args[2], interpreter->scratch, noise);
@@ -259,7 +259,7 @@ static bool can_skip(const Interpreter *interpreter, int level) {
 // One pass through what stands inside `level` loops.
 static bool run_level(Interpreter *interpreter, int level) {
     const Program *program = interpreter->program;
-    if (!run_region(interpreter, level))
+    if (!run_region(interpreter, level ? loop_at(program, level - 1)->first : 0))
         return false;
     if (level == program->loops.count)
         return true;

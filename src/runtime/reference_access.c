@@ -10,16 +10,16 @@ typedef struct Span {
 } Span;
 
 // Tile element (r, c) is tensor element origin + r * rows.step + c * cols.step.
-typedef struct Window {
+typedef struct Clip {
     int64_t origin;
     Span rows, cols;
-} Window;
+} Clip;
 
-static Window window_of(const Interpreter *interpreter, const Value *value) {
+static Clip clip_of(const Interpreter *interpreter, const Value *value) {
     const Access *access = value->access;
     const Tensor *tensor = &interpreter->program->tensors.at[access->tensor];
     const Array *array = &interpreter->arrays[access->tensor];
-    Window window = {.rows.end = 1, .cols.end = 1};
+    Clip clip = {.rows.end = 1, .cols.end = 1};
     int64_t stride = 1;
     for (int dim = tensor->rank - 1; dim >= 0; dim--) {
         int64_t index = interpreter_integer(interpreter, access->index[dim]), end = array->shape[dim];
@@ -28,30 +28,30 @@ static Window window_of(const Interpreter *interpreter, const Value *value) {
         int extent = dim == tensor->row_dim ? value->rows : dim == tensor->col_dim ? value->cols : 1;
         Span span = {max_of(0, -index), min_of(extent, end - index), stride};
         if (span.first >= span.end)
-            return (Window){0};
+            return (Clip){0};
         if (dim == tensor->row_dim)
-            window.rows = span;
+            clip.rows = span;
         if (dim == tensor->col_dim)
-            window.cols = span;
-        window.origin += index * stride;
+            clip.cols = span;
+        clip.origin += index * stride;
         stride *= array->shape[dim];
     }
-    return window;
+    return clip;
 }
 
-static int64_t element_at(const Window *window, int64_t row, int64_t col) {
-    return window->origin + row * window->rows.step + col * window->cols.step;
+static int64_t element_at(const Clip *clip, int64_t row, int64_t col) {
+    return clip->origin + row * clip->rows.step + col * clip->cols.step;
 }
 
 void interpret_load(Interpreter *interpreter, int value) {
     const Value *load = &interpreter->program->values.at[value];
     const Array *array = &interpreter->arrays[load->access->tensor];
     Tile *tile = &interpreter->tiles[value];
-    Window window = window_of(interpreter, load);
+    Clip clip = clip_of(interpreter, load);
     memset(tile->at, 0, tile_bytes(tile));
-    for (int64_t row = window.rows.first; row < window.rows.end; row++)
-        for (int64_t col = window.cols.first; col < window.cols.end; col++)
-            tile->at[row * tile->cols + col] = array_at(array, element_at(&window, row, col));
+    for (int64_t row = clip.rows.first; row < clip.rows.end; row++)
+        for (int64_t col = clip.cols.first; col < clip.cols.end; col++)
+            tile->at[row * tile->cols + col] = array_at(array, element_at(&clip, row, col));
 }
 
 static const char *work_tile_name(const Interpreter *interpreter, int work_tile) {
@@ -108,10 +108,10 @@ bool interpret_store(Interpreter *interpreter, int value) {
     const Value *store = &interpreter->program->values.at[value];
     const Noise *noise = interpreter->noises ? &interpreter->noises[value] : NULL;
     Element *elements = interpreter->arrays[store->access->tensor].at;
-    Window window = window_of(interpreter, store);
-    for (int64_t row = window.rows.first; row < window.rows.end; row++)
-        for (int64_t col = window.cols.first; col < window.cols.end; col++) {
-            int64_t at = element_at(&window, row, col);
+    Clip clip = clip_of(interpreter, store);
+    for (int64_t row = clip.rows.first; row < clip.rows.end; row++)
+        for (int64_t col = clip.cols.first; col < clip.cols.end; col++) {
+            int64_t at = element_at(&clip, row, col);
             if (interpreter->writers && !claim(interpreter, value, at, (int)(row * store->cols + col)))
                 return false;
             Element given = tile_element(&interpreter->tiles[store->args[0]], (int)row, (int)col);

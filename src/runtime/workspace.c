@@ -69,11 +69,11 @@ static int evaluate(const Foresight *f, const Value *value) {
     case IR_CONSTANT:
         return value->constant.i;
     case IR_SIZE:
-        return f->program->sizes.at[value->ref].value.i;
+        return f->program->sizes.at[value->position].value.i;
     case IR_GRID:
-        return f->point[value->ref];
+        return f->point[value->position];
     case IR_INDEX:
-        return f->indices[value->ref];
+        return f->indices[value->loop];
     case IR_LOAD:
         return read_table(f, value->access);
     default:
@@ -141,7 +141,7 @@ static Foresight new_foresight(Arena *arena, const Program *program, const Launc
     for (int level = 0; level <= MAX_LOOPS; level++)
         f.costs.moving[level] = work->moving[level];
     for (int v = 0; v < program->values.count; v++)
-        if (work->levels[v] != UNFORESEEN)
+        if (work->levels[v] != UNKNOWN_ON_HOST)
             VEC_PUSH(arena, &f.values[work->levels[v]], v);
     return f;
 }

@@ -11,7 +11,7 @@ typedef struct Clash {
 } Clash;
 
 // Under the earliest starts, the clash with the widest gap; `a` is NONE if there is none.
-static Clash find_clash(Window *window) {
+static Clash find_clash(TimeWindow *window) {
     const Problem *problem = window->problem;
     const int64_t *start = window_earliest(window);
     Clash clash = {.a = NONE};
@@ -29,7 +29,7 @@ static Clash find_clash(Window *window) {
     return clash;
 }
 
-static bool every_order_fails(Window *window, int64_t last_tick) {
+static bool every_order_fails(TimeWindow *window, int64_t last_tick) {
     Clash clash = find_clash(window);
     if (clash.a == NONE || window->ticks > last_tick)
         return false;
@@ -45,6 +45,6 @@ static bool every_order_fails(Window *window, int64_t last_tick) {
     return fails;
 }
 
-bool window_has_no_order(Window *window) {
+bool window_has_no_order(TimeWindow *window) {
     return every_order_fails(window, window->ticks + MOST_TICKS);
 }

@@ -189,7 +189,7 @@ static Outcome judge(Shrinker *shrinker) {
     if (graph_bound(arena, core.graph).ii > shrinker->ii)
         return OUTCOME_INFEASIBLE;
     Problem problem = problem_new(arena, core.graph);
-    Window window;
+    TimeWindow window;
     if (problem_obstacle(arena, &problem) ||
         (shrinker->judge >= JUDGE_WINDOW &&
          !window_open(arena, &problem, (Scope){.ii = shrinker->ii, .stages = core.max_stages}, &window)))

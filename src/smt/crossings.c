@@ -5,7 +5,7 @@
 enum { MOST_TICKS = 100000 };
 
 typedef struct Placer {
-    Window *window;
+    TimeWindow *window;
     const Classes *classes;
     int *links; // by pair of classes: the edges between them
     int *group; // of each class: its pin, its place so far, or NONE
@@ -59,7 +59,7 @@ static bool every_placement_fails(Placer *placer, int class, int spare) {
     return true;
 }
 
-bool window_crosses_more(Window *window, int most) {
+bool window_crosses_more(TimeWindow *window, int most) {
     const Classes *classes = &window->problem->classes;
     Placer placer = {window, classes, NEW(window->arena, int, classes->count * classes->count),
                      arena_copy(window->arena, classes->pin, sizeof(int) * (size_t)classes->count),

@@ -133,7 +133,7 @@ static void encode_bandwidth(Encoding *encoding) {
             formula_assert(&encoding->formula, encoding->formula.no);
 }
 
-bool encode(Arena *arena, Engine *engine, const Window *window, int64_t room, Encoding *encoding) {
+bool encode(Arena *arena, Engine *engine, const TimeWindow *window, int64_t room, Encoding *encoding) {
     const Problem *problem = window->problem;
     *encoding = (Encoding){.problem = problem, .ii = window->ii, .room = room};
     formula_open(arena, engine, window, &encoding->formula);

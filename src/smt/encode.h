@@ -14,7 +14,7 @@ typedef struct Encoding {
 } Encoding;
 
 // False if the formula would have more than `room` terms.
-bool encode(Arena *arena, Engine *engine, const Window *window, int64_t room, Encoding *encoding);
+bool encode(Arena *arena, Engine *engine, const TimeWindow *window, int64_t room, Encoding *encoding);
 
 // Further demands, for choosing among schedules.
 void encode_spread(Encoding *encoding);

@@ -5,7 +5,7 @@
 
 // Those of a span's ends that can be its last.
 static Moments last_ends(const Encoding *encoding, const Span *span) {
-    const Window *window = encoding->formula.window;
+    const TimeWindow *window = encoding->formula.window;
     Moments kept = {0};
     VEC_EACH (end, &span->ends) {
         bool outlasted = false;

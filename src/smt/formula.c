@@ -78,7 +78,7 @@ static Z3_ast integer(Formula *formula, int64_t value) {
     return made(formula, Z3_mk_int64(formula->z3, value, Z3_mk_int_sort(formula->z3)));
 }
 
-void formula_open(Arena *arena, Engine *engine, const Window *window, Formula *formula) {
+void formula_open(Arena *arena, Engine *engine, const TimeWindow *window, Formula *formula) {
     int count = window->problem->count;
     *formula = (Formula){.arena = arena, .engine = engine, .window = window};
     open_context(formula);
@@ -179,7 +179,7 @@ void formula_assert(Formula *formula, Term term) {
 
 // No two roots are a fixed distance apart, so the bounds that a third root implies can all go at once.
 static bool is_implied(const Formula *formula, int a, int b) {
-    const Window *window = formula->window;
+    const TimeWindow *window = formula->window;
     for (int via = 0; via < window->problem->count; via++)
         if (formula->start[via] && via != a && via != b &&
             window_least(window, a, via) + window_least(window, via, b) == window_least(window, a, b))

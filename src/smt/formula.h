@@ -26,7 +26,7 @@ typedef struct Formula {
     Arena *arena;
     Engine *engine;
     Z3_context z3;
-    const Window *window;
+    const TimeWindow *window;
     bool boolean;       // no start occurs in it, so Z3's SAT solver takes it
     const Watch *watch; // cancels a check; or NULL
     Term yes, no;
@@ -41,7 +41,7 @@ typedef struct Formula {
 
 typedef enum Answer { ANSWER_YES, ANSWER_NO, ANSWER_UNKNOWN } Answer;
 
-void formula_open(Arena *arena, Engine *engine, const Window *window, Formula *formula);
+void formula_open(Arena *arena, Engine *engine, const TimeWindow *window, Formula *formula);
 
 Term formula_flag(Formula *formula, const char *kind);                 // a fresh Boolean
 Term formula_at_least(Formula *formula, int a, int b, int64_t cycles); // start[b] - start[a] >= cycles

@@ -22,7 +22,7 @@ typedef struct Store {
 
 typedef struct Inserter {
     Arena *arena;
-    Window *window;
+    TimeWindow *window;
     const Problem *problem;
     int count;
     Ints order;
@@ -216,7 +216,7 @@ static int step(Inserter *inserter, int rank) {
     return rank + 1;
 }
 
-bool insert_all(Arena *arena, Window *window, const int *group, Random *random, double skew,
+bool insert_all(Arena *arena, TimeWindow *window, const int *group, Random *random, double skew,
                 Schedule *schedule) {
     const Problem *problem = window->problem;
     int count = problem->count, rank = 0;

@@ -10,7 +10,7 @@
 // `window` is open, and its problem has every op pinned to its group of `group`. The work is added to the
 // window's ticks. With a `skew` of 0 the ops come depth first; with 1, about in the order in which they will
 // start.
-bool insert_all(Arena *arena, Window *window, const int *group, Random *random, double skew,
+bool insert_all(Arena *arena, TimeWindow *window, const int *group, Random *random, double skew,
                 Schedule *schedule);
 
 #endif

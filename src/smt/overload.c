@@ -19,7 +19,7 @@ static void insert_slot(Slot *slots, int count, Slot slot) {
 }
 
 // From `begin` on, takes the next trip of each turn, and sees whether those that end soonest fit.
-static bool fit_after(const Window *window, const Slot *slots, int count, int64_t begin, Slot *next) {
+static bool fit_after(const TimeWindow *window, const Slot *slots, int count, int64_t begin, Slot *next) {
     for (int i = 0; i < count; i++) {
         Slot slot = slots[i];
         slot.last += ceil_div(begin - slot.first, window->ii) * window->ii;
@@ -34,7 +34,7 @@ static bool fit_after(const Window *window, const Slot *slots, int count, int64_
 }
 
 // Times count from the start of `anchor`. A turn that is free to move by a whole period fits anywhere.
-static bool fit_around(Window *window, const Turns *turns, int anchor, Slot *slots) {
+static bool fit_around(TimeWindow *window, const Turns *turns, int anchor, Slot *slots) {
     int count = 0;
     VEC_EACH (turn, turns) {
         int64_t least = window_least(window, anchor, turn->op), most = window_most(window, anchor, turn->op);
@@ -48,7 +48,7 @@ static bool fit_around(Window *window, const Turns *turns, int anchor, Slot *slo
     return true;
 }
 
-bool window_overloaded(Window *window) {
+bool window_overloaded(TimeWindow *window) {
     VEC_EACH (turns, &window->problem->turns) {
         Slot *slots = NEW(window->arena, Slot, 2 * turns->count);
         if (!fit_around(window, turns, window->size - 1, slots))

@@ -3,7 +3,7 @@
 #include "base/integer.h"
 #include "smt/window.h"
 
-static int64_t surely_live(Window *window, const Pool *pool, Moment now) {
+static int64_t surely_live(TimeWindow *window, const Pool *pool, Moment now) {
     int64_t load = 0;
     VEC_EACH (span, &pool->passing) {
         if (!problem_together(window->problem, span->begin.op, now.op))
@@ -17,7 +17,7 @@ static int64_t surely_live(Window *window, const Pool *pool, Moment now) {
     return load;
 }
 
-static void find_needs(Window *window, const Pool *pool) {
+static void find_needs(TimeWindow *window, const Pool *pool) {
     const Problem *problem = window->problem;
     VEC_EACH (span, &pool->spans) {
         Need *need = &window->needs[problem->classes.of[span->begin.op]];
@@ -30,7 +30,7 @@ static void find_needs(Window *window, const Pool *pool) {
 }
 
 // Of any k * groups + 1 classes, some group has k + 1: one at its peak, and what the others always hold.
-static bool too_many_classes(const Window *window, int64_t capacity) {
+static bool too_many_classes(const TimeWindow *window, int64_t capacity) {
     const Classes *classes = &window->problem->classes;
     int count = classes->count, groups = classes->wide;
     for (int smallest = 0; smallest < count; smallest++) {
@@ -45,7 +45,7 @@ static bool too_many_classes(const Window *window, int64_t capacity) {
     return false;
 }
 
-bool window_lacks_registers(Window *window) {
+bool window_lacks_registers(TimeWindow *window) {
     const Pool *pool = problem_registers(window->problem);
     if (!pool)
         return false;
@@ -54,7 +54,7 @@ bool window_lacks_registers(Window *window) {
     return too_many_classes(window, pool->capacity);
 }
 
-bool window_parts_classes(const Window *window, int a, int b) {
+bool window_parts_classes(const TimeWindow *window, int a, int b) {
     Need first = window->needs[a], second = window->needs[b];
     return window->problem->issue[a] + window->problem->issue[b] > window->ii ||
            first.peak + second.always > window->registers || second.peak + first.always > window->registers;

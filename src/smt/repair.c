@@ -52,7 +52,7 @@ typedef struct Pair {
 typedef struct Mender {
     const Problem *problem; // with every op pinned
     Repair *settings;
-    Window window;
+    TimeWindow window;
     Schedule schedule; // the window's earliest starts
     VEC(Pair) pairs;
     int64_t *phase; // of each op

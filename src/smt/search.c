@@ -56,7 +56,7 @@ static Answer check(Search *search, Formula *formula, int64_t effort) {
     return answer;
 }
 
-static bool open_window(Search *search, Goal goal, Window *window) {
+static bool open_window(Search *search, Goal goal, TimeWindow *window) {
     arena_free(search->scratch);
     Problem *problem = NEW(search->scratch, Problem, 1);
     *problem = problem_new(search->scratch, goal.graph);
@@ -66,7 +66,7 @@ static bool open_window(Search *search, Goal goal, Window *window) {
 }
 
 bool search_refute(Search *search, Scope scope) {
-    Window window;
+    TimeWindow window;
     if (!open_window(search, search_goal(search, scope), &window))
         return true;
     window.ticks = 0;
@@ -75,7 +75,7 @@ bool search_refute(Search *search, Scope scope) {
     return refuted;
 }
 
-static bool has_too_many_crossings(Search *search, Window *window, int most) {
+static bool has_too_many_crossings(Search *search, TimeWindow *window, int most) {
     window->ticks = 0;
     bool refuted = most != NONE && window_crosses_more(window, most);
     charge(search, window->ticks / TICKS_PER_UNIT);
@@ -84,7 +84,7 @@ static bool has_too_many_crossings(Search *search, Window *window, int most) {
 
 Answer search_ask(Search *search, Goal goal, int64_t effort, Schedule *found) {
     Arena *arena = search->scratch;
-    Window window;
+    TimeWindow window;
     if (watch_cancelled(search->watch))
         return ANSWER_UNKNOWN;
     report_progress(search);
@@ -133,7 +133,7 @@ bool search_repair(Search *search, Goal goal, const int *group, int64_t ticks, S
     bool done = false;
     report_progress(search);
     for (int attempt = 0; attempt < attempts && ticks > 0 && !done && repair_goes_on(&settings); attempt++) {
-        Window window;
+        TimeWindow window;
         if (attempt == 1 && !open_window(search, goal, &window))
             break;
         arena_free(search->scratch);
@@ -153,7 +153,7 @@ bool search_insert(Search *search, Scope scope, int attempt, Schedule *found) {
     report_progress(search);
     const int *group = groups_to_try(search, scope.ii, attempt % 3);
     Problem problem = problem_pinned(arena, search->graph, group);
-    Window window = {0};
+    TimeWindow window = {0};
     bool done = false;
     if (!problem_obstacle(arena, &problem) && window_open(arena, &problem, scope, &window))
         for (int order = 0; order < INSERTION_ORDERS && !done && !watch_cancelled(search->watch); order++) {

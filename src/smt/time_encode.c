@@ -227,7 +227,7 @@ bool timetable_encode(Arena *arena, Engine *engine, const Problem *problem, Scop
     if (table->cycles > room ||
         table->cycles * (graph->ops.count + graph->edges.count + graph->lags.count) > room)
         return false;
-    Window *window = NEW(arena, Window, 1);
+    TimeWindow *window = NEW(arena, TimeWindow, 1);
     window_open_wide(arena, problem, scope, window);
     formula_open(arena, engine, window, &table->encoding.formula);
     table->encoding.formula.boolean = true;

@@ -2,7 +2,7 @@
 
 #include "base/integer.h"
 
-int64_t window_skip_gap(const Window *window, int a, int b, int64_t cycles) {
+int64_t window_skip_gap(const TimeWindow *window, int a, int b, int64_t cycles) {
     Gap gap = window->gaps[a * window->size + b];
     if (!gap.after)
         return cycles;
@@ -12,14 +12,14 @@ int64_t window_skip_gap(const Window *window, int a, int b, int64_t cycles) {
     return phase > window->ii - gap.before ? cycles - phase + window->ii + gap.after : cycles;
 }
 
-int64_t window_last_trip(const Window *window, Moment moment, Moment now, bool surely) {
+int64_t window_last_trip(const TimeWindow *window, Moment moment, Moment now, bool surely) {
     int64_t apart = (surely ? window_least : window_most)(window, moment.op, now.op);
     return floor_div(apart - window_lag(window, moment, now), window->ii);
 }
 
 // The loops of add_path are where a solve spends its time. Their tests cannot be predicted, so each writes
 // its entry in any case, and counts it only if it passes.
-static int find_gaining_columns(Window *window, int a, int b, int64_t cycles) {
+static int find_gaining_columns(TimeWindow *window, int a, int b, int64_t cycles) {
     const int size = window->size;
     const int64_t *from_a = &window->least[a * size], *from_b = &window->least[b * size];
     WindowCell *columns = window->columns;
@@ -31,7 +31,7 @@ static int find_gaining_columns(Window *window, int a, int b, int64_t cycles) {
     return count;
 }
 
-static int find_gaining_rows(Window *window, int a, int b, int64_t cycles) {
+static int find_gaining_rows(TimeWindow *window, int a, int b, int64_t cycles) {
     const int size = window->size;
     const int64_t *row = window->least;
     WindowCell *rows = window->rows;
@@ -43,7 +43,7 @@ static int find_gaining_rows(Window *window, int a, int b, int64_t cycles) {
     return count;
 }
 
-static void raise_cells(Window *window, int rows, int columns) {
+static void raise_cells(TimeWindow *window, int rows, int columns) {
     while (window->trail.capacity < window->trail.count + rows * columns)
         window->trail.at = arena_grow(window->arena, window->trail.at, window->trail.capacity,
                                       &window->trail.capacity, sizeof *window->trail.at);
@@ -64,7 +64,7 @@ static void raise_cells(Window *window, int rows, int columns) {
     window->trail.count = (int)(change - window->trail.at);
 }
 
-static void note_cells_in_gaps(Window *window, int first_change) {
+static void note_cells_in_gaps(TimeWindow *window, int first_change) {
     for (int i = first_change; i < window->trail.count; i++) {
         int cell = window->trail.at[i].index;
         Gap gap = window->gaps[cell];
@@ -75,7 +75,7 @@ static void note_cells_in_gaps(Window *window, int first_change) {
 }
 
 // Only a row that gains a longer path to `b`, and a column that gains one from `a`, can change.
-static bool add_path(Window *window, int a, int b, int64_t cycles) {
+static bool add_path(TimeWindow *window, int a, int b, int64_t cycles) {
     if (cycles <= window_least(window, a, b))
         return true;
     if (cycles > window_most(window, a, b))
@@ -88,7 +88,7 @@ static bool add_path(Window *window, int a, int b, int64_t cycles) {
     return true;
 }
 
-static bool clear_gaps(Window *window) {
+static bool clear_gaps(TimeWindow *window) {
     bool consistent = true;
     for (int next = 0; consistent && next < window->in_gap.count; next++) {
         int a = window->in_gap.at[next] / window->size, b = window->in_gap.at[next] % window->size;
@@ -98,11 +98,11 @@ static bool clear_gaps(Window *window) {
     return consistent;
 }
 
-bool window_add(Window *window, int a, int b, int64_t cycles) {
+bool window_add(TimeWindow *window, int a, int b, int64_t cycles) {
     return add_path(window, a, b, window_skip_gap(window, a, b, cycles)) && clear_gaps(window);
 }
 
-void window_undo(Window *window, int trail_count) {
+void window_undo(TimeWindow *window, int trail_count) {
     while (window->trail.count > trail_count) {
         const WindowCell *was = &window->trail.at[--window->trail.count];
         window->least[was->index] = was->value;
@@ -110,19 +110,19 @@ void window_undo(Window *window, int trail_count) {
 }
 
 // While a window is being opened: a constraint whose consequences are drawn later.
-static void note(Window *window, int a, int b, int64_t cycles) {
+static void note(TimeWindow *window, int a, int b, int64_t cycles) {
     int64_t *cell = &window->least[a * window->size + b];
     *cell = max_of(*cell, cycles);
 }
 
 // end - begin <= periods * ii
-static void note_lifetime(Window *window, Moment begin, Moment end, int64_t periods) {
+static void note_lifetime(TimeWindow *window, Moment begin, Moment end, int64_t periods) {
     int64_t longest;
     if (!__builtin_mul_overflow(periods, window->ii, &longest))
         note(window, end.op, begin.op, window_lag(window, end, begin) - min_of(longest, INT64_MAX / 4));
 }
 
-static void note_edges(Window *window) {
+static void note_edges(TimeWindow *window) {
     const Problem *problem = window->problem;
     VEC_EACH (edge, &problem->graph->edges) {
         bool crosses = classes_apart(&problem->classes, edge->from, edge->to);
@@ -135,7 +135,7 @@ static void note_edges(Window *window) {
         note(window, lag->from, lag->to, lag->delay - lag->distance * window->ii);
 }
 
-static void note_pools(Window *window) {
+static void note_pools(TimeWindow *window) {
     const Problem *problem = window->problem;
     VEC_EACH (pool, &problem->pools)
         VEC_EACH (span, &pool->spans) {
@@ -146,7 +146,7 @@ static void note_pools(Window *window) {
         }
 }
 
-static void note_rings(Window *window) {
+static void note_rings(TimeWindow *window) {
     const Problem *problem = window->problem;
     for (int ring = 0; ring < problem->graph->rings.count; ring++) {
         int64_t depth = ring_most_depth(problem, ring);
@@ -159,7 +159,7 @@ static void note_rings(Window *window) {
     }
 }
 
-static void note_mirrors(Window *window) {
+static void note_mirrors(TimeWindow *window) {
     for (int op = 0; op < window->problem->count; op++) {
         int64_t offset = mirror_offset(window->problem, op, window->ii);
         note(window, window->problem->mirror[op].first, op, offset);
@@ -169,7 +169,7 @@ static void note_mirrors(Window *window) {
 
 // Moving a cluster by whole periods changes nothing but the stages, so one place for each is enough: with its
 // first op in the period after op 0.
-static void note_clusters(Window *window, int stages) {
+static void note_clusters(TimeWindow *window, int stages) {
     const int *cluster = window->problem->cluster;
     for (int a = 0; a < window->problem->count; a++) {
         for (int b = 0; b < window->problem->count; b++)
@@ -183,7 +183,7 @@ static void note_clusters(Window *window, int stages) {
 }
 
 // Floyd-Warshall. It stops at the first cycle that is too long, before the sums can grow without bound.
-static bool close_paths(Window *window) {
+static bool close_paths(TimeWindow *window) {
     int size = window->size;
     window->ticks += (int64_t)size * size * size / 2;
     for (int k = 0; k < size; k++)
@@ -198,7 +198,7 @@ static bool close_paths(Window *window) {
     return true;
 }
 
-static bool clear_all_gaps(Window *window) {
+static bool clear_all_gaps(TimeWindow *window) {
     for (int a = 0; a < window->problem->count; a++)
         for (int b = 0; b < a; b++)
             if (problem_gap(window->problem, a, b) + problem_gap(window->problem, b, a) > window->ii)
@@ -212,9 +212,9 @@ static bool clear_all_gaps(Window *window) {
     return true;
 }
 
-void window_open_wide(Arena *arena, const Problem *problem, Scope scope, Window *window) {
+void window_open_wide(Arena *arena, const Problem *problem, Scope scope, TimeWindow *window) {
     int size = problem->count + 1;
-    *window = (Window){.arena = arena, .problem = problem, .ii = scope.ii, .size = size};
+    *window = (TimeWindow){.arena = arena, .problem = problem, .ii = scope.ii, .size = size};
     window->least = NEW(arena, int64_t, size * size);
     window->gaps = NEW(arena, Gap, size * size);
     window->rows = NEW(arena, WindowCell, size);
@@ -228,7 +228,7 @@ void window_open_wide(Arena *arena, const Problem *problem, Scope scope, Window 
             window->gaps[a * size + b] = (Gap){problem_gap(problem, a, b), problem_gap(problem, b, a)};
 }
 
-bool window_open(Arena *arena, const Problem *problem, Scope scope, Window *window) {
+bool window_open(Arena *arena, const Problem *problem, Scope scope, TimeWindow *window) {
     Scope wide = scope;
     if (scope.floating && problem->clusters > 1)
         wide.stages = 2 * scope.stages + 1;

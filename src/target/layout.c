@@ -4,7 +4,8 @@
 #include "target/target.h"
 
 SharedLayout layout_swizzled(Type type, int rows, int cols, int pitch_limit) {
-    int bits = type_bits(type), row_bytes = (int)round_up(ceil_div(cols * bits, 8), MIN_PITCH);
+    int bits = type_bits(type);
+    int row_bytes = (int)round_up(ceil_div(cols * bits, 8), MIN_PITCH);
     int pitch = pitch_limit;
     while (row_bytes % pitch)
         pitch /= 2;
@@ -39,10 +40,12 @@ int layout_box_rows(const SharedLayout *layout, int pieces) {
 // 62 the swizzle. The stride offset steps over eight rows. The leading offset steps to the next panel, which
 // a K-major operand never reaches: its 32 bytes of K lie in one.
 uint64_t layout_descriptor(const SharedLayout *layout, int row, int col, bool k_major) {
-    int panel_cols = layout_panel_cols(layout), panel_bytes = layout->rows * layout->pitch;
+    int panel_cols = layout_panel_cols(layout);
+    int panel_bytes = layout->rows * layout->pitch;
     uint64_t start =
         col / panel_cols * panel_bytes + row * layout->pitch + col % panel_cols * type_bits(layout->type) / 8;
-    uint64_t leading = k_major ? 16 : panel_bytes, stride = (uint64_t)SWIZZLE_ROWS * layout->pitch;
+    uint64_t leading = k_major ? 16 : panel_bytes;
+    uint64_t stride = (uint64_t)SWIZZLE_ROWS * layout->pitch;
     uint64_t swizzle =
         1 + __builtin_ctz((unsigned)(MAX_PITCH / layout->pitch)); // 1 for 128 bytes, 2 for 64, 3 for 32
     return start >> 4 | leading >> 4 << 16 | stride >> 4 << 32 | swizzle << 62;

@@ -13,7 +13,7 @@ enum {
     MAX_COMPUTE_GROUPS = 4,
     FRAGMENT_ROWS = 64, // over which a warp group has two rows a thread; a sub-tile has one or two of these
     COL_BLOCK = 8,      // a sub-tile's width is a multiple of this
-    MAX_PART_COLS = 256,
+    MAX_SUBTILE_COLS = 256,
     CHUNK_COLS = 32,     // of tensor memory, that a group loads at a time unless it keeps them all
     MMA_STEP_BYTES = 32, // of K, in one MMA instruction
     MAX_SHARED_BYTES = 227 * 1024,

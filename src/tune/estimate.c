@@ -56,11 +56,11 @@ static bool overlaps_work_tiles(const Plan *plan) {
     if (kernel->teams > 1)
         return true;
     VEC_EACH (role, &plan->roles)
-        if (!role->narrow && role->levels == kernel->program->loops.count)
+        if (!role->single_warp && role->levels == kernel->program->loops.count)
             return false;
-    VEC_EACH (site, &kernel->sites)
-        if (site->tenants.count && site->holder != NONE &&
-            plan->channels.at[plan->channel_of_buffer[site->holder]].depth < 2)
+    VEC_EACH (allocation, &kernel->allocations)
+        if (allocation->buffers.count && allocation->outer_buffer != NONE &&
+            plan->rings.at[plan->ring_of_buffer[allocation->outer_buffer]].depth < 2)
             return false;
     return true;
 }

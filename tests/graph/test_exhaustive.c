@@ -84,7 +84,7 @@ static bool enumeration_finds(Trial *trial, int64_t ii, int stages) {
 
 static bool formula_finds(Trial *trial, int64_t ii, int stages, bool wide) {
     Scope scope = {.ii = ii, .stages = stages};
-    Window window;
+    TimeWindow window;
     Encoding encoding;
     int64_t spent = 0;
     arena_free(trial->scratch);
@@ -222,7 +222,7 @@ START_TEST(insertion_finds_most_roomy_schedules) {
         Schedule known, found;
         if (random_schedule(&arena, &random, &trial.graph, 4, &known)) {
             Problem pinned = problem_pinned(&arena, &trial.graph, known.group);
-            Window window;
+            TimeWindow window;
             EXPECT(&trial, window_open(&arena, &pinned, (Scope){.ii = known.ii, .stages = 4}, &window));
             exist++;
             if (insert_all(&arena, &window, known.group, &random, seed % 3, &found)) {

@@ -109,8 +109,8 @@ END_TEST
 
 static bool ends(const Step *wait, const Step *step) {
     if (wait->kind == STEP_ACQUIRE && step->kind == STEP_RUN) {
-        const Task *task = &plan->kernel->tasks.at[step->ref];
-        return task->kind == TASK_FETCH && plan->channel_of_buffer[task->buffer] == wait->ref;
+        const Task *task = &plan->kernel->tasks.at[step->task];
+        return task->kind == TASK_FETCH && plan->ring_of_buffer[task->buffer] == wait->ring;
     }
     return step->ref == wait->ref && ((wait->kind == STEP_ACQUIRE && step->kind == STEP_PUBLISH) ||
                                       (wait->kind == STEP_AWAIT && step->kind == STEP_RELEASE));
@@ -138,10 +138,10 @@ END_TEST
 
 START_TEST(wrong_counts) {
     build(_i);
-    VEC_EACH (channel, &plan->channels) {
+    VEC_EACH (ring, &plan->rings) {
         for (int change = -1; change <= 1; change += 2) {
-            expect_refusal_with(&channel->full_count, channel->full_count + change, "count other arrivals");
-            expect_refusal_with(&channel->empty_count, channel->empty_count + change, "count other arrivals");
+            expect_refusal_with(&ring->full_count, ring->full_count + change, "count other arrivals");
+            expect_refusal_with(&ring->empty_count, ring->empty_count + change, "count other arrivals");
         }
     }
     expect_refusal_with(&plan->period, plan->period / 2, "loses its phase");
@@ -151,16 +151,16 @@ END_TEST
 
 START_TEST(overlapping_or_misaligned_buffers) {
     build(_i);
-    VEC_EACH (channel, &plan->channels) {
-        VEC_EACH (other, &plan->channels) {
-            if (other != channel) {
-                expect_refusal_with(&channel->offset, other->offset, "overlaps");
-                expect_refusal_with(&channel->barriers, other->barriers, "overlaps");
+    VEC_EACH (ring, &plan->rings) {
+        VEC_EACH (other, &plan->rings) {
+            if (other != ring) {
+                expect_refusal_with(&ring->offset, other->offset, "overlaps");
+                expect_refusal_with(&ring->barriers, other->barriers, "overlaps");
             }
-            expect_refusal_with(&channel->barriers, other->offset, "overlaps");
+            expect_refusal_with(&ring->barriers, other->offset, "overlaps");
         }
-        expect_refusal_with(&channel->slot_bytes, channel->slot_bytes - channel->alignment / 2, "misaligned");
-        expect_refusal_with(&plan->staging_bytes, channel->offset + 1, "overlaps");
+        expect_refusal_with(&ring->slot_bytes, ring->slot_bytes - ring->alignment / 2, "misaligned");
+        expect_refusal_with(&plan->staging_bytes, ring->offset + 1, "overlaps");
     }
     expect_refusal_with(&plan->launch.shared_bytes, plan->launch.shared_bytes - 1, "overlaps");
     finish();
@@ -170,25 +170,25 @@ END_TEST
 // Holding each slot a trip longer is safe, until the ring has no slot left for the writer.
 static void hold_too_long(Steps *steps, int index) {
     Step *step = &steps->at[index];
-    Channel *channel = step->kind == STEP_RELEASE ? &plan->channels.at[step->ref] : NULL;
-    if (!channel || channel->region != kernel_body(plan->kernel))
+    RingBuffer *ring = step->kind == STEP_RELEASE ? &plan->rings.at[step->ring] : NULL;
+    if (!ring || ring->region != kernel_body(plan->kernel))
         return;
-    expect_refusal_with(&step->stage, step->stage + channel->depth, "can wait for ever");
+    expect_refusal_with(&step->stage, step->stage + ring->depth, "can wait for ever");
     step->stage++;
-    expect_refusal_with(&channel->depth, 1, "can wait for ever");
+    expect_refusal_with(&ring->depth, 1, "can wait for ever");
     step->stage--;
 }
 
 START_TEST(a_ring_too_shallow) {
     build(_i);
     int multicast = 0; // a bit for each channel. With it, a later release would call for another drain
-    for (int c = 0; c < plan->channels.count; c++) {
-        multicast |= plan->channels.at[c].multicast << c;
-        plan->channels.at[c].multicast = false;
+    for (int c = 0; c < plan->rings.count; c++) {
+        multicast |= plan->rings.at[c].multicast << c;
+        plan->rings.at[c].multicast = false;
     }
     each_step(hold_too_long);
-    for (int c = 0; c < plan->channels.count; c++)
-        plan->channels.at[c].multicast = multicast >> c & 1;
+    for (int c = 0; c < plan->rings.count; c++)
+        plan->rings.at[c].multicast = multicast >> c & 1;
     finish();
 }
 END_TEST
@@ -318,7 +318,7 @@ static void weaken_signal(Block *block, int index) {
     if (step->joins)
         expect_refusal_flipping(&step->joins, "lanes have joined");
     expect_refusal_flipping(&step->commits, "by a commit");
-    expect_refusal_with((int *)&step->audience, step->audience == TO_BLOCK ? TO_CLUSTER : TO_BLOCK,
+    expect_refusal_with((int *)&step->destination, step->destination == TO_BLOCK ? TO_CLUSTER : TO_BLOCK,
                         "other blocks");
 }
 
@@ -334,7 +334,7 @@ static void drop_fences(Steps *steps, int index) {
         if (steps < role->regions || steps >= role->regions + MAX_REGIONS ||
             steps->at[index].kind != STEP_RUN)
             continue;
-        Fences *fences = &role->fences[steps->at[index].ref];
+        Fences *fences = &role->fences[steps->at[index].task];
         bool *const each[] = {&fences->mma, &fences->proxy, &fences->cluster, &fences->earlier,
                               &fences->global};
         for (int i = 0; i < COUNT_OF(each); i++)

@@ -3,16 +3,16 @@
 #include "base/tunables.h"
 #include "target/blackwell/blackwell.h"
 
-static const Carry *carry_at(const Lowering *l, int carry) {
+static const Carry *carry_at(const Lowering *l, CarryId carry) {
     return &l->program->carries.at[carry];
 }
 
 // The MMA that another can go on accumulating onto, or NONE. Only MMAs of one kind and shape stay in order.
-static int continued(const Lowering *l, int v) {
-    const Value *value = value_at(l, v),
-                *addend = value->args[ARG_ADDEND] == NONE ? NULL : value_at(l, value->args[ARG_ADDEND]);
-    if (!addend || addend->opcode != IR_MMA || l->facts[value->args[ARG_ADDEND]].uses != 1 ||
-        l->facts[value->args[ARG_ADDEND]].region != l->facts[v].region || addend->rows != value->rows ||
+static ValueId continued(const Lowering *l, ValueId v) {
+    const Value *value = value_at(l, v);
+    const Value *addend = value->args[ARG_ADDEND] == NONE ? NULL : value_at(l, value->args[ARG_ADDEND]);
+    if (!addend || addend->opcode != IR_MMA || l->info[value->args[ARG_ADDEND]].uses != 1 ||
+        l->info[value->args[ARG_ADDEND]].region != l->info[v].region || addend->rows != value->rows ||
         addend->cols != value->cols)
         return NONE;
     bool same_kind =
@@ -20,126 +20,132 @@ static int continued(const Lowering *l, int v) {
     return same_kind ? value->args[ARG_ADDEND] : NONE;
 }
 
-static int first_addend(const Lowering *l, int v) {
+static ValueId first_addend(const Lowering *l, ValueId v) {
     while (continued(l, v) != NONE)
         v = continued(l, v);
     return value_at(l, v)->args[ARG_ADDEND];
 }
 
-static bool is_prev_of(const Lowering *l, int v, int carry) {
-    return v != NONE && value_at(l, v)->opcode == IR_PREV && value_at(l, v)->ref == carry;
+static bool is_prev_of(const Lowering *l, ValueId v, CarryId carry) {
+    return v != NONE && value_at(l, v)->opcode == IR_PREV && value_at(l, v)->carry == carry;
 }
 
 // Such an accumulator starts from zero, and each of its readers adds the init.
-static bool only_accumulates(const Lowering *l, int carry) {
+static bool only_accumulates(const Lowering *l, CarryId carry) {
     return is_prev_of(l, first_addend(l, carry_at(l, carry)->value), carry);
 }
 
 void blackwell_find_residents(Lowering *l) {
-    int body = kernel_body(l->kernel);
-    for (int c = 0; c < l->program->carries.count; c++) {
-        int v = carry_at(l, c)->value;
+    RegionId body = kernel_body(l->kernel);
+    for (CarryId c = 0; c < l->program->carries.count; c++) {
+        ValueId v = carry_at(l, c)->value;
         bool stays = carry_at(l, c)->loop == l->kernel->loop && value_at(l, v)->opcode == IR_MMA &&
-                     l->facts[v].region == body && l->facts[v].resident == NONE;
+                     l->info[v].region == body && l->info[v].resident == NONE;
         bool is_read = false;
-        for (int prev = 0; prev < l->program->values.count; prev++) {
-            if (l->facts[prev].live && is_prev_of(l, prev, c)) {
+        for (ValueId prev = 0; prev < l->program->values.count; prev++) {
+            if (l->info[prev].live && is_prev_of(l, prev, c)) {
                 stays &= value_at(l, prev)->distance == 1;
                 is_read = true;
             }
         }
         if (stays && is_read)
-            l->facts[v].resident = c;
+            l->info[v].resident = c;
     }
 }
 
-static int add_site(Lowering *l, int columns) {
-    return VEC_PUSH(l->arena, &l->kernel->sites, (Site){.columns = columns, .ring = NONE, .holder = NONE});
+static AllocationId add_allocation(Lowering *l, int columns) {
+    return VEC_PUSH(l->arena, &l->kernel->allocations,
+                    (Allocation){.columns = columns, .graph_ring = NONE, .outer_buffer = NONE});
 }
 
-static int add_tile(Lowering *l, int v, const char *suffix, Type type, Window window, int site) {
-    const char *name = arena_printf(l->arena, "%s%s.%d", value_at(l, v)->name, suffix, window.part);
-    int buffer = buffer_add(l, v, name, type, l->kernel->part_rows, window.width, true);
-    l->kernel->buffers.at[buffer].site = site;
+static BufferId add_tile(Lowering *l, ValueId v, const char *suffix, Type type, Window window,
+                         AllocationId allocation) {
+    const char *name = arena_printf(l->arena, "%s%s.%d", value_at(l, v)->name, suffix, window.subtile);
+    BufferId buffer = buffer_add(l, v, name, type, l->kernel->subtile_rows, window.width, true);
+    l->kernel->buffers.at[buffer].allocation = allocation;
     return buffer;
 }
 
 // The buffer of one sub-tile of an MMA, made when it is first wanted: `prev` may ask before the MMA does.
-static int result_buffer(Lowering *l, int v, Window window) {
-    Ints *results = &l->facts[v].results;
-    while (results->count <= window.part)
+static BufferId result_buffer(Lowering *l, ValueId v, Window window) {
+    Ints *results = &l->info[v].results;
+    while (results->count <= window.subtile)
         VEC_PUSH(l->arena, results, NONE);
-    if (results->at[window.part] != NONE)
-        return results->at[window.part];
-    int site = add_site(l, window.width);
-    int buffer = add_tile(l, v, value_at(l, v)->named ? "" : ".mma", TYPE_F32, window, site);
-    VEC_PUSH(l->arena, &l->kernel->sites.at[site].tenants, buffer);
-    if (l->facts[v].resident != NONE) {
-        int holder = l->kernel->sites.at[site].holder = add_tile(l, v, ".last", TYPE_F32, window, site);
-        l->kernel->buffers.at[holder].region = pipelined_loop(l->kernel)->before;
+    if (results->at[window.subtile] != NONE)
+        return results->at[window.subtile];
+    AllocationId allocation = add_allocation(l, window.width);
+    BufferId buffer = add_tile(l, v, value_at(l, v)->named ? "" : ".mma", TYPE_F32, window, allocation);
+    VEC_PUSH(l->arena, &l->kernel->allocations.at[allocation].buffers, buffer);
+    if (l->info[v].resident != NONE) {
+        BufferId outer_buffer = l->kernel->allocations.at[allocation].outer_buffer =
+            add_tile(l, v, ".last", TYPE_F32, window, allocation);
+        l->kernel->buffers.at[outer_buffer].region = pipelined_loop(l->kernel)->before;
     }
-    return results->at[window.part] = buffer;
+    return results->at[window.subtile] = buffer;
 }
 
 // It gives zeros unless `exists`.
-static int read_tile(Lowering *l, int buffer, int width, int distance, int exists) {
+static NodeId read_tile(Lowering *l, BufferId buffer, int width, int distance, NodeId exists) {
     return node_make(l, (Node){.kind = NODE_READ,
                                .type = TYPE_F32,
                                .varies = VARIES_BOTH | VARIES_BY_DATA,
                                .width = width,
-                               .ref = buffer,
+                               .buffer = buffer,
                                .distance = distance,
                                .count = 1,
                                .args = {exists},
-                               .reading = READING_TENSOR});
+                               .mode = READ_TENSOR});
 }
 
-static void write_tile(Lowering *l, int buffer, int node, int width, const char *suffix) {
-    int zero = node_int(l, 0);
+static void write_tile(Lowering *l, BufferId buffer, NodeId node, int width, const char *suffix) {
+    NodeId zero = node_int(l, 0);
     buffer_write(l, buffer, node, zero, zero, node_int(l, 1), width);
     l->kernel->nodes.at[l->kernel->nodes.count - 1].suffix = suffix;
 }
 
-static int with_init(Lowering *l, int carry, int node, int exists, Window window) {
-    int init = window_node(l, carry_at(l, carry)->init, window);
+static NodeId with_init(Lowering *l, CarryId carry, NodeId node, NodeId exists, Window window) {
+    NodeId init = window_node(l, carry_at(l, carry)->init, window);
     if (node_is_zero(node_at(l->kernel, init)))
         return node;
     return only_accumulates(l, carry) ? node_binary(l, FN_ADD, node, init)
                                       : node_where(l, exists, node, init);
 }
 
-static int after_first_trip(Lowering *l) {
-    int trip = node_make(l, (Node){.kind = NODE_TRIP, .type = TYPE_I32, .loop = l->kernel->loop});
+static NodeId after_first_trip(Lowering *l) {
+    NodeId trip = node_make(l, (Node){.kind = NODE_TRIP, .type = TYPE_I32, .loop = l->kernel->loop});
     return node_binary(l, FN_GREATER, trip, node_int(l, 0));
 }
 
 // How often `prev` is read on the way to an addend, by steps that nothing else reads.
-static int reads_on_the_way(const Lowering *l, int v, int prev) {
+static int reads_on_the_way(const Lowering *l, ValueId v, ValueId prev) {
     if (v == NONE || v == prev)
         return v == prev;
     int reads = 0;
-    for (int i = 0; i < 3 && value_at(l, v)->opcode == IR_APPLY && l->facts[v].uses == 1; i++)
+    for (int i = 0; i < 3 && value_at(l, v)->opcode == IR_APPLY && l->info[v].uses == 1; i++)
         reads += reads_on_the_way(l, value_at(l, v)->args[i], prev);
     return reads;
 }
 
 // Whether all that reads an accumulator's old value comes before its MMA anyway. Any other reader gets a
 // copy, which depends on nothing and so can be made in time.
-static bool is_read_in_time(const Lowering *l, int prev, int carry) {
-    return reads_on_the_way(l, first_addend(l, carry_at(l, carry)->value), prev) == l->facts[prev].uses;
+static bool is_read_in_time(const Lowering *l, ValueId prev, CarryId carry) {
+    return reads_on_the_way(l, first_addend(l, carry_at(l, carry)->value), prev) == l->info[prev].uses;
 }
 
-int blackwell_lower_carried(Lowering *l, int v, Window window) {
+NodeId blackwell_lower_carried(Lowering *l, ValueId v, Window window) {
     const Value *value = value_at(l, v);
-    if (l->facts[carry_at(l, value->carry)->value].resident != value->carry)
+    if (l->info[carry_at(l, value->carry)->value].resident != value->carry)
         return NONE;
-    int carry = value->ref, buffer = result_buffer(l, carry_at(l, carry)->value, window);
+    CarryId carry = value->carry;
+    BufferId buffer = result_buffer(l, carry_at(l, carry)->value, window);
     if (value->opcode == IR_LAST) {
-        int holder = l->kernel->sites.at[l->kernel->buffers.at[buffer].site].holder;
-        int exists = node_binary(l, FN_GREATER, l->trips[l->kernel->loop], node_int(l, 0));
-        return with_init(l, carry, read_tile(l, holder, window.width, 0, exists), exists, window);
+        BufferId outer_buffer =
+            l->kernel->allocations.at[l->kernel->buffers.at[buffer].allocation].outer_buffer;
+        NodeId exists = node_binary(l, FN_GREATER, l->trips[l->kernel->loop], node_int(l, 0));
+        return with_init(l, carry, read_tile(l, outer_buffer, window.width, 0, exists), exists, window);
     }
-    int exists = after_first_trip(l), node = read_tile(l, buffer, window.width, 1, exists);
+    NodeId exists = after_first_trip(l);
+    NodeId node = read_tile(l, buffer, window.width, 1, exists);
     if (!is_read_in_time(l, v, carry))
         node = node_copy(l, node, VARIES_BOTH | VARIES_BY_DATA, window.width, "old");
     return with_init(l, carry, node, exists, window);
@@ -148,48 +154,50 @@ int blackwell_lower_carried(Lowering *l, int v, Window window) {
 // Lowers the MMA of an accumulator that only `prev` and the section after the loop have asked for.
 bool blackwell_lower_pending(Lowering *l) {
     int before = l->kernel->nodes.count;
-    for (int v = 0; v < l->program->values.count; v++)
-        for (int part = 0; l->facts[v].resident != NONE && part < l->facts[v].results.count; part++)
-            if (l->facts[v].results.at[part] != NONE)
-                partial_node(l, v, part);
+    for (ValueId v = 0; v < l->program->values.count; v++)
+        for (int subtile = 0; l->info[v].resident != NONE && subtile < l->info[v].results.count; subtile++)
+            if (l->info[v].results.at[subtile] != NONE)
+                partial_node(l, v, subtile);
     return l->kernel->nodes.count > before;
 }
 
 static BufferId place_in_tensor_memory(Lowering *l, ValueId a, Window window, NodeId *registers) {
     (void)registers;
-    int product = l->context.value, node = window_node(l, a, window);
-    int named = value_at(l, a)->named ? a : product, site = add_site(l, window.width / 2);
-    Context outer = enter(l, a, window.part);
+    ValueId product = l->context.value;
+    NodeId node = window_node(l, a, window);
+    ValueId named = value_at(l, a)->named ? a : product;
+    AllocationId allocation = add_allocation(l, window.width / 2);
+    Context outer = enter(l, a, window.subtile);
     l->context.value = named;
-    int buffer = add_tile(l, named, ".a", value_at(l, a)->type, window, site);
+    BufferId buffer = add_tile(l, named, ".a", value_at(l, a)->type, window, allocation);
     l->kernel->buffers.at[buffer].region = l->context.region;
-    VEC_PUSH(l->arena, &l->kernel->sites.at[site].tenants, buffer);
+    VEC_PUSH(l->arena, &l->kernel->allocations.at[allocation].buffers, buffer);
     write_tile(l, buffer, node, window.width, "a");
     l->context = outer;
     return buffer;
 }
 
 // An addend is written where the result will be.
-static void start_from(Lowering *l, int v, int carry, Window window, Product *product) {
-    int addend = value_at(l, v)->args[ARG_ADDEND];
+static void start_from(Lowering *l, ValueId v, CarryId carry, Window window, Product *product) {
+    ValueId addend = value_at(l, v)->args[ARG_ADDEND];
     if (carry != NONE && only_accumulates(l, carry)) {
         product->start = START_CARRIED;
         return;
     }
-    int node = addend == NONE ? NONE : window_node(l, addend, window);
+    NodeId node = addend == NONE ? NONE : window_node(l, addend, window);
     if (node == NONE || node_is_zero(node_at(l->kernel, node)))
         return;
-    int site = l->kernel->buffers.at[product->result].site;
+    AllocationId allocation = l->kernel->buffers.at[product->result].allocation;
     product->start = START_WRITTEN;
-    product->addend = add_tile(l, v, ".c", TYPE_F32, window, site);
-    Ints *tenants = &l->kernel->sites.at[site].tenants;
-    VEC_PUSH(l->arena, tenants, product->result);
-    tenants->at[0] = product->addend;
+    product->addend = add_tile(l, v, ".c", TYPE_F32, window, allocation);
+    Ints *buffers = &l->kernel->allocations.at[allocation].buffers;
+    VEC_PUSH(l->arena, buffers, product->result);
+    buffers->at[0] = product->addend;
     write_tile(l, product->addend, node, window.width, "c");
 }
 
-static void issue(Lowering *l, int v, int carry, Window window, int result) {
-    Context outer = enter(l, v, window.part);
+static void issue(Lowering *l, ValueId v, CarryId carry, Window window, BufferId result) {
+    Context outer = enter(l, v, window.subtile);
     if (continued(l, v) != NONE)
         issue(l, continued(l, v), carry, window, result);
     Product product = product_steps(l, v, window, NULL, place_in_tensor_memory);
@@ -198,23 +206,24 @@ static void issue(Lowering *l, int v, int carry, Window window, int result) {
         product.start = START_WRITTEN;
     else
         start_from(l, v, carry, window, &product);
-    Node node = {.kind = NODE_ISSUE,
+    Node node = {.kind = NODE_TMEM_MMA,
                  .varies = VARIES_BOTH | VARIES_BY_DATA,
                  .width = window.width,
-                 .ref = VEC_PUSH(l->arena, &l->kernel->products, product),
+                 .product = VEC_PUSH(l->arena, &l->kernel->products, product),
                  .suffix = value_at(l, v)->named ? NULL : "mma"};
     VEC_PUSH(l->arena, &l->effects, node_make(l, node));
     l->context = outer;
 }
 
-int blackwell_lower_mma(Lowering *l, int v, Window window) {
-    const Facts *facts = &l->facts[v];
-    int buffer = result_buffer(l, v, window);
-    issue(l, v, facts->resident, window, buffer);
-    int always = node_int(l, 1), node = read_tile(l, buffer, window.width, 0, always);
-    if (facts->resident != NONE)
-        return with_init(l, facts->resident, node, always, window);
-    if (facts->uses == 1 || facts->region != kernel_body(l->kernel) ||
+NodeId blackwell_lower_mma(Lowering *l, ValueId v, Window window) {
+    const ValueInfo *info = &l->info[v];
+    BufferId buffer = result_buffer(l, v, window);
+    issue(l, v, info->resident, window, buffer);
+    NodeId always = node_int(l, 1);
+    NodeId node = read_tile(l, buffer, window.width, 0, always);
+    if (info->resident != NONE)
+        return with_init(l, info->resident, node, always, window);
+    if (info->uses == 1 || info->region != kernel_body(l->kernel) ||
         thread_elements(l->kernel, VARIES_BOTH, window.width) > MOST_COPIED_REGS)
         return node;
     return node_copy(l, node, VARIES_BOTH | VARIES_BY_DATA, window.width, "read");
@@ -231,7 +240,7 @@ static void find_rescale(const Kernel *kernel, Task *task) {
         const Node *old = node_at(kernel, value->args[i]);
         NodeId factor = value->args[1 - i];
         if (is_tensor_read(old) && old->distance && !old->left &&
-            buffer_site(kernel, old->buffer) == buffer_site(kernel, share->buffer) &&
+            buffer_allocation(kernel, old->buffer) == buffer_allocation(kernel, share->buffer) &&
             !(node_at(kernel, factor)->varies & VARIES_BY_COL)) {
             task->shortcuts.factor = factor;
             task->shortcuts.exists = old->args[0];
@@ -242,6 +251,6 @@ static void find_rescale(const Kernel *kernel, Task *task) {
 
 void blackwell_find_rescales(Lowering *l) {
     VEC_EACH (task, &l->kernel->tasks)
-        if (task->kind == TASK_SHARE && buffer_site(l->kernel, task->buffer))
+        if (task->kind == TASK_SHARE && buffer_allocation(l->kernel, task->buffer))
             find_rescale(l->kernel, task);
 }

@@ -4,79 +4,82 @@
 
 #include <string.h>
 
-static int first_writer_of(const Kernel *kernel, int buffer) {
-    for (int t = 0; t < kernel->tasks.count; t++)
+static TaskId first_writer_of(const Kernel *kernel, BufferId buffer) {
+    for (TaskId t = 0; t < kernel->tasks.count; t++)
         if (kernel->tasks.at[t].buffer == buffer)
             return t;
     return NONE;
 }
 
-static int site_writer(const Kernel *kernel, const Site *site) {
-    return site->tenants.count ? first_writer_of(kernel, site->tenants.at[0]) : NONE;
+static TaskId allocation_writer(const Kernel *kernel, const Allocation *allocation) {
+    return allocation->buffers.count ? first_writer_of(kernel, allocation->buffers.at[0]) : NONE;
 }
 
-static bool is_passing(const Kernel *kernel, const Site *site) {
-    return site->tenants.count && site->holder == NONE &&
-           kernel->buffers.at[site->tenants.at[0]].region == kernel_body(kernel);
+static bool is_rewritten_each_trip(const Kernel *kernel, const Allocation *allocation) {
+    return allocation->buffers.count && allocation->outer_buffer == NONE &&
+           kernel->buffers.at[allocation->buffers.at[0]].region == kernel_body(kernel);
 }
 
 // Orders the readers of `buffer` before a task of `distance` trips later.
-static void hand_over(Lowering *l, int buffer, int writer, int distance) {
+static void order_after_readers(Lowering *l, int buffer, TaskId writer, int distance) {
     for (int t = 0; t < l->kernel->tasks.count; t++)
         VEC_EACH (input, &l->kernel->tasks.at[t].buffers)
             if (input->from == buffer && (t != writer || distance > input->distance))
-                VEC_PUSH(l->arena, &l->handovers,
+                VEC_PUSH(l->arena, &l->tmem_order,
                          (Edge){.from = t, .to = writer, .distance = distance - input->distance});
 }
 
 // An MMA cannot overwrite its own operand, and a tile cannot wait for a reader that needs it.
-static bool can_follow(const Lowering *l, const Site *site, const Site *next) {
+static bool can_follow(const Lowering *l, const Allocation *allocation, const Allocation *next) {
     const Kernel *kernel = l->kernel;
-    int writer = site_writer(kernel, next);
+    TaskId writer = allocation_writer(kernel, next);
     for (int t = 0; t < kernel->tasks.count; t++)
         VEC_EACH (input, &kernel->tasks.at[t].buffers)
-            if (input->from == site->tenants.at[site->tenants.count - 1] &&
-                (t == writer ? kernel->tasks.at[t].kind == TASK_ISSUE : task_precedes(l, writer, t)))
+            if (input->from == allocation->buffers.at[allocation->buffers.count - 1] &&
+                (t == writer ? kernel->tasks.at[t].kind == TASK_TMEM_MMA : task_precedes(l, writer, t)))
                 return false;
     return true;
 }
 
-static void join(Lowering *l, int into, int from) {
-    Site *site = &l->kernel->sites.at[into], *next = &l->kernel->sites.at[from];
-    hand_over(l, site->tenants.at[site->tenants.count - 1], site_writer(l->kernel, next), 0);
-    VEC_EACH (tenant, &next->tenants) {
-        l->kernel->buffers.at[*tenant].site = into;
-        VEC_PUSH(l->arena, &site->tenants, *tenant);
+static void join(Lowering *l, AllocationId into, AllocationId from) {
+    Allocation *allocation = &l->kernel->allocations.at[into], *next = &l->kernel->allocations.at[from];
+    order_after_readers(l, allocation->buffers.at[allocation->buffers.count - 1],
+                        allocation_writer(l->kernel, next), 0);
+    VEC_EACH (aliased, &next->buffers) {
+        l->kernel->buffers.at[*aliased].allocation = into;
+        VEC_PUSH(l->arena, &allocation->buffers, *aliased);
     }
-    site->columns = (int)max_of(site->columns, next->columns);
-    next->tenants.count = 0;
+    allocation->columns = (int)max_of(allocation->columns, next->columns);
+    next->buffers.count = 0;
 }
 
-static bool is_wanted(const Lowering *l, const Site *site, const Site *next) {
+static bool is_wanted(const Lowering *l, const Allocation *allocation, const Allocation *next) {
     const Kernel *kernel = l->kernel;
-    int first = site_writer(kernel, site), second = site_writer(kernel, next);
-    const Task *a = &kernel->tasks.at[first], *b = &kernel->tasks.at[second];
-    if (l->split->sharing == SHARING_FAMILIES)
-        return a->kind == TASK_ISSUE && !strcmp(a->family, b->family);
-    if (l->split->sharing == SHARING_OPERANDS)
-        return a->kind == TASK_ISSUE && site->tenants.count == 1 && b->kind == TASK_SHARE &&
-               next->tenants.count == 1 && task_precedes(l, first, second);
-    return l->split->sharing == SHARING_ALL;
+    TaskId first = allocation_writer(kernel, allocation);
+    TaskId second = allocation_writer(kernel, next);
+    const Task *a = &kernel->tasks.at[first];
+    const Task *b = &kernel->tasks.at[second];
+    if (l->split->aliasing == ALIASING_FAMILIES)
+        return a->kind == TASK_TMEM_MMA && !strcmp(a->family, b->family);
+    if (l->split->aliasing == ALIASING_OPERANDS)
+        return a->kind == TASK_TMEM_MMA && allocation->buffers.count == 1 && b->kind == TASK_SHARE &&
+               next->buffers.count == 1 && task_precedes(l, first, second);
+    return l->split->aliasing == ALIASING_ALL;
 }
 
-static bool join_sites(Lowering *l) {
+static bool join_allocations(Lowering *l) {
     const Kernel *kernel = l->kernel;
     bool joined = false;
-    for (int t = 0; t < kernel->tasks.count; t++) {
-        int buffer = kernel->tasks.at[t].buffer,
-            from = buffer == NONE ? NONE : kernel->buffers.at[buffer].site;
-        const Site *next = from == NONE ? NULL : &kernel->sites.at[from];
-        if (!next || !is_passing(kernel, next) || site_writer(kernel, next) != t)
+    for (TaskId t = 0; t < kernel->tasks.count; t++) {
+        BufferId buffer = kernel->tasks.at[t].buffer;
+        AllocationId from = buffer == NONE ? NONE : kernel->buffers.at[buffer].allocation;
+        const Allocation *next = from == NONE ? NULL : &kernel->allocations.at[from];
+        if (!next || !is_rewritten_each_trip(kernel, next) || allocation_writer(kernel, next) != t)
             continue;
-        for (int into = 0; into < kernel->sites.count && next->tenants.count; into++) {
-            const Site *site = &kernel->sites.at[into];
-            if (is_passing(kernel, site) && site_writer(kernel, site) < t && is_wanted(l, site, next) &&
-                can_follow(l, site, next)) {
+        for (AllocationId into = 0; into < kernel->allocations.count && next->buffers.count; into++) {
+            const Allocation *allocation = &kernel->allocations.at[into];
+            if (is_rewritten_each_trip(kernel, allocation) && allocation_writer(kernel, allocation) < t &&
+                is_wanted(l, allocation, next) && can_follow(l, allocation, next)) {
                 join(l, into, from);
                 joined = true;
             }
@@ -87,22 +90,24 @@ static bool join_sites(Lowering *l) {
 
 // Tiles of 64 rows take only the first 16 of each warp's 32 lanes, so accumulators move to the other 16.
 static void fill_upper_lanes(Kernel *kernel) {
-    int room = kernel->part_rows < kernel->chip->most_rows ? kernel->target->tensor_columns : 0;
-    VEC_EACH (site, &kernel->sites) {
-        site->upper = site->tenants.count && site->holder != NONE && site->columns <= room;
-        room -= site->upper * site->columns;
+    int room = kernel->subtile_rows < kernel->chip->most_rows ? kernel->target->tensor_columns : 0;
+    VEC_EACH (allocation, &kernel->allocations) {
+        allocation->upper =
+            allocation->buffers.count && allocation->outer_buffer != NONE && allocation->columns <= room;
+        room -= allocation->upper * allocation->columns;
     }
 }
 
 bool blackwell_alias_buffers(Lowering *l) {
     Kernel *kernel = l->kernel;
-    VEC_EACH (site, &kernel->sites) {
-        if (site_writer(kernel, site) == NONE)
-            site->tenants.count = 0;
-        else if (site->holder != NONE)
-            hand_over(l, site->tenants.at[site->tenants.count - 1], site_writer(kernel, site), 1);
+    VEC_EACH (allocation, &kernel->allocations) {
+        if (allocation_writer(kernel, allocation) == NONE)
+            allocation->buffers.count = 0;
+        else if (allocation->outer_buffer != NONE)
+            order_after_readers(l, allocation->buffers.at[allocation->buffers.count - 1],
+                                allocation_writer(kernel, allocation), 1);
     }
     fill_upper_lanes(kernel);
-    return join_sites(l) || l->split->sharing == SHARING_NONE || l->split->sharing == SHARING_ALL ||
+    return join_allocations(l) || l->split->aliasing == ALIASING_NONE || l->split->aliasing == ALIASING_ALL ||
            diag_at(l->diag, l->program->place, "no tiles can share tensor memory in this way");
 }

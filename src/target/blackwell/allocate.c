@@ -5,84 +5,90 @@
 #include "graph/schedule.h"
 #include "target/blackwell/blackwell.h"
 
-static Channel *channel_of(const Planner *p, int buffer) {
-    return &p->plan->channels.at[p->plan->channel_of_buffer[buffer]];
+static RingBuffer *ring_of(const Planner *p, BufferId buffer) {
+    return &p->plan->rings.at[p->plan->ring_of_buffer[buffer]];
 }
 
-static void add_tile(Planner *p, int buffer, int depth) {
+static void add_tile(Planner *p, BufferId buffer, int depth) {
     const Buffer *tile = &p->kernel->buffers.at[buffer];
-    Channel channel = {.name = tile->name, .buffer = buffer, .variable = NONE, .region = tile->region};
-    channel.depth = depth;
-    channel.alignment = 4;
-    channel.trim_barrier = NONE;
-    channel.follows = p->plan->channels.count;
-    p->plan->channel_of_buffer[buffer] = VEC_PUSH(p->arena, &p->plan->channels, channel);
+    RingBuffer ring = {.name = tile->name, .buffer = buffer, .variable = NONE, .region = tile->region};
+    ring.depth = depth;
+    ring.alignment = 4;
+    ring.trim_barrier = NONE;
+    ring.follows = p->plan->rings.count;
+    p->plan->ring_of_buffer[buffer] = VEC_PUSH(p->arena, &p->plan->rings, ring);
 }
 
 void blackwell_add_rings(Planner *p) {
     const Kernel *kernel = p->kernel;
-    VEC_EACH (site, &kernel->sites) {
-        int count = site->tenants.count;
-        VEC_EACH (tenant, &site->tenants)
-            add_tile(p, *tenant,
-                     site->ring == NONE ? 1
-                                        : (int)schedule_ring_depth(&kernel->graph, p->schedule, site->ring));
+    VEC_EACH (allocation, &kernel->allocations) {
+        int count = allocation->buffers.count;
+        VEC_EACH (aliased, &allocation->buffers)
+            add_tile(p, *aliased,
+                     allocation->graph_ring == NONE
+                         ? 1
+                         : (int)schedule_ring_depth(&kernel->graph, p->schedule, allocation->graph_ring));
         for (int i = 0; i < count; i++) {
-            Channel *channel = channel_of(p, site->tenants.at[i]);
-            channel->follows = p->plan->channel_of_buffer[site->tenants.at[(i + count - 1) % count]];
-            channel->same_trip = i > 0;
+            RingBuffer *ring = ring_of(p, allocation->buffers.at[i]);
+            ring->follows = p->plan->ring_of_buffer[allocation->buffers.at[(i + count - 1) % count]];
+            ring->same_trip = i > 0;
         }
-        if (count && site->holder != NONE)
-            add_tile(p, site->holder, 1);
+        if (count && allocation->outer_buffer != NONE)
+            add_tile(p, allocation->outer_buffer, 1);
     }
 }
 
-static int site_columns(const Plan *plan, const Site *site) {
-    return site->tenants.count ? plan->channels.at[plan_column_owner(plan, site)].depth * site->columns : 0;
+static int allocation_columns(const Plan *plan, const Allocation *allocation) {
+    return allocation->buffers.count
+               ? plan->rings.at[plan_column_owner(plan, allocation)].depth * allocation->columns
+               : 0;
 }
 
 static int spare_columns(const Planner *p, bool upper) {
     int spare = p->kernel->target->tensor_columns;
-    VEC_EACH (site, &p->kernel->sites)
-        spare -= site->upper == upper ? site_columns(p->plan, site) : 0;
+    VEC_EACH (allocation, &p->kernel->allocations)
+        spare -= allocation->upper == upper ? allocation_columns(p->plan, allocation) : 0;
     return spare;
 }
 
 // All the accumulators get a second slot, or none, since the next work tile's MMAs need them all.
 static void double_accumulators(const Planner *p) {
     int wanted[2] = {0};
-    VEC_EACH (site, &p->kernel->sites)
-        wanted[site->upper] += site->holder != NONE ? site_columns(p->plan, site) : 0;
+    VEC_EACH (allocation, &p->kernel->allocations)
+        wanted[allocation->upper] +=
+            allocation->outer_buffer != NONE ? allocation_columns(p->plan, allocation) : 0;
     if (wanted[0] > spare_columns(p, false) || wanted[1] > spare_columns(p, true))
         return;
-    VEC_EACH (site, &p->kernel->sites)
-        if (site->tenants.count && site->holder != NONE && channel_of(p, site->holder)->empty_count)
-            channel_of(p, site->holder)->depth = SPARE_TMEM_SLOTS;
+    VEC_EACH (allocation, &p->kernel->allocations)
+        if (allocation->buffers.count && allocation->outer_buffer != NONE &&
+            ring_of(p, allocation->outer_buffer)->empty_count)
+            ring_of(p, allocation->outer_buffer)->depth = SPARE_TMEM_SLOTS;
 }
 
 static void double_rings(const Planner *p) {
-    VEC_EACH (site, &p->kernel->sites)
-        if (site->ring != NONE && site_columns(p->plan, site) == site->columns &&
-            site->columns <= spare_columns(p, false))
-            VEC_EACH (tenant, &site->tenants)
-                channel_of(p, *tenant)->depth = SPARE_TMEM_SLOTS;
+    VEC_EACH (allocation, &p->kernel->allocations)
+        if (allocation->graph_ring != NONE &&
+            allocation_columns(p->plan, allocation) == allocation->columns &&
+            allocation->columns <= spare_columns(p, false))
+            VEC_EACH (aliased, &allocation->buffers)
+                ring_of(p, *aliased)->depth = SPARE_TMEM_SLOTS;
 }
 
 void blackwell_allocate(Planner *p) {
     const Kernel *kernel = p->kernel;
-    if (!kernel->issues)
+    if (!kernel->has_issuer)
         return;
     p->plan->chip_bytes = kernel->paired ? 2 * BARRIER_BYTES : BARRIER_BYTES;
     double_accumulators(p);
     double_rings(p);
     int next[2] = {0};
-    VEC_EACH (site, &kernel->sites) {
-        if (!site->tenants.count)
+    VEC_EACH (allocation, &kernel->allocations) {
+        if (!allocation->buffers.count)
             continue;
-        VEC_EACH (tenant, &site->tenants)
-            channel_of(p, *tenant)->column = next[site->upper];
-        p->plan->channels.at[plan_column_owner(p->plan, site)].column = next[site->upper];
-        next[site->upper] += site_columns(p->plan, site);
+        VEC_EACH (aliased, &allocation->buffers)
+            ring_of(p, *aliased)->column = next[allocation->upper];
+        p->plan->rings.at[plan_column_owner(p->plan, allocation)].column = next[allocation->upper];
+        next[allocation->upper] += allocation_columns(p->plan, allocation);
     }
 }
 
@@ -90,35 +96,35 @@ void blackwell_allocate(Planner *p) {
 int blackwell_place_shared(Planner *p, int offset) {
     Plan *plan = p->plan;
     if (p->kernel->paired) {
-        plan->parting = (int)round_up(offset, BARRIER_BYTES);
-        offset = plan->parting + BARRIER_BYTES;
+        plan->exit_barrier = (int)round_up(offset, BARRIER_BYTES);
+        offset = plan->exit_barrier + BARRIER_BYTES;
     }
-    if (!p->kernel->issues)
+    if (!p->kernel->has_issuer)
         return offset;
     // Two blocks on one SM could each wait for the other's tensor memory through their clusters. So a block
     // in a cluster pads its shared memory to more than half of the SM's.
     int padding = p->kernel->clustered ? MAX_SHARED_BYTES / 2 - offset : 0;
-    plan->allocation = offset;
-    plan->allocation_bytes = (int)round_up(max_of(1, padding), BARRIER_BYTES);
-    return offset + plan->allocation_bytes;
+    plan->tmem_address = offset;
+    plan->tmem_address_bytes = (int)round_up(max_of(1, padding), BARRIER_BYTES);
+    return offset + plan->tmem_address_bytes;
 }
 
 // In a pair, both blocks signal the barriers that the issuer waits for.
 static void count_for_pair(Plan *plan) {
-    for (int c = 0; c < plan->channels.count; c++) {
-        Channel *channel = &plan->channels.at[c];
-        if (channel_site(plan, c)) {
-            channel->empty_count *= CLUSTER_BLOCKS;
-        } else if (channel->region == kernel_body(plan->kernel)) {
-            channel->fills_leader = true;
-            channel->full_count *= CLUSTER_BLOCKS;
+    for (RingId c = 0; c < plan->rings.count; c++) {
+        RingBuffer *ring = &plan->rings.at[c];
+        if (ring_allocation(plan, c)) {
+            ring->empty_count *= CLUSTER_BLOCKS;
+        } else if (ring->region == kernel_body(plan->kernel)) {
+            ring->fills_leader = true;
+            ring->full_count *= CLUSTER_BLOCKS;
         }
     }
 }
 
 void blackwell_count_arrivals(Planner *p) {
     VEC_EACH (role, &p->plan->roles)
-        if (p->kernel->issues && role->group != LOADER)
+        if (p->kernel->has_issuer && role->group != LOADER)
             p->plan->tensor_threads += role->threads;
     if (p->kernel->paired)
         count_for_pair(p->plan);

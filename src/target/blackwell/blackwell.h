@@ -13,8 +13,8 @@ bool blackwell_offer_splits(Offers *o);
 
 // accumulator.c
 void blackwell_find_residents(Lowering *l);
-int blackwell_lower_mma(Lowering *l, int value, Window window);
-int blackwell_lower_carried(Lowering *l, int value, Window window);
+NodeId blackwell_lower_mma(Lowering *l, ValueId value, Window window);
+NodeId blackwell_lower_carried(Lowering *l, ValueId value, Window window);
 bool blackwell_lower_pending(Lowering *l);
 void blackwell_find_rescales(Lowering *l);
 
@@ -26,7 +26,7 @@ void blackwell_choose_polynomial(Lowering *l);
 // graph.c
 void blackwell_add_graph_rings(Lowering *l);
 Op blackwell_mma_op(const Lowering *l, Task *task);
-void blackwell_connect_task(Lowering *l, int task);
+void blackwell_connect_task(Lowering *l, TaskId task);
 bool blackwell_fit_machine(Lowering *l);
 
 // registers.c, allocate.c, check.c
@@ -44,9 +44,9 @@ void blackwell_emit_commit(Emitter *e, const Step *step, const char *use);
 
 // emit_tensor_memory.c
 void blackwell_emit_members(Emitter *e);
-void blackwell_emit_ring(Emitter *e, int ring);
+void blackwell_emit_ring(Emitter *e, RingId ring);
 void blackwell_emit_setup(Emitter *e);
-void blackwell_emit_read(Emitter *e, int node);
+void blackwell_emit_read(Emitter *e, NodeId node);
 void blackwell_emit_write(Emitter *e);
 void blackwell_emit_teardown(Emitter *e);
 

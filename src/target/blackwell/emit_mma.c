@@ -6,14 +6,14 @@
 enum { STEP_COLUMNS = MMA_STEP_BYTES / 4 };
 
 static const char *a_text(Emitter *e, const Product *product, const MmaStep *step, const Descriptors *bases) {
-    if (!buffer_site(e->kernel, step->a.buffer))
+    if (!buffer_allocation(e->kernel, step->a.buffer))
         return descriptor_text(e, bases, step->a);
     return arena_printf(e->arena, "tw::unfolded(matrices, %s) + %d", slot_text(e, step->a.buffer, 0),
                         (int)(step - product->steps.at) * STEP_COLUMNS);
 }
 
 void blackwell_emit_macros(Emitter *e) {
-    if (e->kernel->issues)
+    if (e->kernel->has_issuer)
         line(e, "#define TWILL_MMA_BLOCKS \"%d\"", e->kernel->paired ? CLUSTER_BLOCKS : 1);
 }
 
@@ -27,16 +27,16 @@ static const char *accumulates_text(const Emitter *e, const Product *product) {
 void blackwell_emit_mma(Emitter *e) {
     const Kernel *kernel = e->kernel;
     const Node *node = node_at(kernel, e->task->node);
-    const Product *product = &kernel->products.at[node->ref];
+    const Product *product = &kernel->products.at[node->product];
     const char *adds = accumulates_text(e, product);
     open_block(e, "if (tw::elect())");
     const Descriptors *bases = emit_descriptors(e, product);
     const char *result = arena_printf(e->arena, "t%d", e->temporaries++);
     line(e, "const unsigned %s = tw::unfolded(matrices, %s);", result, slot_text(e, product->result, 0));
     VEC_EACH (step, &product->steps) {
-        uint32_t instruction =
-            instruction_descriptor(product->type, kernel->part_rows * (kernel->paired ? CLUSTER_BLOCKS : 1),
-                                   node->width, step->a.k_major, step->b.k_major);
+        uint32_t instruction = instruction_descriptor(
+            product->type, kernel->subtile_rows * (kernel->paired ? CLUSTER_BLOCKS : 1), node->width,
+            step->a.k_major, step->b.k_major);
         line(e, "tw::multiply<%d>(%s, %s, %s, 0x%08X, %s);", type_bits(product->type), result,
              a_text(e, product, step, bases), descriptor_text(e, bases, step->b), instruction,
              step == product->steps.at ? adds : "true");
@@ -47,8 +47,8 @@ void blackwell_emit_mma(Emitter *e) {
 void blackwell_emit_commit(Emitter *e, const Step *step, const char *use) {
     bool releases = step->kind == STEP_RELEASE;
     const char *barrier =
-        arena_printf(e->arena, "%s.%s(%s)", e->names.rings[step->ref], releases ? "empty" : "full", use);
-    if (step->audience == TO_CLUSTER)
+        arena_printf(e->arena, "%s.%s(%s)", e->names.rings[step->ring], releases ? "empty" : "full", use);
+    if (step->destination == TO_CLUSTER)
         line(e, "tw::commit_to_all(%s, %s);", barrier, e->kernel->paired ? "2" : "cluster.size");
     else
         line(e, "tw::commit(%s);", barrier);

@@ -3,25 +3,25 @@
 
 // A site that the loop's tiles pass through is a ring, whose slot is held from its first tenant's writing to
 // its last tenant's reading.
-static void assign_site(Lowering *l, Site *site) {
+static void assign_allocation(Lowering *l, Allocation *allocation) {
     Kernel *kernel = l->kernel;
-    if (!site->tenants.count || site->holder != NONE ||
-        kernel->buffers.at[site->tenants.at[0]].region != kernel_body(kernel))
+    if (!allocation->buffers.count || allocation->outer_buffer != NONE ||
+        kernel->buffers.at[allocation->buffers.at[0]].region != kernel_body(kernel))
         return;
     const char *name = "";
-    VEC_EACH (tenant, &site->tenants) {
-        Buffer *buffer = &kernel->buffers.at[*tenant];
+    VEC_EACH (aliased, &allocation->buffers) {
+        Buffer *buffer = &kernel->buffers.at[*aliased];
         name = arena_printf(l->arena, "%s%s%s", name, *name ? "+" : "", buffer->name);
-        buffer->ring = kernel->graph.rings.count;
+        buffer->graph_ring = kernel->graph.rings.count;
     }
-    site->ring = add_ring(l, name, 0, false);
-    kernel->graph.rings.at[site->ring].memory = kernel->target->tensor_memory;
-    kernel->graph.rings.at[site->ring].slot = site->columns;
+    allocation->graph_ring = add_ring(l, name, 0, false);
+    kernel->graph.rings.at[allocation->graph_ring].memory = kernel->target->tensor_memory;
+    kernel->graph.rings.at[allocation->graph_ring].slot = allocation->columns;
 }
 
 void blackwell_add_graph_rings(Lowering *l) {
-    VEC_EACH (site, &l->kernel->sites)
-        assign_site(l, site);
+    VEC_EACH (allocation, &l->kernel->allocations)
+        assign_allocation(l, allocation);
 }
 
 // Each block of a pair reads its own half of B.
@@ -29,17 +29,18 @@ Op blackwell_mma_op(const Lowering *l, Task *task) {
     const Kernel *kernel = l->kernel;
     const Node *mma = node_at(kernel, task->node);
     BufferId a = kernel->products.at[mma->product].steps.at[0].a.buffer;
-    int a_rows = buffer_site(kernel, a) ? 0 : kernel->part_rows;
+    int a_rows = buffer_allocation(kernel, a) ? 0 : kernel->subtile_rows;
     int b_rows = kernel->paired ? mma->width / CLUSTER_BLOCKS : mma->width;
     return tensor_core_op(l, task, a_rows + b_rows);
 }
 
 // MMAs on one accumulator follow each other with no wait between them.
-void blackwell_connect_task(Lowering *l, int t) {
-    if (task_at(l, t)->kind != TASK_ISSUE)
+void blackwell_connect_task(Lowering *l, TaskId t) {
+    if (task_at(l, t)->kind != TASK_TMEM_MMA)
         return;
-    int before = NONE, last = t;
-    for (int other = 0; other < l->kernel->tasks.count; other++) {
+    TaskId before = NONE;
+    TaskId last = t;
+    for (TaskId other = 0; other < l->kernel->tasks.count; other++) {
         if (task_at(l, other)->buffer != task_at(l, t)->buffer)
             continue;
         before = other < t ? other : before;
@@ -47,7 +48,7 @@ void blackwell_connect_task(Lowering *l, int t) {
     }
     if (before != NONE)
         connect_tasks(l, before, t, (Edge){.delay = op_of(l, before)->cycles});
-    else if (buffer_site(l->kernel, task_at(l, t)->buffer)->holder != NONE)
+    else if (buffer_allocation(l->kernel, task_at(l, t)->buffer)->outer_buffer != NONE)
         connect_tasks(l, last, t, (Edge){.delay = op_of(l, last)->cycles, .distance = 1});
 }
 
@@ -55,7 +56,8 @@ void blackwell_connect_task(Lowering *l, int t) {
 static void add_issuer(Kernel *kernel) {
     Machine *machine = &kernel->graph.machine;
     const Target *target = kernel->target;
-    int groups = machine->groups, pool = kernel_registers(kernel, groups).pool;
+    int groups = machine->groups;
+    int pool = kernel_registers(kernel, groups).pool;
     if (target->machine.regs_total != NONE)
         pool = (int)min_of(pool, target->machine.regs_total);
     machine->regs = (int)max_of(register_limit(kernel, (int)min_of(groups, 2)) - target->spare_regs, 1);
@@ -66,19 +68,20 @@ static void add_issuer(Kernel *kernel) {
 
 static bool fit_tensor_memory(Lowering *l) {
     Kernel *kernel = l->kernel;
-    int room = kernel->target->tensor_columns, rings = 0;
-    const Site *largest = NULL;
-    VEC_EACH (site, &kernel->sites) {
-        if (!site->tenants.count || site->upper)
+    int room = kernel->target->tensor_columns;
+    int rings = 0;
+    const Allocation *largest = NULL;
+    VEC_EACH (allocation, &kernel->allocations) {
+        if (!allocation->buffers.count || allocation->upper)
             continue;
-        rings += site->ring == NONE ? 0 : site->columns;
-        room -= site->ring == NONE ? site->columns : 0;
-        largest = !largest || site->columns > largest->columns ? site : largest;
+        rings += allocation->graph_ring == NONE ? 0 : allocation->columns;
+        room -= allocation->graph_ring == NONE ? allocation->columns : 0;
+        largest = !largest || allocation->columns > largest->columns ? allocation : largest;
     }
     kernel->graph.machine.memories.at[kernel->target->tensor_memory].amount = room;
     if (!largest || rings <= room)
         return true;
-    const Buffer *buffer = &kernel->buffers.at[largest->tenants.at[largest->tenants.count - 1]];
+    const Buffer *buffer = &kernel->buffers.at[largest->buffers.at[largest->buffers.count - 1]];
     return diag_at(
         l->diag, buffer->place,
         "the MMAs' tiles need %d columns of tensor memory, and a block has %d; `%s` takes the most, %d",
@@ -91,7 +94,7 @@ static bool fit_tall_tiles(Lowering *l, int regs) {
     const Kernel *kernel = l->kernel;
     VEC_EACH (task, &kernel->tasks) {
         const Node *node = node_at(kernel, task->node);
-        if (task->kind == TASK_ISSUE && node->width % (2 * COL_BLOCK))
+        if (task->kind == TASK_TMEM_MMA && node->width % (2 * COL_BLOCK))
             return diag_at(l->diag, value_at(l, node->value)->place,
                            "an MMA of 128 rows gives a multiple of 16 columns");
         if (task->variable != NONE && kernel->variables.at[task->variable].regs > regs)
@@ -103,7 +106,7 @@ static bool fit_tall_tiles(Lowering *l, int regs) {
 }
 
 bool blackwell_fit_machine(Lowering *l) {
-    if (l->kernel->issues) {
+    if (l->kernel->has_issuer) {
         add_issuer(l->kernel);
         if (!fit_tensor_memory(l))
             return false;

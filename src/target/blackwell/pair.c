@@ -6,19 +6,20 @@
 enum { PAIR_COLS = 32 };
 
 // The axis of a buffer along which every MMA takes all of it as its columns; AXIS_NONE if they do not.
-static Axis halving_axis(const Lowering *l, int buffer) {
+static Axis halving_axis(const Lowering *l, BufferId buffer) {
     const Kernel *kernel = l->kernel;
-    const Extent *extent = &l->extents.at[buffer];
+    const BufferExtent *extent = &l->extents.at[buffer];
     Axis axis = AXIS_NONE;
     VEC_EACH (task, &kernel->tasks) {
         const Node *node = node_at(kernel, task->node);
-        if (task->kind != TASK_ISSUE)
+        if (task->kind != TASK_TMEM_MMA)
             continue;
-        VEC_EACH (step, &kernel->products.at[node->ref].steps) {
+        VEC_EACH (step, &kernel->products.at[node->product].steps) {
             Axis own = step->b.k_major ? AXIS_ROWS : AXIS_COLS;
             int cols = own == AXIS_ROWS ? extent->rows : extent->cols;
-            int least = own == AXIS_ROWS ? PAIR_COLS
-                                         : 2 * MIN_PITCH * 8 / type_bits(kernel->products.at[node->ref].type);
+            int least = own == AXIS_ROWS
+                            ? PAIR_COLS
+                            : 2 * MIN_PITCH * 8 / type_bits(kernel->products.at[node->product].type);
             if (step->a.buffer == buffer ||
                 (step->b.buffer == buffer && (cols != node->width || cols % least || (axis && axis != own))))
                 return AXIS_NONE;
@@ -28,7 +29,7 @@ static Axis halving_axis(const Lowering *l, int buffer) {
     return axis;
 }
 
-static const Task *fetch_of(const Kernel *kernel, int buffer) {
+static const Task *fetch_of(const Kernel *kernel, BufferId buffer) {
     VEC_EACH (task, &kernel->tasks)
         if (task->kind == TASK_FETCH && task->buffer == buffer && task->region == kernel_body(kernel))
             return task;
@@ -45,12 +46,12 @@ static bool can_pair(const Lowering *l, const bool *depends) {
     const Kernel *kernel = l->kernel;
     VEC_EACH (task, &kernel->tasks) {
         bool in_loop = task->region == kernel_body(kernel);
-        if (task->kind != TASK_ISSUE) {
+        if (task->kind != TASK_TMEM_MMA) {
             if (in_loop && task->kind != TASK_SCALAR && (task->kind != TASK_FETCH || !is_plain(kernel, task)))
                 return false;
             continue;
         }
-        VEC_EACH (step, &kernel->products.at[node_at(kernel, task->node)->ref].steps) {
+        VEC_EACH (step, &kernel->products.at[node_at(kernel, task->node)->product].steps) {
             const Task *b = fetch_of(kernel, step->b.buffer);
             if (!in_loop || !b || !fetch_of(kernel, step->a.buffer) || !halving_axis(l, b->buffer) ||
                 depends[node_at(kernel, b->node)->value])
@@ -62,13 +63,13 @@ static bool can_pair(const Lowering *l, const bool *depends) {
 
 bool blackwell_pair_blocks(Lowering *l, const bool *depends) {
     Kernel *kernel = l->kernel;
-    if (!kernel->issues || kernel->part_rows < kernel->chip->most_rows || !can_pair(l, depends))
+    if (!kernel->has_issuer || kernel->subtile_rows < kernel->chip->most_rows || !can_pair(l, depends))
         return false;
     VEC_EACH (task, &kernel->tasks)
         if (task->kind == TASK_FETCH)
             task_transfer(kernel, task)->halved = halving_axis(l, task->buffer);
     VEC_EACH (transfer, &kernel->transfers) {
-        Extent *extent = transfer->halved ? &l->extents.at[transfer->buffer] : NULL;
+        BufferExtent *extent = transfer->halved ? &l->extents.at[transfer->buffer] : NULL;
         if (extent)
             *(transfer->halved == AXIS_ROWS ? &extent->needed_rows : &extent->needed_cols) /= 2;
     }

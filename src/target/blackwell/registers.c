@@ -9,8 +9,8 @@ enum { MOST_REGISTERS = 256, FEWEST_REGISTERS = 24 };
 static int registers_wanted(const Planner *p, int r) {
     const Kernel *kernel = p->kernel;
     int64_t regs = schedule_register_peak(p->arena, &kernel->graph, p->schedule, p->plan->roles.at[r].group);
-    for (int t = 0; t < kernel->tasks.count; t++)
-        if (p->rosters[r].has[t] && kernel->tasks.at[t].variable != NONE)
+    for (TaskId t = 0; t < kernel->tasks.count; t++)
+        if (p->assigned[r].has[t] && kernel->tasks.at[t].variable != NONE)
             regs = max_of(regs, kernel->variables.at[kernel->tasks.at[t].variable].regs);
     return (int)max_of(regs, thread_elements(kernel, VARIES_BOTH, CHUNK_COLS)) + kernel->target->spare_regs;
 }
@@ -18,9 +18,11 @@ static int registers_wanted(const Planner *p, int r) {
 // A step at a time, to the warp group that is furthest below what it wants. The narrow roles have the last.
 // They want a part of any surplus too, since ptxas keeps the issuer's descriptors in registers.
 void blackwell_share_registers(Planner *p, int groups, int pool) {
-    if (!p->kernel->issues)
+    if (!p->kernel->has_issuer)
         return;
-    int wanted[MAX_COMPUTE_GROUPS + 1], regs[MAX_COMPUTE_GROUPS + 1], surplus = pool;
+    int wanted[MAX_COMPUTE_GROUPS + 1];
+    int regs[MAX_COMPUTE_GROUPS + 1];
+    int surplus = pool;
     for (int g = 0; g <= groups; g++) {
         surplus -= wanted[g] = g < groups ? registers_wanted(p, g) : p->kernel->target->spare_regs;
         pool -= regs[g] = FEWEST_REGISTERS;

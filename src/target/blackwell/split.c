@@ -9,30 +9,30 @@ static bool computes_in_loop(const Program *program) {
     return false;
 }
 
-static Resort at_best_if_slow(Resort resort) {
-    return resort == RESORT_ALWAYS ? RESORT_IF_SLOW : resort;
+static Priority at_best_if_slow(Priority priority) {
+    return priority == TRY_ALWAYS ? TRY_IF_SLOW : priority;
 }
 
 // Each cut comes with a choice of which tiles share tensor memory. A helper group can take the work that goes
 // from tensor memory back to it, such as rescaling an accumulator.
-static void offer_sharings(const Offers *o, Split split) {
+static void offer_aliasings(const Offers *o, Split split) {
     split.helper = computes_in_loop(o->program);
-    for (Sharing sharing = SHARING_NONE; sharing < SHARING_ALL; sharing++) {
-        split.sharing = sharing;
+    for (Aliasing aliasing = ALIASING_NONE; aliasing < ALIASING_ALL; aliasing++) {
+        split.aliasing = aliasing;
         offer(o, split);
-        split.resort = at_best_if_slow(split.resort);
+        split.priority = at_best_if_slow(split.priority);
     }
 }
 
-static void offer_with_tensor_memory(const Offers *o, Resort resort) {
+static void offer_with_tensor_memory(const Offers *o, Priority priority) {
     int groups = usual_groups(o);
-    offer_sharings(o, (Split){groups, 1, MAX_PART_COLS, .resort = resort});
-    resort = at_best_if_slow(resort);
-    if (o->found.fewest_parts == 1) {
+    offer_aliasings(o, (Split){groups, 1, MAX_SUBTILE_COLS, .priority = priority});
+    priority = at_best_if_slow(priority);
+    if (o->found.fewest_subtiles == 1) {
         int pieces = (int)max_of(groups, 2);
-        offer_sharings(o, (Split){pieces, pieces, MAX_PART_COLS, .resort = resort});
+        offer_aliasings(o, (Split){pieces, pieces, MAX_SUBTILE_COLS, .priority = priority});
     }
-    offer_sharings(o, (Split){groups, 1, MAX_PART_COLS, .direct_stores = true, .resort = resort});
+    offer_aliasings(o, (Split){groups, 1, MAX_SUBTILE_COLS, .direct_stores = true, .priority = priority});
 }
 
 static bool offer_without_mmas(const Offers *o) {
@@ -48,17 +48,17 @@ static bool offer_without_mmas(const Offers *o) {
 bool blackwell_offer_splits(Offers *o) {
     if (!o->found.has_mma)
         return offer_without_mmas(o);
-    o->sharing = SHARING_ALL;
+    o->aliasing = ALIASING_ALL;
     Offers best = *o;
     if (o->found.has_tall) {
         best.tall = true;
         best.found = survey(o->program, 2 * FRAGMENT_ROWS);
     }
     if (o->subtiles)
-        return offer_fixed(&best, offer_sharings);
-    offer_with_tensor_memory(&best, RESORT_ALWAYS);
+        return offer_fixed(&best, offer_aliasings);
+    offer_with_tensor_memory(&best, TRY_ALWAYS);
     if (best.tall)
-        offer_with_tensor_memory(o, o->found.has_short ? RESORT_IF_SLOW : RESORT_LAST);
+        offer_with_tensor_memory(o, o->found.has_short ? TRY_IF_SLOW : TRY_LAST);
     offer_last_resorts(&best);
     offer_last_resorts(o);
     return true;

@@ -8,11 +8,11 @@ static const Task *mma_of(const Kernel *kernel, const Step *step) {
     return task && task->kind == TASK_MMA ? task : NULL;
 }
 
-static int first_fetch(const Planner *p, int channel) {
-    const Roster *loader = &p->rosters[p->plan->roles.count - 1];
+static TaskId first_fetch(const Planner *p, RingId ring) {
+    const RoleTasks *loader = &p->assigned[p->plan->roles.count - 1];
     VEC_EACH (t, &loader->tasks[kernel_body(p->kernel)]) {
         const Task *task = &p->kernel->tasks.at[*t];
-        if (task->kind == TASK_FETCH && p->plan->channel_of_buffer[task->buffer] == channel)
+        if (task->kind == TASK_FETCH && p->plan->ring_of_buffer[task->buffer] == ring)
             return *t;
     }
     return NONE;
@@ -20,10 +20,10 @@ static int first_fetch(const Planner *p, int channel) {
 
 // Whether the loader could not refill the slot until one of the releases from `later` on.
 static bool can_release_later(const Planner *p, const Step *release, const Step *later, const Step *end) {
-    const Position *positions = p->rosters[p->plan->roles.count - 1].positions;
-    int own = first_fetch(p, release->ref);
+    const Position *positions = p->assigned[p->plan->roles.count - 1].positions;
+    TaskId own = first_fetch(p, release->ring);
     for (; own != NONE && later < end && later->kind == STEP_RELEASE; later++) {
-        int other = first_fetch(p, later->ref);
+        TaskId other = first_fetch(p, later->ring);
         if (other != NONE && later->stage == release->stage &&
             positions[other].stage == positions[own].stage && positions[other].index < positions[own].index)
             return true;
@@ -32,17 +32,17 @@ static bool can_release_later(const Planner *p, const Step *release, const Step 
 }
 
 // The next wait for an MMA, if it covers this one and nothing before it has to follow this one; else NULL.
-static Step *covering_wait(const Planner *p, const Roster *roster, Step *wait, Step *end) {
+static Step *covering_wait(const Planner *p, const RoleTasks *assigned, Step *wait, Step *end) {
     Step *next = wait + 1;
     while (next < end && next->kind != STEP_RETIRE)
         next++;
     if (next == end || next->stage != wait->stage ||
-        !position_before(roster->positions[wait->ref - 1], roster->positions[next->ref - 1]))
+        !position_before(assigned->positions[wait->task - 1], assigned->positions[next->task - 1]))
         return NULL;
     for (const Step *step = wait + 1; step < next; step++) {
         const Task *mma = mma_of(p->kernel, step);
         bool is_free = step->kind == STEP_RELEASE
-                           ? step->anchor == wait->ref && can_release_later(p, step, next + 1, end)
+                           ? step->anchor == wait->task && can_release_later(p, step, next + 1, end)
                            : mma && mma->accumulates && !has_register_operand(node_at(p->kernel, mma->node));
         if (!is_free)
             return NULL;
@@ -53,12 +53,13 @@ static Step *covering_wait(const Planner *p, const Roster *roster, Step *wait, S
 // A covered wait moves, with its releases, behind the wait that covers it, and so has nothing to wait for.
 void hopper_merge_waits(Planner *p, int r) {
     Role *role = &p->plan->roles.at[r];
-    const Roster *roster = &p->rosters[r];
+    const RoleTasks *assigned = &p->assigned[r];
     Steps *body = &role->regions[kernel_body(p->kernel)];
     for (int i = body->count; i-- > 0;) {
-        Step *wait = &body->at[i], *end = body->at + body->count;
-        Step *cover = wait->kind == STEP_RETIRE ? covering_wait(p, roster, wait, end) : NULL;
-        for (int anchor = wait->ref; cover && wait->anchor == anchor && wait != cover;) {
+        Step *wait = &body->at[i];
+        Step *end = body->at + body->count;
+        Step *cover = wait->kind == STEP_RETIRE ? covering_wait(p, assigned, wait, end) : NULL;
+        for (TaskId anchor = wait->task; cover && wait->anchor == anchor && wait != cover;) {
             Step moved = *wait;
             memmove(wait, wait + 1, sizeof moved * (size_t)(cover - wait));
             *cover = moved;

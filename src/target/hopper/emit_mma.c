@@ -4,7 +4,7 @@
 enum { OPERANDS_A_LINE = 8 };
 
 static const char *wrapper_name(const Emitter *e, const Node *mma) {
-    return arena_printf(e->arena, "wgmma_%s_n%d_%s", type_name(e->kernel->products.at[mma->ref].type),
+    return arena_printf(e->arena, "wgmma_%s_n%d_%s", type_name(e->kernel->products.at[mma->product].type),
                         mma->width, has_register_operand(mma) ? "rs" : "ss");
 }
 
@@ -24,9 +24,10 @@ static void emit_operands(Emitter *e, int count, bool constraints) {
 
 // Only 16-bit types take the flags that say an operand is transposed, that is, not K-major.
 static void emit_wrapper(Emitter *e, const Node *mma) {
-    Type type = e->kernel->products.at[mma->ref].type;
+    Type type = e->kernel->products.at[mma->product].type;
     bool registers = has_register_operand(mma);
-    int count = mma->width / 2, b = count + (registers ? A_REGISTERS : 1);
+    int count = mma->width / 2;
+    int b = count + (registers ? A_REGISTERS : 1);
     blank(e);
     line(e, "template <bool ACCUMULATE, int TRANSPOSE_A, int TRANSPOSE_B>");
     open_block(e, "TWILL_DEVICE void %s(float (&d)[%d], %s, unsigned long long b)", wrapper_name(e, mma),
@@ -77,15 +78,15 @@ static const char *operand_text(const Emitter *e, const Node *mma, Operand opera
 void hopper_emit_mma(Emitter *e) {
     const Node *mma = node_at(e->kernel, e->task->node);
     const char *accumulator = variable_text(e, e->task->variable, 0);
-    const Product *product = &e->kernel->products.at[mma->ref];
+    const Product *product = &e->kernel->products.at[mma->product];
     const Descriptors *bases = emit_descriptors(e, product);
     // Handed in as the accumulator's dead contents, a lodger gets the same registers from ptxas.
-    int lodger = e->task->accumulates ? NONE : e->kernel->variables.at[e->task->variable].lodger;
-    if (lodger != NONE)
+    int coalesced = e->task->accumulates ? NONE : e->kernel->variables.at[e->task->variable].coalesced;
+    if (coalesced != NONE)
         line(e, "tw::assign(%s, %s); // only so that they share registers", accumulator,
-             variable_text(e, lodger, 0));
+             variable_text(e, coalesced, 0));
     if (task_fences(e).mma) {
-        line(e, "tw::%s(%s);", e->task->accumulates || lodger != NONE ? "pin" : "forget", accumulator);
+        line(e, "tw::%s(%s);", e->task->accumulates || coalesced != NONE ? "pin" : "forget", accumulator);
         line(e, "tw::mma_fence();");
     }
     VEC_EACH (step, &product->steps)
@@ -98,10 +99,10 @@ void hopper_emit_mma(Emitter *e) {
 }
 
 void hopper_emit_wait(Emitter *e, const Step *step) {
-    const Task *mma = &e->kernel->tasks.at[step->ref - 1];
+    const Task *mma = &e->kernel->tasks.at[step->task - 1];
     if (step->pending != NONE)
         line(e, "tw::mma_wait<%d>(); // %s", step->pending,
-             comment_text(e->arena, e->names.families[step->ref - 1]));
+             comment_text(e->arena, e->names.families[step->task - 1]));
     if (step->settles)
         line(e, "tw::pin(%s);", variable_text(e, mma->variable, 0));
 }

@@ -13,10 +13,10 @@ enum { A_REGISTERS = 4 }; // of one wgmma whose A operand is in registers
 bool hopper_offer_splits(Offers *o);
 
 // lower_mma.c
-int hopper_lower_mma(Lowering *l, int value, Window window);
+NodeId hopper_lower_mma(Lowering *l, ValueId value, Window window);
 void hopper_refine_tasks(Lowering *l);
 Op hopper_mma_op(const Lowering *l, Task *task);
-void hopper_connect_task(Lowering *l, int task);
+void hopper_connect_task(Lowering *l, TaskId task);
 bool hopper_fit_machine(Lowering *l);
 
 // turn.c, batch.c, basic_blocks.c

@@ -3,9 +3,9 @@
 #include "target/hopper/hopper.h"
 
 static BufferId place_in_registers(Lowering *l, ValueId a, Window window, NodeId *registers) {
-    int node = window_node(l, a, window);
-    int product = l->context.value;
-    Context outer = enter(l, a, window.part);
+    NodeId node = window_node(l, a, window);
+    ValueId product = l->context.value;
+    Context outer = enter(l, a, window.subtile);
     if (!value_at(l, a)->named)
         l->context.value = product;
     *registers = node_copy(l, node, VARIES_BOTH | VARIES_BY_DATA, window.width, "a");
@@ -13,15 +13,15 @@ static BufferId place_in_registers(Lowering *l, ValueId a, Window window, NodeId
     return NONE;
 }
 
-static int addend(Lowering *l, const Value *value, Window window) {
-    int node =
+static NodeId addend(Lowering *l, const Value *value, Window window) {
+    NodeId node =
         value->args[ARG_ADDEND] == NONE ? node_float(l, 0) : window_node(l, value->args[ARG_ADDEND], window);
     if (node_is_zero(node_at(l->kernel, node)))
         return node;
     return node_copy(l, node, VARIES_BOTH | VARIES_BY_DATA, window.width, "c");
 }
 
-int hopper_lower_mma(Lowering *l, int v, Window window) {
+NodeId hopper_lower_mma(Lowering *l, ValueId v, Window window) {
     const Value *value = value_at(l, v);
     Node node = {.kind = NODE_MMA,
                  .type = TYPE_F32,
@@ -29,18 +29,18 @@ int hopper_lower_mma(Lowering *l, int v, Window window) {
                  .width = window.width,
                  .count = 1,
                  .suffix = value->named ? NULL : "mma"};
-    int a = NONE;
+    NodeId a = NONE;
     Product product = product_steps(l, v, window, &a, place_in_registers);
     if (a != NONE)
         node.args[node.count++] = a;
     node.args[MMA_ADDEND] = addend(l, value, window);
-    node.ref = VEC_PUSH(l->arena, &l->kernel->products, product);
+    node.product = VEC_PUSH(l->arena, &l->kernel->products, product);
     return node_make(l, node);
 }
 
 // Whether a task's result is just another variable's registers, with an MMA on either side.
 static bool copies_pinned(const Kernel *kernel, const Task *task) {
-    int node = task_masks(kernel, task) ? node_at(kernel, task->node)->args[MASK_KEPT] : task->node;
+    NodeId node = task_masks(kernel, task) ? node_at(kernel, task->node)->args[MASK_KEPT] : task->node;
     while (!task_input(task, node) &&
            (node_at(kernel, node)->kind == NODE_COPY || node_at(kernel, node)->kind == NODE_VIEW))
         node = node_at(kernel, node)->args[0];
@@ -53,13 +53,13 @@ static bool copies_pinned(const Kernel *kernel, const Task *task) {
 
 void hopper_refine_tasks(Lowering *l) {
     VEC_EACH (task, &l->kernel->tasks)
-        if (task->kind == TASK_COMPUTE || task->kind == TASK_SEED)
+        if (task->kind == TASK_COMPUTE || task->kind == TASK_INIT)
             task->detaches = copies_pinned(l->kernel, task);
 }
 
 Op hopper_mma_op(const Lowering *l, Task *task) {
     const Node *mma = node_at(l->kernel, task->node);
-    return tensor_core_op(l, task, mma->width + (has_register_operand(mma) ? 0 : l->kernel->part_rows));
+    return tensor_core_op(l, task, mma->width + (has_register_operand(mma) ? 0 : l->kernel->subtile_rows));
 }
 
 // An accumulator that only MMAs touch may stay in flight across the loop's back-edge. ptxas serialises any
@@ -78,10 +78,10 @@ static bool only_accumulates(const Lowering *l, const Task *mma) {
 }
 
 // A wait follows its MMA, and blocks its group until the result is there.
-void hopper_connect_task(Lowering *l, int t) {
+void hopper_connect_task(Lowering *l, TaskId t) {
     if (task_at(l, t)->kind != TASK_WAIT)
         return;
-    int mma = t - 1;
+    TaskId mma = t - 1;
     bool is_read = !only_accumulates(l, task_at(l, mma));
     connect_tasks(l, mma, t,
                   (Edge){.delay = op_of(l, mma)->cycles + l->kernel->target->mma_latency,

@@ -4,7 +4,7 @@
 
 // A loop of nothing but MMAs leaves its group idle, and the tensor cores idle during `after`. If one group
 // can hold the accumulators, two such groups can cover each other.
-static bool can_alternate(const Program *program) {
+static bool suits_teams(const Program *program) {
     int elements = 0;
     VEC_EACH (value, &program->values) {
         if (value->region != loop_at(program, 0)->first || !value->tile || value_has(value, IS_VIEW) ||
@@ -23,11 +23,12 @@ static bool can_alternate(const Program *program) {
 bool hopper_offer_splits(Offers *o) {
     if (o->subtiles)
         return offer_fixed(o, offer);
-    if (o->most_groups > 1 && can_alternate(o->program))
-        offer(o, (Split){1, 1, MAX_PART_COLS, .alternates = true});
+    if (o->most_groups > 1 && suits_teams(o->program))
+        offer(o, (Split){1, 1, MAX_SUBTILE_COLS, .uses_teams = true});
     offer_usual_cuts(o);
     if (o->found.has_mma)
-        offer(o, (Split){usual_groups(o), 1, MAX_PART_COLS, .spares = true, .resort = RESORT_IF_SLOW});
+        offer(o, (Split){usual_groups(o), 1, MAX_SUBTILE_COLS, .separate_results = true,
+                         .priority = TRY_IF_SLOW});
     offer_direct_stores(o);
     offer_last_resorts(o);
     return true;

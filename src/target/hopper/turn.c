@@ -10,17 +10,17 @@ static bool has_work_to_hide(const Kernel *kernel) {
     return false;
 }
 
-static int64_t start_of(const Planner *p, int task) {
+static int64_t start_of(const Planner *p, TaskId task) {
     return p->schedule->start[p->kernel->tasks.at[task].op];
 }
 
-static int group_of(const Planner *p, int task) {
+static int group_of(const Planner *p, TaskId task) {
     return task_group(p, &p->kernel->tasks.at[task]);
 }
 
 static Ints mmas_by_cycle(const Planner *p) {
     Ints mmas = {0};
-    for (int t = 0; t < p->kernel->tasks.count; t++) {
+    for (TaskId t = 0; t < p->kernel->tasks.count; t++) {
         if (p->kernel->tasks.at[t].kind != TASK_MMA || p->kernel->tasks.at[t].op == NONE)
             continue;
         int at = VEC_PUSH(p->arena, &mmas, t);
@@ -32,7 +32,7 @@ static Ints mmas_by_cycle(const Planner *p) {
     return mmas;
 }
 
-static Role *role_of(const Planner *p, int task) {
+static Role *role_of(const Planner *p, TaskId task) {
     Role *role = p->plan->roles.at;
     while (role->group != group_of(p, task))
         role++;
@@ -41,7 +41,9 @@ static Role *role_of(const Planner *p, int task) {
 
 void hopper_find_turns(Planner *p) {
     Ints mmas = mmas_by_cycle(p);
-    int first = NONE, turns = 0, count = mmas.count;
+    int first = NONE;
+    int turns = 0;
+    int count = mmas.count;
     for (int i = 0; i < count; i++) {
         if (group_of(p, mmas.at[i]) == group_of(p, mmas.at[(i + count - 1) % count]))
             continue;
@@ -57,9 +59,11 @@ void hopper_find_turns(Planner *p) {
     // serve.
     p->plan->turns = turns;
     p->turn_stage = NEW(p->arena, int, p->kernel->tasks.count);
-    int64_t ii = p->schedule->ii, begin = start_of(p, mmas.at[first]);
+    int64_t ii = p->schedule->ii;
+    int64_t begin = start_of(p, mmas.at[first]);
     for (int i = 0, turn = 0; i < count; i++) {
-        int task = mmas.at[(first + i) % count], group = group_of(p, task);
+        TaskId task = mmas.at[(first + i) % count];
+        int group = group_of(p, task);
         int64_t cycle = begin + floor_mod(start_of(p, task) - begin, ii);
         p->turn_stage[task] = (int)floor_div(cycle - role_of(p, task)->cut, ii);
         if (group != group_of(p, mmas.at[(first + i + count - 1) % count]))

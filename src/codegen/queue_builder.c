@@ -8,36 +8,37 @@
 // A longer expression gets a name.
 enum { LONGEST = 60 };
 
-typedef struct Weighing {
+typedef struct CostPrinter {
     Emitter *e;
     const Work *work;
     Names taken;
-    Spelling *spellings; // of each value that is defined so far
+    Expression *expressions; // of each value that is defined so far
     const char *indices[MAX_LOOPS];
-} Weighing;
+} CostPrinter;
 
 // The speller's own temporaries are t0, t1 and so on.
-static const char *claim_local(Weighing *w, const char *name) {
+static const char *claim_local(CostPrinter *w, const char *name) {
     bool is_temporary = name[0] == 't' && name[1] >= '0' && name[1] <= '9';
     return claim_name(w->e->arena, &w->taken,
                       arena_printf(w->e->arena, "%s%s", name, is_temporary ? "_" : ""));
 }
 
 // It can stand as an operand of a comparison or a cast.
-static const char *value_text(const Weighing *w, int value) {
-    return spelling_text(w->e->arena, w->spellings[value], PRECEDENCE_PRIMARY);
+static const char *value_text(const CostPrinter *w, ValueId value) {
+    return bracketed(w->e->arena, w->expressions[value], PRECEDENCE_PRIMARY);
 }
 
 // Values have no ranges, so no operation is plain.
-static Spelling applied(const Weighing *w, const Value *value) {
+static Expression applied(const CostPrinter *w, const Value *value) {
     Operation operation = {value->function, TYPE_I32, TYPE_I32, .plain = false};
     for (int i = 0; i < function_arity(value->function); i++)
-        operation.operands[i] = w->spellings[value->args[i]];
-    return spell_operation(w->e->arena, &operation);
+        operation.operands[i] = w->expressions[value->args[i]];
+    return print_operation(w->e->arena, &operation);
 }
 
-static Spelling loaded(const Weighing *w, const Access *access) {
-    Text inside = {.arena = w->e->arena}, indices = {.arena = w->e->arena};
+static Expression loaded(const CostPrinter *w, const Access *access) {
+    Text inside = {.arena = w->e->arena};
+    Text indices = {.arena = w->e->arena};
     for (int d = 0; d < w->e->program->tensors.at[access->tensor].rank; d++) {
         const char *index = value_text(w, access->index[d]);
         text_printf(&indices, "%s%s", d ? ", " : "", index);
@@ -46,42 +47,43 @@ static Spelling loaded(const Weighing *w, const Access *access) {
     }
     const char *text = arena_printf(w->e->arena, "%stw::read_table(tensors[%d], {%s})", text_string(&inside),
                                     access->tensor, text_string(&indices));
-    return (Spelling){text, inside.length ? PRECEDENCE_CHOICE : PRECEDENCE_PRIMARY};
+    return (Expression){text, inside.length ? PRECEDENCE_CHOICE : PRECEDENCE_PRIMARY};
 }
 
-static Spelling computed(Weighing *w, const Value *value) {
-    Spelling spelling = value->opcode == IR_LOAD ? loaded(w, value->access) : applied(w, value);
-    if (!value->named && strlen(spelling.text) <= LONGEST)
-        return spelling;
+static Expression computed(CostPrinter *w, const Value *value) {
+    Expression expression = value->opcode == IR_LOAD ? loaded(w, value->access) : applied(w, value);
+    if (!value->named && strlen(expression.text) <= LONGEST)
+        return expression;
     const char *name = claim_local(w, value->named ? value->name : "part");
-    line(w->e, "[[maybe_unused]] const int %s = %s;", name, spelling.text);
-    return spell_primary(name);
+    line(w->e, "[[maybe_unused]] const int %s = %s;", name, expression.text);
+    return primary_expression(name);
 }
 
-static Spelling spell_value(Weighing *w, const Value *value) {
+static Expression print_value(CostPrinter *w, const Value *value) {
     switch (value->opcode) {
     case IR_CONSTANT:
-        return spell_primary(constant_text(w->e->arena, TYPE_I32, value->constant));
+        return primary_expression(constant_text(w->e->arena, TYPE_I32, value->constant));
     case IR_SIZE:
-        return spell_primary(w->e->names.sizes[value->ref]);
+        return primary_expression(w->e->names.sizes[value->position]);
     case IR_GRID:
-        return spell_primary(w->e->names.grid[value->ref]);
+        return primary_expression(w->e->names.grid[value->position]);
     case IR_INDEX:
-        return spell_primary(w->indices[value->ref]);
+        return primary_expression(w->indices[value->loop]);
     default:
         return computed(w, value);
     }
 }
 
-static void emit_tally(Weighing *w, int level) {
+static void emit_tally(CostPrinter *w, int level) {
     Emitter *e = w->e;
     const Loop *loop = &e->program->loops.at[level];
-    bool innermost = level + 1 == e->program->loops.count, counted = w->work->counted[level];
-    for (int v = 0; v < e->program->values.count; v++)
+    bool innermost = level + 1 == e->program->loops.count;
+    bool counted = w->work->counted[level];
+    for (ValueId v = 0; v < e->program->values.count; v++)
         if (w->work->levels[v] == level)
-            w->spellings[v] = spell_value(w, &e->program->values.at[v]);
-    const char *from = counted ? value_text(w, loop->from) : "0",
-               *to = counted ? value_text(w, loop->to) : "1";
+            w->expressions[v] = print_value(w, &e->program->values.at[v]);
+    const char *from = counted ? value_text(w, loop->from) : "0";
+    const char *to = counted ? value_text(w, loop->to) : "1";
     if (!counted)
         line(e, "// The host cannot compute the bounds of `%s`.", comment_text(e->arena, loop->index));
     if (innermost) {
@@ -97,7 +99,7 @@ static void emit_tally(Weighing *w, int level) {
     close_block(e, "");
 }
 
-static void emit_effect(const Weighing *w, const Effect *effect) {
+static void emit_effect(const CostPrinter *w, const Effect *effect) {
     Arena *arena = w->e->arena;
     Text test = {.arena = arena};
     text_printf(&test, "if (tally.passes[%d]", effect->level);
@@ -116,8 +118,9 @@ static void emit_weigher(Emitter *e) {
     static const char *const OWN[] = {"args",  "tensors", "context", "tile", "point",
                                       "tally", "costs",   "trips",   "tw",   "uint2"};
     const Program *program = e->program;
-    Weighing w = {
-        .e = e, .work = &e->plan->launch.work, .spellings = NEW(e->arena, Spelling, program->values.count)};
+    CostPrinter w = {.e = e,
+                     .work = &e->plan->launch.work,
+                     .expressions = NEW(e->arena, Expression, program->values.count)};
     for (int i = 0; i < COUNT_OF(OWN); i++)
         claim_local(&w, OWN[i]);
     e->names.grid = NEW(e->arena, const char *, program->grid.count);
@@ -144,13 +147,13 @@ static void emit_weigher(Emitter *e) {
     close_block(e, "");
 }
 
-static const char *table_name(const Emitter *e, const Members *members, int tensor) {
+static const char *table_name(const Emitter *e, const Members *members, TensorId tensor) {
     return arena_printf(e->arena, "host_%s", members->tensors[tensor]);
 }
 
-const char *planner_signature(const Emitter *e, const Members *members) {
+const char *queue_builder_signature(const Emitter *e, const Members *members) {
     Text tables = {.arena = e->arena};
-    for (int t = 0; t < e->program->tensors.count; t++)
+    for (TensorId t = 0; t < e->program->tensors.count; t++)
         if (e->plan->launch.work.tables[t])
             text_printf(&tables, "const int32_t *%s, ", table_name(e, members, t));
     return arena_printf(e->arena, "int %s_plan(const %s_args *args, %sint devices, void *plans)",
@@ -166,7 +169,7 @@ static void emit_deal(Emitter *e, const char *devices) {
          e->program->sizes.count);
 }
 
-void emit_planner(Emitter *e, const Members *members) {
+void emit_queue_builder(Emitter *e, const Members *members) {
     const Program *program = e->program;
     emit_weigher(e);
     blank(e);
@@ -181,10 +184,10 @@ void emit_planner(Emitter *e, const Members *members) {
     blank(e);
     line(e,
          "// Writes a plan for each device, end to end. All pointers are the host's. Returns a cudaError_t.");
-    open_block(e, "extern \"C\" %s", planner_signature(e, members));
+    open_block(e, "extern \"C\" %s", queue_builder_signature(e, members));
     emit_argument_check(e, "cudaErrorInvalidValue");
     line(e, "tw::Tensor tensors[%d] = {};", (int)max_of(program->tensors.count, 1));
-    for (int t = 0; t < program->tensors.count; t++)
+    for (TensorId t = 0; t < program->tensors.count; t++)
         if (e->plan->launch.work.tables[t])
             emit_tensor(e, members, t, table_name(e, members, t));
     emit_grid(e, members, "sized");

@@ -6,62 +6,63 @@
 #include "plan/planner.h"
 
 // When a role does one kind of thing to a channel's value.
-typedef struct Moments {
+typedef struct Occurrences {
     int count;
     Position first, last;
-} Moments;
+} Occurrences;
 
 typedef struct Protocol {
-    Moments acquire, write, publish, await, read, release;
+    Occurrences acquire, write, publish, await, read, release;
     int fetch_arrivals;
 } Protocol;
 
-static void note(Moments *moments, Position position) {
-    if (!moments->count || position_before(position, moments->first))
-        moments->first = position;
-    if (!moments->count || position_before(moments->last, position))
-        moments->last = position;
-    moments->count++;
+static void note(Occurrences *occurrences, Position position) {
+    if (!occurrences->count || position_before(position, occurrences->first))
+        occurrences->first = position;
+    if (!occurrences->count || position_before(occurrences->last, position))
+        occurrences->last = position;
+    occurrences->count++;
 }
 
 // The fetches of one slot publish it together.
-static void note_task(const Plan *plan, int c, const Step *step, Position at, Protocol *found) {
-    const Task *task = &plan->kernel->tasks.at[step->ref];
+static void note_task(const Plan *plan, RingId c, const Step *step, Position at, Protocol *found) {
+    const Task *task = &plan->kernel->tasks.at[step->task];
     if (task_writes(plan, task, c)) {
         note(&found->write, at);
         if (task->kind == TASK_FETCH) {
             Position after = {at.region, found->write.last.stage, found->write.last.index + 1};
-            found->publish = (Moments){1, after, after};
+            found->publish = (Occurrences){1, after, after};
             found->fetch_arrivals += task_transfer(plan->kernel, task)->by_words ? WARP_THREADS : 1;
         }
     }
     VEC_EACH (input, &task->buffers)
-        if (plan->channel_of_buffer[input->from] == c)
+        if (plan->ring_of_buffer[input->from] == c)
             note(&found->read, (Position){at.region, at.stage + input->distance, at.index});
 }
 
-static Protocol protocol_of(const Plan *plan, const Role *role, int c) {
+static Protocol protocol_of(const Plan *plan, const Role *role, RingId c) {
     Protocol found = {0};
-    Moments *const moments[] = {
+    Occurrences *const occurrences[] = {
         [STEP_ACQUIRE] = &found.acquire, [STEP_SEND] = &found.write,   [STEP_PUBLISH] = &found.publish,
         [STEP_AWAIT] = &found.await,     [STEP_RECEIVE] = &found.read, [STEP_RELEASE] = &found.release};
-    for (int region = 0; region < MAX_REGIONS; region++) {
+    for (RegionId region = 0; region < MAX_REGIONS; region++) {
         for (int i = 0; i < role->regions[region].count; i++) {
             const Step *step = &role->regions[region].at[i];
             Position at = {region, step->stage, i};
             if (step->kind == STEP_RUN || step->kind == STEP_RETIRE)
                 note_task(plan, c, step, at, &found);
-            else if (step_uses_slot(step) && step->ref == c)
-                note(moments[step->kind], at);
+            else if (step_uses_slot(step) && step->ring == c)
+                note(occurrences[step->kind], at);
         }
     }
     return found;
 }
 
 // Whether one wait and one signal, as often as the channel is written, enclose all the accesses.
-static bool encloses(const Plan *plan, const Channel *channel, Moments wait, Moments access, Moments signal) {
+static bool encloses(const Plan *plan, const RingBuffer *ring, Occurrences wait, Occurrences access,
+                     Occurrences signal) {
     const Program *program = plan->kernel->program;
-    int level = region_level(program, channel->region);
+    int level = region_level(program, ring->region);
     if (!wait.count && !access.count && !signal.count)
         return true;
     if (wait.count != 1 || signal.count != 1 || !position_before(wait.first, signal.first) ||
@@ -77,20 +78,20 @@ static bool check_drained(Diag *diag, const Plan *plan, const Role *role) {
     int last = last_multicast_release(plan, role);
     VEC_EACH (waiter, &plan->roles)
         VEC_EACH (step, &waiter->closing)
-            if (step->kind == STEP_DRAIN && step->ref == last)
+            if (step->kind == STEP_DRAIN && step->ring == last)
                 return true;
     return last == NONE ||
-           plan_fault(diag, role, plan->channels.at[last].name, "is not drained before the block ends");
+           plan_fault(diag, role, plan->rings.at[last].name, "is not drained before the block ends");
 }
 
 // A role may keep a tile in tensor memory unreleased only if it is the next to write there, and does so after
 // its last read. That is safe for a group, whose warps keep to their own lanes, and for an MMA's own addend.
-static bool overwrites_in_order(const Plan *plan, const Role *role, int c, Moments read) {
-    VEC_EACH (next, &plan->channels) {
-        Moments write = protocol_of(plan, role, (int)(next - plan->channels.at)).write;
+static bool overwrites_in_order(const Plan *plan, const Role *role, RingId c, Occurrences read) {
+    VEC_EACH (next, &plan->rings) {
+        Occurrences write = protocol_of(plan, role, (int)(next - plan->rings.at)).write;
         write.first.stage += acquire_lag(next);
         if (next->follows == c && write.count && !position_before(write.first, read.last) &&
-            !(role->narrow && position_before(read.last, write.first)))
+            !(role->single_warp && position_before(read.last, write.first)))
             return true;
     }
     return false;
@@ -103,14 +104,15 @@ static RegionId region_after(const Plan *plan, RegionId region) {
 }
 
 // In tensor memory, steps that would have no partner are left out. This puts them back where that is safe.
-static void complete(const Plan *plan, const Role *role, int c, bool is_read, Protocol *found) {
-    const Channel *channel = &plan->channels.at[c];
-    Position start = {channel->region, NONE, NONE}, end = {channel->region, INT32_MAX, 0};
-    if (found->write.count && !found->acquire.count && !plan->channels.at[channel->follows].empty_count)
+static void complete(const Plan *plan, const Role *role, RingId c, bool is_read, Protocol *found) {
+    const RingBuffer *ring = &plan->rings.at[c];
+    Position start = {ring->region, NONE, NONE};
+    Position end = {ring->region, INT32_MAX, 0};
+    if (found->write.count && !found->acquire.count && !plan->rings.at[ring->follows].empty_count)
         note(&found->acquire, start);
     if (found->write.count && !found->publish.count && !is_read) {
-        end.region = found->write.last.region == channel->region ? channel->region
-                                                                 : region_after(plan, channel->region);
+        end.region =
+            found->write.last.region == ring->region ? ring->region : region_after(plan, ring->region);
         note(&found->publish, end);
     }
     if (found->read.count && !found->release.count && overwrites_in_order(plan, role, c, found->read)) {
@@ -119,10 +121,11 @@ static void complete(const Plan *plan, const Role *role, int c, bool is_read, Pr
     }
 }
 
-static bool check_channel(Diag *diag, const Plan *plan, int c) {
-    const Channel *channel = &plan->channels.at[c];
-    int full = 0, empty = 0;
-    bool is_read = false, in_tensor_memory = channel_site(plan, c);
+static bool check_ring(Diag *diag, const Plan *plan, RingId c) {
+    const RingBuffer *ring = &plan->rings.at[c];
+    int full = 0;
+    int empty = 0;
+    bool is_read = false, in_tensor_memory = ring_allocation(plan, c);
     VEC_EACH (role, &plan->roles)
         is_read |= protocol_of(plan, role, c).read.count > 0;
     VEC_EACH (role, &plan->roles) {
@@ -132,28 +135,25 @@ static bool check_channel(Diag *diag, const Plan *plan, int c) {
         empty += found.release.count * warps;
         if (in_tensor_memory)
             complete(plan, role, c, is_read, &found);
-        if (!encloses(plan, channel, found.acquire, found.write, found.publish))
-            return plan_fault(diag, role, channel->name,
-                              "is not written between one acquire and one publish");
-        if (!encloses(plan, channel, found.await, found.read, found.release))
-            return plan_fault(diag, role, channel->name, "is not read between one wait and one release");
-        int published = in_tensor_memory && channel_site(plan, c)->holder == channel->buffer
-                            ? region_after(plan, channel->region)
-                            : channel->region;
+        if (!encloses(plan, ring, found.acquire, found.write, found.publish))
+            return plan_fault(diag, role, ring->name, "is not written between one acquire and one publish");
+        if (!encloses(plan, ring, found.await, found.read, found.release))
+            return plan_fault(diag, role, ring->name, "is not read between one wait and one release");
+        RegionId published = in_tensor_memory && ring_allocation(plan, c)->outer_buffer == ring->buffer
+                                 ? region_after(plan, ring->region)
+                                 : ring->region;
         if ((found.publish.count && found.publish.first.region != published) ||
             (found.await.count && found.await.first.region < published))
-            return plan_fault(diag, role, channel->name,
-                              "is awaited in an earlier section than publishes it");
+            return plan_fault(diag, role, ring->name, "is awaited in an earlier section than publishes it");
     }
-    full <<= channel->fills_leader;
+    full <<= ring->fills_leader;
     empty <<= plan->kernel->paired && in_tensor_memory;
-    if ((!in_tensor_memory && (!full || !empty)) || full != channel->full_count ||
-        empty != channel->empty_count)
-        return plan_fault(diag, NULL, channel->name, "has barriers that count other arrivals than they get");
-    if (channel->region != kernel_body(plan->kernel) && channel->depth % plan->kernel->teams)
-        return plan_fault(diag, NULL, channel->name, "has a slot that teams use without taking turns");
-    if (plan->period % (2 * channel->depth))
-        return plan_fault(diag, NULL, channel->name, "loses its phase when the count of trips wraps");
+    if ((!in_tensor_memory && (!full || !empty)) || full != ring->full_count || empty != ring->empty_count)
+        return plan_fault(diag, NULL, ring->name, "has barriers that count other arrivals than they get");
+    if (ring->region != kernel_body(plan->kernel) && ring->depth % plan->kernel->teams)
+        return plan_fault(diag, NULL, ring->name, "has a slot that teams use without taking turns");
+    if (plan->period % (2 * ring->depth))
+        return plan_fault(diag, NULL, ring->name, "loses its phase when the count of trips wraps");
     return true;
 }
 
@@ -161,33 +161,32 @@ typedef struct Bytes {
     int begin, end;
 } Bytes;
 
-static Bytes bytes_of(const Channel *channel, bool barriers) {
+static Bytes bytes_of(const RingBuffer *ring, bool barriers) {
     if (!barriers)
-        return (Bytes){channel->offset, channel->offset + channel->depth * channel->slot_bytes};
-    int count = 2 * channel->depth + (channel->trim_barrier != NONE);
-    return (Bytes){channel->barriers, channel->barriers + count * BARRIER_BYTES};
+        return (Bytes){ring->offset, ring->offset + ring->depth * ring->slot_bytes};
+    int count = 2 * ring->depth + (ring->trim_barrier != NONE);
+    return (Bytes){ring->barriers, ring->barriers + count * BARRIER_BYTES};
 }
 
 static bool check_addresses(Diag *diag, const Plan *plan) {
-    for (int i = 0; i < 2 * plan->channels.count; i++) {
-        const Channel *channel = &plan->channels.at[i / 2];
-        Bytes range = bytes_of(channel, i % 2);
+    for (int i = 0; i < 2 * plan->rings.count; i++) {
+        const RingBuffer *ring = &plan->rings.at[i / 2];
+        Bytes range = bytes_of(ring, i % 2);
         bool sound = range.begin >= plan->staging_bytes && range.end <= plan->launch.shared_bytes &&
-                     channel->offset % channel->alignment == 0 &&
-                     channel->slot_bytes % channel->alignment == 0;
+                     ring->offset % ring->alignment == 0 && ring->slot_bytes % ring->alignment == 0;
         for (int j = 0; j < i; j++) {
-            Bytes other = bytes_of(&plan->channels.at[j / 2], j % 2);
+            Bytes other = bytes_of(&plan->rings.at[j / 2], j % 2);
             sound &= max_of(range.begin, other.begin) >= min_of(range.end, other.end);
         }
         if (!sound)
-            return plan_fault(diag, NULL, channel->name, "is misaligned, or overlaps another buffer");
+            return plan_fault(diag, NULL, ring->name, "is misaligned, or overlaps another buffer");
     }
     return true;
 }
 
-bool check_channels(Diag *diag, const Plan *plan) {
-    for (int c = 0; c < plan->channels.count; c++)
-        if (!check_channel(diag, plan, c))
+bool check_rings(Diag *diag, const Plan *plan) {
+    for (int c = 0; c < plan->rings.count; c++)
+        if (!check_ring(diag, plan, c))
             return false;
     VEC_EACH (role, &plan->roles)
         if (!check_drained(diag, plan, role))

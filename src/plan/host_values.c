@@ -4,16 +4,16 @@
 #include "plan/work.h"
 
 // The operands, and for what a loop decides, that loop's bounds.
-static int sources_of(const Program *program, const Value *value, int *sources) {
+static int sources_of(const Program *program, const Value *value, ValueId *sources) {
     int count = value_operands(program, value, sources);
-    const Carry *carry = value_has(value, READS_CARRY) ? &program->carries.at[value->ref] : NULL;
+    const Carry *carry = value_has(value, READS_CARRY) ? &program->carries.at[value->carry] : NULL;
     if (carry) {
         sources[count++] = carry->value;
         sources[count++] = carry->init;
     }
     if (carry || value->opcode == IR_INDEX) {
-        sources[count++] = program->loops.at[carry ? carry->loop : value->ref].from;
-        sources[count++] = program->loops.at[carry ? carry->loop : value->ref].to;
+        sources[count++] = program->loops.at[carry ? carry->loop : value->loop].from;
+        sources[count++] = program->loops.at[carry ? carry->loop : value->loop].to;
     }
     return count;
 }
@@ -21,7 +21,8 @@ static int sources_of(const Program *program, const Value *value, int *sources) 
 // Marks the `pending` values, and all that they depend on.
 static void mark_sources(Arena *arena, const Program *program, Ints pending, bool *marked) {
     while (pending.count) {
-        int v = pending.at[--pending.count], sources[MAX_OPERANDS];
+        ValueId v = pending.at[--pending.count];
+        ValueId sources[MAX_OPERANDS];
         if (marked[v])
             continue;
         marked[v] = true;
@@ -43,16 +44,19 @@ static const int64_t CURVED = INT64_MAX;
 
 static int64_t slope_of(const Program *program, const Value *value, const int64_t *slopes, int index) {
     if (value->opcode == IR_GRID || value_has(value, READS_CARRY))
-        return value_has(value, READS_CARRY) ? CURVED : value->ref == index;
-    int sources[MAX_OPERANDS], count = sources_of(program, value, sources);
-    bool flat = true, straight = value->opcode == IR_APPLY && value->type == TYPE_I32 && count == 2;
+        return value_has(value, READS_CARRY) ? CURVED : value->position == index;
+    ValueId sources[MAX_OPERANDS];
+    int count = sources_of(program, value, sources);
+    bool flat = true;
+    bool straight = value->opcode == IR_APPLY && value->type == TYPE_I32 && count == 2;
     for (int i = 0; i < count; i++) {
         flat &= slopes[sources[i]] == 0;
         straight &= slopes[sources[i]] != CURVED;
     }
     if (flat || !straight)
         return flat ? 0 : CURVED;
-    int64_t a = slopes[sources[0]], b = slopes[sources[1]];
+    int64_t a = slopes[sources[0]];
+    int64_t b = slopes[sources[1]];
     const Value *factor = &program->values.at[sources[a ? 1 : 0]];
     if (value->function == FN_MUL && factor->opcode == IR_CONSTANT)
         return (int32_t)((a + b) * factor->constant.i);
@@ -75,8 +79,9 @@ bool trips_vary(Arena *arena, const Program *program) {
 
 // Inside how many loops the host can compute each value, if it has the `tables`; NULL stands for all.
 static int *find_levels(Arena *arena, const Program *program, const bool *tables) {
-    int *levels = NEW(arena, int, program->values.count), sources[MAX_OPERANDS];
-    for (int v = 0; v < program->values.count; v++) {
+    int *levels = NEW(arena, int, program->values.count);
+    ValueId sources[MAX_OPERANDS];
+    for (ValueId v = 0; v < program->values.count; v++) {
         const Value *value = &program->values.at[v];
         bool known = !value->tile && value->type == TYPE_I32 && !value_has(value, READS_CARRY) &&
                      !(value->opcode == IR_APPLY && value->function == FN_MIX);
@@ -87,10 +92,10 @@ static int *find_levels(Arena *arena, const Program *program, const bool *tables
         levels[v] =
             value->opcode == IR_INDEX ? region_level(program, loop_at(program, value->loop)->first) : 0;
         for (int i = known ? sources_of(program, value, sources) : 0; i-- > 0;) {
-            known &= levels[sources[i]] != UNFORESEEN;
+            known &= levels[sources[i]] != UNKNOWN_ON_HOST;
             levels[v] = (int)max_of(levels[v], levels[sources[i]]);
         }
-        levels[v] = known ? levels[v] : UNFORESEEN;
+        levels[v] = known ? levels[v] : UNKNOWN_ON_HOST;
     }
     return levels;
 }
@@ -116,16 +121,16 @@ static void add_effect(Arena *arena, const Program *program, const Value *store,
 }
 
 // A store's position may use only the tables that trips depend on, so that a plan outlasts changes to others.
-void foresee(Arena *arena, const Program *program, Work *work) {
+void find_host_values(Arena *arena, const Program *program, Work *work) {
     const int *levels = find_levels(arena, program, NULL);
     bool *needed = NEW(arena, bool, program->values.count);
-    for (int l = 0; l < program->loops.count; l++) {
+    for (LoopId l = 0; l < program->loops.count; l++) {
         const Loop *loop = &program->loops.at[l];
-        work->counted[l] = levels[loop->from] != UNFORESEEN && levels[loop->to] != UNFORESEEN;
+        work->counted[l] = levels[loop->from] != UNKNOWN_ON_HOST && levels[loop->to] != UNKNOWN_ON_HOST;
         if (work->counted[l])
             mark_bounds(arena, program, loop, needed);
     }
-    for (int v = 0; v < program->values.count; v++)
+    for (ValueId v = 0; v < program->values.count; v++)
         if (needed[v] && program->values.at[v].access)
             work->tables[program->values.at[v].access->tensor] = true;
 
@@ -136,5 +141,5 @@ void foresee(Arena *arena, const Program *program, Work *work) {
             add_effect(arena, program, value, work, &wanted);
     mark_sources(arena, program, wanted, needed);
     for (int v = 0; v < program->values.count; v++)
-        work->levels[v] = needed[v] ? work->levels[v] : UNFORESEEN;
+        work->levels[v] = needed[v] ? work->levels[v] : UNKNOWN_ON_HOST;
 }

@@ -1,0 +1,57 @@
+// How far a role's steady loop is unrolled, and what a trip of it is then expected to issue.
+#include "base/tunables.h"
+#include "plan/planner.h"
+
+// Instructions: to poll and branch; to signal; to fence; to find a slot that is not constant, and an operand
+// in it; to loop.
+enum { WAIT = 3, SIGNAL = 1, FENCE = 3, SLOT = 11, OPERAND = 3, LOOP = 4 };
+
+// An MMA that follows another with no fence between them shares the descriptors of a common B.
+static int shared_instructions(const Plan *plan, const Role *role, const Step *step) {
+    const Kernel *kernel = plan->kernel;
+    const Task *mma = &kernel->tasks.at[step->task];
+    if (mma->kind != TASK_MMA || role->fences[step->task].mma)
+        return 0;
+    const Product *own = &kernel->products.at[node_at(kernel, mma->node)->product];
+    const Product *last =
+        &kernel->products.at[node_at(kernel, kernel->tasks.at[step[-1].task].node)->product];
+    Operand b = own->steps.at[0].b;
+    Operand other = last->steps.at[0].b;
+    return b.buffer == other.buffer && b.row == other.row && b.col == other.col ? own->steps.count + 2 : 0;
+}
+
+static int count_instructions(const Plan *plan, const Role *role, int unroll) {
+    int count = 0, computes = 0;
+    VEC_EACH (step, &role->regions[kernel_body(plan->kernel)]) {
+        if (step->kind == STEP_RUN) {
+            count += plan->kernel->tasks.at[step->task].instructions - shared_instructions(plan, role, step);
+            VEC_EACH (input, &plan->kernel->tasks.at[step->task].buffers) {
+                const RingBuffer *ring = &plan->rings.at[plan->ring_of_buffer[input->from]];
+                count += ring->region == kernel_body(plan->kernel) && unroll % ring->depth ? OPERAND : 0;
+            }
+            computes |= !task_multiplies(&plan->kernel->tasks.at[step->task]);
+        } else if (step_waits(step)) {
+            count += WAIT + (unroll % plan->rings.at[step->ring].depth ? SLOT : 0);
+        } else {
+            count += step->kind == STEP_PUBLISH ? FENCE + SIGNAL : SIGNAL;
+        }
+    }
+    return count + (computes ? 2 * LOOP : (int)ceil_div(LOOP, unroll));
+}
+
+// In a lap of all its rings, every slot's address is a constant.
+void choose_unroll_factor(const Plan *plan, Role *role) {
+    role->unroll = 1;
+    for (int unroll = 1; plan->kernel->target && role->group != LOADER && unroll <= MOST_UNROLLED_ITERATIONS;
+         unroll++) {
+        bool whole = unroll * count_instructions(plan, role, unroll) <= MOST_UNROLLED_INSTRUCTIONS;
+        VEC_EACH (step, &role->regions[kernel_body(plan->kernel)])
+            if (step_waits(step))
+                whole &= unroll % plan->rings.at[step->ring].depth == 0;
+        if (whole) {
+            role->unroll = unroll;
+            break;
+        }
+    }
+    role->instructions = count_instructions(plan, role, role->unroll);
+}
