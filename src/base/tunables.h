@@ -15,6 +15,13 @@ enum {
     // It leaves a third of the 240 for the code after the loop.
     MOST_TEAM_REGS = 160,
 
+    // Canonical forms
+
+    // Sweeps of one pass over a program. Each undoes a level of nesting at least, and kernels have a few.
+    MOST_REWRITE_ROUNDS = 16,
+    // A rule looks this many operations deep into an operand, so a sweep takes linear time.
+    MOST_PATTERN_DEPTH = 6,
+
     // Lowering
 
     // A smaller variable is cheaper to copy than to wait for, so it may have several versions.

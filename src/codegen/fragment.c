@@ -138,7 +138,11 @@ void emit_mask(Emitter *e) {
     open_block(e, "tw::fill<%d, %d>(%s, [&](int ri, int ci) TWILL_INLINE", thread_rows(e->kernel),
                mask->width / 4, name);
     print_expressions(e, 2, &mask->args[MASK_OTHER], texts);
-    line(e, "return (%s) ? %s[tw::at(ri, ci)]%s : (%s);", texts[1], name, factor, texts[0]);
+    const char *kept = arena_printf(e->arena, "%s[tw::at(ri, ci)]%s", name, factor);
+    const char *other = arena_printf(e->arena, "(%s)", texts[0]);
+    if (mask->function != FN_WHERE)
+        other = arena_printf(e->arena, "%s %s %s", kept, function_info(mask->function)->cuda.symbol, other);
+    line(e, "return (%s) ? %s : %s;", texts[1], kept, other);
     close_block(e, ");");
     close_block(e, "");
 }

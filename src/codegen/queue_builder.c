@@ -10,6 +10,7 @@ enum { LONGEST = 60 };
 
 typedef struct CostPrinter {
     Emitter *e;
+    const Program *program; // as its file has it
     const Work *work;
     Names taken;
     Expression *expressions; // of each value that is defined so far
@@ -76,12 +77,12 @@ static Expression print_value(CostPrinter *w, const Value *value) {
 
 static void emit_tally(CostPrinter *w, int level) {
     Emitter *e = w->e;
-    const Loop *loop = &e->program->loops.at[level];
-    bool innermost = level + 1 == e->program->loops.count;
+    const Loop *loop = &w->program->loops.at[level];
+    bool innermost = level + 1 == w->program->loops.count;
     bool counted = w->work->counted[level];
-    for (ValueId v = 0; v < e->program->values.count; v++)
+    for (ValueId v = 0; v < w->program->values.count; v++)
         if (w->work->levels[v] == level)
-            w->expressions[v] = print_value(w, &e->program->values.at[v]);
+            w->expressions[v] = print_value(w, &w->program->values.at[v]);
     const char *from = counted ? value_text(w, loop->from) : "0";
     const char *to = counted ? value_text(w, loop->to) : "1";
     if (!counted)
@@ -117,8 +118,9 @@ static void emit_effect(const CostPrinter *w, const Effect *effect) {
 static void emit_weigher(Emitter *e) {
     static const char *const OWN[] = {"args",  "tensors", "context", "tile", "point",
                                       "tally", "costs",   "trips",   "tw",   "uint2"};
-    const Program *program = e->program;
-    CostPrinter w = {.e = e,
+    const Program *program = program_source(e->program);
+    CostPrinter w = {.program = program,
+                     .e = e,
                      .work = &e->plan->launch.work,
                      .expressions = NEW(e->arena, Expression, program->values.count)};
     for (int i = 0; i < COUNT_OF(OWN); i++)

@@ -49,27 +49,49 @@ static bool is_for_pair(const Emitter *e) {
     return e->plan->rings.at[current_move(e).ring].fills_leader;
 }
 
-// The boxes of `rows` rows from `first`, which is NULL for row 0 unless they are multicast.
+// Where in its buffer's slot a fetch's row `row` of its panel `panel` lands.
+static const char *landing_text(const Emitter *e, const Move *move, int panel, int row) {
+    const SharedLayout *whole = &e->kernel->buffers.at[move->transfer->buffer].layout;
+    Part part = move->transfer->part;
+    const char *slot = slot_text(e, move->transfer->buffer, 0);
+    row += part.top;
+    int col = part.left + panel * layout_panel_cols(whole);
+    if (!row && !col)
+        return slot;
+    return arena_printf(e->arena, "%s + %s::start(%d, %d)", slot, e->names.layouts[move->transfer->buffer],
+                        row, col);
+}
+
+// The type of the tile that a fetch fills.
+static const char *tile_text(const Emitter *e, const Move *move) {
+    const char *whole = e->names.layouts[move->transfer->buffer];
+    int rows = fetched_layout(e->kernel, move->transfer).rows;
+    if (rows == e->kernel->buffers.at[move->transfer->buffer].layout.rows)
+        return whole;
+    return arena_printf(e->arena, "tw::Rows<%s, %d>", whole, rows);
+}
+
+// In a multicast, each block fetches the rows from its own `half` on, for both.
 static void emit_rows(Emitter *e, const Move *move, const char **origin, const char *barrier,
-                      const char *first, int rows) {
-    const SharedLayout *layout = &e->kernel->buffers.at[move->transfer->buffer].layout;
+                      bool multicast) {
+    SharedLayout layout = fetched_layout(e->kernel, move->transfer);
     int map = plan_map(e->plan, move->transfer);
-    int box_rows = layout_box_rows(layout, move->transfer->multicast ? CLUSTER_BLOCKS : 1);
+    int rows = multicast ? layout.rows / CLUSTER_BLOCKS : layout.rows;
+    int box_rows = layout_box_rows(&layout, move->transfer->multicast ? CLUSTER_BLOCKS : 1);
     int box_cols = e->plan->launch.maps.at[map].box[move->tensor->rank - 1];
-    for (int panel = 0; panel < layout->cols / layout_panel_cols(layout); panel++) {
+    const char *function = is_for_pair(e) ? "load_for_pair" : "load";
+    for (int panel = 0; panel < layout_panels(&layout); panel++) {
         for (int row = 0; row < rows; row += box_rows) {
-            int offset = (panel * layout->rows + row) * layout->pitch;
-            const char *down = !first ? arena_printf(e->arena, "%d", row)
-                               : row  ? arena_printf(e->arena, "%s + %d", first, row)
-                                      : first;
-            line(e, "tw::tma_%s(%s%s%s, %s, {%s}, %s);",
-                 first            ? "multicast"
-                 : is_for_pair(e) ? "load_for_pair"
-                                  : "load",
-                 slot_text(e, move->transfer->buffer, 0),
-                 offset ? arena_printf(e->arena, " + %d", offset) : "",
-                 first ? arena_printf(e->arena, " + %s * %d", first, layout->pitch) : "", e->names.maps[map],
-                 coordinates(e, move, origin, down, arena_printf(e->arena, "%d", panel * box_cols)), barrier);
+            const char *to = landing_text(e, move, panel, row);
+            const char *down = arena_printf(e->arena, "%d", row);
+            const char *across = arena_printf(e->arena, "%d", panel * box_cols);
+            if (multicast) {
+                to = arena_printf(e->arena, "%s + half * %s::pitch", to,
+                                  e->names.layouts[move->transfer->buffer]);
+                down = row ? arena_printf(e->arena, "half + %d", row) : "half";
+            }
+            line(e, "tw::tma_%s(%s, %s, {%s}, %s);", multicast ? "multicast" : function, to,
+                 e->names.maps[map], coordinates(e, move, origin, down, across), barrier);
         }
     }
 }
@@ -87,18 +109,19 @@ static void name_fetch_origin(Emitter *e, const Move *move, const char **origin)
 }
 
 static void emit_boxes(Emitter *e, const Move *move, const char *barrier) {
-    const SharedLayout *layout = &e->kernel->buffers.at[move->transfer->buffer].layout;
+    SharedLayout layout = fetched_layout(e->kernel, move->transfer);
     const char *origin[MAX_RANK];
     name_fetch_origin(e, move, origin);
     open_block(e, "if (tw::elect())");
-    line(e, "tw::expect_bytes%s(%s, %d);", is_for_pair(e) ? "_in_leader" : "", barrier, layout_bytes(layout));
+    line(e, "tw::expect_bytes%s(%s, %d);", is_for_pair(e) ? "_in_leader" : "", barrier,
+         layout_bytes(&layout));
     if (move->transfer->multicast) {
         open_block(e, "if (cluster.size > 1)");
-        line(e, "const int half = cluster.rank * %d;", layout->rows / CLUSTER_BLOCKS);
-        emit_rows(e, move, origin, barrier, "half", layout->rows / CLUSTER_BLOCKS);
+        line(e, "const int half = cluster.rank * %d;", layout.rows / CLUSTER_BLOCKS);
+        emit_rows(e, move, origin, barrier, true);
         else_block(e, NULL);
     }
-    emit_rows(e, move, origin, barrier, NULL, layout->rows);
+    emit_rows(e, move, origin, barrier, false);
     if (move->transfer->multicast)
         close_block(e, "");
     close_block(e, "");
@@ -124,7 +147,7 @@ static void emit_filled(Emitter *e, const Move *move) {
 
 // A tile that reaches past a written `end` lands on a barrier of the loader's own, which zeroes the rest.
 static void emit_trimmed(Emitter *e, const Move *move) {
-    const SharedLayout *layout = &e->kernel->buffers.at[move->transfer->buffer].layout;
+    SharedLayout layout = fetched_layout(e->kernel, move->transfer);
     const char *rows = arena_printf(e->arena, "t%d", e->temporaries++);
     line(e, "const int %s = %s;", rows,
          print_expression(e, move->node->args[ARG_TMA_ROWS(move->tensor->rank)]));
@@ -137,22 +160,22 @@ static void emit_trimmed(Emitter *e, const Move *move) {
     line(e, "tw::wait_for(landing, %s & 1, %s.name, \"fetched\", %s);", count, e->names.rings[move->ring],
          count);
     line(e, "%s++;", count);
-    line(e, "tw::zero_rows<%s, %d>(%s, %s);", e->names.layouts[move->transfer->buffer],
-         layout->cols / layout_panel_cols(layout), slot_text(e, move->transfer->buffer, 0), rows);
+    line(e, "tw::zero_rows<%s, %d>(%s, %s);", tile_text(e, move), layout_panels(&layout),
+         landing_text(e, move, 0, 0), rows);
     emit_filled(e, move);
     close_block(e, "");
 }
 
 static void emit_copy(Emitter *e, const Move *move) {
-    const Buffer *buffer = &e->kernel->buffers.at[move->transfer->buffer];
-    const char *slot = slot_text(e, move->transfer->buffer, 0);
+    SharedLayout layout = fetched_layout(e->kernel, move->transfer);
+    const char *slot = landing_text(e, move, 0, 0);
     const char *array = e->names.tensors[move->transfer->tensor];
     if (move->transfer->by_words)
-        open_block(e, "tw::copy_words<%d>(%s, %s, %s, [&](int ty, int tx) TWILL_INLINE", buffer->layout.cols,
-                   slot, array, ring_call(e, move, "full"));
+        open_block(e, "tw::copy_words<%d>(%s, %s, %s, [&](int ty, int tx) TWILL_INLINE", layout.cols, slot,
+                   array, ring_call(e, move, "full"));
     else
-        open_block(e, "tw::copy_tile<%s, %d>(%s, [&](int ty, int tx) TWILL_INLINE",
-                   e->names.layouts[move->transfer->buffer], buffer->layout.cols, slot);
+        open_block(e, "tw::copy_tile<%s, %d>(%s, [&](int ty, int tx) TWILL_INLINE", tile_text(e, move),
+                   layout.cols, slot);
     const char *texts[1 + MAX_RANK];
     e->by_loader = true;
     print_expressions(e, 1 + move->tensor->rank, move->node->args, texts);
@@ -188,17 +211,16 @@ static int down_coordinate(const Move *move) {
 }
 
 static void emit_unmapped_fetch(Emitter *e, const Move *move) {
-    BufferId buffer = move->transfer->buffer;
-    const SharedLayout *layout = &e->kernel->buffers.at[buffer].layout;
+    SharedLayout layout = fetched_layout(e->kernel, move->transfer);
     const char *origin[MAX_RANK];
     const char *rows = "";
     name_fetch_origin(e, move, origin);
     if (move->transfer->trims)
         rows = arena_printf(e->arena, ", %s",
                             print_expression(e, move->node->args[ARG_TMA_ROWS(move->tensor->rank)]));
-    line(e, "tw::load_box<%s, %d, %d>(%s, %s, {%s}%s);", e->names.layouts[buffer],
-         layout->cols / layout_panel_cols(layout), down_coordinate(move), slot_text(e, buffer, 0),
-         e->names.views[move->transfer->tensor], coordinates(e, move, origin, "0", "0"), rows);
+    line(e, "tw::load_box<%s, %d, %d>(%s, %s, {%s}%s);", tile_text(e, move), layout_panels(&layout),
+         down_coordinate(move), landing_text(e, move, 0, 0), e->names.views[move->transfer->tensor],
+         coordinates(e, move, origin, "0", "0"), rows);
     emit_filled(e, move);
 }
 

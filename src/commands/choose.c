@@ -16,14 +16,14 @@ typedef struct Choice {
     bool found;
     Kernel kernel;
     Schedule schedule;
-    SolveReport report; // of the best split, or else of the one that `refusal` is about
-    Diag refusal;       // of the most promising split
-    Names refused;      // the hashes of graphs for which no schedule was found
+    SolveReport report;    // of the best split, or else of the one that `refusal` is about
+    Diag refusal;          // of the most promising split
+    const Kernel *blocked; // the first split that only something outside its loop ruled out, or NULL
+    Names refused;         // the hashes of graphs for which no schedule was found
 } Choice;
 
 OptOptions job_opt_options(const Job *job) {
-    (void)job;
-    return (OptOptions){0};
+    return (OptOptions){.mma_rows = FRAGMENT_ROWS, .keeps_byte_sums = job->target.chip->truncates_byte_sums};
 }
 
 static bool lower_split(const Job *job, Diag *diag, const Program *program, const Split *split,
@@ -58,7 +58,11 @@ static void try_split(const Job *job, const Program *program, const Split *split
             return;
         Outcome outcome = solve(job->arena, &diag, &kernel->graph, &options, &schedule);
         if (outcome == OUTCOME_SCHEDULE) {
-            *choice = (Choice){.found = true, .kernel = *kernel, .schedule = schedule, .report = report};
+            *choice = (Choice){.found = true,
+                               .kernel = *kernel,
+                               .schedule = schedule,
+                               .report = report,
+                               .blocked = choice->blocked};
             return;
         }
         names_set(job->arena, &choice->refused, hash, 0);
@@ -68,6 +72,8 @@ static void try_split(const Job *job, const Program *program, const Split *split
         else
             lower_explain_misfit(&diag, kernel);
     }
+    if (!choice->blocked && kernel->outside_misfit)
+        choice->blocked = kernel;
     if (!choice->found && !choice->refusal.status && !split->uses_teams) {
         choice->refusal = diag;
         choice->report = report;
@@ -150,6 +156,28 @@ static bool refuse(Job *job, const Diag *refusal) {
     return false;
 }
 
+// Says what a value outside the loop costs, if it ruled out a faster split; else "".
+static const char *outside_note(const Job *job, const Choice *choice) {
+    if (!choice->blocked || job->terse || is_narrowed(job))
+        return "";
+    int64_t ii = choice->schedule.ii;
+    SolveOptions options = {.max_stages = (int)job->options.max_stages,
+                            .budget = TRIAL_BUDGET,
+                            .below = ii - ii / SPLIT_MARGIN,
+                            .interval_only = true,
+                            .watch = &job->options.watch};
+    const Graph *graph = &choice->blocked->graph;
+    Schedule faster;
+    if (graph_bound(job->arena, graph).ii >= options.below ||
+        solve(job->arena, &(Diag){.arena = job->arena}, graph, &options, &faster) != OUTCOME_SCHEDULE)
+        return "";
+    const Value *value = choice->blocked->outside_misfit;
+    return arena_printf(job->arena,
+                        "note: `%s` on line %d, outside the loop, does not fit beside a split with ii %lld; "
+                        "that costs %lld cycles a trip\n",
+                        value->name, value->place.line, (long long)faster.ii, (long long)(ii - faster.ii));
+}
+
 bool choose_and_solve(Job *job) {
     int64_t budget = job->options.encoding == METHOD_DIFFERENCE ? KERNEL_BUDGET : 0;
     Choice choice = choose(job, &job->program, job_solve_options(job, budget));
@@ -159,6 +187,7 @@ bool choose_and_solve(Job *job) {
     job->kernel = choice.kernel;
     job->graph = choice.kernel.graph;
     job->schedule = choice.schedule;
+    job->outside_note = outside_note(job, &choice);
     return true;
 }
 

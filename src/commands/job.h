@@ -44,6 +44,7 @@ typedef struct Job {
     Schedule schedule;
     SolveReport solved;       // of the search that gave the schedule, or none
     const char *carried_over; // the summary's note on what became of an earlier release's schedule; or NULL
+    const char *outside_note; // and its note on what the code outside the loop costs; or NULL
     bool terse;               // job_solve spends no time on saying why there is no schedule
     Plan plan;
     Speed speed; // what job_time found

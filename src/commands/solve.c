@@ -135,6 +135,8 @@ bool job_solve(Job *job) {
     report_summary(&job->summary, &job->graph, &job->schedule);
     if (job->is_kernel)
         report_padding(&job->summary, &job->kernel, &job->schedule);
+    if (job->outside_note)
+        text_add(&job->summary, job->outside_note);
     job->options.ii = ii;
     return true;
 }

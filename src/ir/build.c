@@ -90,9 +90,8 @@ ValueId build_error(Builder *builder, Place place, const char *format, ...) {
     return build_integer(builder, place, 1);
 }
 
-// The operands already have the types that the function takes.
-static ValueId apply_typed(Builder *builder, Place place, Function function, Type type,
-                           const ValueId *operands) {
+ValueId build_typed_apply(Builder *builder, Place place, Function function, Type type,
+                          const ValueId *operands) {
     Value value = value_of(IR_APPLY, type, place);
     value.function = function;
     Element constants[3] = {0};
@@ -124,8 +123,8 @@ ValueId build_convert(Builder *builder, Place place, ValueId operand, Type type)
     if (from == type)
         return operand;
     if (from != TYPE_F32 && type != TYPE_F32)
-        operand = apply_typed(builder, place, FN_CONVERT, TYPE_F32, &operand);
-    return apply_typed(builder, place, FN_CONVERT, type, &operand);
+        operand = build_typed_apply(builder, place, FN_CONVERT, TYPE_F32, &operand);
+    return build_typed_apply(builder, place, FN_CONVERT, type, &operand);
 }
 
 static ValueId condition(Builder *builder, Place place, ValueId operand) {
@@ -160,8 +159,8 @@ ValueId build_apply(Builder *builder, Place place, Function function, const Valu
         converted[i] = i < conditions ? condition(builder, place, operands[i])
                                       : build_convert(builder, place, operands[i], type);
     check_divisor(builder, place, function, built(builder, converted[arity - 1]));
-    return apply_typed(builder, place, function, function_has(function, COMPARES) ? TYPE_I32 : type,
-                       converted);
+    return build_typed_apply(builder, place, function, function_has(function, COMPARES) ? TYPE_I32 : type,
+                             converted);
 }
 
 static void need_tile(Builder *builder, Place place, ValueId operand, const char *what) {

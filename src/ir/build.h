@@ -37,6 +37,9 @@ ValueId build_constant(Builder *builder, Place place, Type type, Element constan
 ValueId build_integer(Builder *builder, Place place, int integer);
 ValueId build_convert(Builder *builder, Place place, ValueId operand, Type type);
 ValueId build_apply(Builder *builder, Place place, Function function, const ValueId *operands);
+// The same, of operands that already have the types that the function takes.
+ValueId build_typed_apply(Builder *builder, Place place, Function function, Type type,
+                          const ValueId *operands);
 
 // `function` is FN_ADD, FN_MIN or FN_MAX.
 ValueId build_reduce(Builder *builder, Place place, Opcode opcode, Function function, ValueId operand);

@@ -110,7 +110,13 @@ typedef struct Program {
     VEC(Carry) carries;
     VEC(Value) values;
     VEC(Tuning) tunings;
+    const struct Program *source; // that opt/ made this one from, or NULL
 } Program;
+
+// The program as its file has it. The reference, the predictions and the host's work queues go by that one.
+static inline const Program *program_source(const Program *program) {
+    return program->source ? program->source : program;
+}
 
 static inline const Value *program_value(const Program *program, ValueId value) {
     return &program->values.at[value];

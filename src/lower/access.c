@@ -151,16 +151,11 @@ static TransferId add_transfer(Lowering *l, const Value *value, Node node, Trans
     return node.transfer;
 }
 
-BufferId fetched_buffer(Lowering *l, ValueId v) {
-    if (l->info[v].fetched != NONE)
-        return l->info[v].fetched;
+// `transfer` says where in which buffer it lands.
+void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
     const Value *value = value_at(l, v);
     const Tensor *tensor = tensor_of(l, value);
     bool line = tensor->row_dim == NONE;
-    BufferId buffer = l->info[v].fetched =
-        buffer_add(l, v, value->name, tensor->type, value->rows, value->cols, line);
-    l->kernel->buffers.at[buffer].fetched = true;
-
     Context outer = enter(l, v, 0);
     Node node = {.kind = NODE_FETCH};
     // Threads also fill the buffer's padding, which for a matrix is settled later.
@@ -172,20 +167,13 @@ BufferId fetched_buffer(Lowering *l, ValueId v) {
     bool by_words = line && type_bits(tensor->type) == 32;
     address_tma(l, value, (Window){.width = value->cols}, value->rows, !by_words && can_be_mapped(l, value),
                 &node);
-    TransferId index =
-        add_transfer(l, value, node, (Transfer){.buffer = buffer, .by_words = by_words, .rows = value->rows});
-    Transfer *transfer = &l->kernel->transfers.at[index];
-    transfer->trims = transfer->tma && !line && value->access->end[tensor->row_dim] != NONE;
-    l->kernel->loader_copies |= (transfer->threads && !by_words) || transfer->trims;
+    transfer.by_words = by_words;
+    transfer.rows = value->rows;
+    TransferId index = add_transfer(l, value, node, transfer);
+    Transfer *added = &l->kernel->transfers.at[index];
+    added->trims = added->tma && !line && value->access->end[tensor->row_dim] != NONE;
+    l->kernel->loader_copies |= (added->threads && !by_words) || added->trims;
     l->context = outer;
-    return buffer;
-}
-
-NodeId fetched_window(Lowering *l, ValueId value, Window window, int distance) {
-    BufferId buffer = fetched_buffer(l, value);
-    NodeId row = window_row(l, window);
-    NodeId col = window_col(l, window);
-    return buffer_read(l, buffer, window.transposed ? col : row, window.transposed ? row : col, distance);
 }
 
 // Which threads store which elements of a window: none of its padding, and each element once.
@@ -246,7 +234,7 @@ static bool may_repeat(Lowering *l, const Value *value) {
 static void store_subtile(Lowering *l, ValueId v, Window window) {
     const Value *value = value_at(l, v);
     NodeId stored = window_node(l, value->args[0], window);
-    Node node = {.kind = NODE_STORE, .varies = VARIES_BOTH | VARIES_BY_DATA, .width = window.width};
+    Node node = {.kind = NODE_STORE, .varies = DATA_TILE, .width = window.width};
     NodeId down = window_row_of(l, value, window);
     NodeId across = window_col(l, window);
     NodeId when = owned(l, value, window);

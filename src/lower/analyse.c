@@ -1,19 +1,12 @@
 // Which values matter, and how far out of the loops each can move.
 #include "lower/lowering.h"
 
-// A value moves only to leave a loop: otherwise it would just hold its registers for longer.
-static void hoist(Lowering *l, ValueId v) {
-    const Value *value = value_at(l, v);
-    ValueInfo *info = &l->info[v];
+static bool depends_on_data(const Lowering *l, const Value *value) {
     ValueId operands[MAX_OPERANDS];
-    RegionId earliest = value_first_region(l->program, value);
-    info->loaded = value->tile && (value->opcode == IR_LOAD || value_has(value, READS_CARRY));
-    for (int i = value_operands(l->program, value, operands); i-- > 0;) {
-        earliest = (int)max_of(earliest, l->info[operands[i]].region);
-        info->loaded |= l->info[operands[i]].loaded;
-    }
-    bool leaves = region_level(l->program, earliest) < region_level(l->program, value->region);
-    info->region = leaves ? earliest : (int)max_of(earliest, value->region);
+    bool depends = value->tile && (value->opcode == IR_LOAD || value_has(value, READS_CARRY));
+    for (int i = value_operands(l->program, value, operands); i-- > 0;)
+        depends |= l->info[operands[i]].loaded;
+    return depends;
 }
 
 // Even as packed 8-bit numbers, a larger tile would not fit in an SM's registers or shared memory.
@@ -53,9 +46,10 @@ bool analyse(Lowering *l) {
         info->tails[0] = info->tails[1] = NONE;
         for (int i = 0; i < 4; i++)
             info->shared[i / 2][i % 2] = NONE;
-        hoist(l, v);
+        info->loaded = depends_on_data(l, value);
         if (info->live && !check_size(l, value))
             return false;
     }
+    find_joined_loads(l);
     return check_subtiles(l);
 }

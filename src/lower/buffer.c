@@ -16,12 +16,11 @@ static const char *unique_name(const Lowering *l, const char *stem) {
 }
 
 BufferId buffer_add(Lowering *l, ValueId v, const char *name, Type type, int rows, int cols, bool plain) {
-    const Value *value = value_at(l, v);
     VEC_PUSH(l->arena, &l->extents, (BufferExtent){rows, cols, rows, cols, MAX_PITCH, plain});
     return VEC_PUSH(l->arena, &l->kernel->buffers,
                     (Buffer){.name = unique_name(l, name),
-                             .place = value->place,
-                             .region = l->info[v].region,
+                             .value = v,
+                             .region = value_at(l, v)->region,
                              .layout.type = type,
                              .graph_ring = NONE,
                              .allocation = NONE});
@@ -84,7 +83,7 @@ NodeId buffer_read(Lowering *l, BufferId buffer, NodeId row, NodeId col, int dis
 
 void buffer_write(Lowering *l, BufferId buffer, NodeId node, NodeId row, NodeId col, NodeId when, int width) {
     NodeId share = node_make(l, (Node){.kind = NODE_SHARE,
-                                       .varies = VARIES_BOTH | VARIES_BY_DATA,
+                                       .varies = DATA_TILE,
                                        .width = width,
                                        .buffer = buffer,
                                        .count = 4,

@@ -50,15 +50,33 @@ static bool refuse_shared(Diag *diag, const Kernel *kernel, const Buffer *larges
         return diag_at(diag, kernel->program->place,
                        "storing tiles takes %lld bytes of shared memory, and a block has %d",
                        (long long)bytes, kernel->shared_limit);
-    return diag_at(diag, largest->place,
+    return diag_at(diag, program_value(kernel->program, largest->value)->place,
                    "the tiles need at least %lld bytes of shared memory, and a block has %d; `%s` takes the "
                    "most, %d bytes a copy",
                    (long long)bytes, kernel->shared_limit, largest->name, layout_bytes(&largest->layout));
 }
 
+// Where the largest buffer lies outside the loop and all else fits, completes the machine as if it did not
+// exist.
+static void blame_outside(Lowering *l, const Buffer *largest, int64_t fixed, int64_t rings) {
+    Kernel *kernel = l->kernel;
+    if (!largest || largest->region == kernel_body(kernel))
+        return;
+    int64_t room = kernel->shared_limit - fixed + (int64_t)kernel->teams * slot_bytes(largest);
+    Lowering trial = *l;
+    trial.diag = &(Diag){.arena = l->arena};
+    kernel->graph.machine.memories.at[kernel->target->shared_memory].amount = (int)room;
+    if (rings <= room && kernel->chip->fit_machine(&trial))
+        kernel->outside_misfit = value_at(l, largest->value);
+}
+
 bool fit_machine(Lowering *l) {
     Kernel *kernel = l->kernel;
     const Target *target = kernel->target;
+    if (kernel->graph.ops.count > MAX_OPS || kernel->graph.edges.count > MAX_EDGES)
+        return diag_at(l->diag, pipelined_loop(kernel)->place,
+                       "this loop lowers to %d ops and %d edges, and the solver takes at most %d and %d",
+                       kernel->graph.ops.count, kernel->graph.edges.count, MAX_OPS, MAX_EDGES);
     Machine *machine = &kernel->graph.machine;
     *machine = target->machine;
     machine->groups = l->split->groups + l->split->helper;
@@ -74,13 +92,11 @@ bool fit_machine(Lowering *l) {
     int64_t fixed, rings;
     const Buffer *largest;
     count_shared(kernel, machine->groups, &fixed, &rings, &largest);
-    if (fixed + rings > kernel->shared_limit)
+    if (fixed + rings > kernel->shared_limit) {
+        blame_outside(l, largest, fixed, rings);
         return refuse_shared(l->diag, kernel, largest, fixed + rings);
+    }
     *room = (int)(kernel->shared_limit - fixed);
-    if (kernel->graph.ops.count > MAX_OPS || kernel->graph.edges.count > MAX_EDGES)
-        return diag_at(l->diag, pipelined_loop(kernel)->place,
-                       "this loop lowers to %d ops and %d edges, and the solver takes at most %d and %d",
-                       kernel->graph.ops.count, kernel->graph.edges.count, MAX_OPS, MAX_EDGES);
     return kernel->chip->fit_machine(l);
 }
 

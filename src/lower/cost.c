@@ -251,8 +251,7 @@ Op tensor_core_op(const Lowering *l, Task *task, int shared_rows) {
 }
 
 // How long a ring slot is taken between its release and its next contents' arrival.
-static int fetch_latency(const Kernel *kernel, BufferId buffer) {
-    int bytes = layout_bytes(&kernel->buffers.at[buffer].layout);
+static int fetch_latency(const Kernel *kernel, int bytes) {
     return kernel->target->load_latency + bytes * kernel->target->load_cycles_per_kib / 1024;
 }
 
@@ -265,9 +264,9 @@ Op task_op(const Lowering *l, Task *task) {
     case TASK_WAIT:
         return op_default(task->name, 2 + ring_count(kernel, task) * kernel->target->barrier_arrive);
     case TASK_FETCH: {
-        Op op = op_default(task->name, fetch_latency(kernel, task->buffer));
+        int bytes = fetched_bytes(kernel, task_transfer(kernel, task));
+        Op op = op_default(task->name, fetch_latency(kernel, bytes));
         op.variable_latency = true;
-        int bytes = layout_bytes(&kernel->buffers.at[task->buffer].layout);
         bool multicast = kernel->transfers.at[node_at(kernel, task->node)->transfer].multicast;
         add_traffic(l, &op, kernel->target->shared_bandwidth, bytes);
         add_traffic(l, &op, kernel->target->l2_bandwidth, multicast ? bytes / CLUSTER_BLOCKS : bytes);

@@ -13,7 +13,7 @@ static int elements_of(const Lowering *l, NodeId node) {
 static bool is_single_use_product(const Lowering *l, ValueId value, NodeId node) {
     const Node *product = node_at(l->kernel, node);
     return product->kind == NODE_APPLY && product->function == FN_MUL && product->value == value &&
-           l->info[value].uses == 1 && l->info[value].region == l->context.region;
+           l->info[value].uses == 1 && value_at(l, value)->region == l->context.region;
 }
 
 // Negates whichever factor has fewer elements.
@@ -76,13 +76,15 @@ static bool may_be_one(const Lowering *l, ValueId v) {
 
 // In `where(keep, x * sign, other)` the mask takes over the multiplication, so that the trips which skip the
 // mask skip that too. They are the trips in which it keeps everything and the factor is 1.
-static NodeId absorb_factor(Lowering *l, const Value *where, NodeId index) {
+static NodeId absorb_factor(Lowering *l, const Value *masking, NodeId index) {
     Node mask = *node_at(l->kernel, index);
     if (mask.kind != NODE_MASK || mask.value != l->context.value)
         return index;
     Node kept = *node_at(l->kernel, mask.args[MASK_KEPT]);
-    bool is_branch = kept.value == where->args[1] || kept.value == where->args[2];
-    if (!is_branch || !is_single_use_product(l, kept.value, mask.args[MASK_KEPT]))
+    bool is_operand = false;
+    for (int i = 0; i < MAX_ARGS; i++)
+        is_operand |= kept.value == masking->args[i];
+    if (!is_operand || !is_single_use_product(l, kept.value, mask.args[MASK_KEPT]))
         return index;
     const Value *product = value_at(l, kept.value);
     for (int i = 0; product->function == FN_MUL && i < 2; i++) {
@@ -106,6 +108,11 @@ NodeId elementwise_node(Lowering *l, ValueId v, Window window) {
         bool stays_partial = l->info[v].partial && l->info[operand].partial;
         args[i] = stays_partial ? partial_node(l, operand, window.subtile) : window_node(l, operand, window);
     }
+    NodeId mask = value->type == TYPE_F32 && function_arity(value->function) == 2
+                      ? combining_mask(l, value->function, args[0], args[1], window.width)
+                      : NONE;
+    if (mask != NONE)
+        return absorb_factor(l, value, mask);
     switch (value->function) {
     case FN_ADD:
     case FN_SUB:

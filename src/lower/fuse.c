@@ -1,5 +1,6 @@
 // Decides which nodes are a task's result; the others are fused into the one task that reads them. It also
 // finds the in-place chains: an accumulator, its rescaling and the next MMA share one set of registers.
+#include "base/tunables.h"
 #include "lower/lowering.h"
 
 // In place of a node: several of them.
@@ -125,11 +126,31 @@ static void read_by(NodeId *readers, NodeId node, NodeId reader) {
     readers[node] = readers[node] == NONE || readers[node] == reader ? reader : MANY;
 }
 
+// Whether a node is read from a buffer, or computed from nothing larger than a row or a column and such
+// reads.
+static bool is_streamed(const Kernel *kernel, const Node *node, int depth) {
+    if (node->kind == NODE_READ || (node->varies & DATA_TILE) != DATA_TILE)
+        return true;
+    bool streamed = node->kind == NODE_APPLY && depth < MOST_PATTERN_DEPTH;
+    for (int i = 0; i < node->count; i++)
+        streamed = streamed && is_streamed(kernel, node_at(kernel, node->args[i]), depth + 1);
+    return streamed;
+}
+
+// After the loops, a tile too large to keep is computed by each of its readers, a few columns at a time. Else
+// it would force narrower sub-tiles on the loop.
+static bool is_rematerialised(const Kernel *kernel, const Node *node) {
+    return node->kind == NODE_APPLY && node->region == kernel->program->regions.count - 1 &&
+           thread_elements(kernel, node->varies, node->width) > MOST_COPIED_REGS &&
+           is_streamed(kernel, node, 0);
+}
+
 // A node has a loop of its own if it is a result or a reduction. One that two such loops read, or that is
 // read in another region, is a result.
 static void find_results(Lowering *l, const int *uses) {
     const Kernel *kernel = l->kernel;
     NodeId *readers = NEW(l->arena, int, kernel->nodes.count);
+    bool *in_registers = NEW(l->arena, bool, kernel->nodes.count); // an MMA or a view takes it from there
     for (NodeId n = 0; n < kernel->nodes.count; n++)
         readers[n] = l->carried[n] ? MANY : NONE;
     for (NodeId n = kernel->nodes.count; n-- > 0;) {
@@ -138,7 +159,8 @@ static void find_results(Lowering *l, const int *uses) {
         if (!uses[n])
             continue;
         NodeId loop = readers[n];
-        if (!node_is_recomputed(kernel, node)) {
+        if (!node_is_recomputed(kernel, node) &&
+            (in_registers[n] || loop != MANY || !is_rematerialised(kernel, node))) {
             bool fusable = node->varies && (node->kind == NODE_APPLY || node->kind == NODE_REDUCE);
             bool result = !fusable || loop == MANY || node_at(kernel, loop)->region != node->region;
             l->owner[n] = result ? n : l->owner[loop];
@@ -146,8 +168,10 @@ static void find_results(Lowering *l, const int *uses) {
                 loop = n;
         }
         bool needs_registers = node->kind == NODE_MMA || node->kind == NODE_VIEW;
-        for (int i = 0; i < node->count; i++)
+        for (int i = 0; i < node->count; i++) {
             read_by(readers, node->args[i], needs_registers ? MANY : loop);
+            in_registers[node->args[i]] |= needs_registers;
+        }
     }
 }
 

@@ -39,10 +39,16 @@ typedef struct Product {
 
 typedef enum Axis { AXIS_NONE, AXIS_ROWS, AXIS_COLS } Axis;
 
+// A rectangle of a buffer. A `bottom` or a `right` of 0 stands for the buffer's own edge, past its padding.
+typedef struct Part {
+    int top, left, bottom, right;
+} Part;
+
 // A tile's way between global memory and the block.
 typedef struct Transfer {
     TensorId tensor;
     BufferId buffer;   // that a fetch fills
+    Part part;         // of that buffer
     bool tma, threads; // with both, ARG_TMA_USABLE chooses
     bool trims;        // a TMA fetch that must zero the rows past ARG_TMA_ROWS
     bool by_words;     // a fetch of a line of 32-bit elements, which threads copy without waiting
@@ -64,7 +70,7 @@ typedef struct Phi {
 // tasks, or by MMAs.
 typedef struct Buffer {
     const char *name;
-    Place place;
+    ValueId value; // that it was made for
     RegionId region;
     SharedLayout layout;
     bool fetched;
@@ -214,6 +220,8 @@ typedef struct Kernel {
     bool clustered; // neighbours along `fastest` form clusters
     bool paired;    // and the two blocks of one multiply as one
     Graph graph;
+    // If the lowering failed only for a value outside the loop: that value, and the graph is complete.
+    const Value *outside_misfit;
 } Kernel;
 
 static inline const Loop *pipelined_loop(const Kernel *kernel) {
@@ -290,6 +298,20 @@ static inline const Input *task_input(const Task *task, NodeId node) {
 
 static inline Transfer *task_transfer(const Kernel *kernel, const Task *fetch_or_store) {
     return &kernel->transfers.at[node_at(kernel, fetch_or_store->node)->transfer];
+}
+
+// The layout of what a fetch fills, as if it were a tile by itself. Its panels lie as far apart as the
+// buffer's.
+static inline SharedLayout fetched_layout(const Kernel *kernel, const Transfer *fetch) {
+    SharedLayout layout = kernel->buffers.at[fetch->buffer].layout;
+    layout.rows = (fetch->part.bottom ? fetch->part.bottom : layout.rows) - fetch->part.top;
+    layout.cols = (fetch->part.right ? fetch->part.right : layout.cols) - fetch->part.left;
+    return layout;
+}
+
+static inline int fetched_bytes(const Kernel *kernel, const Transfer *fetch) {
+    SharedLayout layout = fetched_layout(kernel, fetch);
+    return layout_bytes(&layout);
 }
 
 static inline bool task_stages(const Kernel *kernel, const Task *task) {

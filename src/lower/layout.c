@@ -57,7 +57,7 @@ bool prev_reads_ring(const Lowering *l, const Value *value) {
         return false;
     const Carry *carry = &l->program->carries.at[value->carry];
     return carry->loop == l->kernel->loop && value_at(l, carry->value)->opcode == IR_LOAD &&
-           l->info[carry->value].region == kernel_body(l->kernel);
+           value_at(l, carry->value)->region == kernel_body(l->kernel);
 }
 
 // The home of the operand with the most elements, which would cost the most to move.

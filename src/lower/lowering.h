@@ -31,11 +31,11 @@ typedef struct ValueInfo {
     bool live;
     bool loaded; // it depends on a loaded or carried tile
     int uses;
-    RegionId region; // after hoisting
+    bool joins_loads; // it is a concatenation of loads, which all land in one buffer
     RegisterLayout layout;
     RegisterLayout source; // of a reduction or a store: how its operand is cut
     bool partial;          // it is kept as each thread's share of a sum
-    int fetched;           // the buffer of a load, or of a reduction's partial results; or NONE
+    BufferId fetched;      // the buffer of a load, or of a reduction's partial results; or NONE
     VEC(Memo) computed;
     Ints results;          // of an MMA in tensor memory: each sub-tile's buffer, or NONE
     CarryId resident;      // of one that stays there from trip to trip: its carry; else NONE
@@ -80,7 +80,7 @@ typedef struct Lowering {
     int *uses;                            // of each node: its live readers
     bool *carried;                        // of each node: it is a cell's value
     NodeId *chain;                        // of each node: the node whose registers it overwrites, or NONE
-    int *owner;                           // of each node: itself if it is a task's result; NONE if it is dead
+    NodeId *owner;                        // of each node: itself if it is a task's result; NONE if it is dead
     VEC(Edge) register_order, tmem_order; // between tasks: of registers; of tensor memory
 } Lowering;
 
@@ -153,6 +153,7 @@ NodeId window_col(Lowering *l, Window window);
 // elementwise.c
 NodeId elementwise_node(Lowering *l, ValueId value, Window window);
 NodeId mask_node(Lowering *l, NodeId condition, NodeId a, NodeId b, int width); // where(condition, a, b)
+NodeId combining_mask(Lowering *l, Function function, NodeId a, NodeId b, int width); // or NONE
 
 // reduce.c
 NodeId reduce_node(Lowering *l, ValueId value, Window window);
@@ -179,14 +180,19 @@ void settle_layouts(Lowering *l);
 
 // access.c: global memory.
 NodeId element_node(Lowering *l, ValueId value);
+void lower_fetch(Lowering *l, ValueId load, Transfer transfer);
+void lower_store(Lowering *l, ValueId value);
+
+// fetch.c: loads of tiles.
+void find_joined_loads(Lowering *l);
+bool is_fetched_whole(const Lowering *l, ValueId value); // a load, or such a concatenation
 BufferId fetched_buffer(Lowering *l, ValueId value);
 NodeId fetched_window(Lowering *l, ValueId value, Window window, int distance);
-void lower_store(Lowering *l, ValueId value);
 
 // fuse.c, task.c: nodes into tasks.
 void fuse(Lowering *l);
 void make_tasks(Lowering *l);
-int add_saved_copy(Lowering *l, VariableId original);
+VariableId add_saved_copy(Lowering *l, VariableId original);
 
 // mask.c
 void find_mask_tests(Lowering *l);

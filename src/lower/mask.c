@@ -180,26 +180,52 @@ static bool is_fixed(const Lowering *l, NodeId index, int depth) {
     return fixed;
 }
 
-// `where(condition, a, b)`, as a mask if one branch is a tile of data and the other a scalar.
-NodeId mask_node(Lowering *l, NodeId condition, NodeId a, NodeId b, int width) {
-    enum { TILE = VARIES_BOTH | VARIES_BY_DATA };
+// A node that is `kept` where the condition is `wanted`. Elsewhere it is `other`, or with any function but
+// FN_WHERE that function of the two. NONE if no trip could skip it.
+static NodeId make_mask(Lowering *l, Function function, NodeId condition, bool wanted, NodeId kept,
+                        NodeId other, int width) {
     int tests = node_at(l->kernel, condition)->varies;
-    bool keeps_a = node_at(l->kernel, a)->varies == TILE;
-    NodeId kept = keeps_a ? a : b;
-    NodeId other = keeps_a ? b : a;
-    if (!tests || tests & VARIES_BY_DATA || node_at(l->kernel, kept)->varies != TILE ||
+    if (!tests || tests & VARIES_BY_DATA || node_at(l->kernel, kept)->varies != DATA_TILE ||
         node_at(l->kernel, other)->varies || node_at(l->kernel, kept)->type != TYPE_F32)
-        return node_where(l, condition, a, b);
-    NodeId keeps_all = always(l, condition, keeps_a, 0);
+        return NONE;
+    NodeId keeps_all = always(l, condition, wanted, 0);
     if (is_fixed(l, keeps_all, 0))
-        return node_is_true(node_at(l->kernel, keeps_all)) ? kept : node_where(l, condition, a, b);
-    NodeId keep = keeps_a ? condition : node_unary(l, FN_NOT, condition);
+        return node_is_true(node_at(l->kernel, keeps_all)) ? kept : NONE;
+    NodeId keep = wanted ? condition : node_unary(l, FN_NOT, condition);
     return node_make(l, (Node){.kind = NODE_MASK,
+                               .function = function,
                                .type = TYPE_F32,
-                               .varies = TILE,
+                               .varies = DATA_TILE,
                                .width = width,
-                               .count = 4,
+                               .count = MASK_KEEPS_ALL + 1,
                                .args = {kept, other, keep, keeps_all}});
+}
+
+// It is a mask if one branch is a tile of data and the other a scalar.
+NodeId mask_node(Lowering *l, NodeId condition, NodeId a, NodeId b, int width) {
+    bool keeps_a = node_at(l->kernel, a)->varies == DATA_TILE;
+    NodeId mask = make_mask(l, FN_WHERE, condition, keeps_a, keeps_a ? a : b, keeps_a ? b : a, width);
+    return mask != NONE ? mask : node_where(l, condition, a, b);
+}
+
+// Whether the function of any number and this node is that number.
+static bool is_identity(Function function, const Node *node) {
+    if (node->kind != NODE_CONSTANT)
+        return false;
+    return (function == FN_ADD && node->constant.f == 0) || (function == FN_MUL && node->constant.f == 1);
+}
+
+// A sum or a product is a mask if one operand is a `where` that picks 0, or 1, or else a scalar.
+NodeId combining_mask(Lowering *l, Function function, NodeId a, NodeId b, int width) {
+    const NodeId operands[] = {a, b};
+    for (int i = 0; i < 2; i++) {
+        Node choice = *node_at(l->kernel, operands[i]);
+        for (int branch = 1; node_applies(&choice, FN_WHERE) && branch <= 2; branch++)
+            if (is_identity(function, node_at(l->kernel, choice.args[branch])))
+                return make_mask(l, function, choice.args[0], branch == 1, operands[1 - i],
+                                 choice.args[3 - branch], width);
+    }
+    return NONE;
 }
 
 // Whether a node reads a scalar that its own trip computes.

@@ -18,6 +18,7 @@ enum {
     VARIES_BY_COL = 2,
     VARIES_BOTH = VARIES_BY_ROW | VARIES_BY_COL,
     VARIES_BY_DATA = 4, // it depends on a tile's contents, or is too dear to compute twice
+    DATA_TILE = VARIES_BOTH | VARIES_BY_DATA,
 };
 
 typedef enum NodeKind {

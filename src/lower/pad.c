@@ -6,6 +6,8 @@
 // zeros.
 bool load_ends_in_zeros(Lowering *l, ValueId load, bool transposed) {
     const Value *value = value_at(l, load);
+    if (value->opcode != IR_LOAD)
+        return false;
     const Tensor *tensor = &l->program->tensors.at[value->access->tensor];
     int dim = transposed ? tensor->row_dim : tensor->col_dim;
     NodeId origin = scalar_node(l, value->access->index[dim]);

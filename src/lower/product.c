@@ -13,7 +13,7 @@ typedef struct Piece {
 
 // Looks through transposes, slices and concatenations.
 static Piece underlying(const Lowering *l, Piece piece) {
-    while (value_has(value_at(l, piece.value), IS_VIEW)) {
+    while (value_has(value_at(l, piece.value), IS_VIEW) && !l->info[piece.value].joins_loads) {
         Window moved = piece.window;
         ValueId operand = view_step(l, piece.value, &moved, piece.rows, piece.step);
         if (operand == NONE)
@@ -54,7 +54,8 @@ static Operand in_buffer(Lowering *l, Piece piece, BufferId buffer, bool k_major
 
 static bool is_loaded(const Lowering *l, Piece base) {
     const Value *value = value_at(l, base.value);
-    return value->opcode == IR_LOAD && is_matrix(value) && is_describable(l, base, !base.window.transposed);
+    return is_fetched_whole(l, base.value) && is_matrix(value) &&
+           is_describable(l, base, !base.window.transposed);
 }
 
 static Operand shared_operand(Lowering *l, Piece piece) {

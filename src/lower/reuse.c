@@ -37,7 +37,7 @@ static int shared_bytes(const Lowering *l, const bool *depends, const bool *othe
     VEC_EACH (task, &l->kernel->tasks)
         if (as_loop_fetch(l, task) && !depends[loaded_value(l, task)] &&
             (!other || other[loaded_value(l, task)]))
-            bytes += layout_bytes(&l->kernel->buffers.at[task->buffer].layout);
+            bytes += fetched_bytes(l->kernel, task_transfer(l->kernel, task));
     return bytes;
 }
 
@@ -62,9 +62,8 @@ static void choose_multicasts(Lowering *l, const bool *depends) {
         if (!as_loop_fetch(l, task) || depends[loaded_value(l, task)])
             continue;
         Transfer *transfer = &kernel->transfers.at[node_at(kernel, task->node)->transfer];
-        transfer->multicast =
-            transfer->tma && !transfer->threads && !transfer->trims &&
-            kernel->buffers.at[task->buffer].layout.rows % (CLUSTER_BLOCKS * SWIZZLE_ROWS) == 0;
+        transfer->multicast = transfer->tma && !transfer->threads && !transfer->trims &&
+                              fetched_layout(kernel, transfer).rows % (CLUSTER_BLOCKS * SWIZZLE_ROWS) == 0;
         kernel->clustered |= transfer->multicast;
     }
 }

@@ -176,7 +176,7 @@ void make_tasks(Lowering *l) {
 }
 
 // Adds a variable that keeps a copy of a carried one, and that may exist several times over.
-int add_saved_copy(Lowering *l, VariableId original) {
+VariableId add_saved_copy(Lowering *l, VariableId original) {
     Kernel *kernel = l->kernel;
     Variable variable = kernel->variables.at[original];
     Task writer = kernel->tasks.at[variable.writer];

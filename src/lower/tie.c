@@ -40,12 +40,16 @@ static bool is_resident(const Kernel *kernel, VariableId index) {
     int body = kernel_body(kernel), written = kernel->tasks.at[variable->writer].region;
     if (written == body)
         return false;
-    if (variable->loop != NONE)
+    // An outer loop's value is dead between its last reader and the writer that comes after the inner loop.
+    if (variable->loop != NONE && written < body)
         return true;
-    VEC_EACH (task, &kernel->tasks)
-        VEC_EACH (input, &task->variables)
-            if (input->from == index && written < body && task->region >= body)
+    VEC_EACH (task, &kernel->tasks) {
+        VEC_EACH (input, &task->variables) {
+            bool is_from_before = written < body || input->distance > 0;
+            if (input->from == index && (input->distance > 1 || (is_from_before && task->region >= body)))
                 return true;
+        }
+    }
     return false;
 }
 

@@ -5,7 +5,7 @@
 // Returns the context to restore.
 Context enter(Lowering *l, ValueId value, int subtile) {
     Context outer = l->context;
-    l->context = (Context){value, l->info[value].region, subtile};
+    l->context = (Context){value, value_at(l, value)->region, subtile};
     return outer;
 }
 
@@ -129,7 +129,7 @@ static bool stays_shared(const Lowering *l, ValueId v) {
     const Value *value = value_at(l, v);
     RegionId body = kernel_body(l->kernel);
     bool widens = value->opcode == IR_APPLY && value->function == FN_CONVERT && value->type == TYPE_F32;
-    return l->split->share_invariants && l->context.region == body && l->info[v].region < body &&
+    return l->split->share_invariants && l->context.region == body && value_at(l, v)->region < body &&
            l->info[v].loaded && is_matrix(value) && value->opcode != IR_LOAD && !widens;
 }
 
@@ -249,6 +249,8 @@ NodeId window_node(Lowering *l, ValueId v, Window window) {
     if (!value->tile)
         return scalar_node(l, v);
     window = window_clipped(value, window);
+    if (l->info[v].joins_loads)
+        return fetched_window(l, v, window, 0);
     if (value_has(value, IS_VIEW))
         return view_node(l, v, window);
     if (!in_own_registers(l, v, window))

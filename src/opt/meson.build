@@ -1,1 +1,2 @@
-sources += files('opt.c', 'range.c')
+sources += files('cse.c', 'hoist.c', 'masks.c', 'nests.c', 'opt.c', 'range.c', 'rewrite.c', 'simplify.c',
+  'stores.c', 'sums.c', 'transposes.c')

@@ -1,20 +1,51 @@
-#include "opt/opt.h"
-
+// The passes that give a program its canonical form, in order. The verifier runs after each.
 #include "ir/print.h"
 #include "ir/verify.h"
+#include "opt/rewrite.h"
 
-static const PassName PARSE = {"parse", "the kernel file, typed"};
-
-const PassName *opt_pass(int index) {
-    return index ? NULL : &PARSE;
+// Each pass may leave work for these three.
+static void clean_up(Rewriter *r) {
+    hoist(r);
+    share_common_values(r);
+    simplify(r);
 }
 
-const Program *optimise(Arena *arena, const Program *program, OptOptions options, Dump dump) {
-    (void)options;
-    const char *fault = program_fault(arena, program);
-    if (fault)
-        invariant_broken(arena, "after the pass %s, %s", PARSE.name, fault);
-    if (dump_wants(dump, PARSE.name))
-        program_print(dump.out, program);
+static const struct {
+    PassName name;
+    void (*run)(Rewriter *);
+} PASSES[] = {
+    {{"parse", "the kernel file, typed"}, NULL},
+    {{"dce", "without the values that no store depends on"}, compact},
+    {{"hoist", "with invariant values outside their loops"}, hoist},
+    {{"cse", "with equal values and loads shared"}, share_common_values},
+    {{"simplify", "without identities such as x * 1"}, simplify},
+    {{"transposes", "without the transposes that cancel"}, cancel_transposes},
+    {{"sums", "with accumulators inside their MMAs, and biases outside"}, place_addends},
+    {{"masks", "with each mask in a form that trips can skip"}, normalise_masks},
+    {{"nests", "with one loop for a nest that only accumulates"}, collapse_nests},
+    {{"stores", "with a store for each part of a concatenation"}, split_stores},
+    {{"clean", "the canonical form, which the lowering takes"}, clean_up},
+};
+
+const PassName *opt_pass(int index) {
+    return index < COUNT_OF(PASSES) ? &PASSES[index].name : NULL;
+}
+
+const Program *optimise(Arena *arena, const Program *source, OptOptions options, Dump dump) {
+    Program *program = arena_copy(arena, source, sizeof *source);
+    program->source = source;
+    Diag mistyped = {.arena = arena};
+    Rewriter r = {.builder = {.arena = arena, .diag = &mistyped, .program = program},
+                  .program = program,
+                  .options = options};
+    for (int i = 0; i < COUNT_OF(PASSES); i++) {
+        if (PASSES[i].run)
+            PASSES[i].run(&r);
+        const char *fault = program_fault(arena, program);
+        if (fault)
+            invariant_broken(arena, "after the pass %s, %s", PASSES[i].name.name, fault);
+        if (dump_wants(dump, PASSES[i].name.name))
+            program_print(dump.out, program);
+    }
     return program;
 }

@@ -6,11 +6,13 @@
 #include "ir/program.h"
 
 typedef struct OptOptions {
+    int mma_rows;         // an MMA's rows are padded to a multiple of this
     bool keeps_byte_sums; // sums of 8-bit products stay inside or outside their MMA, as they are written
 } OptOptions;
 
-// Gives a program of the same meaning, with the same tensors, sizes, scalars and grid.
-const Program *optimise(Arena *arena, const Program *program, OptOptions options, Dump dump);
+// Gives a program of the same meaning, with the same tensors, sizes, scalars and grid. Sums of floats may be
+// made in another order.
+const Program *optimise(Arena *arena, const Program *source, OptOptions options, Dump dump);
 
 const PassName *opt_pass(int index); // NULL past the last
 

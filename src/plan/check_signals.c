@@ -15,8 +15,8 @@ typedef struct Walk {
 
 static bool is_filled_by_tma(const Kernel *kernel, BufferId buffer) {
     VEC_EACH (task, &kernel->tasks)
-        if (task->kind == TASK_FETCH && task->buffer == buffer)
-            return task_transfer(kernel, task)->tma;
+        if (task->kind == TASK_FETCH && task->buffer == buffer && task_transfer(kernel, task)->tma)
+            return true;
     return false;
 }
 

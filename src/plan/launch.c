@@ -8,8 +8,8 @@ _Static_assert((int)VIEW_OUTSIDE == TMA_OUTSIDE, "the lowering's coordinate lies
 
 static LaunchMap map_of(const Kernel *kernel, const Transfer *transfer) {
     const Tensor *tensor = &kernel->program->tensors.at[transfer->tensor];
-    const SharedLayout *layout =
-        transfer->buffer == NONE ? &transfer->staging : &kernel->buffers.at[transfer->buffer].layout;
+    SharedLayout tile = transfer->buffer == NONE ? transfer->staging : fetched_layout(kernel, transfer);
+    const SharedLayout *layout = &tile;
     LaunchMap map = {.tensor = transfer->tensor, .swizzle = layout->swizzled ? layout->pitch : 0};
     for (int d = 0; d < tensor->rank; d++)
         map.box[d] =

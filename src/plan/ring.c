@@ -94,11 +94,13 @@ static void add_buffer(Planner *p, const Task *writer) {
     p->plan->ring_of_buffer[writer->buffer] = c;
     ring->name = ring->name ? arena_printf(p->arena, "%s+%s", ring->name, buffer->name) : buffer->name;
     ring->slot_bytes += layout_bytes(&buffer->layout);
-    if (writer->kind == TASK_FETCH) {
-        ring->multicast |= task_transfer(kernel, writer)->multicast;
-        if (task_transfer(kernel, writer)->trims)
-            ring->trim_barrier = 0;
-    }
+}
+
+static void add_fetch(const Planner *p, const Task *fetch) {
+    RingBuffer *ring = &p->plan->rings.at[p->plan->ring_of_buffer[fetch->buffer]];
+    ring->multicast |= task_transfer(p->kernel, fetch)->multicast;
+    if (task_transfer(p->kernel, fetch)->trims)
+        ring->trim_barrier = 0; // allocate_shared gives it an address
 }
 
 // depth = the most, over the edges that cross, of ceil((start[to] + distance * ii + max(hold, 1) -
@@ -147,6 +149,8 @@ void add_rings(Planner *p) {
             add_buffer(p, task);
         else if (task->op != NONE && task->variable != NONE)
             add_variable_ring(p, task);
+        if (task->kind == TASK_FETCH)
+            add_fetch(p, task);
     }
     for (RingId c = 0; c < p->plan->rings.count; c++)
         count_arrivals(p, c);

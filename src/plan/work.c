@@ -10,14 +10,15 @@ static void add_parameter(Arena *arena, Plan *plan, ParameterKind kind) {
 
 static void time_transfers(const Kernel *kernel, Work *work) {
     const Target *target = kernel->target;
+    const Program *program = program_source(kernel->program);
     int64_t bits[MAX_LOOPS + 1] = {0};
-    VEC_EACH (value, &kernel->program->values) {
-        const Tensor *tensor = value->access ? &kernel->program->tensors.at[value->access->tensor] : NULL;
+    VEC_EACH (value, &program->values) {
+        const Tensor *tensor = value->access ? &program->tensors.at[value->access->tensor] : NULL;
         if (tensor && value->tile)
-            bits[region_level(kernel->program, value->region)] +=
+            bits[region_level(program, value->region)] +=
                 (int64_t)value->rows * value->cols * type_bits(tensor->type);
     }
-    for (int level = 0; target && level <= kernel_depth(kernel); level++) {
+    for (int level = 0; target && level <= MAX_LOOPS; level++) {
         int64_t rate = target->machine.bandwidth.at[target->l2_bandwidth].amount;
         work->moving[level] = (uint32_t)min_of(ceil_div(bits[level], 8 * rate), MAX_CYCLES);
     }
@@ -28,7 +29,7 @@ static void use_queues(Arena *arena, const WorkChoice *choice, Plan *plan) {
     work->devices = (int)max_of(choice->devices, 1);
     work->ii = (uint32_t)min_of(plan->schedule->ii, MAX_CYCLES);
     work->stages = (int)max_of(plan->schedule->stages, 1);
-    find_host_values(arena, plan->kernel->program, work);
+    find_host_values(arena, program_source(plan->kernel->program), work);
     time_transfers(plan->kernel, work);
     add_parameter(arena, plan, PARAMETER_WORKSPACE);
 }
@@ -63,7 +64,7 @@ bool distribute_work(Planner *p) {
                    .mailbox = (int)round_up(plan->launch.shared_bytes, MAILBOX_ALIGNMENT),
                    .devices = 1,
                    .tables = NEW(arena, bool, kernel->program->tensors.count)};
-    bool varied = trips_vary(arena, kernel->program);
+    bool varied = trips_vary(arena, program_source(kernel->program));
     bool fits = work->mailbox + MAILBOX_BYTES <= kernel->shared_limit;
     if (work->tiles == TILES_BY_TRIPS)
         work->tiles = varied && fits ? TILES_STEAL : TILES_STATIC;

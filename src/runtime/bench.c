@@ -23,7 +23,7 @@ static double intervals_of(const Plan *plan, const Trips *trips) {
 // The census has each work tile's trips. Whether by plan or by stealing, a work tile goes to the block that
 // is free first: the longest first, or in the kernel's order.
 static double balanced_intervals(Arena *arena, const Plan *plan, const Census *census, int sms) {
-    const Program *program = plan->kernel->program;
+    const Program *program = program_source(plan->kernel->program);
     const int *extents = walk_extents(arena, program, &(Launch){0});
     size_t count = (size_t)census->work_tiles;
     uint64_t *items = NEW(arena, uint64_t, 2 * count), longest = 0;
@@ -123,7 +123,7 @@ static bool validate_and_time(Arena *arena, Diag *diag, const Plan *plan, Binary
 }
 
 bool bench_predict(Diag *diag, const Plan *plan, const BenchOptions *options, Speed *speed) {
-    const Program *program = plan->kernel->program;
+    const Program *program = program_source(plan->kernel->program);
     const RunOptions *run = &options->run;
     int sms = plan->kernel->target->sms;
     sms = run->sm_count > 0 ? (int)min_of(sms, run->sm_count) : sms;

@@ -18,18 +18,19 @@ struct Task;
 struct Window;
 
 typedef struct Chip {
-    const char *name;                 // as a machine file's `target` has it
-    const char *arch;                 // as NVRTC has it
-    int capability;                   // the compute capability, times ten
-    const char *mma;                  // the instruction's name
-    int most_rows;                    // of an MMA, and so of a sub-tile
-    int probe_cols;                   // of the MMA that calibration times
-    int tensor_columns;               // of tensor memory; 0 if there is none
-    int extremum_operands;            // of one minimum or maximum
-    bool transposes_bytes;            // an 8-bit operand may have K run down its rows
-    bool pairs_floats;                // one instruction can add or multiply two f32
-    bool has_launch_control;          // a block can cancel the launch of another, and take its work
-    uint64_t descriptor_bits;         // that every matrix descriptor has
+    const char *name;         // as a machine file's `target` has it
+    const char *arch;         // as NVRTC has it
+    int capability;           // the compute capability, times ten
+    const char *mma;          // the instruction's name
+    int most_rows;            // of an MMA, and so of a sub-tile
+    int probe_cols;           // of the MMA that calibration times
+    int tensor_columns;       // of tensor memory; 0 if there is none
+    int extremum_operands;    // of one minimum or maximum
+    bool transposes_bytes;    // an 8-bit operand may have K run down its rows
+    bool truncates_byte_sums; // an MMA of 8-bit operands accumulates with far fewer bits than an f32 has
+    bool pairs_floats;        // one instruction can add or multiply two f32
+    bool has_launch_control;  // a block can cancel the launch of another, and take its work
+    uint64_t descriptor_bits; // that every matrix descriptor has
     const char *const *wrapper_files; // its own .cuh files, up to a NULL
 
     // Optional: reads what only this chip's machine files have.

@@ -20,13 +20,17 @@ int layout_panel_cols(const SharedLayout *layout) {
     return layout->pitch * 8 / type_bits(layout->type);
 }
 
+int layout_panels(const SharedLayout *layout) {
+    return layout->cols / layout_panel_cols(layout);
+}
+
 // The swizzle pattern repeats every eight rows, and starts at an address that is a multiple of that.
 int layout_alignment(const SharedLayout *layout) {
     return layout->swizzled ? layout->pitch * SWIZZLE_ROWS : MAX_PITCH;
 }
 
 int layout_bytes(const SharedLayout *layout) {
-    return layout->cols / layout_panel_cols(layout) * layout->rows * layout->pitch;
+    return layout_panels(layout) * layout->rows * layout->pitch;
 }
 
 int layout_box_rows(const SharedLayout *layout, int pieces) {

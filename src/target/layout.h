@@ -20,6 +20,7 @@ SharedLayout layout_swizzled(Type type, int rows, int cols, int pitch_limit);
 SharedLayout layout_plain(Type type, int rows, int cols);
 
 int layout_panel_cols(const SharedLayout *layout);
+int layout_panels(const SharedLayout *layout);
 int layout_alignment(const SharedLayout *layout);
 int layout_bytes(const SharedLayout *layout);
 // Of each TMA box, where the rows are first cut into `pieces`. A box is one panel wide.

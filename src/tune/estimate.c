@@ -66,7 +66,7 @@ static bool overlaps_work_tiles(const Plan *plan) {
 }
 
 static double outside_cycles(const Plan *plan, const Census *census, const Prediction *loop) {
-    const Program *program = plan->kernel->program;
+    const Program *program = program_source(plan->kernel->program);
     double each = 0, rounds = ceil(loop->waves);
     VEC_EACH (value, &program->values) {
         int level = region_level(program, value->region);
@@ -109,7 +109,7 @@ static void describe_schedule(Arena *arena, const Plan *plan, Figures *figures) 
 }
 
 bool estimate(Diag *diag, const Plan *plan, const BenchOptions *options, Figures *figures) {
-    const Program *program = plan->kernel->program;
+    const Program *program = program_source(plan->kernel->program);
     const RunOptions *run = &options->run;
     Speed speed;
     Census census;

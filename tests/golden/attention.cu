@@ -512,7 +512,12 @@ template <class T, int N> TWILL_DEVICE void send(unsigned char *slot, const T (&
 // Panels of ROWS rows of PITCH bytes. Swizzled, each row's 16-byte pieces are permuted as TMA and wgmma do it.
 template <class T, int ROWS, int PITCH, bool SWIZZLED> struct Tile {
     using Type = T;
-    static constexpr int rows = ROWS, pitch = PITCH;
+    static constexpr int rows = ROWS, pitch = PITCH, panel_bytes = ROWS * PITCH;
+
+    // Where the rows from y on and the columns from x on begin, for TMA or an MMA, which swizzle by themselves.
+    static TWILL_DEVICE constexpr int start(int y, int x) {
+        return x * T::bits / 8 / PITCH * panel_bytes + y * PITCH + x * T::bits / 8 % PITCH;
+    }
 
     static TWILL_DEVICE unsigned offset(unsigned y, unsigned x) {
         unsigned byte = x * T::bits / 8, flip = SWIZZLED ? y * PITCH / 8 & (PITCH - 16) : 0;
@@ -1177,7 +1182,7 @@ static TWILL_DEVICE void attention_body(
                     if (tw::elect()) {
                         tw::expect_bytes(q_ring.full(tiles_done), 32768);
                         tw::tma_load(q_ring.slot(tiles_done), Q_map, {0, t1, h, t0}, q_ring.full(tiles_done));
-                        tw::tma_load(q_ring.slot(tiles_done) + 16384, Q_map, {64, t1, h, t0}, q_ring.full(tiles_done));
+                        tw::tma_load(q_ring.slot(tiles_done) + q_tile::start(0, 64), Q_map, {64, t1, h, t0}, q_ring.full(tiles_done));
                     }
                 } else {
                     const int t2 = (B > 0 && H > 0) && SQ > 0 ? b : 2147418112;
@@ -1196,13 +1201,13 @@ static TWILL_DEVICE void attention_body(
                             tw::expect_bytes(k_ring.full(use), 32768);
                             if (cluster.size > 1) {
                                 const int half = cluster.rank * 64;
-                                tw::tma_multicast(k_ring.slot(use) + half * 128, K_map, {0, t5 + half, h, t4}, k_ring.full(use));
-                                tw::tma_multicast(k_ring.slot(use) + 16384 + half * 128, K_map, {64, t5 + half, h, t4}, k_ring.full(use));
+                                tw::tma_multicast(k_ring.slot(use) + half * k_tile::pitch, K_map, {0, t5 + half, h, t4}, k_ring.full(use));
+                                tw::tma_multicast(k_ring.slot(use) + k_tile::start(0, 64) + half * k_tile::pitch, K_map, {64, t5 + half, h, t4}, k_ring.full(use));
                             } else {
                                 tw::tma_load(k_ring.slot(use), K_map, {0, t5, h, t4}, k_ring.full(use));
-                                tw::tma_load(k_ring.slot(use) + 8192, K_map, {0, t5 + 64, h, t4}, k_ring.full(use));
-                                tw::tma_load(k_ring.slot(use) + 16384, K_map, {64, t5, h, t4}, k_ring.full(use));
-                                tw::tma_load(k_ring.slot(use) + 24576, K_map, {64, t5 + 64, h, t4}, k_ring.full(use));
+                                tw::tma_load(k_ring.slot(use) + k_tile::start(64, 0), K_map, {0, t5 + 64, h, t4}, k_ring.full(use));
+                                tw::tma_load(k_ring.slot(use) + k_tile::start(0, 64), K_map, {64, t5, h, t4}, k_ring.full(use));
+                                tw::tma_load(k_ring.slot(use) + k_tile::start(64, 64), K_map, {64, t5 + 64, h, t4}, k_ring.full(use));
                             }
                         }
                     } else {
@@ -1222,13 +1227,13 @@ static TWILL_DEVICE void attention_body(
                             tw::expect_bytes(v_ring.full(use), 32768);
                             if (cluster.size > 1) {
                                 const int half = cluster.rank * 64;
-                                tw::tma_multicast(v_ring.slot(use) + half * 128, V_map, {0, t5 + half, h, t4}, v_ring.full(use));
-                                tw::tma_multicast(v_ring.slot(use) + 16384 + half * 128, V_map, {64, t5 + half, h, t4}, v_ring.full(use));
+                                tw::tma_multicast(v_ring.slot(use) + half * v_tile::pitch, V_map, {0, t5 + half, h, t4}, v_ring.full(use));
+                                tw::tma_multicast(v_ring.slot(use) + v_tile::start(0, 64) + half * v_tile::pitch, V_map, {64, t5 + half, h, t4}, v_ring.full(use));
                             } else {
                                 tw::tma_load(v_ring.slot(use), V_map, {0, t5, h, t4}, v_ring.full(use));
-                                tw::tma_load(v_ring.slot(use) + 8192, V_map, {0, t5 + 64, h, t4}, v_ring.full(use));
-                                tw::tma_load(v_ring.slot(use) + 16384, V_map, {64, t5, h, t4}, v_ring.full(use));
-                                tw::tma_load(v_ring.slot(use) + 24576, V_map, {64, t5 + 64, h, t4}, v_ring.full(use));
+                                tw::tma_load(v_ring.slot(use) + v_tile::start(64, 0), V_map, {0, t5 + 64, h, t4}, v_ring.full(use));
+                                tw::tma_load(v_ring.slot(use) + v_tile::start(0, 64), V_map, {64, t5, h, t4}, v_ring.full(use));
+                                tw::tma_load(v_ring.slot(use) + v_tile::start(64, 64), V_map, {64, t5 + 64, h, t4}, v_ring.full(use));
                             }
                         }
                     } else {

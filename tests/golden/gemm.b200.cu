@@ -390,7 +390,12 @@ template <class T, int N> TWILL_DEVICE void send(unsigned char *slot, const T (&
 // Panels of ROWS rows of PITCH bytes. Swizzled, each row's 16-byte pieces are permuted as TMA and wgmma do it.
 template <class T, int ROWS, int PITCH, bool SWIZZLED> struct Tile {
     using Type = T;
-    static constexpr int rows = ROWS, pitch = PITCH;
+    static constexpr int rows = ROWS, pitch = PITCH, panel_bytes = ROWS * PITCH;
+
+    // Where the rows from y on and the columns from x on begin, for TMA or an MMA, which swizzle by themselves.
+    static TWILL_DEVICE constexpr int start(int y, int x) {
+        return x * T::bits / 8 / PITCH * panel_bytes + y * PITCH + x * T::bits / 8 % PITCH;
+    }
 
     static TWILL_DEVICE unsigned offset(unsigned y, unsigned x) {
         unsigned byte = x * T::bits / 8, flip = SWIZZLED ? y * PITCH / 8 & (PITCH - 16) : 0;

@@ -417,7 +417,12 @@ template <class T, int N> TWILL_DEVICE void send(unsigned char *slot, const T (&
 // Panels of ROWS rows of PITCH bytes. Swizzled, each row's 16-byte pieces are permuted as TMA and wgmma do it.
 template <class T, int ROWS, int PITCH, bool SWIZZLED> struct Tile {
     using Type = T;
-    static constexpr int rows = ROWS, pitch = PITCH;
+    static constexpr int rows = ROWS, pitch = PITCH, panel_bytes = ROWS * PITCH;
+
+    // Where the rows from y on and the columns from x on begin, for TMA or an MMA, which swizzle by themselves.
+    static TWILL_DEVICE constexpr int start(int y, int x) {
+        return x * T::bits / 8 / PITCH * panel_bytes + y * PITCH + x * T::bits / 8 % PITCH;
+    }
 
     static TWILL_DEVICE unsigned offset(unsigned y, unsigned x) {
         unsigned byte = x * T::bits / 8, flip = SWIZZLED ? y * PITCH / 8 & (PITCH - 16) : 0;
@@ -890,10 +895,10 @@ static TWILL_DEVICE void gemm_body(
                             tw::expect_bytes(a_b_ring.full(use), 32768);
                             if (cluster.size > 1) {
                                 const int half = cluster.rank * 128;
-                                tw::tma_multicast(a_b_ring.slot(use) + 16384 + half * 128, B_map, {t1, t0 + half}, a_b_ring.full(use));
+                                tw::tma_multicast(a_b_ring.slot(use) + 16384 + half * b_tile::pitch, B_map, {t1, t0 + half}, a_b_ring.full(use));
                             } else {
                                 tw::tma_load(a_b_ring.slot(use) + 16384, B_map, {t1, t0}, a_b_ring.full(use));
-                                tw::tma_load(a_b_ring.slot(use) + 16384 + 16384, B_map, {t1, t0 + 128}, a_b_ring.full(use));
+                                tw::tma_load(a_b_ring.slot(use) + 16384 + b_tile::start(128, 0), B_map, {t1, t0 + 128}, a_b_ring.full(use));
                             }
                         }
                     } else {

@@ -433,7 +433,12 @@ template <class T, int N> TWILL_DEVICE void send(unsigned char *slot, const T (&
 // Panels of ROWS rows of PITCH bytes. Swizzled, each row's 16-byte pieces are permuted as TMA and wgmma do it.
 template <class T, int ROWS, int PITCH, bool SWIZZLED> struct Tile {
     using Type = T;
-    static constexpr int rows = ROWS, pitch = PITCH;
+    static constexpr int rows = ROWS, pitch = PITCH, panel_bytes = ROWS * PITCH;
+
+    // Where the rows from y on and the columns from x on begin, for TMA or an MMA, which swizzle by themselves.
+    static TWILL_DEVICE constexpr int start(int y, int x) {
+        return x * T::bits / 8 / PITCH * panel_bytes + y * PITCH + x * T::bits / 8 % PITCH;
+    }
 
     static TWILL_DEVICE unsigned offset(unsigned y, unsigned x) {
         unsigned byte = x * T::bits / 8, flip = SWIZZLED ? y * PITCH / 8 & (PITCH - 16) : 0;
@@ -951,13 +956,13 @@ static TWILL_DEVICE void swiglu_body(
                             tw::expect_bytes(gate_ring.full(use), 16384);
                             if (cluster.size > 1) {
                                 const int half = cluster.rank * 32;
-                                tw::tma_multicast(gate_ring.slot(use) + half * 128, G_map, {t1, t0 + half}, gate_ring.full(use));
-                                tw::tma_multicast(gate_ring.slot(use) + 8192 + half * 128, G_map, {t1 + 64, t0 + half}, gate_ring.full(use));
+                                tw::tma_multicast(gate_ring.slot(use) + half * gate_tile::pitch, G_map, {t1, t0 + half}, gate_ring.full(use));
+                                tw::tma_multicast(gate_ring.slot(use) + gate_tile::start(0, 64) + half * gate_tile::pitch, G_map, {t1 + 64, t0 + half}, gate_ring.full(use));
                             } else {
                                 tw::tma_load(gate_ring.slot(use), G_map, {t1, t0}, gate_ring.full(use));
-                                tw::tma_load(gate_ring.slot(use) + 4096, G_map, {t1, t0 + 32}, gate_ring.full(use));
-                                tw::tma_load(gate_ring.slot(use) + 8192, G_map, {t1 + 64, t0}, gate_ring.full(use));
-                                tw::tma_load(gate_ring.slot(use) + 12288, G_map, {t1 + 64, t0 + 32}, gate_ring.full(use));
+                                tw::tma_load(gate_ring.slot(use) + gate_tile::start(32, 0), G_map, {t1, t0 + 32}, gate_ring.full(use));
+                                tw::tma_load(gate_ring.slot(use) + gate_tile::start(0, 64), G_map, {t1 + 64, t0}, gate_ring.full(use));
+                                tw::tma_load(gate_ring.slot(use) + gate_tile::start(32, 64), G_map, {t1 + 64, t0 + 32}, gate_ring.full(use));
                             }
                         }
                     } else {
@@ -977,13 +982,13 @@ static TWILL_DEVICE void swiglu_body(
                             tw::expect_bytes(up_ring.full(use), 16384);
                             if (cluster.size > 1) {
                                 const int half = cluster.rank * 32;
-                                tw::tma_multicast(up_ring.slot(use) + half * 128, U_map, {t1, t0 + half}, up_ring.full(use));
-                                tw::tma_multicast(up_ring.slot(use) + 8192 + half * 128, U_map, {t1 + 64, t0 + half}, up_ring.full(use));
+                                tw::tma_multicast(up_ring.slot(use) + half * up_tile::pitch, U_map, {t1, t0 + half}, up_ring.full(use));
+                                tw::tma_multicast(up_ring.slot(use) + up_tile::start(0, 64) + half * up_tile::pitch, U_map, {t1 + 64, t0 + half}, up_ring.full(use));
                             } else {
                                 tw::tma_load(up_ring.slot(use), U_map, {t1, t0}, up_ring.full(use));
-                                tw::tma_load(up_ring.slot(use) + 4096, U_map, {t1, t0 + 32}, up_ring.full(use));
-                                tw::tma_load(up_ring.slot(use) + 8192, U_map, {t1 + 64, t0}, up_ring.full(use));
-                                tw::tma_load(up_ring.slot(use) + 12288, U_map, {t1 + 64, t0 + 32}, up_ring.full(use));
+                                tw::tma_load(up_ring.slot(use) + up_tile::start(32, 0), U_map, {t1, t0 + 32}, up_ring.full(use));
+                                tw::tma_load(up_ring.slot(use) + up_tile::start(0, 64), U_map, {t1 + 64, t0}, up_ring.full(use));
+                                tw::tma_load(up_ring.slot(use) + up_tile::start(32, 64), U_map, {t1 + 64, t0 + 32}, up_ring.full(use));
                             }
                         }
                     } else {

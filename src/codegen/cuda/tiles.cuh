@@ -4,7 +4,12 @@
 // Panels of ROWS rows of PITCH bytes. Swizzled, each row's 16-byte pieces are permuted as TMA and wgmma do it.
 template <class T, int ROWS, int PITCH, bool SWIZZLED> struct Tile {
     using Type = T;
-    static constexpr int rows = ROWS, pitch = PITCH;
+    static constexpr int rows = ROWS, pitch = PITCH, panel_bytes = ROWS * PITCH;
+
+    // Where the rows from y on and the columns from x on begin, for TMA or an MMA, which swizzle by themselves.
+    static TWILL_DEVICE constexpr int start(int y, int x) {
+        return x * T::bits / 8 / PITCH * panel_bytes + y * PITCH + x * T::bits / 8 % PITCH;
+    }
 
     static TWILL_DEVICE unsigned offset(unsigned y, unsigned x) {
         unsigned byte = x * T::bits / 8, flip = SWIZZLED ? y * PITCH / 8 & (PITCH - 16) : 0;
@@ -22,6 +27,12 @@ template <class T, int ROWS, int PITCH, bool SWIZZLED> struct Tile {
     template <class Value> static TWILL_DEVICE void write(unsigned char *tile, int y, int x, Value value) {
         *reinterpret_cast<typename T::Stored *>(tile + offset(y, x)) = T::encode(value);
     }
+};
+
+//- Rows
+// The first ROWS rows of a tile.
+template <class Layout, int ROWS> struct Rows : Layout {
+    static constexpr int rows = ROWS;
 };
 
 //- read_pair
@@ -248,8 +259,7 @@ TWILL_DEVICE void copy_words(unsigned char *line, const void *array, Barrier *fu
 
 //- zero_rows
 template <class Layout, int PANELS> TWILL_DEVICE void zero_rows(unsigned char *tile, int first) {
-    constexpr int PANEL_BYTES = Layout::rows * Layout::pitch;
-    for (int byte = (first > 0 ? first : 0) * Layout::pitch + lane() * 16; byte < PANEL_BYTES; byte += 32 * 16)
+    for (int byte = (first > 0 ? first : 0) * Layout::pitch + lane() * 16; byte < Layout::rows * Layout::pitch; byte += 32 * 16)
         for (int panel = 0; panel < PANELS; panel++)
-            *reinterpret_cast<uint4 *>(tile + panel * PANEL_BYTES + byte) = make_uint4(0, 0, 0, 0);
+            *reinterpret_cast<uint4 *>(tile + panel * Layout::panel_bytes + byte) = make_uint4(0, 0, 0, 0);
 }

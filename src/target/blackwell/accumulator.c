@@ -12,8 +12,8 @@ static ValueId continued(const Lowering *l, ValueId v) {
     const Value *value = value_at(l, v);
     const Value *addend = value->args[ARG_ADDEND] == NONE ? NULL : value_at(l, value->args[ARG_ADDEND]);
     if (!addend || addend->opcode != IR_MMA || l->info[value->args[ARG_ADDEND]].uses != 1 ||
-        l->info[value->args[ARG_ADDEND]].region != l->info[v].region || addend->rows != value->rows ||
-        addend->cols != value->cols)
+        value_at(l, value->args[ARG_ADDEND])->region != value_at(l, v)->region ||
+        addend->rows != value->rows || addend->cols != value->cols)
         return NONE;
     bool same_kind =
         type_bits(value_at(l, addend->args[ARG_A])->type) == type_bits(value_at(l, value->args[ARG_A])->type);
@@ -40,7 +40,7 @@ void blackwell_find_residents(Lowering *l) {
     for (CarryId c = 0; c < l->program->carries.count; c++) {
         ValueId v = carry_at(l, c)->value;
         bool stays = carry_at(l, c)->loop == l->kernel->loop && value_at(l, v)->opcode == IR_MMA &&
-                     l->info[v].region == body && l->info[v].resident == NONE;
+                     value_at(l, v)->region == body && l->info[v].resident == NONE;
         bool is_read = false;
         for (ValueId prev = 0; prev < l->program->values.count; prev++) {
             if (l->info[prev].live && is_prev_of(l, prev, c)) {
@@ -88,7 +88,7 @@ static BufferId result_buffer(Lowering *l, ValueId v, Window window) {
 static NodeId read_tile(Lowering *l, BufferId buffer, int width, int distance, NodeId exists) {
     return node_make(l, (Node){.kind = NODE_READ,
                                .type = TYPE_F32,
-                               .varies = VARIES_BOTH | VARIES_BY_DATA,
+                               .varies = DATA_TILE,
                                .width = width,
                                .buffer = buffer,
                                .distance = distance,
@@ -147,7 +147,7 @@ NodeId blackwell_lower_carried(Lowering *l, ValueId v, Window window) {
     NodeId exists = after_first_trip(l);
     NodeId node = read_tile(l, buffer, window.width, 1, exists);
     if (!is_read_in_time(l, v, carry))
-        node = node_copy(l, node, VARIES_BOTH | VARIES_BY_DATA, window.width, "old");
+        node = node_copy(l, node, DATA_TILE, window.width, "old");
     return with_init(l, carry, node, exists, window);
 }
 
@@ -207,7 +207,7 @@ static void issue(Lowering *l, ValueId v, CarryId carry, Window window, BufferId
     else
         start_from(l, v, carry, window, &product);
     Node node = {.kind = NODE_TMEM_MMA,
-                 .varies = VARIES_BOTH | VARIES_BY_DATA,
+                 .varies = DATA_TILE,
                  .width = window.width,
                  .product = VEC_PUSH(l->arena, &l->kernel->products, product),
                  .suffix = value_at(l, v)->named ? NULL : "mma"};
@@ -223,10 +223,10 @@ NodeId blackwell_lower_mma(Lowering *l, ValueId v, Window window) {
     NodeId node = read_tile(l, buffer, window.width, 0, always);
     if (info->resident != NONE)
         return with_init(l, info->resident, node, always, window);
-    if (info->uses == 1 || info->region != kernel_body(l->kernel) ||
+    if (info->uses == 1 || value_at(l, v)->region != kernel_body(l->kernel) ||
         thread_elements(l->kernel, VARIES_BOTH, window.width) > MOST_COPIED_REGS)
         return node;
-    return node_copy(l, node, VARIES_BOTH | VARIES_BY_DATA, window.width, "read");
+    return node_copy(l, node, DATA_TILE, window.width, "read");
 }
 
 // An addend that is the accumulator's own last value times a factor for each row changes nothing where those

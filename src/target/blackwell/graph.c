@@ -83,7 +83,7 @@ static bool fit_tensor_memory(Lowering *l) {
         return true;
     const Buffer *buffer = &kernel->buffers.at[largest->buffers.at[largest->buffers.count - 1]];
     return diag_at(
-        l->diag, buffer->place,
+        l->diag, value_at(l, buffer->value)->place,
         "the MMAs' tiles need %d columns of tensor memory, and a block has %d; `%s` takes the most, %d",
         kernel->target->tensor_columns - room + rings, kernel->target->tensor_columns, buffer->name,
         largest->columns);
@@ -91,18 +91,24 @@ static bool fit_tensor_memory(Lowering *l) {
 
 // Sub-tiles of 128 rows are twice as large, so those outside the loop must be looked at too.
 static bool fit_tall_tiles(Lowering *l, int regs) {
-    const Kernel *kernel = l->kernel;
+    Kernel *kernel = l->kernel;
+    const Task *misfit = NULL;
     VEC_EACH (task, &kernel->tasks) {
         const Node *node = node_at(kernel, task->node);
         if (task->kind == TASK_TMEM_MMA && node->width % (2 * COL_BLOCK))
             return diag_at(l->diag, value_at(l, node->value)->place,
                            "an MMA of 128 rows gives a multiple of 16 columns");
-        if (task->variable != NONE && kernel->variables.at[task->variable].regs > regs)
-            return diag_at(l->diag, value_at(l, node->value)->place,
-                           "`%s` takes %d registers, and a thread has %d for its tiles", task->name,
-                           kernel->variables.at[task->variable].regs, regs);
+        bool fits = task->variable == NONE || kernel->variables.at[task->variable].regs <= regs;
+        if (!fits && (!misfit || (task->op != NONE && misfit->op == NONE)))
+            misfit = task;
     }
-    return true;
+    if (!misfit)
+        return true;
+    const Value *value = value_at(l, node_at(kernel, misfit->node)->value);
+    if (misfit->op == NONE)
+        kernel->outside_misfit = value;
+    return diag_at(l->diag, value->place, "`%s` takes %d registers, and a thread has %d for its tiles",
+                   misfit->name, kernel->variables.at[misfit->variable].regs, regs);
 }
 
 bool blackwell_fit_machine(Lowering *l) {

@@ -38,7 +38,9 @@ static const Task *fetch_of(const Kernel *kernel, BufferId buffer) {
 
 static bool is_plain(const Kernel *kernel, const Task *fetch) {
     const Transfer *transfer = task_transfer(kernel, fetch);
-    return !transfer->threads && !transfer->trims;
+    bool fills_buffer =
+        fetched_bytes(kernel, transfer) == layout_bytes(&kernel->buffers.at[fetch->buffer].layout);
+    return !transfer->threads && !transfer->trims && fills_buffer;
 }
 
 // The loop must do nothing but load tiles by TMA and accumulate their products.

@@ -10,6 +10,7 @@ const Chip HOPPER = {
     .most_rows = 64,
     .probe_cols = 128,
     .extremum_operands = 2,
+    .truncates_byte_sums = true,
     .wrapper_files = WRAPPER_FILES,
 
     .offer_splits = hopper_offer_splits,

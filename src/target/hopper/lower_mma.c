@@ -8,7 +8,7 @@ static BufferId place_in_registers(Lowering *l, ValueId a, Window window, NodeId
     Context outer = enter(l, a, window.subtile);
     if (!value_at(l, a)->named)
         l->context.value = product;
-    *registers = node_copy(l, node, VARIES_BOTH | VARIES_BY_DATA, window.width, "a");
+    *registers = node_copy(l, node, DATA_TILE, window.width, "a");
     l->context = outer;
     return NONE;
 }
@@ -18,14 +18,14 @@ static NodeId addend(Lowering *l, const Value *value, Window window) {
         value->args[ARG_ADDEND] == NONE ? node_float(l, 0) : window_node(l, value->args[ARG_ADDEND], window);
     if (node_is_zero(node_at(l->kernel, node)))
         return node;
-    return node_copy(l, node, VARIES_BOTH | VARIES_BY_DATA, window.width, "c");
+    return node_copy(l, node, DATA_TILE, window.width, "c");
 }
 
 NodeId hopper_lower_mma(Lowering *l, ValueId v, Window window) {
     const Value *value = value_at(l, v);
     Node node = {.kind = NODE_MMA,
                  .type = TYPE_F32,
-                 .varies = VARIES_BOTH | VARIES_BY_DATA,
+                 .varies = DATA_TILE,
                  .width = window.width,
                  .count = 1,
                  .suffix = value->named ? NULL : "mma"};

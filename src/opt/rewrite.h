@@ -1,0 +1,52 @@
+// What the passes of opt/ share. A pass edits the program in place: it adds values at the end, and leaves
+// those that nothing reads any more. `compact` then restores the order and drops them.
+#ifndef TWILL_OPT_REWRITE_H
+#define TWILL_OPT_REWRITE_H
+
+#include "ir/build.h"
+#include "opt/opt.h"
+
+typedef struct Rewriter {
+    Builder builder; // a rule's new values get the region and the line of the value that it rewrites
+    Program *program;
+    OptOptions options;
+    Ints readers; // of each value: the operands, carries and loop bounds that name it
+} Rewriter;
+
+// A copy, since building a value moves the others.
+static inline Value value_copy(const Rewriter *r, ValueId value) {
+    return *program_value(r->program, value);
+}
+
+static inline bool has_one_reader(const Rewriter *r, ValueId value) {
+    return value >= r->readers.count || r->readers.at[value] == 1;
+}
+
+// Gives what is to stand for the value, or NONE to leave it; or the value itself, having edited it. A
+// replacement of another shape or type is not taken.
+typedef ValueId Rule(Rewriter *r, ValueId value);
+
+// Applies the rule to each value in turn, again and again until nothing changes.
+void rewrite(Rewriter *r, Rule *rule);
+
+// Gives the program arrays of its own, with only what is needed, in the order that the verifier asks for.
+void compact(Rewriter *r);
+
+bool is_constant(const Rewriter *r, ValueId value, float number);
+ValueId rewrite_apply(Rewriter *r, Place place, Function function, ValueId a, ValueId b);
+ValueId rewrite_operands(Rewriter *r, Value like, const ValueId *args); // the same operation, of their shape
+
+// The passes, a file for each.
+void hoist(Rewriter *r);
+void share_common_values(Rewriter *r);
+void simplify(Rewriter *r);
+void cancel_transposes(Rewriter *r);
+void place_addends(Rewriter *r);
+void normalise_masks(Rewriter *r);
+void collapse_nests(Rewriter *r);
+void split_stores(Rewriter *r);
+
+// sums.c: whether a sum may move into or out of this MMA.
+bool may_move_sum(const Rewriter *r, ValueId mma);
+
+#endif
