@@ -156,9 +156,12 @@ static bool refuse(Job *job, const Diag *refusal) {
     return false;
 }
 
-// Says what a value outside the loop costs, if it ruled out a faster split; else "".
+// Says what a value outside the loop costs, if it rules out a faster split or deeper rings; else "".
 static const char *outside_note(const Job *job, const Choice *choice) {
-    if (!choice->blocked || job->terse || is_narrowed(job))
+    if (job->terse || is_narrowed(job) || !is_slow(choice))
+        return "";
+    const Kernel *blocked = choice->blocked ? choice->blocked : lower_without_outside_tile(&choice->kernel);
+    if (!blocked)
         return "";
     int64_t ii = choice->schedule.ii;
     SolveOptions options = {.max_stages = (int)job->options.max_stages,
@@ -166,15 +169,15 @@ static const char *outside_note(const Job *job, const Choice *choice) {
                             .below = ii - ii / SPLIT_MARGIN,
                             .interval_only = true,
                             .watch = &job->options.watch};
-    const Graph *graph = &choice->blocked->graph;
+    const Graph *graph = &blocked->graph;
     Schedule faster;
     if (graph_bound(job->arena, graph).ii >= options.below ||
         solve(job->arena, &(Diag){.arena = job->arena}, graph, &options, &faster) != OUTCOME_SCHEDULE)
         return "";
-    const Value *value = choice->blocked->outside_misfit;
+    const Value *value = blocked->outside_misfit;
     return arena_printf(job->arena,
-                        "note: `%s` on line %d, outside the loop, does not fit beside a split with ii %lld; "
-                        "that costs %lld cycles a trip\n",
+                        "note: `%s` on line %d is outside the loop, but takes room that the loop needs for "
+                        "ii %lld; that costs %lld cycles a trip\n",
                         value->name, value->place.line, (long long)faster.ii, (long long)(ii - faster.ii));
 }
 

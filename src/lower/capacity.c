@@ -150,3 +150,23 @@ bool lower_explain_misfit(Diag *diag, const Kernel *kernel) {
         return refuse_shared(diag, kernel, buffer, fixed + rings + delayed_bytes(kernel));
     return refuse_registers(diag, kernel, groups);
 }
+
+const Kernel *lower_without_outside_tile(const Kernel *kernel) {
+    const Buffer *largest = NULL;
+    VEC_EACH (task, &kernel->tasks) {
+        if (task->kind != TASK_SHARE || task->region == kernel_body(kernel) ||
+            buffer_allocation(kernel, task->buffer))
+            continue;
+        const Buffer *buffer = &kernel->buffers.at[task->buffer];
+        if (!largest || slot_bytes(buffer) > slot_bytes(largest))
+            largest = buffer;
+    }
+    if (!largest)
+        return NULL;
+    Kernel *roomier = arena_copy(kernel->arena, kernel, sizeof *kernel);
+    Resources *memories = &roomier->graph.machine.memories;
+    memories->at = arena_copy(kernel->arena, memories->at, sizeof(Resource) * (size_t)memories->count);
+    memories->at[kernel->target->shared_memory].amount += kernel->teams * slot_bytes(largest);
+    roomier->outside_misfit = program_value(kernel->program, largest->value);
+    return roomier;
+}

@@ -18,6 +18,10 @@ const PassName *lowering_pass(int index); // NULL past the last
 // Says why a kernel's graph has no schedule, at the value that takes the most room. Returns false.
 bool lower_explain_misfit(Diag *diag, const Kernel *kernel);
 
+// The same kernel with more room for its rings, as if its largest computed tile outside the loop took no
+// shared memory. Its `outside_misfit` is that tile. NULL if there is none.
+const Kernel *lower_without_outside_tile(const Kernel *kernel);
+
 // The token kernel of a graph. `program` is the graph's sequential meaning (tile/tokens.h).
 void lower_graph(Arena *arena, const Graph *graph, const Program *program, Kernel *kernel);
 
