@@ -5,7 +5,8 @@
 #include "base/yaml.h"
 #include "ir/function.h"
 
-#define REDUCTIONS_HINT "rowsum(x), rowmax(x) and rowmin(x) reduce axis 1, and colsum(x) reduces axis 0"
+#define REDUCTIONS_HINT                                                                                      \
+    "rowsum(x), rowmax(x) and rowmin(x) reduce axis 1, and colsum(x), colmax(x) and colmin(x) axis 0"
 
 enum {
     MAX_TERMS = 8192,       // nodes in all the expressions of a file

@@ -31,7 +31,7 @@ static const char *const BAD_LINES[][2] = {
     {"x: row_sum(a)", "did you mean 'rowsum'?"},
     {"x: relu(a)", "unknown function 'relu'; write max(x, 0)"},
     {"x: cos(a)", "unknown function 'cos' (the functions are load, store, "},
-    {"x: sum(a, 0)", "colsum(x) reduces axis 0"},
+    {"x: sum(a, 0)", "colsum(x), colmax(x) and colmin(x) axis 0"},
     {"x: sum(a, axis=1)", "22:15: error: no function takes 'axis'; rowsum(x), "},
     {"x: max(a, dim = 1)", "no function takes 'dim'"},
     {"x: max(a)", "to reduce a tile, write rowmax(x)"},

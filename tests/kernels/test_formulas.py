@@ -124,3 +124,8 @@ def test_every_elementwise_function(check, normal, rng):
     integers += [np.where(y, a // 7, a % -3)]
     inputs = {"X": x, "Y": y, "A": a, "B": b}
     check("elementwise", "", inputs, 5e-4, F=np.stack(floats), I=np.stack(integers).astype(np.int32))
+
+
+def test_column_extremes(check, normal):
+    x = np.float32(-100 - 50 * np.abs(normal("f32", 300, 100)))  # padding of 0 would win
+    check("column_extremes", "M=300 N=100", {"X": x}, 0, HIGH=x.max(0), LOW=np.int32(-x).min(0))
