@@ -46,6 +46,8 @@ static float allowed_error(Function function, const Element *x, float result) {
     case FN_LOG2:
     case FN_ERF: // their error is absolute near their zero
         return APPROXIMATION * (size + 1);
+    case FN_SIN: // absolute too, and whole turns come off a huge operand less exactly
+        return APPROXIMATION * (2 + first * 0x1p-22F);
     case FN_TANH:
         return TANH * size + ROUNDING;
     default:

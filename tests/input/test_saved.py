@@ -106,7 +106,7 @@ def test_slips_in_a_kernel(twillc, old, new, message):
 
 # Of NumPy, PyTorch, Triton and CUDA. Each is near in spelling to a function here that means something else.
 OTHER_FUNCTIONS = """
-    cos cosh sin sinh tan atan atanh cumsum cummax cummin colprod rowmean rowprod argmax amax amin mean
+    cos cosh sinh tan atan atanh cumsum cummax cummin colprod rowmean rowprod argmax amax amin mean
     log10 log1p logit exp10 expm1 erfc erfinv cbrt rcbrt sort prod pow roll cat div fma mix add logsigmoid
     f64 tf32 i8 i16 i64 u32 e8m0 e2m1 e3m4
 """

@@ -129,3 +129,8 @@ def test_every_elementwise_function(check, normal, rng):
 def test_column_extremes(check, normal):
     x = np.float32(-100 - 50 * np.abs(normal("f32", 300, 100)))  # padding of 0 would win
     check("column_extremes", "M=300 N=100", {"X": x}, 0, HIGH=x.max(0), LOW=np.int32(-x).min(0))
+
+
+def test_sine(check, normal):
+    x = np.float32(normal("f32", 130, 64) * np.logspace(-1, 6, 64))  # up to a rotary embedding's angles
+    check("sine", "M=130", {"X": x}, 2e-6, Y=np.sin(np.float64(x)))

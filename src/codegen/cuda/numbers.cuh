@@ -161,6 +161,15 @@ TWILL_DEVICE float fast_exp2(float x) {
     return x;
 }
 
+//- fast_sin
+// The instruction is accurate only near 0, so whole turns come off first, with 2 pi in two parts.
+TWILL_DEVICE float fast_sin(float x) {
+    const float turns = rintf(x * 0.159154937f);
+    x = fmaf(turns, 1.74845553e-7f, fmaf(turns, -6.28318548f, x));
+    asm("sin.approx.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 //- fast_log2
 TWILL_DEVICE float fast_log2(float x) {
     asm("lg2.approx.f32 %0, %0;" : "+f"(x));
