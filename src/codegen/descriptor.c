@@ -1,34 +1,38 @@
-// The matrix descriptors of an MMA's operands in shared memory.
+// The matrix descriptors of an MMA's operands in shared memory. The first into each buffer gets a name, and
+// the others are constant steps from it, of one instruction each.
 #include "codegen/emitter.h"
 
-enum { START_BITS = 0x3FFF, LEADING_SHIFT = 16 };
-
-// The first descriptor into each buffer. The others are constant steps from it, of one instruction each.
+// One for each buffer and each major axis.
 struct Descriptors {
     const char *name;
-    uint64_t descriptor;
+    Operand first;
 };
 
-static uint64_t descriptor_of(const Emitter *e, Operand operand) {
-    const Buffer *buffer = &e->kernel->buffers.at[operand.buffer];
-    uint64_t descriptor = layout_descriptor(&buffer->layout, operand.row, operand.col, operand.k_major);
-    if (buffer->repeats && !operand.k_major && buffer->layout.cols == layout_panel_cols(&buffer->layout))
-        descriptor &= ~((uint64_t)START_BITS << LEADING_SHIFT);
-    return descriptor | e->kernel->chip->descriptor_bits;
+static int slot_of(Operand operand) {
+    return 2 * operand.buffer + operand.k_major;
+}
+
+const char *major_text(Operand operand) {
+    return operand.k_major ? "tw::K_MAJOR" : "tw::MN_MAJOR";
 }
 
 static void emit_base(Emitter *e, Operand operand, Descriptors *bases) {
-    if (operand.buffer == NONE || buffer_allocation(e->kernel, operand.buffer) || bases[operand.buffer].name)
+    if (operand.buffer == NONE || buffer_allocation(e->kernel, operand.buffer) ||
+        bases[slot_of(operand)].name)
         return;
-    Descriptors *base = &bases[operand.buffer];
-    *base = (Descriptors){arena_printf(e->arena, "t%d", e->temporaries++), descriptor_of(e, operand)};
-    line(e, "const auto %s = matrices.describe(%s + %s, 0x%016llX);", base->name,
-         slot_text(e, operand.buffer, 0), role_number(e, (int)(base->descriptor & START_BITS) * 16),
-         (unsigned long long)(base->descriptor & ~(uint64_t)START_BITS));
+    const Buffer *buffer = &e->kernel->buffers.at[operand.buffer];
+    const char *name = claim_local(e, buffer->name, "_desc");
+    const char *tile = e->names.layouts[operand.buffer];
+    const char *row = role_number(e, operand.row);
+    const char *col = role_number(e, operand.col);
+    bool repeats = buffer->repeats && !operand.k_major && layout_panels(&buffer->layout) == 1;
+    line(e, "const auto %s = matrices.describe<%s, %s%s>(%s, %s, %s);", name, tile, major_text(operand),
+         repeats ? ", tw::ONE_PANEL_REPEATS" : "", slot_text(e, operand.buffer, 0), row, col);
+    bases[slot_of(operand)] = (Descriptors){name, operand};
 }
 
 const Descriptors *emit_descriptors(Emitter *e, const Product *product) {
-    Descriptors *bases = NEW(e->arena, Descriptors, e->kernel->buffers.count);
+    Descriptors *bases = NEW(e->arena, Descriptors, 2 * e->kernel->buffers.count);
     VEC_EACH (step, &product->steps) {
         emit_base(e, step->a, bases);
         emit_base(e, step->b, bases);
@@ -37,7 +41,17 @@ const Descriptors *emit_descriptors(Emitter *e, const Product *product) {
 }
 
 const char *descriptor_text(const Emitter *e, const Descriptors *bases, Operand operand) {
-    const Descriptors *base = &bases[operand.buffer];
-    long long step = (long long)(descriptor_of(e, operand) - base->descriptor);
-    return arena_printf(e->arena, "%s %c %lld", base->name, step < 0 ? '-' : '+', step < 0 ? -step : step);
+    const SharedLayout *layout = &e->kernel->buffers.at[operand.buffer].layout;
+    const char *tile = e->names.layouts[operand.buffer];
+    const char *name = bases[slot_of(operand)].name;
+    Operand first = bases[slot_of(operand)].first;
+    int down = operand.row - first.row;
+    int across = operand.col - first.col;
+    if (!down && !across)
+        return name;
+    int bytes = layout_start(layout, operand.row, operand.col) - layout_start(layout, first.row, first.col);
+    if (down >= 0 && across >= 0 && layout_start(layout, down, across) == bytes)
+        return arena_printf(e->arena, "%s + %s::step(%d, %d)", name, tile, down, across);
+    return arena_printf(e->arena, "%s + (%s::step(%d, %d) - %s::step(%d, %d))", name, tile, operand.row,
+                        operand.col, tile, first.row, first.col);
 }

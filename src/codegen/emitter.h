@@ -8,6 +8,9 @@
 
 // The identifier of each thing, by its index.
 typedef struct Identifiers {
+    Names taken;
+    const char **params;  // NULL on the host, which has their numbers
+    const char **offsets; // of each buffer that does not start its slot
     const char **sizes, **scalars, **tensors, **grid, **maps;
     const char **views;            // of each tensor that has a map
     const char **strides;          // of dimension d of tensor t, at t * MAX_RANK + d
@@ -36,15 +39,15 @@ typedef struct Emitter {
     Text *out;
     int indent;
     const Role *role;
-    const Task *task;    // whose inputs the expressions read; or NULL
-    bool by_loader;      // rows and columns are a copy loop's, not a fragment's
-    bool unmasked;       // in trips that need no mask
-    bool undecoded;      // a read gives its element as it is stored
-    bool *declared;      // each variable, in this role
-    const char **locals; // of each node: the temporary or the array that holds it
-    int temporaries;
-    bool uses_thread; // the task's code has named its thread's place in a fragment
-    bool has_locals;  // it has defined a name that another task could define too
+    const Task *task;        // whose inputs the expressions read; or NULL
+    bool by_loader;          // rows and columns are a copy loop's, not a fragment's
+    bool in_iterate;         // in the steady state's function, whose caller says if masks are needed
+    bool undecoded;          // a read gives its element as it is stored
+    bool *declared;          // each variable, in this role
+    const char **locals;     // of each node: the temporary or the array that holds it
+    VEC(const char *) scope; // the local names that are in use
+    bool uses_thread;        // the task's code has named its thread's place in a fragment
+    bool has_locals;         // it has defined a name that another task could define too
     Mirrors mirrors;
 } Emitter;
 
@@ -72,6 +75,8 @@ const char *comment_text(Arena *arena, const char *text);
 // names.c
 void choose_names(Emitter *e);
 bool may_be_macro(const char *name); // after a standard header that a generated file does not include
+const char *claim_local(Emitter *e, const char *stem, const char *suffix); // until `scope` is cut back
+const char *name_node(Emitter *e, NodeId node, const char *suffix);        // the same, after its line
 const char *claim_name(Arena *arena, Names *taken, const char *wanted);
 
 // expression.c
@@ -110,6 +115,7 @@ void emit_token(Emitter *e);
 // descriptor.c
 typedef struct Descriptors Descriptors;
 const Descriptors *emit_descriptors(Emitter *e, const Product *product);
+const char *major_text(Operand operand);
 const char *descriptor_text(const Emitter *e, const Descriptors *bases, Operand operand);
 
 // entry.c: what stands before and after the kernel's statements.

@@ -53,7 +53,7 @@ const char *slot_text(const Emitter *e, BufferId buffer, int distance) {
     return arena_printf(e->arena, "%s.slot(%s%s)%s", e->names.rings[ring],
                         use_text(e, e->plan->rings.at[ring].region),
                         distance ? arena_printf(e->arena, " - %d", distance) : "",
-                        offset ? arena_printf(e->arena, " + %d", offset) : "");
+                        offset ? arena_printf(e->arena, " + %s", e->names.offsets[buffer]) : "");
 }
 
 // Strides are 64 bits wide, and so is the sum.
@@ -128,6 +128,8 @@ static const char *leaf_text(Emitter *e, NodeId index, const char *ci) {
         e->uses_thread |= !e->by_loader;
         return e->by_loader ? "tx" : arena_printf(e->arena, "me.col(%s)", ci);
     default:
+        if (node->type == TYPE_I32 && node->constant.i == TMA_OUTSIDE && e->names.params)
+            return "OUTSIDE";
         return constant_text(e->arena, node->type, node->constant);
     }
 }
@@ -159,8 +161,12 @@ static Expression applied(ExpressionPrinter *s, const Node *node) {
     const Node *first = node_at(s->e->kernel, node->args[0]);
     const Node *last = node_at(s->e->kernel, node->args[node->count - 1]);
     Operation operation = {node->function, node->type, last->type, .plain = !node->wraps};
-    for (int i = 0; i < node->count; i++)
-        operation.operands[i] = print_node(s, node->args[i]);
+    for (int i = 0; i < node->count; i++) {
+        if (node->params[i] && s->e->names.params)
+            operation.operands[i] = primary_expression(s->e->names.params[node->params[i] - 1]);
+        else
+            operation.operands[i] = print_node(s, node->args[i]);
+    }
     if (node->function == FN_DIV && !node->varies) // a scalar may go on to be an index, so it is exact
         return print_call(arena, "__fdiv_rn", 2, operation.operands);
     if (is_floor_division(node)) {
@@ -233,22 +239,21 @@ static void print_both(ExpressionPrinter *s, NodeId index) {
         const char *high = operand(odd, node->args[i], PRECEDENCE_CHOICE);
         text_printf(&args, "%smake_float2(%s, %s)", i ? ", " : "", low, high);
     }
-    int name = e->temporaries++;
+    const char *name = name_node(e, index, NULL);
     if (node->function == FN_EXP2)
-        line(e, "const float2 t%d = tw::shared_exp2<%d>(%s, ri, ci);", name, e->kernel->polynomial,
-             args.data);
+        line(e, "const float2 %s = tw::shared_exp2<%d>(%s, ri, ci);", name, e->kernel->polynomial, args.data);
     else
-        line(e, "const float2 t%d = tw::%s(%s);", name, NAMES[node->function], args.data);
-    even->done[index] = primary_expression(arena_printf(e->arena, "t%d.x", name));
-    odd->done[index] = primary_expression(arena_printf(e->arena, "t%d.y", name));
+        line(e, "const float2 %s = tw::%s(%s);", name, NAMES[node->function], args.data);
+    even->done[index] = primary_expression(arena_printf(e->arena, "%s.x", name));
+    odd->done[index] = primary_expression(arena_printf(e->arena, "%s.y", name));
 }
 
 // A whole warp reads tensor memory, so the read stands outside any condition.
 static Expression tensor_read(const ExpressionPrinter *s, NodeId index) {
-    int name = s->e->temporaries++;
-    line(s->e, "const float t%d = %s%s(ri, %s);", name, s->e->locals[index],
+    const char *name = name_node(s->e, index, NULL);
+    line(s->e, "const float %s = %s%s(ri, %s);", name, s->e->locals[index],
          s->odd && s->neighbour->done[index].text ? ".beside" : "", column_text(s));
-    return primary_expression(arena_printf(s->e->arena, "t%d", name));
+    return primary_expression(name);
 }
 
 // Of a node that has operands.
@@ -284,7 +289,7 @@ static Expression print_node(ExpressionPrinter *s, NodeId index) {
     Expression expression = print_inner(s, node);
     if ((s->uses[index] > 1 && strpbrk(expression.text, " (")) ||
         (s->uses[index] && strlen(expression.text) > LONGEST)) {
-        const char *name = arena_printf(e->arena, "t%d", e->temporaries++);
+        const char *name = name_node(e, index, NULL);
         line(e, "const %s %s = %s;", c_type(node->type), name, expression.text);
         expression = primary_expression(name);
     }
@@ -297,7 +302,7 @@ static void count_uses(ExpressionPrinter *s, NodeId index, bool *seen) {
         return;
     seen[index] = true;
     for (int i = 0; i < node->count; i++) {
-        s->uses[node->args[i]]++;
+        s->uses[node->args[i]] += node->kind != NODE_COPY;
         count_uses(s, node->args[i], seen);
     }
 }

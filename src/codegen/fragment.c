@@ -51,7 +51,7 @@ void emit_pair_call(Emitter *e, const char *before, NodeId node, Type type, cons
 
 static void emit_reduction(Emitter *e, NodeId index) {
     const Node *node = node_at(e->kernel, index);
-    const char *name = arena_printf(e->arena, "t%d", e->temporaries++);
+    const char *name = name_node(e, index, node->scope == SCOPE_THREAD ? "_own" : "_all");
     static const char *const OPERATORS[FN_COUNT] = {
         [FN_ADD] = "tw::Sum", [FN_MIN] = "tw::Min", [FN_MAX] = "tw::Max"};
     const char *op = OPERATORS[node->function];
@@ -69,7 +69,7 @@ static void emit_reduction(Emitter *e, NodeId index) {
 
 static void emit_matrix_read(Emitter *e, NodeId index) {
     const Node *node = node_at(e->kernel, index);
-    const char *name = e->locals[index] = arena_printf(e->arena, "t%d", e->temporaries++);
+    const char *name = e->locals[index] = claim_local(e, e->kernel->buffers.at[node->buffer].name, "_regs");
     line(e, "unsigned %s[%d];", name, thread_elements(e->kernel, VARIES_BOTH, node->width) / 2);
     line(e, "tw::read_matrix<%s, %s>(%s, %s, %s, %s);", e->names.layouts[node->buffer],
          node->mode == READ_TRANSPOSED ? "true" : "false", name, slot_text(e, node->buffer, 0),
@@ -91,7 +91,7 @@ static void emit_fill(Emitter *e, const Variable *variable, const char *name, No
 // What is the same all along a row is computed once for it.
 static void emit_row_value(Emitter *e, NodeId index) {
     const Node *node = node_at(e->kernel, index);
-    const char *name = arena_printf(e->arena, "t%d", e->temporaries++);
+    const char *name = name_node(e, index, NULL);
     line(e, "%s %s[%d];", c_type(node->type), name, thread_elements(e->kernel, node->varies, 0));
     emit_fill(e, &(Variable){.varies = node->varies}, name, index);
     e->locals[index] = name;

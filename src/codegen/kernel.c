@@ -1,4 +1,5 @@
 // The kernel function: shared memory, barriers, and a branch for each role.
+#include "codegen/operator.h"
 #include "codegen/work.h"
 
 static void emit_slots(Emitter *e, RingId c) {
@@ -48,6 +49,20 @@ static void emit_shared_struct(Emitter *e) {
         e->kernel->chip->emit_members(e);
     emit_work_members(e);
     close_block(e, ";");
+}
+
+static void emit_constants(Emitter *e) {
+    for (int p = 0; p < e->program->params.count; p++)
+        line(e, "[[maybe_unused]] constexpr int %s = %s;", e->names.params[p],
+             constant_text(e->arena, TYPE_I32, e->program->params.at[p].value));
+    if (e->kernel->target)
+        line(e, "[[maybe_unused]] constexpr int OUTSIDE = 0x%X; // a TMA coordinate past every tensor",
+             TMA_OUTSIDE);
+    for (BufferId b = 0; b < e->kernel->buffers.count; b++)
+        if (e->kernel->buffers.at[b].offset)
+            line(e, "constexpr int %s = %d; // bytes into its slot", e->names.offsets[b],
+                 e->kernel->buffers.at[b].offset);
+    blank(e);
 }
 
 static void emit_rings(Emitter *e) {
@@ -187,6 +202,7 @@ void emit_kernel(Emitter *e) {
     emit_work_declarations(e);
     emit_token_functions(e);
     open_body(e);
+    emit_constants(e);
     emit_rings(e);
     for (int turn = 0; turn < (e->kernel->teams > 1 ? e->kernel->teams : plan->turns); turn++)
         line(e, "// @named_barrier turn%d %d", turn, 1 + turn);

@@ -252,6 +252,9 @@ static void emit_launch_function(Emitter *e, const Members *members) {
 void emit_launcher(Emitter *e) {
     const Program *program = e->program;
     Members members = name_members(e);
+    e->names.params = NULL;
+    e->names.taken = (Names){0};
+    e->scope.count = 0;
     e->names.sizes = NEW(e->arena, const char *, program->sizes.count);
     for (int s = 0; s < program->sizes.count; s++)
         e->names.sizes[s] = arena_printf(e->arena, "args->%s", members.sizes[s]);

@@ -37,11 +37,11 @@ const char *role_number(Emitter *e, int value) {
 }
 
 static void emit_one_role(Emitter *e, const Role *role) {
-    int outside = e->temporaries;
+    int outside = e->scope.count;
     e->role = role;
     e->mirrors.met = (Ints){0};
     emit_role(e);
-    e->temporaries = outside;
+    e->scope.count = outside;
 }
 
 // The groups meet their numbers in one order, so a dry run for each collects them.

@@ -68,10 +68,11 @@ static const char *const CALLERS_MACROS[] = {"I",      "complex", "imaginary", "
 
 // What the kernel's own text uses.
 static const char *const GENERATED[] = {
-    "threadIdx",    "blockIdx", "gridDim", "fmaf",  "fminf",     "fmaxf",    "fabsf", "erff",    "shared",
-    "shared_bytes", "warp",     "tile",    "tiles", "ri",        "ci",       "ty",    "tx",      "chunk",
-    "step",         "landing",  "staging", "tw",    "me",        "matrices", "peers", "group",   "use",
-    "lap",          "cluster",  "point",   "half",  "workspace", "resident", "work",  "ALIGNED", "corner",
+    "threadIdx", "blockIdx",     "gridDim",   "fmaf",     "fminf",   "fmaxf",   "fabsf",   "erff",
+    "shared",    "shared_bytes", "warp",      "tile",     "tiles",   "ri",      "ci",      "ty",
+    "tx",        "chunk",        "step",      "landing",  "staging", "tw",      "me",      "matrices",
+    "peers",     "group",        "use",       "round",    "iterate", "masked",  "OUTSIDE", "cluster",
+    "point",     "half",         "workspace", "resident", "work",    "ALIGNED", "corner",
 };
 
 static bool matches(const char *const *patterns, int count, const char *name) {
@@ -113,16 +114,47 @@ const char *claim_name(Arena *arena, Names *taken, const char *wanted) {
     return name;
 }
 
+static bool is_in_use(const Emitter *e, const char *name) {
+    VEC_EACH (local, &e->scope)
+        if (!strcmp(*local, name))
+            return true;
+    return names_find(&e->names.taken, name) >= 0;
+}
+
+// With no suffix, the name is numbered from 1.
+const char *claim_local(Emitter *e, const char *stem, const char *suffix) {
+    for (int n = 1;; n++) {
+        const char *wanted = arena_printf(e->arena, "%s%s", stem, suffix ? suffix : "");
+        if (!suffix || n > 1)
+            wanted = arena_printf(e->arena, "%s_%d", wanted, n);
+        const char *name = claim_name(e->arena, &(Names){0}, wanted);
+        if (!is_in_use(e, name)) {
+            VEC_PUSH(e->arena, &e->scope, name);
+            return name;
+        }
+    }
+}
+
+// The result of a line has that line's name. A step on the way to the current task's result is named after
+// the task's line.
+const char *name_node(Emitter *e, NodeId node, const char *suffix) {
+    if (!e->kernel->target)
+        return claim_local(e, "value", suffix);
+    const Value *value = program_value(e->program, node_at(e->kernel, node)->value);
+    if (value->named && !suffix && !is_in_use(e, value->name))
+        return claim_local(e, value->name, "");
+    if (!value->named && e->task && !(node_at(e->kernel, node)->varies & VARIES_BY_DATA))
+        value = program_value(e->program, node_at(e->kernel, e->task->node)->value);
+    return claim_local(e, value->name, suffix);
+}
+
 typedef struct Namer {
     Arena *arena;
     Names taken;
 } Namer;
 
 static const char *claim(Namer *c, const char *prefix, const char *stem, const char *suffix) {
-    const char *name = arena_printf(c->arena, "%s%s%s", prefix, stem, suffix);
-    // Temporaries are t0, t1 and so on.
-    bool is_temporary = name[0] == 't' && name[1] && !name[1 + strspn(name + 1, "0123456789")];
-    return claim_name(c->arena, &c->taken, is_temporary ? arena_printf(c->arena, "%s_", name) : name);
+    return claim_name(c->arena, &c->taken, arena_printf(c->arena, "%s%s%s", prefix, stem, suffix));
 }
 
 // Names each element of a VEC by its `name`.
@@ -223,7 +255,11 @@ void choose_names(Emitter *e) {
     CLAIM_ALL(&c, names->rings, e->plan->rings, "", "_ring");
     CLAIM_ALL(&c, names->layouts, e->kernel->buffers, "", "_tile");
 
+    CLAIM_ALL(&c, names->offsets, e->kernel->buffers, "", "_offset");
+    CLAIM_ALL(&c, names->params, e->program->params, "", "");
     CLAIM_ALL(&c, names->phases, e->plan->rings, "", "_trims");
+
+    names->taken = c.taken;
 
     Namer members = {.arena = e->arena};
     claim(&members, "", "staging", "");

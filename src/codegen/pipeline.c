@@ -11,16 +11,17 @@ static const char *shifted(const Emitter *e, const char *base, int by) {
 typedef struct Iteration {
     const char *trip; // NULL for 0
     int offset;
-    int unroll, copy; // in an unrolled lap of the rings; else 0
+    const char *use; // the rings' count for that iteration; NULL if it follows from `trip`
 } Iteration;
 
 static void emit_staged_step(Emitter *e, const Step *step, Iteration at) {
-    const char *done = e->names.used[kernel_depth(e->kernel)];
+    const char *use = e->names.used[kernel_depth(e->kernel)];
+    if (at.use)
+        use = at.use;
+    else if (at.trip)
+        use = arena_printf(e->arena, "%s + %s", use, at.trip);
     int ahead = at.offset - step->stage;
-    const char *use =
-        at.unroll ? arena_printf(e->arena, "{lap, %d, %d}", at.unroll, at.copy + ahead)
-                  : shifted(e, at.trip ? arena_printf(e->arena, "%s + %s", done, at.trip) : done, ahead);
-    emit_step(e, step, shifted(e, at.trip, ahead), use);
+    emit_step(e, step, shifted(e, at.trip, ahead), shifted(e, use, ahead));
 }
 
 static void emit_block(Emitter *e, const Block *block, Iteration at) {
@@ -60,12 +61,12 @@ static void open_test_made_once(Emitter *e) {
 }
 
 static void emit_function(Emitter *e, const char *name, TaskId task, void (*emit)(Emitter *)) {
-    int outside = e->temporaries;
+    int outside = e->scope.count;
     open_block(e, "auto %s = [&](int %s%s) TWILL_INLINE", name, e->names.trip[e->kernel->loop],
                emit == emit_task && uses_ring(e, &e->kernel->tasks.at[task]) ? ", tw::Use use" : "");
     emit_for_task(e, task, emit);
     close_block(e, ";");
-    e->temporaries = outside;
+    e->scope.count = outside;
 }
 
 // Each task of the loop is a function of its trip, so the blocks read as the schedule does.
@@ -92,24 +93,18 @@ static void emit_functions(Emitter *e) {
     blank(e);
 }
 
-// Most iterations need no mask. They get a loop with no branch in it, unrolled to a lap of the rings so that
-// every slot's address is a constant. A way out after each iteration keeps ptxas from sinking its arithmetic
-// into the next, which would take more registers than the schedule has.
-static void emit_fast_loop(Emitter *e, const Block *block, const char *trips) {
-    const char *trip = e->names.trip[e->kernel->loop];
-    const char *done = e->names.used[kernel_depth(e->kernel)];
-    int length = e->role->unroll;
-    bool computes = false;
+// The tests that an iteration needs no mask, each after " && ".
+static const char *mask_tests(const Emitter *e, const Block *block) {
     Text tests = {.arena = e->arena};
-    VEC_EACH (step, &block->steps) {
-        computes |= step->kind == STEP_RUN && !task_multiplies(&e->kernel->tasks.at[step->task]);
+    VEC_EACH (step, &block->steps)
         if (step->kind == STEP_RUN && has_early_test(&e->kernel->tasks.at[step->task]))
-            text_printf(&tests, " && %s(%s)", e->names.tests[step->task], shifted(e, trip, -step->stage));
-    }
-    if (!tests.length && length == 1)
-        return;
-    const char *more = arena_printf(e->arena, "%s < %s%s", trip, shifted(e, trips, computes ? 0 : 1 - length),
-                                    text_string(&tests));
+            text_printf(&tests, " && %s(%s)", e->names.tests[step->task],
+                        shifted(e, e->names.trip[e->kernel->loop], -step->stage));
+    return text_string(&tests);
+}
+
+// Opens a block for each condition of the fast loop that is tested before it, and gives their count.
+static int open_guards(Emitter *e, const Block *block) {
     int guards = 0;
     VEC_EACH (step, &block->steps) {
         if (step->kind == STEP_RUN && e->kernel->tasks.at[step->task].shortcuts.once != NONE) {
@@ -117,26 +112,38 @@ static void emit_fast_loop(Emitter *e, const Block *block, const char *trips) {
             guards++;
         }
     }
-    if (length > 1) {
-        open_block(e, "if ((%s + %s) %% %d == 0)", done, trip, length);
-        guards++;
-    }
+    if (e->role->unroll == 1)
+        return guards;
+    open_block(e, "if ((%s + %s) %% %d == 0)", e->names.used[kernel_depth(e->kernel)],
+               e->names.trip[e->kernel->loop], e->role->unroll);
+    return guards + 1;
+}
+
+// Most iterations need no mask. They get a loop with no branch in it, unrolled to go once round the rings, so
+// that every slot's address is a constant.
+static void emit_fast_loop(Emitter *e, const Block *block, const char *trips, const char *tests) {
+    const char *trip = e->names.trip[e->kernel->loop];
+    const char *done = e->names.used[kernel_depth(e->kernel)];
+    int unroll = e->role->unroll;
+    const char *end = shifted(e, trips, e->role->exits_early ? 0 : 1 - unroll);
+    const char *more = arena_printf(e->arena, "%s < %s%s", trip, end, tests);
+    int guards = open_guards(e, block);
     line(e, "#pragma unroll 1");
-    if (length > 1)
-        open_block(e, "for (unsigned lap = (%s + %s) / %d; %s; lap++)", done, trip, length, more);
+    if (unroll > 1)
+        open_block(e, "for (unsigned round = (%s + %s) / %d; %s; round++)", done, trip, unroll, more);
     else
         open_block(e, "while (%s)", more);
-    e->unmasked = true;
-    for (int index = 0; index < length; index++) {
-        blank(e);
-        if (index && computes) {
+    for (int copy = 0; copy < unroll; copy++) {
+        if (copy && e->role->exits_early) {
             line(e, "if (!(%s))", more);
             line(e, "    break;");
         }
-        emit_block(e, block, (Iteration){trip, 0, length > 1 ? length : 0, index});
+        const char *use = arena_printf(e->arena, "{round, %d, %d}", unroll, copy);
+        if (unroll == 1)
+            use = arena_printf(e->arena, "%s + %s", done, trip);
+        line(e, "iterate(%s, %s%s);", trip, use, *tests ? ", false" : "");
         line(e, "%s++;", trip);
     }
-    e->unmasked = false;
     close_block(e, "");
     line(e, "if (%s == %s)", trip, trips);
     line(e, "    break;");
@@ -146,11 +153,26 @@ static void emit_fast_loop(Emitter *e, const Block *block, const char *trips) {
 
 static void emit_steady(Emitter *e, const Block *block, const char *trips) {
     const char *trip = e->names.trip[e->kernel->loop];
+    const char *tests = mask_tests(e, block);
+    bool has_fast_loop = *tests || e->role->unroll > 1;
     line(e, "// Steady state");
+    if (has_fast_loop) {
+        open_block(e, "auto iterate = [&](int %s, [[maybe_unused]] tw::Use use%s) TWILL_INLINE", trip,
+                   *tests ? ", bool masked" : "");
+        e->in_iterate = true;
+        emit_block(e, block, (Iteration){.trip = trip, .use = "use"});
+        e->in_iterate = false;
+        close_block(e, ";");
+    }
     line(e, "#pragma unroll 1");
     open_block(e, "for (int %s = %d; %s < %s; %s++)", trip, block->iteration, trip, trips, trip);
-    emit_fast_loop(e, block, trips);
-    emit_block(e, block, (Iteration){.trip = trip});
+    if (has_fast_loop) {
+        emit_fast_loop(e, block, trips, tests);
+        line(e, "iterate(%s, %s + %s%s);", trip, e->names.used[kernel_depth(e->kernel)], trip,
+             *tests ? ", true" : "");
+    } else {
+        emit_block(e, block, (Iteration){.trip = trip});
+    }
     close_block(e, "");
 }
 
@@ -175,7 +197,7 @@ void emit_pipeline(Emitter *e, const char *trips) {
             bool drains = block->kind == BLOCK_EPILOGUE;
             if (!block->iteration)
                 line(e, "// %s", drains ? "Epilogue" : "Prologue");
-            emit_block(e, block, (Iteration){drains ? trips : NULL, block->iteration, 0, 0});
+            emit_block(e, block, (Iteration){drains ? trips : NULL, block->iteration, NULL});
         }
     }
     if (last)

@@ -12,17 +12,9 @@ typedef struct CostPrinter {
     Emitter *e;
     const Program *program; // as its file has it
     const Work *work;
-    Names taken;
     Expression *expressions; // of each value that is defined so far
     const char *indices[MAX_LOOPS];
 } CostPrinter;
-
-// The speller's own temporaries are t0, t1 and so on.
-static const char *claim_local(CostPrinter *w, const char *name) {
-    bool is_temporary = name[0] == 't' && name[1] >= '0' && name[1] <= '9';
-    return claim_name(w->e->arena, &w->taken,
-                      arena_printf(w->e->arena, "%s%s", name, is_temporary ? "_" : ""));
-}
 
 // It can stand as an operand of a comparison or a cast.
 static const char *value_text(const CostPrinter *w, ValueId value) {
@@ -55,7 +47,7 @@ static Expression computed(CostPrinter *w, const Value *value) {
     Expression expression = value->opcode == IR_LOAD ? loaded(w, value->access) : applied(w, value);
     if (!value->named && strlen(expression.text) <= LONGEST)
         return expression;
-    const char *name = claim_local(w, value->named ? value->name : "part");
+    const char *name = claim_local(w->e, value->named ? value->name : "part", "");
     line(w->e, "[[maybe_unused]] const int %s = %s;", name, expression.text);
     return primary_expression(name);
 }
@@ -93,7 +85,7 @@ static void emit_tally(CostPrinter *w, int level) {
         line(e, "tally.entries += trips > 0;");
         return;
     }
-    const char *index = w->indices[level] = claim_local(w, loop->index);
+    const char *index = w->indices[level] = claim_local(w->e, loop->index, "");
     open_block(e, "for (int %s = %s; %s < %s; %s++)", index, from, index, to, index);
     line(e, "tally.passes[%d]++;", level + 1);
     emit_tally(w, level + 1);
@@ -123,11 +115,12 @@ static void emit_weigher(Emitter *e) {
                      .e = e,
                      .work = &e->plan->launch.work,
                      .expressions = NEW(e->arena, Expression, program->values.count)};
+    int outside = e->scope.count;
     for (int i = 0; i < COUNT_OF(OWN); i++)
-        claim_local(&w, OWN[i]);
+        claim_local(e, OWN[i], "");
     e->names.grid = NEW(e->arena, const char *, program->grid.count);
     for (int i = 0; i < program->grid.count; i++)
-        e->names.grid[i] = claim_local(&w, program->grid.at[i].name);
+        e->names.grid[i] = claim_local(e, program->grid.at[i].name, "");
     Text moving = {.arena = e->arena};
     for (int level = 0; level <= program->loops.count; level++)
         text_printf(&moving, "%s%u", level ? ", " : "", w.work->moving[level]);
@@ -147,6 +140,7 @@ static void emit_weigher(Emitter *e) {
         emit_effect(&w, effect);
     line(e, "return 0;");
     close_block(e, "");
+    e->scope.count = outside;
 }
 
 static const char *table_name(const Emitter *e, const Members *members, TensorId tensor) {

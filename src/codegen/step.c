@@ -112,8 +112,11 @@ static void emit_run(Emitter *e, TaskId index, const char *trip, const char *use
         if (!masks || !task->accumulates)
             line(e, "%s(%s%s%s);", e->names.ops[index], trip, uses_ring(e, task) ? ", " : "",
                  uses_ring(e, task) ? use : "");
-        if (masks && !(e->unmasked && has_early_test(&e->kernel->tasks.at[index])))
-            line(e, "%s(%s);", e->names.masks[index], trip);
+        bool is_optional = masks && e->in_iterate && has_early_test(task);
+        if (is_optional)
+            line(e, "if (masked)");
+        if (masks)
+            line(e, "%s%s(%s);", is_optional ? "    " : "", e->names.masks[index], trip);
         return;
     }
     if (task->variable != NONE && task->kind != TASK_SCALAR)

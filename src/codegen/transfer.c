@@ -25,7 +25,7 @@ static void name_origin(Emitter *e, const Move *move, const char **origin) {
         bool halves = d == rank - 1 && type_bits(move->tensor->type) == 4; // the map is of bytes
         if (!halves && !strchr(origin[d], ' '))
             continue;
-        const char *name = arena_printf(e->arena, "t%d", e->temporaries++);
+        const char *name = claim_local(e, move->tensor->name, arena_printf(e->arena, "_index%d", d));
         line(e, halves ? "const int %s = (%s) >> 1;" : "const int %s = %s;", name, origin[d]);
         origin[d] = name;
     }
@@ -113,8 +113,8 @@ static void emit_boxes(Emitter *e, const Move *move, const char *barrier) {
     const char *origin[MAX_RANK];
     name_fetch_origin(e, move, origin);
     open_block(e, "if (tw::elect())");
-    line(e, "tw::expect_bytes%s(%s, %d);", is_for_pair(e) ? "_in_leader" : "", barrier,
-         layout_bytes(&layout));
+    line(e, "tw::expect_bytes%s(%s, tw::bytes_of<%s, %d>);", is_for_pair(e) ? "_in_leader" : "", barrier,
+         tile_text(e, move), layout_panels(&layout));
     if (move->transfer->multicast) {
         open_block(e, "if (cluster.size > 1)");
         line(e, "const int half = cluster.rank * %d;", layout.rows / CLUSTER_BLOCKS);
@@ -148,7 +148,7 @@ static void emit_filled(Emitter *e, const Move *move) {
 // A tile that reaches past a written `end` lands on a barrier of the loader's own, which zeroes the rest.
 static void emit_trimmed(Emitter *e, const Move *move) {
     SharedLayout layout = fetched_layout(e->kernel, move->transfer);
-    const char *rows = arena_printf(e->arena, "t%d", e->temporaries++);
+    const char *rows = claim_local(e, move->tensor->name, "_rows");
     line(e, "const int %s = %s;", rows,
          print_expression(e, move->node->args[ARG_TMA_ROWS(move->tensor->rank)]));
     e->has_locals = true;
@@ -258,7 +258,7 @@ static void emit_staged(Emitter *e, const Move *move) {
     if (!all_warps)
         open_block(e, "if (warp %% %d < %d)", GROUP_WARPS, move->transfer->rows / warp_rows(e->kernel));
     const char *origin[MAX_RANK];
-    const char *top = arena_printf(e->arena, "t%d", e->temporaries++);
+    const char *top = claim_local(e, "warp_row", "");
     name_origin(e, move, origin);
     line(e, "const int %s = warp %% %d * %d;", top, GROUP_WARPS, warp_rows(e->kernel));
     if (task_fences(e).earlier)

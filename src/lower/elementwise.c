@@ -100,6 +100,22 @@ static NodeId absorb_factor(Lowering *l, const Value *masking, NodeId index) {
     return index;
 }
 
+// Lets the generated code call a param by its name.
+static void name_params(Lowering *l, const Value *value, const NodeId *args, NodeId index) {
+    Node *node = &l->kernel->nodes.at[index];
+    for (int i = 0; node_applies(node, value->function) && i < node->count; i++) {
+        const Value *operand = value_at(l, value->args[i]);
+        if (node->params[i] || node->args[i] != args[i] || operand->opcode != IR_CONSTANT ||
+            operand->type != TYPE_I32)
+            continue;
+        for (int p = 0; p < l->program->params.count; p++) {
+            const Argument *param = &l->program->params.at[p];
+            if (operand->named && param->name == operand->name && param->value.i == operand->constant.i)
+                node->params[i] = p + 1;
+        }
+    }
+}
+
 NodeId elementwise_node(Lowering *l, ValueId v, Window window) {
     const Value *value = value_at(l, v);
     NodeId args[3] = {NONE, NONE, NONE};
@@ -134,5 +150,7 @@ NodeId elementwise_node(Lowering *l, ValueId v, Window window) {
     default:
         break;
     }
-    return node_apply(l, value->function, value->type, args[0], args[1], args[2]);
+    NodeId node = node_apply(l, value->function, value->type, args[0], args[1], args[2]);
+    name_params(l, value, args, node);
+    return node;
 }

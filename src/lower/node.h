@@ -93,10 +93,11 @@ typedef struct Node {
     int count;
     NodeId args[MAX_NODE_ARGS];
     // The rest is no part of its identity.
-    ValueId value;      // the program's value that it was made for
-    const char *suffix; // what it is to that value; NULL if it is the value
-    bool whole_rows;    // a NODE_SHARE that writes its window as it is, from (`top`, `left`)
-    RegionId earliest;  // the first region in which it could be computed
+    ValueId value;        // the program's value that it was made for
+    const char *suffix;   // what it is to that value; NULL if it is the value
+    bool whole_rows;      // a NODE_SHARE that writes its window as it is, from (`top`, `left`)
+    RegionId earliest;    // the first region in which it could be computed
+    int params[MAX_ARGS]; // of a NODE_APPLY: 1 + the param that each constant operand was written as; or 0
     ReadMode mode;
     Range range; // of an integer
     bool wraps;  // it is a sum, difference, product or negation of integers that may overflow

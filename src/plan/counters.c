@@ -33,6 +33,8 @@ void choose_counters(const Plan *plan, Role *role) {
             if (step_waits(step))
                 role->counts[region_level(kernel->program, plan->rings.at[step->ring].region)] = true;
     role->counts[depth] |= role->group == issuer_group(kernel);
+    VEC_EACH (step, &role->regions[kernel_body(kernel)]) // the loop without masks is told its count
+        role->counts[depth] |= step->kind == STEP_RUN && has_early_test(&kernel->tasks.at[step->task]);
     role->counts[depth - 1] |= uses_rotating_accumulator(plan, role);
     role->counts[0] |= kernel->teams > 1 && role->group != LOADER;
     role->counts[0] |= plan->launch.work.tiles == TILES_STEAL;

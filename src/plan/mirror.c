@@ -33,9 +33,9 @@ static bool match(Matching *matching, int a, int b) {
     return true;
 }
 
-static int64_t descriptor_of(const Kernel *kernel, Operand operand) {
+static int64_t start_of(const Kernel *kernel, Operand operand) {
     const SharedLayout *layout = &kernel->buffers.at[operand.buffer].layout;
-    return (int64_t)layout_descriptor(layout, operand.row, operand.col, operand.k_major);
+    return layout_start(layout, operand.row, operand.col);
 }
 
 // Within one buffer, all of one MMA's operands must lie at the same distance from the other's.
@@ -44,7 +44,7 @@ static bool same_operand(const Kernel *kernel, Operand a, Operand b, int64_t *sh
         return false;
     if (a.buffer == NONE || buffer_allocation(kernel, a.buffer))
         return a.col == b.col;
-    int64_t shift = descriptor_of(kernel, b) - descriptor_of(kernel, a);
+    int64_t shift = start_of(kernel, b) - start_of(kernel, a);
     if (!known[a.buffer])
         shifts[a.buffer] = shift;
     known[a.buffer] = true;

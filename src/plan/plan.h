@@ -130,7 +130,10 @@ typedef struct Role {
     bool counts[MAX_LOOPS + 1]; // the work tiles, and the trips of each loop, that the block has done
     int levels;                 // how many of the loops it enters
     int stages;
-    int unroll;       // iterations by which its steady loop is unrolled
+    int unroll; // iterations by which its steady loop is unrolled
+    // The unrolled loop has a way out after each iteration. That keeps ptxas from sinking one's arithmetic
+    // into the next, which would take more registers than the schedule has.
+    bool exits_early;
     int instructions; // that a thread is expected to issue in a steady trip
     int64_t cut;      // the cycle at which its iteration 0 begins
     VEC(Block) blocks;

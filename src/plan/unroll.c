@@ -21,7 +21,7 @@ static int shared_instructions(const Plan *plan, const Role *role, const Step *s
 }
 
 static int count_instructions(const Plan *plan, const Role *role, int unroll) {
-    int count = 0, computes = 0;
+    int count = 0;
     VEC_EACH (step, &role->regions[kernel_body(plan->kernel)]) {
         if (step->kind == STEP_RUN) {
             count += plan->kernel->tasks.at[step->task].instructions - shared_instructions(plan, role, step);
@@ -29,18 +29,19 @@ static int count_instructions(const Plan *plan, const Role *role, int unroll) {
                 const RingBuffer *ring = &plan->rings.at[plan->ring_of_buffer[input->from]];
                 count += ring->region == kernel_body(plan->kernel) && unroll % ring->depth ? OPERAND : 0;
             }
-            computes |= !task_multiplies(&plan->kernel->tasks.at[step->task]);
         } else if (step_waits(step)) {
             count += WAIT + (unroll % plan->rings.at[step->ring].depth ? SLOT : 0);
         } else {
             count += step->kind == STEP_PUBLISH ? FENCE + SIGNAL : SIGNAL;
         }
     }
-    return count + (computes ? 2 * LOOP : (int)ceil_div(LOOP, unroll));
+    return count + (role->exits_early ? 2 * LOOP : (int)ceil_div(LOOP, unroll));
 }
 
 // In a lap of all its rings, every slot's address is a constant.
 void choose_unroll_factor(const Plan *plan, Role *role) {
+    VEC_EACH (step, &role->regions[kernel_body(plan->kernel)])
+        role->exits_early |= step->kind == STEP_RUN && !task_multiplies(&plan->kernel->tasks.at[step->task]);
     role->unroll = 1;
     for (int unroll = 1; plan->kernel->target && role->group != LOADER && unroll <= MOST_UNROLLED_ITERATIONS;
          unroll++) {

@@ -30,7 +30,7 @@ typedef struct Chip {
     bool truncates_byte_sums; // an MMA of 8-bit operands accumulates with far fewer bits than an f32 has
     bool pairs_floats;        // one instruction can add or multiply two f32
     bool has_launch_control;  // a block can cancel the launch of another, and take its work
-    uint64_t descriptor_bits; // that every matrix descriptor has
+    int descriptor_version;   // a field of every matrix descriptor
     const char *const *wrapper_files; // its own .cuh files, up to a NULL
 
     // Optional: reads what only this chip's machine files have.

@@ -40,17 +40,7 @@ int layout_box_rows(const SharedLayout *layout, int pieces) {
     return rows;
 }
 
-// Bits 0, 16 and 32 hold the start, the leading offset and the stride offset in units of 16 bytes, and bit
-// 62 the swizzle. The stride offset steps over eight rows. The leading offset steps to the next panel, which
-// a K-major operand never reaches: its 32 bytes of K lie in one.
-uint64_t layout_descriptor(const SharedLayout *layout, int row, int col, bool k_major) {
-    int panel_cols = layout_panel_cols(layout);
-    int panel_bytes = layout->rows * layout->pitch;
-    uint64_t start =
-        col / panel_cols * panel_bytes + row * layout->pitch + col % panel_cols * type_bits(layout->type) / 8;
-    uint64_t leading = k_major ? 16 : panel_bytes;
-    uint64_t stride = (uint64_t)SWIZZLE_ROWS * layout->pitch;
-    uint64_t swizzle =
-        1 + __builtin_ctz((unsigned)(MAX_PITCH / layout->pitch)); // 1 for 128 bytes, 2 for 64, 3 for 32
-    return start >> 4 | leading >> 4 << 16 | stride >> 4 << 32 | swizzle << 62;
+int layout_start(const SharedLayout *layout, int row, int col) {
+    int byte = col * type_bits(layout->type) / 8;
+    return (byte / layout->pitch * layout->rows + row) * layout->pitch + byte % layout->pitch;
 }

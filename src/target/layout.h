@@ -26,8 +26,7 @@ int layout_bytes(const SharedLayout *layout);
 // Of each TMA box, where the rows are first cut into `pieces`. A box is one panel wide.
 int layout_box_rows(const SharedLayout *layout, int pieces);
 
-// The wgmma matrix descriptor of the operand whose first element is (row, col), for a tile at address 0.
-// `k_major` says that K runs along the tile's columns.
-uint64_t layout_descriptor(const SharedLayout *layout, int row, int col, bool k_major);
+// In bytes from the tile's start, before swizzling: where the operand of an MMA that begins there lies.
+int layout_start(const SharedLayout *layout, int row, int col);
 
 #endif

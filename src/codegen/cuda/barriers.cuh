@@ -53,18 +53,18 @@ struct Peers {
 };
 
 //- Use
-// How often a ring was used before: a plain count, or lap * length + step in a loop that is unrolled by a
+// How often a ring was used before: a plain count, or round * length + step in a loop that is unrolled by a
 // multiple of the ring's depth. There the slot is a constant.
 struct Use {
-    unsigned lap;
+    unsigned round;
     int length, step;
 
-    TWILL_DEVICE Use(unsigned laps, int lap_length = 1, int steps = 0) : lap(laps), length(lap_length), step(steps) {}
-    TWILL_DEVICE Use operator-(int back) const { return {lap, length, step - back}; }
-    TWILL_DEVICE unsigned count() const { return lap * length + step; }
+    TWILL_DEVICE Use(unsigned rounds, int unroll = 1, int steps = 0) : round(rounds), length(unroll), step(steps) {}
+    TWILL_DEVICE Use operator-(int back) const { return {round, length, step - back}; }
+    TWILL_DEVICE unsigned count() const { return round * length + step; }
     TWILL_DEVICE unsigned slot(int depth) const { return length % depth ? count() % depth : (step % depth + depth) % depth; }
     TWILL_DEVICE unsigned parity(int depth) const {
-        return (length % depth ? count() / depth : lap * (length / depth) + (step - (int)slot(depth)) / depth) & 1;
+        return (length % depth ? count() / depth : round * (length / depth) + (step - (int)slot(depth)) / depth) & 1;
     }
 };
 

@@ -7,9 +7,12 @@ template <class T, int ROWS, int PITCH, bool SWIZZLED> struct Tile {
     static constexpr int rows = ROWS, pitch = PITCH, panel_bytes = ROWS * PITCH;
 
     // Where the rows from y on and the columns from x on begin, for TMA or an MMA, which swizzle by themselves.
-    static TWILL_DEVICE constexpr int start(int y, int x) {
+    static TWILL_DEVICE constexpr int start(unsigned y, unsigned x) {
         return x * T::bits / 8 / PITCH * panel_bytes + y * PITCH + x * T::bits / 8 % PITCH;
     }
+
+    // The same, in the units of a matrix descriptor.
+    static TWILL_DEVICE constexpr int step(int y, int x) { return start(y, x) / 16; }
 
     static TWILL_DEVICE unsigned offset(unsigned y, unsigned x) {
         unsigned byte = x * T::bits / 8, flip = SWIZZLED ? y * PITCH / 8 & (PITCH - 16) : 0;
@@ -34,6 +37,9 @@ template <class T, int ROWS, int PITCH, bool SWIZZLED> struct Tile {
 template <class Layout, int ROWS> struct Rows : Layout {
     static constexpr int rows = ROWS;
 };
+
+//- bytes_of
+template <class Layout, int PANELS> constexpr int bytes_of = PANELS * Layout::rows * Layout::pitch;
 
 //- read_pair
 // The thread's column `ci` of row y, from column `left` on. It comes with its neighbour in one access.
@@ -111,6 +117,23 @@ TWILL_DEVICE void write_rows(unsigned char *tile, int top, int left, int first, 
     }
 }
 
+//- Major K_MAJOR MN_MAJOR ONE_PANEL_REPEATS
+// Which of an operand's axes runs along a tile's rows in memory.
+enum Major { K_MAJOR, MN_MAJOR };
+constexpr bool ONE_PANEL_REPEATS = true; // an MMA that reads past the tile's one panel gets that panel again
+
+//- matrix_descriptor
+// A matrix descriptor of address 0. Its leading offset steps to the next panel, which a K-major operand never
+// reaches, and its stride offset over eight rows. Both count 16 bytes.
+template <class Layout, Major MAJOR, bool REPEATS> TWILL_DEVICE constexpr unsigned long long matrix_descriptor() {
+    const unsigned long long next_panel = REPEATS ? 0 : Layout::panel_bytes / 16;
+    const unsigned long long leading = MAJOR == K_MAJOR ? 1 : next_panel;
+    const unsigned long long stride = 8 * Layout::pitch / 16;
+    const unsigned long long version = TWILL_DESCRIPTOR_VERSION;
+    const unsigned long long swizzle = 1 + (Layout::pitch < 128) + (Layout::pitch < 64);
+    return leading << 16 | stride << 32 | version << 46 | swizzle << 62;
+}
+
 //- Matrices
 // Makes the matrix descriptors of tiles in shared memory.
 struct Matrices {
@@ -119,11 +142,13 @@ struct Matrices {
 
     TWILL_DEVICE Matrices(const void *base) : shared(base), start(settled((address_of(base) & 0x3FFFF) / 16, 0)){}
 
-    // `layout` has all the fields but the start. The result is opaque, so that a step from it stays one addition.
-    TWILL_DEVICE unsigned long long describe(const unsigned char *first, unsigned long long layout) const {
-        layout += start + (unsigned)(first - (const unsigned char *)shared) / 16;
-        asm volatile("" : "+l"(layout));
-        return layout;
+    // Of the operand that starts at (y, x). The result is opaque, so that a step from it stays one addition.
+    template <class Layout, Major MAJOR, bool REPEATS = false>
+    TWILL_DEVICE unsigned long long describe(const unsigned char *tile, unsigned y, unsigned x) const {
+        unsigned long long descriptor = matrix_descriptor<Layout, MAJOR, REPEATS>();
+        descriptor += start + (unsigned)(tile + Layout::start(y, x) - (const unsigned char *)shared) / 16;
+        asm volatile("" : "+l"(descriptor));
+        return descriptor;
     }
 };
 

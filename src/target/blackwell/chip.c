@@ -31,7 +31,7 @@ const Chip BLACKWELL = {
     .transposes_bytes = true,
     .pairs_floats = true,
     .has_launch_control = true,
-    .descriptor_bits = UINT64_C(1) << 46,
+    .descriptor_version = 1,
     .wrapper_files = WRAPPER_FILES,
 
     .read_machine = read_machine,

@@ -1,6 +1,5 @@
 // tcgen05.mma: its issue, and the commits that stand for the issuer's signals.
 #include "target/blackwell/blackwell.h"
-#include "target/blackwell/instruction.h"
 
 // Of tensor memory, for one step of K.
 enum { STEP_COLUMNS = MMA_STEP_BYTES / 4 };
@@ -24,6 +23,17 @@ static const char *accumulates_text(const Emitter *e, const Product *product) {
     return product->start == START_WRITTEN ? "true" : "false";
 }
 
+// Defines a step's instruction descriptor, and gives its name.
+static const char *emit_shape(Emitter *e, const Node *mma, const MmaStep *step) {
+    const Kernel *kernel = e->kernel;
+    const char *name = claim_local(e, "shape", "");
+    int rows = kernel->subtile_rows * (kernel->paired ? CLUSTER_BLOCKS : 1);
+    line(e, "constexpr unsigned %s = tw::instruction_descriptor(tw::FORMAT_%s, %d, %d, %s, %s);", name,
+         type_name(kernel->products.at[mma->product].type), rows, mma->width, major_text(step->a),
+         major_text(step->b));
+    return name;
+}
+
 void blackwell_emit_mma(Emitter *e) {
     const Kernel *kernel = e->kernel;
     const Node *node = node_at(kernel, e->task->node);
@@ -31,14 +41,14 @@ void blackwell_emit_mma(Emitter *e) {
     const char *adds = accumulates_text(e, product);
     open_block(e, "if (tw::elect())");
     const Descriptors *bases = emit_descriptors(e, product);
-    const char *result = arena_printf(e->arena, "t%d", e->temporaries++);
+    const char *result = claim_local(e, kernel->buffers.at[product->result].name, "_tmem");
     line(e, "const unsigned %s = tw::unfolded(matrices, %s);", result, slot_text(e, product->result, 0));
+    const char *shape = NULL;
     VEC_EACH (step, &product->steps) {
-        uint32_t instruction = instruction_descriptor(
-            product->type, kernel->subtile_rows * (kernel->paired ? CLUSTER_BLOCKS : 1), node->width,
-            step->a.k_major, step->b.k_major);
-        line(e, "tw::multiply<%d>(%s, %s, %s, 0x%08X, %s);", type_bits(product->type), result,
-             a_text(e, product, step, bases), descriptor_text(e, bases, step->b), instruction,
+        if (!shape || step->a.k_major != step[-1].a.k_major || step->b.k_major != step[-1].b.k_major)
+            shape = emit_shape(e, node, step);
+        line(e, "tw::multiply<%d>(%s, %s, %s, %s, %s);", type_bits(product->type), result,
+             a_text(e, product, step, bases), descriptor_text(e, bases, step->b), shape,
              step == product->steps.at ? adds : "true");
     }
     close_block(e, "");

@@ -28,7 +28,7 @@ void blackwell_emit_read(Emitter *e, NodeId index) {
     const Node *result = node_at(e->kernel, e->task->node);
     bool keeps = (result->kind == NODE_COPY || result->kind == NODE_MASK) && result->args[0] == index;
     const char *exists = print_expression(e, node->args[0]);
-    const char *name = arena_printf(e->arena, "t%d", e->temporaries++);
+    const char *name = claim_local(e, e->kernel->buffers.at[node->buffer].name, "_columns");
     line(e, "tw::Columns<%d, %d> %s(%s%s, warp, %s);", node->width,
          keeps ? node->width : (int)min_of(node->width, CHUNK_COLS), name,
          slot_text(e, node->buffer, node->distance),

@@ -124,6 +124,15 @@ TWILL_DEVICE unsigned unfolded(const Matrices &matrices, unsigned address) {
     return address + (matrices.start >> 14);
 }
 
+//- instruction_descriptor
+// For a product of `rows` by `cols` in f32, of the kinds f16 and f8f6f4. `rows` counts both blocks of a pair.
+enum Format { FORMAT_f16 = 0, FORMAT_bf16 = 1, FORMAT_e4m3 = 0, FORMAT_e5m2 = 1 };
+
+TWILL_DEVICE constexpr unsigned instruction_descriptor(Format format, unsigned rows, unsigned cols, Major a, Major b) {
+    const unsigned result_is_f32 = 1;
+    return result_is_f32 << 4 | format << 7 | format << 10 | a << 15 | b << 16 | cols / 8 << 17 | rows / 16 << 24;
+}
+
 //- TWILL_MMA
 #define TWILL_MMA(KIND, A, ...)                                                                              \
     asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; tcgen05.mma" TWILL_GROUP ".kind::" KIND " [%0], " A ", %1, %2, p; }" \

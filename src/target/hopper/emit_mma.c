@@ -90,9 +90,9 @@ void hopper_emit_mma(Emitter *e) {
         line(e, "tw::mma_fence();");
     }
     VEC_EACH (step, &product->steps)
-        line(e, "tw::%s<%s, %d, %d>(%s, %s, %s);", wrapper_name(e, mma),
-             e->task->accumulates || step != product->steps.at ? "true" : "false", !step->a.k_major,
-             !step->b.k_major, accumulator, operand_text(e, mma, step->a, bases),
+        line(e, "tw::%s<%s, %s, %s>(%s, %s, %s);", wrapper_name(e, mma),
+             e->task->accumulates || step != product->steps.at ? "true" : "false", major_text(step->a),
+             major_text(step->b), accumulator, operand_text(e, mma, step->a, bases),
              operand_text(e, mma, step->b, bases));
     if (!e->role->unwaited[e->task - e->kernel->tasks.at])
         line(e, "tw::mma_commit();");
