@@ -1,6 +1,6 @@
 // Common subexpressions. Equal values of one region become one, and so do equal loads. Values of two regions
 // stay apart, since one that is kept through a loop takes its registers from that loop.
-// Needs: hoisted values. Leaves: no two values of a region are equal.
+// Needs: hoisted and simplified values. Leaves: no two values of a region are equal.
 #include "opt/rewrite.h"
 
 // Constants are equal by their numbers, since each keeps the name of its param.
@@ -22,21 +22,29 @@ static bool same_access(const Program *program, const Access *a, const Access *b
     return true;
 }
 
-static bool same_args(const Program *program, const Value *a, const Value *b) {
-    bool same = true;
+// The function that gives the same of two operands in the other order; or FN_COUNT.
+static Function swapped(Function function) {
+    static const Function PAIRS[][2] = {{FN_LESS, FN_GREATER}, {FN_LESS_EQUAL, FN_GREATER_EQUAL}};
+    for (int i = 0; i < 2 * COUNT_OF(PAIRS); i++)
+        if (PAIRS[i / 2][i % 2] == function)
+            return PAIRS[i / 2][1 - i % 2];
+    return function_has(function, COMMUTES) ? function : FN_COUNT;
+}
+
+static bool same_operation(const Program *program, const Value *a, const Value *b) {
+    bool same = a->function == b->function;
     for (int i = 0; i < MAX_ARGS; i++)
         same = same && same_operand(program, a->args[i], b->args[i]);
-    if (same || a->opcode != IR_APPLY || !function_has(a->function, COMMUTES))
+    if (same || a->opcode != IR_APPLY || swapped(a->function) != b->function)
         return same;
     return same_operand(program, a->args[0], b->args[1]) && same_operand(program, a->args[1], b->args[0]);
 }
 
 static bool same_value(const Program *program, const Value *a, const Value *b) {
-    if (a->opcode != b->opcode || a->function != b->function || a->type != b->type || a->rows != b->rows ||
-        a->cols != b->cols || a->position != b->position || a->distance != b->distance || a->top != b->top ||
-        a->left != b->left)
+    if (a->opcode != b->opcode || a->type != b->type || a->rows != b->rows || a->cols != b->cols ||
+        a->position != b->position || a->distance != b->distance || a->top != b->top || a->left != b->left)
         return false;
-    return same_args(program, a, b) && (!a->access || same_access(program, a->access, b->access));
+    return same_operation(program, a, b) && (!a->access || same_access(program, a->access, b->access));
 }
 
 static ValueId find_equal(Rewriter *r, ValueId v) {
@@ -52,6 +60,6 @@ static ValueId find_equal(Rewriter *r, ValueId v) {
     return first;
 }
 
-void share_common_values(Rewriter *r) {
-    rewrite(r, find_equal);
+bool share_common_values(Rewriter *r) {
+    return rewrite(r, find_equal);
 }

@@ -13,19 +13,19 @@ static bool is_number(const Program *program, ValueId v) {
     return program_value(program, v)->opcode == IR_CONSTANT;
 }
 
-// A tile that has only two values.
+// A value that is one of two constants in each element.
 typedef struct Choice {
-    ValueId condition; // NONE if it is no such tile
+    ValueId condition; // NONE if it is no such value
     ValueId if_true, if_false;
 } Choice;
 
 static Choice as_choice(Rewriter *r, ValueId v) {
     Value value = value_copy(r, v);
-    if (value.tile && is_truth(r->program, v)) {
+    if (is_truth(r->program, v)) {
         ValueId one = build_integer(&r->builder, value.place, 1);
         return (Choice){v, one, build_integer(&r->builder, value.place, 0)};
     }
-    if (value.tile && value_applies(&value, FN_WHERE) && is_number(r->program, value.args[1]) &&
+    if (value_applies(&value, FN_WHERE) && is_number(r->program, value.args[1]) &&
         is_number(r->program, value.args[2]))
         return (Choice){value.args[0], value.args[1], value.args[2]};
     return (Choice){.condition = NONE};
@@ -120,7 +120,7 @@ static ValueId as_sum(Rewriter *r, Value difference) {
 
 static ValueId normalise(Rewriter *r, ValueId v) {
     Value value = value_copy(r, v);
-    if (value.opcode != IR_APPLY || !value.tile)
+    if (value.opcode != IR_APPLY)
         return NONE;
     if (value.function == FN_WHERE)
         return normalise_where(r, value);

@@ -1,13 +1,27 @@
 // The passes that give a program its canonical form, in order. The verifier runs after each.
+#include "base/tunables.h"
 #include "ir/print.h"
 #include "ir/verify.h"
 #include "opt/rewrite.h"
 
-// Each pass may leave work for these three.
-static void clean_up(Rewriter *r) {
+// These look at a value's operands, and not at who else reads them.
+static void apply_local_rules(Rewriter *r) {
     hoist(r);
-    share_common_values(r);
+    cancel_transposes(r);
     simplify(r);
+    normalise_masks(r);
+}
+
+// Sharing values may let a local rule apply, and that may make more values equal.
+static void clean_up(Rewriter *r) {
+    apply_local_rules(r);
+    for (int round = 0; round < MOST_REWRITE_ROUNDS && share_common_values(r); round++)
+        apply_local_rules(r);
+}
+
+static void swap_operands(Rewriter *r) {
+    absorb_transposes(r);
+    clean_up(r);
 }
 
 static const struct {
@@ -17,11 +31,12 @@ static const struct {
     {{"parse", "the kernel file, typed"}, NULL},
     {{"dce", "without the values that no store depends on"}, compact},
     {{"hoist", "with invariant values outside their loops"}, hoist},
-    {{"cse", "with equal values and loads shared"}, share_common_values},
-    {{"simplify", "without identities such as x * 1"}, simplify},
     {{"transposes", "without the transposes that cancel"}, cancel_transposes},
-    {{"sums", "with accumulators inside their MMAs, and biases outside"}, place_addends},
+    {{"simplify", "without identities such as x * 1"}, simplify},
     {{"masks", "with each mask in a form that trips can skip"}, normalise_masks},
+    {{"cse", "with equal values and loads shared"}, clean_up},
+    {{"swap", "with a transposed product as the product of transposes"}, swap_operands},
+    {{"sums", "with accumulators inside their MMAs, and biases outside"}, place_addends},
     {{"nests", "with one loop for a nest that only accumulates"}, collapse_nests},
     {{"stores", "with a store for each part of a concatenation"}, split_stores},
     {{"clean", "the canonical form, which the lowering takes"}, clean_up},

@@ -134,9 +134,15 @@ static void replace(Rewriter *r, ValueId old, ValueId replacement) {
         result->name = value->name;
     }
     // Until the next count, a value may seem to have more readers than it has, which only delays a rule.
-    while (r->readers.count < r->program->values.count)
-        VEC_PUSH(r->builder.arena, &r->readers, 0);
     r->readers.at[replacement] += r->readers.at[old];
+}
+
+// A new value takes the old one's place in the order, and its name.
+static void move_into(Program *program, ValueId old, ValueId fresh) {
+    Value *value = &program->values.at[old];
+    bool named = value->named;
+    *value = program->values.at[fresh];
+    value->named = named;
 }
 
 static bool sweep(Rewriter *r, Rule *rule) {
@@ -154,9 +160,12 @@ static bool sweep(Rewriter *r, Rule *rule) {
         if (replacement == NONE ||
             !can_stand_for(program_value(program, replacement), program_value(program, v)))
             continue;
-        if (replacement != v)
+        if (replacement >= count) {
+            move_into(program, v, replacement);
+        } else if (replacement != v) {
             replace(r, v, replacement);
-        map[v] = replacement;
+            map[v] = replacement;
+        }
         changed = true;
     }
     map_roots(program, map);
@@ -165,9 +174,11 @@ static bool sweep(Rewriter *r, Rule *rule) {
     return changed;
 }
 
-void rewrite(Rewriter *r, Rule *rule) {
-    for (int round = 0; round < MOST_REWRITE_ROUNDS && sweep(r, rule); round++)
-        ;
+bool rewrite(Rewriter *r, Rule *rule) {
+    int rounds = 0;
+    while (rounds < MOST_REWRITE_ROUNDS && sweep(r, rule))
+        rounds++;
+    return rounds > 0;
 }
 
 bool is_constant(const Rewriter *r, ValueId v, float number) {

@@ -26,8 +26,8 @@ static inline bool has_one_reader(const Rewriter *r, ValueId value) {
 // replacement of another shape or type is not taken.
 typedef ValueId Rule(Rewriter *r, ValueId value);
 
-// Applies the rule to each value in turn, again and again until nothing changes.
-void rewrite(Rewriter *r, Rule *rule);
+// Applies the rule to each value in turn, again and again until nothing changes. True if anything did.
+bool rewrite(Rewriter *r, Rule *rule);
 
 // Gives the program arrays of its own, with only what is needed, in the order that the verifier asks for.
 void compact(Rewriter *r);
@@ -38,9 +38,10 @@ ValueId rewrite_operands(Rewriter *r, Value like, const ValueId *args); // the s
 
 // The passes, a file for each.
 void hoist(Rewriter *r);
-void share_common_values(Rewriter *r);
+bool share_common_values(Rewriter *r); // true if it found any
 void simplify(Rewriter *r);
 void cancel_transposes(Rewriter *r);
+void absorb_transposes(Rewriter *r);
 void place_addends(Rewriter *r);
 void normalise_masks(Rewriter *r);
 void collapse_nests(Rewriter *r);

@@ -1,6 +1,9 @@
 // Identities that change no result but for the sign of a zero: x * 1, x + 0, a + -b, a slice of a slice, two
-// slices that are joined again, a slice of a function. It also puts the larger operand of a sum or a product
-// of floats first. Needs: common values shared. Leaves: none of these.
+// slices that are joined again. It also puts the larger operand of a sum or a product of floats first.
+//
+// Needs: nothing.
+//
+// Leaves: none of these, and after the loops no function of which only slices are read.
 #include "opt/rewrite.h"
 
 // What the value negates, or NONE.
@@ -43,8 +46,6 @@ static ValueId simplify_negation(Rewriter *r, Value negation) {
         return operand.args[0];
     if (!has_one_reader(r, negation.args[0]))
         return NONE;
-    if (value_applies(&operand, FN_SUB))
-        return rewrite_apply(r, negation.place, FN_SUB, operand.args[1], operand.args[0]);
     // -min(-a, -b) is max(a, b). Not so for integers, of which the least is its own negation.
     bool is_extreme = value_applies(&operand, FN_MIN) || value_applies(&operand, FN_MAX);
     if (!is_extreme || operand.type != TYPE_F32 || negated(r, operand.args[0]) == NONE ||
@@ -172,6 +173,18 @@ static ValueId simplify_value(Rewriter *r, ValueId v) {
     return simpler != NONE ? simpler : order_operands(r, v);
 }
 
+// -(a - b) is b - a.
+static ValueId reverse_difference(Rewriter *r, ValueId v) {
+    ValueId operand = negated(r, v);
+    if (operand == NONE || !has_one_reader(r, operand) ||
+        !value_applies(program_value(r->program, operand), FN_SUB))
+        return NONE;
+    Value difference = value_copy(r, operand);
+    return rewrite_apply(r, difference.place, FN_SUB, difference.args[1], difference.args[0]);
+}
+
+// A negation that its reader can absorb is left to that reader.
 void simplify(Rewriter *r) {
     rewrite(r, simplify_value);
+    rewrite(r, reverse_difference);
 }

@@ -1,7 +1,8 @@
-// Removes the transposes that cancel, or that an MMA can absorb by swapping its operands. The lowering makes
-// a transpose for nothing, but an MMA's result keeps the layout that it was computed in, and a reader that
-// wants the other pays with a trip through shared memory.
-// Needs: simplified values. Leaves: a transpose comes after the elementwise work on its operand.
+// Moves transposes until they cancel. The lowering transposes for nothing, but an MMA's result keeps the
+// layout that it was computed in, and a reader that wants the other pays with a trip through shared memory.
+//
+// cancel_transposes needs nothing, and leaves no x.T.T. absorb_transposes needs that, and common values
+// shared. It leaves no transpose that an MMA could take over by swapping its operands.
 #include "base/tunables.h"
 #include "opt/rewrite.h"
 
@@ -67,14 +68,6 @@ static ValueId absorbed(Rewriter *r, ValueId v) {
     return rewrite_operands(r, value, args);
 }
 
-static ValueId cancel(Rewriter *r, Value transpose) {
-    ValueId operand = transpose.args[0];
-    Value source = value_copy(r, operand);
-    if (source.opcode == IR_TRANSPOSE || source.opcode == IR_ROWS || source.opcode == IR_COLS)
-        return flipped(r, operand);
-    return is_matrix(&source) && absorbs_transpose(r, operand, 0) ? absorbed(r, operand) : NONE;
-}
-
 // f(x.T, y.T) is f(x, y).T, where it may meet another transpose.
 static ValueId sink(Rewriter *r, Value value) {
     int arity = function_arity(value.function);
@@ -103,11 +96,6 @@ static ValueId turn_reduction(Rewriter *r, Value reduction) {
     return build_transpose(&r->builder, reduction.place, turned);
 }
 
-static ValueId cancel_rule(Rewriter *r, ValueId v) {
-    Value value = value_copy(r, v);
-    return value.opcode == IR_TRANSPOSE ? cancel(r, value) : NONE;
-}
-
 static ValueId sink_rule(Rewriter *r, ValueId v) {
     Value value = value_copy(r, v);
     if (value_has(&value, REDUCES))
@@ -115,8 +103,31 @@ static ValueId sink_rule(Rewriter *r, ValueId v) {
     return value.opcode == IR_APPLY ? sink(r, value) : NONE;
 }
 
+static ValueId cancel_rule(Rewriter *r, ValueId v) {
+    Value value = value_copy(r, v);
+    if (value.opcode != IR_TRANSPOSE)
+        return NONE;
+    Opcode source = program_value(r->program, value.args[0])->opcode;
+    return source == IR_TRANSPOSE || source == IR_ROWS || source == IR_COLS ? flipped(r, value.args[0])
+                                                                            : NONE;
+}
+
 void cancel_transposes(Rewriter *r) {
     rewrite(r, cancel_rule);
+}
+
+static ValueId absorb_rule(Rewriter *r, ValueId v) {
+    Value value = value_copy(r, v);
+    if (value.opcode != IR_TRANSPOSE || !is_matrix(&value) || !absorbs_transpose(r, value.args[0], 0))
+        return NONE;
+    return absorbed(r, value.args[0]);
+}
+
+// A transpose that no MMA takes over sinks past its readers, where it may meet another.
+void absorb_transposes(Rewriter *r) {
+    rewrite(r, absorb_rule);
     rewrite(r, sink_rule);
-    rewrite(r, cancel_rule);
+    cancel_transposes(r);
+    share_common_values(r);
+    rewrite(r, absorb_rule);
 }

@@ -1,1 +1,1 @@
-units += {'function': files('test_function.c')}
+units += {'function': files('test_function.c'), 'verify': files('test_verify.c')}

@@ -67,22 +67,45 @@ static bool is_wanted(const Lowering *l, const Allocation *allocation, const All
     return l->split->aliasing == ALIASING_ALL;
 }
 
+static bool can_host(const Lowering *l, const Allocation *host, const Allocation *next) {
+    const Kernel *kernel = l->kernel;
+    return is_rewritten_each_trip(kernel, host) && is_rewritten_each_trip(kernel, next) &&
+           allocation_writer(kernel, host) < allocation_writer(kernel, next) && is_wanted(l, host, next) &&
+           can_follow(l, host, next);
+}
+
+// A result hosts only one operand. So an operand takes the result that the fewest others could use, and what
+// shares does not depend on the order of the lines.
+static AllocationId choose_host(const Lowering *l, const Allocation *next) {
+    const Kernel *kernel = l->kernel;
+    AllocationId best = NONE;
+    int fewest = INT32_MAX;
+    for (AllocationId host = 0; host < kernel->allocations.count; host++) {
+        if (!can_host(l, &kernel->allocations.at[host], next))
+            continue;
+        if (l->split->aliasing != ALIASING_OPERANDS)
+            return host;
+        int rivals = 0;
+        VEC_EACH (other, &kernel->allocations)
+            rivals += can_host(l, &kernel->allocations.at[host], other);
+        if (rivals < fewest) {
+            fewest = rivals;
+            best = host;
+        }
+    }
+    return best;
+}
+
 static bool join_allocations(Lowering *l) {
     const Kernel *kernel = l->kernel;
     bool joined = false;
     for (TaskId t = 0; t < kernel->tasks.count; t++) {
         BufferId buffer = kernel->tasks.at[t].buffer;
-        AllocationId from = buffer == NONE ? NONE : kernel->buffers.at[buffer].allocation;
-        const Allocation *next = from == NONE ? NULL : &kernel->allocations.at[from];
-        if (!next || !is_rewritten_each_trip(kernel, next) || allocation_writer(kernel, next) != t)
-            continue;
-        for (AllocationId into = 0; into < kernel->allocations.count && next->buffers.count; into++) {
-            const Allocation *allocation = &kernel->allocations.at[into];
-            if (is_rewritten_each_trip(kernel, allocation) && allocation_writer(kernel, allocation) < t &&
-                is_wanted(l, allocation, next) && can_follow(l, allocation, next)) {
-                join(l, into, from);
-                joined = true;
-            }
+        const Allocation *next = buffer_allocation(kernel, buffer);
+        AllocationId host = next && allocation_writer(kernel, next) == t ? choose_host(l, next) : NONE;
+        if (host != NONE) {
+            join(l, host, kernel->buffers.at[buffer].allocation);
+            joined = true;
         }
     }
     return joined;
