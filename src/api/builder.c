@@ -158,7 +158,10 @@ static void write_node(Text *out, const TwillNode *node) {
     bool is_list = node->first && !node->first->key;
     text_add(out, is_list ? "[" : "{");
     for (const TwillNode *child = node->first; child; child = child->next) {
-        text_add(out, child->depth <= 2 ? "\n " : child == node->first ? "" : " ");
+        if (child->depth <= 2)
+            text_add(out, "\n ");
+        else if (child != node->first)
+            text_add(out, " ");
         write_node(out, child);
         text_add(out, child->next ? "," : "");
     }

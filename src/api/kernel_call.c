@@ -207,9 +207,10 @@ bool call_buffer(const Call *call, Diag *diag, int t, Buffer *buffer) {
         if (fault)
             return diag_fail(diag, STATUS_BAD_INPUT, "dimension %d of '%s' has stride %" PRId64 ", but %s",
                              dim, array->name, given->strides[dim], fault);
-        buffer->strides[dim] = dim == array->rank - 1 ? 1
-                               : stepped              ? given->strides[dim] * per_unit(array->type)
-                                                      : ANY_STRIDE;
+        if (dim == array->rank - 1)
+            buffer->strides[dim] = 1;
+        else
+            buffer->strides[dim] = stepped ? given->strides[dim] * per_unit(array->type) : ANY_STRIDE;
     }
     return buffer->address % (unsigned)alignment == 0 ||
            diag_fail(diag, STATUS_BAD_INPUT, "'%s' must start at a multiple of %d bytes", array->name,

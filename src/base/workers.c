@@ -114,7 +114,9 @@ static bool attend(Pool *pool, int index) {
     if (got && seconds_now() < slot->deadline)
         return true;
     int status = reap(pool, index, got != 0);
-    WorkerReport report = {got ? ENDED_LATE : status ? ENDED_BADLY : ENDED_WELL, .output = slot->output};
+    WorkerReport report = {status ? ENDED_BADLY : ENDED_WELL, .output = slot->output};
+    if (got)
+        report.ending = ENDED_LATE;
     if (report.ending != ENDED_WELL)
         report.how = got ? arena_printf(pool->arena, "took more than %g s", workers->seconds)
                          : describe(pool->arena, status);

@@ -219,12 +219,17 @@ static bool read_list(Reader *reader, YamlNode *node, int depth) {
     return read;
 }
 
+static const char *anchor_of(const yaml_event_t *event) {
+    if (event->type == YAML_SCALAR_EVENT)
+        return (const char *)event->data.scalar.anchor;
+    if (event->type == YAML_MAPPING_START_EVENT)
+        return (const char *)event->data.mapping_start.anchor;
+    return (const char *)event->data.sequence_start.anchor;
+}
+
 static const char *anchor_name(const Reader *reader) {
     const yaml_event_t *event = &reader->event;
-    const char *name =
-        (const char *)(event->type == YAML_SCALAR_EVENT          ? event->data.scalar.anchor
-                       : event->type == YAML_MAPPING_START_EVENT ? event->data.mapping_start.anchor
-                                                                 : event->data.sequence_start.anchor);
+    const char *name = anchor_of(event);
     return name ? arena_string(reader->arena, name, strlen(name)) : NULL;
 }
 
@@ -243,9 +248,14 @@ static const YamlNode *read_node(Reader *reader, int depth, bool in_flow) {
     reader->deepest = depth;
     if (!count_nodes(reader, 1, depth + (type != YAML_SCALAR_EVENT), bytes))
         return NULL;
-    if (!(type == YAML_SCALAR_EVENT          ? read_scalar(reader, node)
-          : type == YAML_MAPPING_START_EVENT ? read_map(reader, node, depth + 1)
-                                             : read_list(reader, node, depth + 1)))
+    bool is_read;
+    if (type == YAML_SCALAR_EVENT)
+        is_read = read_scalar(reader, node);
+    else if (type == YAML_MAPPING_START_EVENT)
+        is_read = read_map(reader, node, depth + 1);
+    else
+        is_read = read_list(reader, node, depth + 1);
+    if (!is_read)
         return NULL;
     if (name) {
         Anchor anchor = {node, reader->nodes - nodes_before, reader->deepest - depth,

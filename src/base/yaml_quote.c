@@ -18,7 +18,8 @@ static bool is_plain(const char *name) {
 
 // The bytes of the UTF-8 character at `at`, and its code point.
 static int decode(const unsigned char *at, unsigned *point) {
-    int length = *at < 0xC0 ? 1 : *at < 0xE0 ? 2 : *at < 0xF0 ? 3 : 4, i = 1;
+    int length = 1 + (*at >= 0xC0) + (*at >= 0xE0) + (*at >= 0xF0);
+    int i = 1;
     *point = length == 1 ? *at : *at & (0x7FU >> length);
     for (; i < length && at[i]; i++)
         *point = *point << 6 | (at[i] & 0x3FU);

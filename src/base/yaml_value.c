@@ -131,7 +131,11 @@ static bool read_whole(const char *text, double *number) {
         if (*text != '_' || !count)
             digits[count++] = *text;
     }
-    int base = !strncmp(digits, "0o", 2) ? 8 : !strncmp(digits, "0b", 2) ? 2 : 0;
+    int base = 0;
+    if (!strncmp(digits, "0o", 2))
+        base = 8;
+    else if (!strncmp(digits, "0b", 2))
+        base = 2;
     const char *first = digits + (base ? 2 : 0);
     *number = base ? (double)strtoll(first, &end, base) : decimal_read(first, &end);
     return end > first && !*end && isfinite(*number) && *number == floor(*number);

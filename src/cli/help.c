@@ -19,7 +19,9 @@ void print_usage(FILE *out) {
 }
 
 static const char *separator(const TwillOption *option) {
-    return !option->value ? "" : strchr(option->value, '=') ? " " : "=";
+    if (!option->value)
+        return "";
+    return strchr(option->value, '=') ? " " : "=";
 }
 
 // Those that one of the commands in `set` takes, and none in `except`.

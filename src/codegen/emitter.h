@@ -16,7 +16,7 @@ typedef struct Identifiers {
     const char **strides;          // of dimension d of tensor t, at t * MAX_RANK + d
     const char **families;         // of each task: its name, less the sub-tile's number where that is clear
     const char **variables, **ops; // of each variable; of each task's function
-    const char **slots, **rings, **barriers, **phases; // of each channel
+    const char **slots, **rings, **barriers, **phases; // of each ring
     const char **layouts;                              // of each buffer
     const char **masks,
         **tests; // of each task with a mask: the functions that apply it, and that test for it
@@ -80,7 +80,7 @@ const char *name_node(Emitter *e, NodeId node, const char *suffix);        // th
 const char *claim_name(Arena *arena, Names *taken, const char *wanted);
 
 // expression.c
-// Spells `count` nodes, after the lines that define what they share.
+// Prints `count` nodes, after the lines that define what they share.
 void print_expressions(Emitter *e, int count, const NodeId *nodes, const char **texts);
 const char *print_expression(Emitter *e, NodeId node);
 // The element at an even `ci` and its neighbour, as a float2; or NULL if nothing is gained by that.
@@ -90,6 +90,7 @@ const char *input_text(const Emitter *e, const Input *input);
 const char *slot_text(const Emitter *e, BufferId buffer, int distance);
 const char *use_text(const Emitter *e, RegionId region);
 const char *offset_text(const Emitter *e, TensorId tensor, const char **indices);
+const char *shifted(const Emitter *e, const char *base, int by); // base + by; NULL stands for 0
 const char *c_type(Type type);
 
 // fragment.c: tasks that compute in registers.

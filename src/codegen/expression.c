@@ -12,7 +12,7 @@ typedef struct ExpressionPrinter {
     Emitter *e;
     int *uses;
     Expression *done; // of each node
-    // To spell two neighbouring columns together, each has a speller.
+    // Two neighbouring columns may be computed by one instruction. Each then has a printer.
     struct ExpressionPrinter *neighbour;
     bool odd;
 } ExpressionPrinter;
@@ -90,7 +90,7 @@ static const char *input_element(const Emitter *e, const Input *input, const cha
 static const char *view_text(const Emitter *e, const Node *view, const char *own) {
     int cols = node_at(e->kernel, view->args[0])->width / 4;
     int shift = view->left / 4;
-    const char *ci = shift ? arena_printf(e->arena, "%s %c %d", own, shift < 0 ? '-' : '+', abs(shift)) : own;
+    const char *ci = shifted(e, own, shift);
     if (shift < 0 || shift + view->width / 4 > cols)
         ci = arena_printf(e->arena, "tw::within<%d>(%s)", cols, ci);
     return input_element(e, task_input(e->task, view->args[0]), ci);
@@ -346,4 +346,12 @@ const char *print_expression(Emitter *e, NodeId node) {
     const char *text;
     print_expressions(e, 1, &node, &text);
     return text;
+}
+
+const char *shifted(const Emitter *e, const char *base, int by) {
+    if (!base)
+        return arena_printf(e->arena, "%d", by);
+    if (!by)
+        return base;
+    return arena_printf(e->arena, "%s %c %d", base, by < 0 ? '-' : '+', abs(by));
 }

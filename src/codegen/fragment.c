@@ -56,10 +56,10 @@ static void emit_reduction(Emitter *e, NodeId index) {
         [FN_ADD] = "tw::Sum", [FN_MIN] = "tw::Min", [FN_MAX] = "tw::Max"};
     const char *op = OPERATORS[node->function];
     line(e, "%s %s[%d];", c_type(node->type), name, thread_elements(e->kernel, node->varies, node->width));
-    const char *call = node->scope == SCOPE_THREAD
-                           ? arena_printf(e->arena, "tw::reduce_own<%s, %d>(%s, ", op, node->left / 4, name)
-                           : arena_printf(e->arena, "tw::reduce_%s<%s>(%s, ",
-                                          node->scope == SCOPE_ROW ? "row" : "warp", op, name);
+    const char *call =
+        arena_printf(e->arena, "tw::reduce_%s<%s>(%s, ", node->scope == SCOPE_ROW ? "row" : "warp", op, name);
+    if (node->scope == SCOPE_THREAD)
+        call = arena_printf(e->arena, "tw::reduce_own<%s, %d>(%s, ", op, node->left / 4, name);
     if (node->scope == SCOPE_THREAD && node->function == FN_ADD && node->type == TYPE_F32 &&
         e->kernel->chip->pairs_floats)
         call = arena_printf(e->arena, "tw::sum_own<%d>(%s, ", node->left / 4, name);

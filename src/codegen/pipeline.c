@@ -1,12 +1,6 @@
 // A role's innermost loop, as prologue, steady state and epilogue.
 #include "codegen/emitter.h"
 
-static const char *shifted(const Emitter *e, const char *base, int by) {
-    if (!base)
-        return arena_printf(e->arena, "%d", by);
-    return by ? arena_printf(e->arena, "%s %c %d", base, by < 0 ? '-' : '+', by < 0 ? -by : by) : base;
-}
-
 // Which iteration a block is emitted for: `trip` + `offset`.
 typedef struct Iteration {
     const char *trip; // NULL for 0

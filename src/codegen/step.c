@@ -34,7 +34,7 @@ bool role_has_mma(const Emitter *e) {
     return false;
 }
 
-// Unpinned, a read of an accumulator could sink below the MMA that overwrites it.
+// tw::pin keeps the compiler from moving a read of an accumulator below the MMA that overwrites it.
 static void emit_value(Emitter *e) {
     VariableId variable = e->task->variable;
     if (!e->kernel->variables.at[variable].varies) {

@@ -36,7 +36,9 @@ static const char *coordinates(const Emitter *e, const Move *move, const char **
                                const char *across) {
     Text text = {.arena = e->arena};
     for (int d = move->tensor->rank; d-- > 0;) {
-        const char *shift = d == move->tensor->row_dim ? down : d == move->tensor->col_dim ? across : "0";
+        const char *shift = d == move->tensor->col_dim ? across : "0";
+        if (d == move->tensor->row_dim)
+            shift = down;
         bool has_origin = strcmp(origin[d], "0") != 0;
         bool has_shift = strcmp(shift, "0") != 0;
         text_printf(&text, "%s%s%s%s", has_origin || !has_shift ? origin[d] : "",

@@ -19,7 +19,7 @@ typedef struct Members {
     const char *workspace, *sms; // NULL where there is none
 } Members;
 
-// launcher.c: what the host's functions have in common. They spell sizes as members of `args`.
+// launcher.c: what the host's functions have in common. They print sizes as members of `args`.
 void emit_host_declarations(Emitter *e);
 void emit_argument_check(Emitter *e, const char *failure);
 void emit_tensor(Emitter *e, const Members *members, TensorId tensor, const char *data);

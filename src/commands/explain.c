@@ -118,9 +118,9 @@ static void write_what_ifs(Job *job, const Core *core, int64_t now) {
     options.below = now;
     options.ii = now ? 0 : options.ii;
     int groups = machine_wide_groups(&job->graph.machine);
-    const char *more_groups = !job->options.groups           ? "--set machine.groups="
-                              : groups < job->machine.groups ? "--groups="
-                                                             : "without --groups, --set machine.groups=";
+    const char *more_groups = "--set machine.groups=";
+    if (job->options.groups)
+        more_groups = groups < job->machine.groups ? "--groups=" : "without --groups, --set machine.groups=";
     Reliefs reliefs =
         find_reliefs(job->arena, &job->graph, &options, core, job->is_kernel ? NULL : more_groups);
     text_add(&job->output, "\nWhat if\n");

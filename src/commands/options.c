@@ -2,6 +2,7 @@
 #include "commands/options.h"
 
 #include "base/embedded.h"
+#include "base/plural.h"
 #include "base/suggest.h"
 #include "graph/graph.h"
 #include "twill.h"
@@ -194,6 +195,19 @@ bool options_given(const Options *options, const char *name) {
     return index >= 0 && options->given >> index & 1;
 }
 
+static const char *value_text(Arena *arena, const Declaration *declared, const void *field) {
+    switch (declared->kind) {
+    case KIND_FLAG:
+        return "";
+    case KIND_CHOICE:
+        return declared->choices[*(const int *)field];
+    case KIND_NUMBER:
+        return arena_printf(arena, "%" PRId64, *(const int64_t *)field);
+    default:
+        return *(const char *const *)field;
+    }
+}
+
 Strings options_values(Arena *arena, const Options *options, const char *name) {
     Strings values = {0};
     if (!options_given(options, name))
@@ -202,11 +216,7 @@ Strings options_values(Arena *arena, const Options *options, const char *name) {
     const void *field = (const char *)options + declared->field;
     if (declared->kind == KIND_PAIRS)
         return *(const Strings *)field;
-    VEC_PUSH(arena, &values,
-             declared->kind == KIND_FLAG     ? ""
-             : declared->kind == KIND_CHOICE ? declared->choices[*(const int *)field]
-             : declared->kind == KIND_NUMBER ? arena_printf(arena, "%" PRId64, *(const int64_t *)field)
-                                             : *(const char *const *)field);
+    VEC_PUSH(arena, &values, value_text(arena, declared, field));
     return values;
 }
 
@@ -251,7 +261,8 @@ static bool set_choice(Diag *diag, const Declaration *declared, const char *valu
             *field = i;
             return true;
         }
-        text_printf(&words, "%s%s", !i ? "" : declared->choices[i + 1] ? ", " : " or ", declared->choices[i]);
+        text_printf(&words, "%s%s", list_separator(i, !declared->choices[i + 1], " or "),
+                    declared->choices[i]);
     }
     return refuse(diag, declared, value, text_string(&words));
 }
@@ -327,10 +338,7 @@ bool options_fit(Diag *diag, const Options *options, int command) {
         Text takers = {.arena = diag->arena};
         for (int k = 0; k < COUNT_OF(NAMES); k++)
             if (commands >> k & 1)
-                text_printf(&takers, "%s%s",
-                            !takers.length      ? ""
-                            : commands >> k > 1 ? ", "
-                                                : " and ",
+                text_printf(&takers, "%s%s", list_separator(takers.length > 0, commands >> k == 1, " and "),
                             NAMES[k]);
         return diag_fail(diag, STATUS_BAD_INPUT, "--%s applies only to %s", option->name,
                          text_string(&takers));

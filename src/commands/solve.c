@@ -124,13 +124,17 @@ static bool check_options(const Job *job) {
     return true;
 }
 
+static bool find_schedule(Job *job) {
+    if (job->options.schedule)
+        return load_schedule(job);
+    return job->is_kernel ? choose_and_solve(job) : solve_graph(job);
+}
+
 bool job_solve(Job *job) {
     int64_t ii = job->options.ii;
     if (job->command == COMMAND_COMPILE && options_emit(&job->options) == EMIT_SMT2 && !job->options.schedule)
         job->options.ii = 0; // the script is how a user asks whether that interval has a schedule
-    if (!check_options(job) || !(job->options.schedule ? load_schedule(job)
-                                 : job->is_kernel      ? choose_and_solve(job)
-                                                       : solve_graph(job)))
+    if (!check_options(job) || !find_schedule(job))
         return false;
     report_summary(&job->summary, &job->graph, &job->schedule);
     if (job->is_kernel)

@@ -329,13 +329,12 @@ Driver *gpu_open(Diag *diag) {
 }
 
 Driver *gpu_open_for(Diag *diag, const char *arch, int ordinal, const char *advice) {
-    enum { HOPPER = 90 };
     int wanted = (int)strtol(arch + strlen("sm_"), NULL, 10);
     Driver *gpu = open_at(diag, ordinal);
     if (!gpu || gpu->capability == wanted)
         return gpu;
-    diag_fail(diag, STATUS_MISSING, "the GPU (%s) is sm_%d, but the kernel needs %s, sm_%d; %s", gpu->name,
-              gpu->capability, wanted == HOPPER ? "Hopper" : "Blackwell", wanted, advice);
+    diag_fail(diag, STATUS_MISSING, "the GPU (%s) is sm_%d, but the kernel needs sm_%d; %s", gpu->name,
+              gpu->capability, wanted, advice);
     gpu->close(gpu);
     return NULL;
 }

@@ -37,10 +37,11 @@ static Lexeme bad(Lexeme lexeme, const char *problem) {
 }
 
 static int base_of(const char *text) {
-    return !strncasecmp(text, "0x", 2)   ? 16
-           : !strncasecmp(text, "0o", 2) ? 8
-           : !strncasecmp(text, "0b", 2) ? 2
-                                         : 10;
+    if (!strncasecmp(text, "0x", 2))
+        return 16;
+    if (!strncasecmp(text, "0o", 2))
+        return 8;
+    return !strncasecmp(text, "0b", 2) ? 2 : 10;
 }
 
 // Python's numbers: 12, 1_000, 0xFF, 0o17, 0b101, 1.5, .5, 1e-5.

@@ -41,9 +41,11 @@ static void write_depths(Text *out, const Graph *graph, const Schedule *schedule
     for (int i = 0; i < graph->rings.count + graph->ops.count; i++) {
         int op = i - graph->rings.count;
         const char *name = op < 0 ? graph->rings.at[i].name : graph->ops.at[op].name;
-        int64_t depth = op < 0                           ? schedule_ring_depth(graph, schedule, i)
-                        : graph->ops.at[op].ring == NONE ? schedule_crossing_depth(graph, schedule, op)
-                                                         : 0;
+        int64_t depth = 0;
+        if (op < 0)
+            depth = schedule_ring_depth(graph, schedule, i);
+        else if (graph->ops.at[op].ring == NONE)
+            depth = schedule_crossing_depth(graph, schedule, op);
         if (!depth)
             continue;
         while (names_find(&taken, name) >= 0)

@@ -69,9 +69,11 @@ static const Source *find_source(Arena *arena, Diag *diag, const char *name, Pla
 const YamlNode *machine_find(Arena *arena, Diag *diag, const YamlNode *node, const char *override) {
     if (!override && node && node->kind != YAML_TEXT)
         return node;
-    const Source *source = !override && node
-                               ? find_source(arena, diag, node->text, node->place)
-                               : find_source(arena, diag, override ? override : DEFAULT_MACHINE, (Place){0});
+    const Source *source;
+    if (!override && node)
+        source = find_source(arena, diag, node->text, node->place);
+    else
+        source = find_source(arena, diag, override ? override : DEFAULT_MACHINE, (Place){0});
     return source ? yaml_read(arena, diag, source) : NULL;
 }
 

@@ -1,4 +1,7 @@
-// Which values matter, and how far out of the loops each can move.
+// Finds what the later passes need to know of each value, and refuses tiles that no SM could hold.
+//
+// Needs: a canonical program.
+// Leaves: a ValueInfo for each value, with its count of uses.
 #include "lower/lowering.h"
 
 static bool depends_on_data(const Lowering *l, const Value *value) {

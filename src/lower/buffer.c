@@ -26,7 +26,7 @@ BufferId buffer_add(Lowering *l, ValueId v, const char *name, Type type, int row
                              .allocation = NONE});
 }
 
-// A window's indices are constants, or a row or a column plus one. This is the least that one can be.
+// An index is a constant, or a row or a column plus a constant. This gives that constant.
 static int first_index(const Lowering *l, NodeId index) {
     const Node *node = node_at(l->kernel, index);
     if (node->kind != NODE_APPLY)
@@ -38,11 +38,10 @@ static int first_index(const Lowering *l, NodeId index) {
 static NodeId clamped(Lowering *l, NodeId index, int extent) {
     const Node *node = node_at(l->kernel, index);
     int low = first_index(l, index);
-    int high = low +
-               (node->varies & VARIES_BY_ROW ? l->kernel->subtile_rows
-                : node->varies               ? node->width
-                                             : 1) -
-               1;
+    int count = node->varies ? node->width : 1;
+    if (node->varies & VARIES_BY_ROW)
+        count = l->kernel->subtile_rows;
+    int high = low + count - 1;
     if (low < 0)
         index = node_binary(l, FN_MAX, index, node_int(l, 0));
     return high >= extent ? node_binary(l, FN_MIN, index, node_int(l, extent - 1)) : index;

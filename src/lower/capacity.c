@@ -1,4 +1,7 @@
-// The machine that the solver sees: what the chip has, less what the kernel needs outside its loop.
+// Makes the machine that the solver sees: what the chip has, less what the kernel needs outside its loop.
+//
+// Needs: the graph's ops and rings.
+// Leaves: the graph's machine; or an error at the value that takes the most room.
 #include "base/tunables.h"
 #include "lower/lowering.h"
 

@@ -1,4 +1,7 @@
-// Names that outlive their trip. Each sub-tile of one is a cell.
+// Loop-carried values. Each sub-tile of one is a phi, which is made when a `prev` or a `last` first reads it.
+//
+// Needs: layouts.
+// Leaves: after fill_phis, each phi has its init and its next value.
 #include "lower/lowering.h"
 
 static int phi_varies(const Value *value, Window window) {
@@ -46,7 +49,7 @@ static void fill_phi(Lowering *l, CarryId c, int subtile) {
     Window window = value->tile ? subtile_window(l, value, l->carries[c].layout, subtile) : (Window){0};
     int varies = phi_varies(value, window);
 
-    // The cell is written in every trip, even if its value was hoisted out of the loop.
+    // The phi is written in every trip, even if its value was hoisted out of the loop.
     Context outer = enter(l, carry->value, subtile);
     const Loop *loop = loop_at(l->program, carry->loop);
     if (!loop_contains(loop, l->context.region))
@@ -61,7 +64,7 @@ static void fill_phi(Lowering *l, CarryId c, int subtile) {
     l->kernel->phis.at[l->carries[c].phis.at[subtile]] = (Phi){carry->loop, written, init};
 }
 
-// A cell's value may read other cells, which are then filled in their turn.
+// A phi's value may read other phis, which are then filled in their turn.
 void fill_phis(Lowering *l) {
     for (bool filled = true; filled;) {
         filled = false;

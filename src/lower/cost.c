@@ -55,7 +55,7 @@ static void count_reduction(Counter *c, const Node *node, int elements) {
     c->work.latency += rounds * target->shuffle_latency;
 }
 
-// A warp's access takes at least one 128-byte turn of shared memory.
+// A warp's access to shared memory takes at least one wavefront of 128 bytes.
 static int wavefront_bytes(int accesses) {
     return accesses * GROUP_WARPS * MAX_PITCH;
 }

@@ -1,10 +1,14 @@
-// The graph of the innermost loop: an op for each task, and an edge for all that the emitted code needs.
+// Makes the graph of the pipelined loop: an op for each task, a ring for each buffer, and an edge for every
+// order that the generated code relies on. So any valid schedule gives a right kernel.
+//
+// Needs: tasks, `register_order` and `tmem_order`.
+// Leaves: the graph's ops, rings and edges, and each task's op.
 #include "lower/lowering.h"
 
 #include <string.h>
 
-// More than a value for each row stays on its group: the cost of moving it is more than a `transfer` can
-// express.
+// Only a value with one element for each row may cross between groups. Moving more costs more than the
+// graph's `transfer` can express.
 bool may_cross(const Kernel *kernel, const Task *reader, const Input *input) {
     const Variable *variable = &kernel->variables.at[input->from];
     return reader->region == kernel_body(kernel) &&

@@ -1,5 +1,9 @@
-// Decides which nodes are a task's result; the others are fused into the one task that reads them. It also
-// finds the in-place chains: an accumulator, its rescaling and the next MMA share one set of registers.
+// Decides which nodes are the result of a task. Each of the others is fused into the task that reads it. It
+// also finds the chains of nodes that update one set of registers in place, such as an accumulator, its
+// rescaling and the next MMA.
+//
+// Needs: all nodes and phis.
+// Leaves: `uses`, `owner` and `chain` of each node, and no copy that its operand can stand for.
 #include "base/tunables.h"
 #include "lower/lowering.h"
 
@@ -70,7 +74,8 @@ static NodeId drop_copy(Lowering *l, int *uses, NodeId copy) {
     return node_at(l->kernel, copy)->args[0];
 }
 
-// Outer loops keep their copies, which lets their cells be rotated freely.
+// A phi of the pipelined loop uses its value's registers where it can. Those of outer loops keep a copy, so
+// that their versions can rotate.
 static void claim_phi(Lowering *l, int *uses, Phi *phi) {
     const Node *copy = node_at(l->kernel, phi->value);
     RegionId body = kernel_body(l->kernel);
@@ -107,7 +112,8 @@ static void link_chain(Lowering *l, int *uses, NodeId index) {
     l->chain[index] = node->args[MMA_ADDEND];
 }
 
-// A chain that starts from its own last result just goes on accumulating.
+// If a chain starts with a copy of its own result from the last trip, the copy is dropped and the MMA
+// accumulates in place.
 static void close_chain(Lowering *l, int *uses, PhiId phi) {
     NodeId mma = NONE;
     NodeId head = l->kernel->phis.at[phi].value;
@@ -145,8 +151,8 @@ static bool is_rematerialised(const Kernel *kernel, const Node *node) {
            is_streamed(kernel, node, 0);
 }
 
-// A node has a loop of its own if it is a result or a reduction. One that two such loops read, or that is
-// read in another region, is a result.
+// Each result and each reduction is computed by one loop over a thread's elements. A node that two such loops
+// read, or that is read in another region, must be a result.
 static void find_results(Lowering *l, const int *uses) {
     const Kernel *kernel = l->kernel;
     NodeId *readers = NEW(l->arena, int, kernel->nodes.count);

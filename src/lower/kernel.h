@@ -84,7 +84,7 @@ typedef struct Buffer {
 // Columns of tensor memory, and the buffers that take turns in them.
 typedef struct Allocation {
     int columns;
-    Ints buffers;   // in their order; none if the site is not used
+    Ints buffers;   // in their order; none if it is not used
     int graph_ring; // in the graph, or NONE
     // Of an accumulator that stays through the loop: a buffer of the section around it, which stands for the
     // columns there and for the last trip's result. Else NONE.
@@ -262,7 +262,7 @@ static inline int issuer_group(const Kernel *kernel) {
     return kernel->has_issuer ? kernel->graph.machine.groups - 1 : NONE;
 }
 
-// The site of a buffer in tensor memory; NULL for one in shared memory, or for NONE.
+// The allocation of a buffer in tensor memory; NULL for one in shared memory, or for NONE.
 static inline const Allocation *buffer_allocation(const Kernel *kernel, BufferId buffer) {
     return buffer == NONE || kernel->buffers.at[buffer].allocation == NONE
                ? NULL

@@ -1,5 +1,9 @@
-// Gives each value a home. Homes start at the MMAs and flow forward; any choice is correct, since a reader
-// that wants another window gets it through shared memory.
+// Assigns register layouts: how each tile is cut into sub-tiles. An MMA's result gets the split's layout, and
+// other values inherit theirs from their operands. Any assignment is correct, since a reader that wants
+// another layout gets the value through shared memory.
+//
+// Needs: each value's ValueInfo.
+// Leaves: the layout of each value and carry, and which row sums stay as each thread's partial sum.
 #include "lower/lowering.h"
 
 // A cut between columns falls on a whole K step of an MMA that reads the pieces.
@@ -60,7 +64,7 @@ bool prev_reads_ring(const Lowering *l, const Value *value) {
            value_at(l, carry->value)->region == kernel_body(l->kernel);
 }
 
-// The home of the operand with the most elements, which would cost the most to move.
+// The layout of the operand with the most elements, which would cost the most to move.
 static RegisterLayout inherited(const Lowering *l, const Value *value) {
     RegisterLayout layout = {0};
     int most = 0;
@@ -121,7 +125,7 @@ static void place(Lowering *l, ValueId v) {
     }
 }
 
-// Gives a home to the carries whose values have one, or else the default to the first that has none.
+// Gives each carry the layout of its next value. If none has one yet, the first gets the default layout.
 static bool place_carries(Lowering *l) {
     bool placed = false;
     CarryId unassigned = NONE;

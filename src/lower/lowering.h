@@ -5,8 +5,8 @@
 #include "base/integer.h"
 #include "lower/lower.h"
 
-// Where a value lives in registers: the tile, or its transpose, is cut into `subtile_rows` rows by `across`
-// pieces. A value with one column is repeated in each piece. A value with no home (`across` is 0)
+// Where a value lives in registers: the tile, or its transpose, is cut into `subtile_rows` rows by `strips`
+// strips. A value with one column is repeated in each strip. A value with no layout (`strips` is 0)
 // depends only on shared memory and indices, and is computed wherever it is wanted.
 typedef struct RegisterLayout {
     bool transposed;
@@ -78,7 +78,7 @@ typedef struct Lowering {
     NodeId trips[MAX_LOOPS];              // nodes
     Ints effects;                         // fetches, shares and stores
     int *uses;                            // of each node: its live readers
-    bool *carried;                        // of each node: it is a cell's value
+    bool *carried;                        // of each node: it is a phi's value
     NodeId *chain;                        // of each node: the node whose registers it overwrites, or NONE
     NodeId *owner;                        // of each node: itself if it is a task's result; NONE if it is dead
     VEC(Edge) register_order, tmem_order; // between tasks: of registers; of tensor memory
@@ -108,10 +108,10 @@ static inline int frame_cols(const Value *value, bool transposed) {
 // `registers`.
 typedef BufferId PlaceOperand(Lowering *l, ValueId a, Window window, NodeId *registers);
 
-// analyse.c: liveness, hoisting, and what the chip cannot do.
+// analyse.c: liveness, and what the chip cannot do.
 bool analyse(Lowering *l);
 
-// layout.c: homes, partial sums and sub-tiles.
+// layout.c: layouts, partial sums and sub-tiles.
 void assign_layouts(Lowering *l);
 RegisterLayout default_layout(const Lowering *l, const Value *value, bool transposed);
 int subtile_count(const Lowering *l, const Value *value, RegisterLayout layout);

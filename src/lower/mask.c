@@ -1,5 +1,8 @@
-// A `where` on indices, such as a causal mask, keeps every element in most trips. Interval arithmetic over
-// the window gives one scalar test for that, so those trips skip it.
+// Masks. A `where` on indices, such as a causal mask, keeps every element in most trips. Interval arithmetic
+// over the window gives one scalar test for that, so that those trips can skip it.
+//
+// Needs: masks in the forms of opt/masks.c; and for find_mask_tests, tasks.
+// Leaves: a NODE_MASK for each, and in its task the tests that are known before a trip begins.
 #include "base/tunables.h"
 #include "lower/lowering.h"
 

@@ -17,7 +17,7 @@ enum {
     VARIES_BY_ROW = 1,
     VARIES_BY_COL = 2,
     VARIES_BOTH = VARIES_BY_ROW | VARIES_BY_COL,
-    VARIES_BY_DATA = 4, // it depends on a tile's contents, or is too dear to compute twice
+    VARIES_BY_DATA = 4, // it depends on a tile's contents, or is too expensive to compute twice
     DATA_TILE = VARIES_BOTH | VARIES_BY_DATA,
 };
 

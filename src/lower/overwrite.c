@@ -1,6 +1,10 @@
-// A tile has one set of registers, so each trip's readers must finish before the next trip overwrites it.
-// Where a reader needs both the old value and the new, the tile is kept twice over instead. That is done by
-// copying, which ptxas forbids for an MMA's registers: those get a keeper.
+// Adds the anti-dependences of registers. A tile has one set of registers, so a trip's readers must finish
+// before the next trip overwrites it. Where a reader needs both the old value and the new, the variable gets
+// several versions instead, which rotate by copying. ptxas forbids copying an MMA's registers while it may be
+// in flight, so such a variable gets a task that saves a copy.
+//
+// Needs: tasks.
+// Leaves: `register_order`, any saved copies, and each accumulator's coalesced variable.
 #include "base/tunables.h"
 #include "lower/lowering.h"
 
@@ -79,8 +83,9 @@ bool may_replace(const Kernel *kernel, const Task *reader, const Input *input) {
            result->regs >= LEAST_UNCOPIED_REGS && result->regs == kernel->variables.at[input->from].regs;
 }
 
-// A value lives until its last reader starts, so that reader's result is counted in the same registers. If
-// those are an MMA's, the result too must be gone before the next trip's MMA.
+// The solver frees a value's registers when its last reader starts, and so counts that reader's result in the
+// same registers. If they are an MMA's accumulator, the result is coalesced with it, and must also be dead
+// before the next trip's MMA.
 static void coalesce_results(Lowering *l) {
     const Kernel *kernel = l->kernel;
     VariableId *host = NEW(l->arena, int, kernel->variables.count);

@@ -22,8 +22,10 @@ NodeId row_total(Lowering *l, Function function, NodeId partial) {
 }
 
 static NodeId identity(Lowering *l, const Value *value) {
+    if (value->type == TYPE_I32 && value->function == FN_ADD)
+        return node_int(l, 0);
     if (value->type == TYPE_I32)
-        return node_int(l, value->function == FN_ADD ? 0 : value->function == FN_MIN ? INT32_MAX : INT32_MIN);
+        return node_int(l, value->function == FN_MIN ? INT32_MAX : INT32_MIN);
     // min and max ignore a NaN, and a row of nothing but NaN gives NaN.
     return node_float(l, value->function == FN_ADD ? 0 : NAN);
 }

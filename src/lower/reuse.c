@@ -1,5 +1,9 @@
-// Which work tiles load the same data. Neighbours along that index run at the same time, so that they meet in
-// L2, and where they also run the same trips, pairs of them form a cluster and fetch the data once.
+// Finds the grid index along which work tiles load the same data. Neighbours along it run at the same time,
+// so that they meet in L2. Where they also run the same trips, two of them form a cluster and fetch the data
+// once.
+//
+// Needs: tasks, and the buffers' layouts.
+// Leaves: the order of the work tiles, and which fetches are multicast or halved.
 #include "lower/lowering.h"
 
 static bool *dependents_of(const Lowering *l, int index) {

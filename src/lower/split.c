@@ -1,4 +1,5 @@
-// The few sensible ways to cut a program's tiles and to count its groups. Each is lowered and solved.
+// The sensible ways to cut a program's tiles and to count its groups. The chip puts them in order, and
+// commands/choose.c lowers and solves each.
 #include "lower/split.h"
 
 #include "base/integer.h"

@@ -1,4 +1,9 @@
-// Makes a task of each result, with the variable that it writes and the inputs that it reads.
+// Makes a task of each result, with the variable that it writes and the inputs that it reads. A wgmma gets a
+// second task, directly after it, which waits for it.
+//
+// Needs: `owner` and `chain` from fuse.c.
+// Leaves: the kernel's tasks and variables. Within a region, each task comes after those that it reads in the
+// same trip.
 #include "lower/lowering.h"
 
 #include <string.h>
@@ -56,8 +61,8 @@ static VariableId add_variable(Lowering *l, const Node *node) {
     variable.init = NONE;
     variable.coalesced = NONE;
     variable.packed = type_bits(node->type) == 16 && (node->varies & VARIES_BOTH) == VARIES_BOTH;
-    variable.regs =
-        node->varies ? thread_elements(l->kernel, node->varies, node->width) / (variable.packed ? 2 : 1) : 0;
+    if (node->varies)
+        variable.regs = thread_elements(l->kernel, node->varies, node->width) / (variable.packed ? 2 : 1);
     return VEC_PUSH(l->arena, &l->kernel->variables, variable);
 }
 

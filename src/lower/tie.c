@@ -1,5 +1,8 @@
-// Tasks that share registers run on one group. The solver places those of the innermost loop; this file
-// tells it of the ties that are made outside, and has every other task follow.
+// Tasks that share registers must run on one group. The solver places the tasks of the pipelined loop, so
+// this tells it which of them are tied together by code outside the loop.
+//
+// Needs: the graph's ops.
+// Leaves: their `with` and `resident`, and for each task outside the loop the op whose group runs it.
 #include "lower/lowering.h"
 
 static TaskId leader(TaskId *leaders, TaskId task) {
@@ -8,7 +11,7 @@ static TaskId leader(TaskId *leaders, TaskId task) {
     return task;
 }
 
-// A task with an op leads, and among those the first.
+// Union-find. A set's representative is its first task that has an op; or if none has, its first task.
 static void join(const Kernel *kernel, TaskId *leaders, TaskId a, TaskId b) {
     a = leader(leaders, a);
     b = leader(leaders, b);

@@ -1,5 +1,9 @@
-// Gives any window of any value as a node: from the registers of the sub-tile that asks, by computing it
-// afresh, or through shared memory. Transposes, slices and concatenations only move the window.
+// Makes the node for any window of any value. It takes it from the registers of the sub-tile that asks,
+// computes it again, or passes it through shared memory. Transposes, slices and concatenations only move the
+// window. The lowering is driven by these requests, from the stores backwards.
+//
+// Needs: layouts.
+// Leaves: the nodes that were asked for, each made once.
 #include "lower/lowering.h"
 
 // Returns the context to restore.
@@ -110,7 +114,7 @@ NodeId scalar_node(Lowering *l, ValueId value) {
     return computed(l, value, (Window){.one_row = true, .one_col = true});
 }
 
-// One sub-tile of a value that has a home, as it is held: a partial sum stays partial.
+// One sub-tile of a value that has a layout, as it is held: a partial sum stays partial.
 NodeId partial_node(Lowering *l, ValueId value, int subtile) {
     return computed(l, value, subtile_window(l, value_at(l, value), l->info[value].layout, subtile));
 }

@@ -1,6 +1,8 @@
 // Common subexpressions. Equal values of one region become one, and so do equal loads. Values of two regions
 // stay apart, since one that is kept through a loop takes its registers from that loop.
-// Needs: hoisted and simplified values. Leaves: no two values of a region are equal.
+//
+// Needs: hoisted and simplified values.
+// Leaves: no two values of a region are equal.
 #include "opt/rewrite.h"
 
 // Constants are equal by their numbers, since each keeps the name of its param.

@@ -1,6 +1,8 @@
 // Moves each value out of the loops in which it is invariant. Loads move too, since no tensor is both read
-// and written and a load outside its tensor gives zeros. Needs: nothing. Leaves: a value inside a loop
-// differs from trip to trip, or is a store.
+// and written and a load outside its tensor gives zeros.
+//
+// Needs: nothing.
+// Leaves: a value inside a loop differs from trip to trip, or is a store.
 #include "opt/rewrite.h"
 
 // A value moves only to leave a loop. Otherwise it would just hold its registers for longer.

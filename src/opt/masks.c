@@ -1,7 +1,9 @@
 // Brings every spelling of a mask to one of two forms, which the lowering skips in the trips that need none:
 //     where(c, x, k)    and    f(x, where(c, j, k))
 // Here c is a truth value, j and k are constants, and f is + or *.
-// Needs: simplified values. Leaves: no arithmetic of a truth value with constants, and no `not` in a `where`.
+//
+// Needs: simplified values.
+// Leaves: no arithmetic of a truth value with constants, and no `not` in a `where`.
 #include "opt/rewrite.h"
 
 static bool is_truth(const Program *program, ValueId v) {

@@ -1,7 +1,9 @@
 // Gives one accumulator to a nest of loops. Where an outer loop only hands the inner loop's carried values
 // from one of its trips to the next, the two become one loop over all their trips. Its pipeline then never
-// drains. Needs: hoisted values, with sums in their MMAs. Leaves: such a nest as one loop, with its indices
-// computed.
+// drains.
+//
+// Needs: hoisted values, with sums in their MMAs.
+// Leaves: such a nest as one loop, with its indices computed.
 #include "opt/rewrite.h"
 
 // The carry of that loop whose `prev` or `last` the value is; else NONE.

@@ -2,7 +2,6 @@
 // slices that are joined again. It also puts the larger operand of a sum or a product of floats first.
 //
 // Needs: nothing.
-//
 // Leaves: none of these, and after the loops no function of which only slices are read.
 #include "opt/rewrite.h"
 

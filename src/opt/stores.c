@@ -1,7 +1,9 @@
 // Splits a store of a concatenation into a store of each part. Each part then leaves from the group that
 // holds it, and the whole is never in one group's registers. Stores inside a loop stay whole, since the order
-// of one trip's against the next's is kept for each store by itself. Needs: simplified values. Leaves:
-// outside the loops, no store of a concatenation with an aligned seam.
+// of one trip's against the next's is kept for each store by itself.
+//
+// Needs: simplified values.
+// Leaves: outside the loops, no store of a concatenation with an aligned seam.
 #include "base/tunables.h"
 #include "opt/rewrite.h"
 

@@ -1,6 +1,8 @@
 // Decides which sums an MMA does as it accumulates. An accumulator from an earlier trip, or another MMA's
 // result, becomes the addend: prev(acc) + mma(a, b) is mma(a, b, prev(acc)). A bias or a mask comes out of
-// it, since the MMA could not start until threads had written it. Needs: hoisted and simplified values.
+// it, since the MMA could not start until threads had written it.
+//
+// Needs: hoisted and simplified values.
 // Leaves: either spelling of such a sum in that one form.
 #include "base/tunables.h"
 #include "opt/rewrite.h"

@@ -1,4 +1,4 @@
-// A role's peeled loop against its own steps, with symbolic values: which task's result, of which trip, each
+// Checks a role's peeled loop by running it on symbolic values: which task's result, of which trip, each
 // register holds, and which MMAs are in flight. Once the steady block has run `stages` times that state only
 // repeats, shifted by a trip, so the trip counts up to there stand for all.
 #include "plan/planner.h"

@@ -1,11 +1,11 @@
-// Each channel's protocol. Every step is done once for each trip, so if in every role
-//     acquire < writes < publish      and      await < reads < release
-// hold for one value, and the barriers count exactly those roles, then for every trip count a value is read
-// only after all its writes, and its slot is written again only after all its reads.
+// Checks each ring's protocol. Every step is done once for each trip. So if, for one value, every writer does
+// acquire, write and publish in that order, every reader does await, read and release, and the barriers count
+// exactly those roles, then for every trip count a value is read only after all its writes, and its slot is
+// written again only after all its reads.
 #include "graph/structure.h"
 #include "plan/planner.h"
 
-// When a role does one kind of thing to a channel's value.
+// When a role does one kind of thing to a ring's value.
 typedef struct Occurrences {
     int count;
     Position first, last;
@@ -58,7 +58,7 @@ static Protocol protocol_of(const Plan *plan, const Role *role, RingId c) {
     return found;
 }
 
-// Whether one wait and one signal, as often as the channel is written, enclose all the accesses.
+// Whether one wait and one signal, as often as the ring is written, enclose all the accesses.
 static bool encloses(const Plan *plan, const RingBuffer *ring, Occurrences wait, Occurrences access,
                      Occurrences signal) {
     const Program *program = plan->kernel->program;
@@ -103,7 +103,8 @@ static RegionId region_after(const Plan *plan, RegionId region) {
     return loop_at(program, program->regions.at[region].next)->after;
 }
 
-// In tensor memory, steps that would have no partner are left out. This puts them back where that is safe.
+// In tensor memory the planner leaves out a step that nobody would wait for or signal. This adds it to the
+// protocol where leaving it out is safe.
 static void complete(const Plan *plan, const Role *role, RingId c, bool is_read, Protocol *found) {
     const RingBuffer *ring = &plan->rings.at[c];
     Position start = {ring->region, NONE, NONE};

@@ -2,14 +2,15 @@
 // for it. This walks one role's steps as they are emitted, and tracks what its threads have left unsettled.
 #include "plan/planner.h"
 
-// What one lane's signal would not yet speak for.
+// One lane signals for its whole warp. This is what the other lanes' accesses still need before it may: a
+// __syncwarp, or a proxy fence as well.
 typedef enum Unsettled { SETTLED, UNJOINED, UNFENCED } Unsettled;
 
 typedef struct Walk {
     Diag *diag;
     const Plan *plan;
     const Role *role;
-    Unsettled *reads, *writes; // of each channel: what a release, and what a publish, must speak for
+    Unsettled *reads, *writes; // of each ring: the accesses that a release, or a publish, must cover
     bool computed;             // threads have written registers since the last MMA's fence
 } Walk;
 

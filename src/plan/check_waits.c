@@ -32,7 +32,7 @@ typedef struct Replay {
     Diag *diag;
     const Plan *plan;
     int uses, words, signals;
-    int (*expected)[SIDES]; // of each channel: the signals in a phase
+    int (*expected)[SIDES]; // of each ring: the signals in a phase
     Phase *phases;
     Runner *runners;
 } Replay;
@@ -63,7 +63,7 @@ static RingId written_ring(const Plan *plan, const Task *task) {
     return task && task->buffer != NONE ? plan->ring_of_buffer[task->buffer] : NONE;
 }
 
-// The channel that a step signals, or NONE.
+// The ring that a step signals, or NONE.
 static RingId signalled(const Plan *plan, const Step *step, Side *side) {
     const Task *task = step_task(plan->kernel, step);
     *side = step->kind == STEP_RELEASE ? SIDE_EMPTY : SIDE_FULL;
@@ -114,8 +114,8 @@ static bool check_step(const Replay *r, const Runner *runner, const Step *step, 
     }
 }
 
-// A fetch lands at any later time, so no later signal of the loader tells of it. The wait for an MMA speaks
-// for its whole group.
+// A fetch completes at any later time, so the loader's later signals do not imply it. Once a warp has waited
+// for an MMA, the reads of its whole group are complete.
 static void give_signal(Replay *r, Runner *runner, const Step *step, int use) {
     Side side;
     RingId ring = signalled(r->plan, step, &side);

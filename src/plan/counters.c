@@ -1,6 +1,8 @@
 // Which counts of earlier work tiles and trips each role keeps. A ring's slot and phase follow from the count
 // of its level.
-// Needs: the roles' steps, the rings' final depths, and the way of the work tiles. Leaves: Role.counts.
+//
+// Needs: the roles' steps, the rings' final depths, and the way of the work tiles.
+// Leaves: Role.counts.
 #include "plan/planner.h"
 
 static bool is_rotating_accumulator(const Plan *plan, BufferId buffer) {

@@ -1,5 +1,8 @@
-// Waits that other waits make needless. Each ring is first given its whole protocol, and the generator leaves
-// out the waits that are marked here. check_waits.c proves that it may.
+// Finds the waits that other waits make needless, by shortest paths through the roles' orders and their
+// barriers. check_waits.c proves the result by other means.
+//
+// Needs: peeled blocks, and the rings' final depths.
+// Leaves: Step.implied, on the waits that the generator leaves out.
 #include "plan/planner.h"
 
 enum { UNREACHED = 1 << 20 };
@@ -70,8 +73,8 @@ static int first_needed_trip(const Plan *plan, Vertices *vertices, const Vertex 
             continue;
         spread(plan, vertices, source, wait);
         VEC_EACH (known, vertices) {
-            // A role's own order speaks for one warp only, but the wait for an MMA speaks for its whole
-            // group.
+            // Program order holds only within one warp. But once a warp has waited for an MMA, the reads of
+            // its whole group are complete.
             bool speaks = known == source ? wait->step->kind == STEP_ACQUIRE &&
                                                 only_multiplies(plan, wait->role, wait->step->ring)
                                           : step_waits(known->step);

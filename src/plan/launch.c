@@ -1,4 +1,7 @@
-// The kernel's parameters and tensor maps.
+// Describes the launch: the kernel's parameters, tensor maps and entry points.
+//
+// Needs: the block's size and its shared memory.
+// Leaves: the plan's Launch, but for its Work.
 #include "plan/placement.h"
 #include "plan/planner.h"
 
@@ -11,9 +14,9 @@ static LaunchMap map_of(const Kernel *kernel, const Transfer *transfer) {
     SharedLayout tile = transfer->buffer == NONE ? transfer->staging : fetched_layout(kernel, transfer);
     const SharedLayout *layout = &tile;
     LaunchMap map = {.tensor = transfer->tensor, .swizzle = layout->swizzled ? layout->pitch : 0};
+    int pieces = transfer->multicast ? CLUSTER_BLOCKS : 1;
     for (int d = 0; d < tensor->rank; d++)
-        map.box[d] =
-            d == tensor->row_dim ? layout_box_rows(layout, transfer->multicast ? CLUSTER_BLOCKS : 1) : 1;
+        map.box[d] = d == tensor->row_dim ? layout_box_rows(layout, pieces) : 1;
     map.box[tensor->rank - 1] = layout->pitch / (int)ceil_div(type_bits(tensor->type), 8);
     return map;
 }

@@ -1,5 +1,8 @@
-// Lays out shared memory, and spends what is spare: first on the stores' staging, then on deeper rings.
+// Lays out shared memory. What is spare goes first to the stores' staging buffers, and then to deeper rings.
 // No two buffers share an address.
+//
+// Needs: the rings, at their least depths.
+// Leaves: their final depths and their addresses; or an error if they do not fit.
 #include "base/tunables.h"
 #include "plan/planner.h"
 

@@ -1,7 +1,9 @@
 // Finds the groups that can share one copy of their code, which the instruction cache then holds once. Their
 // steps and tasks must be the same but for a few numbers: a sub-tile's first row, its place in a buffer, a
 // turn. The generator prints each of those as a function of the group (codegen/mirror.c).
-// Needs: the finished roles. Leaves: Plan.mirrored.
+//
+// Needs: the finished roles.
+// Leaves: Plan.mirrored.
 #include "plan/planner.h"
 
 #include <string.h>

@@ -1,6 +1,9 @@
-// Peels a role's innermost loop into prologue, steady state and epilogue, and counts for each wait how many
-// later MMAs it may leave in flight. ptxas serialises MMAs that are issued conditionally and waited for
+// Peels a role's pipelined loop into prologue, steady state and epilogue, and counts for each wait how many
+// later MMAs it may leave in flight. ptxas serialises MMAs that are issued under a condition and waited for
 // later, so the guarded block waits for each MMA at once.
+//
+// Needs: the role's steps.
+// Leaves: its blocks, and which of its MMAs need no commit.
 #include "base/tunables.h"
 #include "plan/planner.h"
 
@@ -76,8 +79,8 @@ static void count_pending(const Planner *p, const Role *role, int trips) {
     }
 }
 
-// Under guards the compiler must take every tile to be live throughout, so where the cases are few each gets
-// its own straight code.
+// For trip counts too small to fill the pipeline. In a loop with guarded steps the compiler must keep every
+// tile live throughout, so where there are few such counts, each gets straight code.
 static void add_short_blocks(Planner *p, Role *role, bool has_tiles) {
     int last = role->stages - 1;
     if (last > 1 && (!has_tiles || role->stages > MOST_SPECIALISED_STAGES)) {

@@ -23,7 +23,7 @@ typedef struct RingBuffer {
     int offset, barriers;        // in shared memory: the slots; the full barriers, then the empty ones
     int trim_barrier;            // in shared memory, or NONE: where a fetch lands that must be trimmed
     int column;                  // in tensor memory: the slots
-    // A writer waits for this channel to be empty: itself, unless others take turns in its slots. It waits
+    // A writer waits for this ring to be empty: itself, unless others take turns in its slots. It waits
     // for the use of `depth` trips ago, or with `same_trip` for this trip's.
     RingId follows;
     bool same_trip;
@@ -80,7 +80,7 @@ static inline bool step_signals(const Step *step) {
     return step->kind == STEP_PUBLISH || step->kind == STEP_RELEASE;
 }
 
-// Whether it is about one slot of its channel.
+// Whether it is about one slot of its ring.
 static inline bool step_uses_slot(const Step *step) {
     return step_waits(step) || step_signals(step) || step->kind == STEP_SEND || step->kind == STEP_RECEIVE;
 }
@@ -182,7 +182,7 @@ typedef VEC(Instance) Instances;
 Instances role_trace(Arena *arena, const Role *role, int trips); // what its blocks do in that many trips
 
 RingId plan_column_owner(const Plan *plan,
-                         const Allocation *allocation); // the channel whose slots are the site's columns
+                         const Allocation *allocation); // the ring whose slots are its columns
 
 int plan_map(const Plan *plan, const Transfer *transfer); // which of the launch's tensor maps it uses
 

@@ -9,7 +9,7 @@ static inline const Allocation *ring_allocation(const Plan *plan, RingId ring) {
     return buffer_allocation(plan->kernel, plan->rings.at[ring].buffer);
 }
 
-// Whether a task writes a channel's buffer, or into the columns that it holds.
+// Whether a task writes a ring's buffer, or into the columns that it holds.
 static inline bool task_writes(const Plan *plan, const Task *task, RingId ring) {
     const Allocation *allocation = buffer_allocation(plan->kernel, task->buffer);
     return task->buffer != NONE && (plan->ring_of_buffer[task->buffer] == ring ||
@@ -17,7 +17,7 @@ static inline bool task_writes(const Plan *plan, const Task *task, RingId ring) 
                                      plan->ring_of_buffer[allocation->outer_buffer] == ring));
 }
 
-// How many trips after a release of the channel that it follows a channel's acquire waits for it.
+// An acquire waits for a release of the ring that this one follows. This is how many trips ago that was.
 static inline int acquire_lag(const RingBuffer *ring) {
     return ring->same_trip ? 0 : ring->depth;
 }
@@ -68,7 +68,7 @@ void choose_counters(const Plan *plan, Role *role);                  // counters
 void find_mirrors(Planner *p);                                       // mirror.c
 void plan_print(Text *out, const Planner *p);                        // print.c
 
-RingId last_multicast_release(const Plan *plan, const Role *role); // its channel, or NONE
+RingId last_multicast_release(const Plan *plan, const Role *role); // its ring, or NONE
 bool role_releases(const Planner *p, const RoleTasks *assigned, RingId ring);
 bool only_multiplies(const Plan *plan, const Role *role, RingId ring); // no thread of the role loads from it
 int task_group(const Planner *p, const Task *task);

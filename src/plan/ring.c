@@ -1,4 +1,7 @@
-// A channel for each buffer, and for each variable that crosses groups, as deep as the schedule needs.
+// Makes a ring for each buffer, and for each variable that crosses from one group to another.
+//
+// Needs: the roles' tasks.
+// Leaves: the rings, as deep as the schedule needs, with the arrivals that their barriers count.
 #include "graph/schedule.h"
 #include "plan/planner.h"
 
@@ -16,8 +19,8 @@ static bool role_reads(const Planner *p, const RoleTasks *assigned, RingId c) {
     return false;
 }
 
-// A group that itself writes the next tile in the same columns need not tell itself, as each of its warps
-// keeps to its own lanes. Nor need an MMA that replaces its addend.
+// In tensor memory, a group that itself writes the next tile to the same columns needs no release, because
+// each of its warps uses only its own lanes. Nor does an MMA that overwrites its addend.
 bool role_releases(const Planner *p, const RoleTasks *assigned, RingId c) {
     const Plan *plan = p->plan;
     const Allocation *allocation = ring_allocation(plan, c);
@@ -53,7 +56,8 @@ static int role_arrivals(const Planner *p, int r, RingId c) {
     return arrivals;
 }
 
-// Teams never use the same value, so one stands for all. A tile that nobody reads is not published.
+// Two teams never use the same value, so only the first is counted. A tile that nobody reads is not
+// published.
 static void count_arrivals(const Planner *p, RingId c) {
     RingBuffer *ring = &p->plan->rings.at[c];
     bool is_read = false;
@@ -114,7 +118,7 @@ static void add_variable_ring(Planner *p, const Task *writer) {
     ring.follows = p->plan->rings.count;
     ring.trim_barrier = NONE;
     VEC_EACH (edge, &p->kernel->graph.edges) {
-        // In a kernel file's graph, tensor memory's own channels see to the order edges that cross.
+        // In a kernel file's graph, tensor memory's own rings enforce the order edges that cross.
         if (edge->from != writer->op || !edge_crosses(schedule, edge) || (p->kernel->target && !edge->data))
             continue;
         int64_t span = schedule->start[edge->to] + edge->distance * schedule->ii + max_of(edge->hold, 1) -

@@ -1,4 +1,7 @@
-// The roles of a block, the tasks of each, and their order.
+// Makes the roles of a block, and gives each its tasks in the order of the schedule.
+//
+// Needs: a valid schedule.
+// Leaves: the roles, and each one's RoleTasks. A scalar or an init is in every role that reads it.
 #include "graph/schedule.h"
 #include "graph/structure.h"
 #include "plan/planner.h"

@@ -1,5 +1,7 @@
-// How each signal is given: what must come just before it, whose barrier it reaches, and so how many arrivals
-// each barrier counts.
+// Decides how each signal is given: which fences come just before it, and whose barrier it reaches.
+//
+// Needs: peeled blocks.
+// Leaves: those members of each publish and release, and each task's Fences.
 #include "plan/planner.h"
 
 static bool tma_may_fill(const Kernel *kernel, BufferId buffer) {
@@ -9,7 +11,7 @@ static bool tma_may_fill(const Kernel *kernel, BufferId buffer) {
     return false;
 }
 
-// What a role's threads load from a channel's slot themselves, apart from what its MMAs read.
+// What a role's threads load from a ring's slot themselves, apart from what its MMAs read.
 typedef struct Loads {
     bool any, from_tma;
 } Loads;

@@ -1,9 +1,12 @@
-// Puts the waits and signals around a role's tasks. It waits for a channel's value before its first reader,
-// and releases it after its last; both count by the value's own trip, so every value produced is released
+// Puts the waits and signals around a role's tasks. A role waits for a ring's value before its first reader,
+// and releases it after its last. Both count by the trip that produced the value, so every value is released
 // even if the trip that would read it never comes.
+//
+// Needs: the rings, and any turns.
+// Leaves: each role's steps in every region, and how many versions it holds of each variable.
 #include "plan/planner.h"
 
-// A task's use of a channel. Its stage is that of the value's trip.
+// A task's use of a ring. Its stage is that of the value's trip.
 typedef struct Touch {
     TaskId task;
     Position position;
@@ -17,7 +20,7 @@ typedef struct StepWriter {
     Planner *p;
     Role *role;
     const RoleTasks *assigned;
-    Span *reads, *writes; // of each channel
+    Span *reads, *writes; // of each ring
     Steps *steps;
 } StepWriter;
 
@@ -57,7 +60,8 @@ static void find_spans(StepWriter *w) {
     }
 }
 
-// A reader sees as many rotations as lie between the value's arrival in this role and itself.
+// Which version of a variable a task reads: one for each rotation between the value's arrival in this role
+// and the task.
 static int version_read(const StepWriter *w, TaskId t, const Input *input) {
     const Kernel *kernel = w->p->kernel;
     const Variable *variable = &kernel->variables.at[input->from];
@@ -122,7 +126,7 @@ static void add_rotation(const StepWriter *w, VariableId variable, TaskId anchor
         add(w, STEP_ROTATE, variable, 0, anchor);
 }
 
-// Whether a touch is inside a loop that the channel is outside of.
+// Whether a touch is inside a loop that the ring is outside of.
 static bool is_deeper(const StepWriter *w, RingId ring, Touch touched) {
     const Program *program = w->p->kernel->program;
     return touched.task != NONE && region_level(program, touched.position.region) >

@@ -1,5 +1,8 @@
-// Each role's threads and registers. setmaxnreg works on whole warp groups, so where registers move, the
-// roles of one warp share a warp group whose other warps do nothing.
+// Gives each role its threads and registers. setmaxnreg works on whole warp groups, so where registers move,
+// the single-warp roles share one warp group whose other warps do nothing.
+//
+// Needs: the roles.
+// Leaves: their threads and registers, and the block's size.
 #include "plan/planner.h"
 
 void assign_threads(Planner *p) {

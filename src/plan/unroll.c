@@ -1,4 +1,7 @@
-// How far a role's steady loop is unrolled, and what a trip of it is then expected to issue.
+// Chooses how far a role's steady loop is unrolled, and estimates the instructions that a trip then issues.
+//
+// Needs: the role's steps, and the rings' final depths.
+// Leaves: its `unroll`, `exits_early` and `instructions`.
 #include "base/tunables.h"
 #include "plan/planner.h"
 
@@ -38,7 +41,8 @@ static int count_instructions(const Plan *plan, const Role *role, int unroll) {
     return count + (role->exits_early ? 2 * LOOP : (int)ceil_div(LOOP, unroll));
 }
 
-// In a lap of all its rings, every slot's address is a constant.
+// The least factor that is a multiple of every ring's depth, so that each slot's address is a constant; or 1
+// if that code would be too large.
 void choose_unroll_factor(const Plan *plan, Role *role) {
     VEC_EACH (step, &role->regions[kernel_body(plan->kernel)])
         role->exits_early |= step->kind == STEP_RUN && !task_multiplies(&plan->kernel->tasks.at[step->task]);

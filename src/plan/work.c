@@ -1,4 +1,7 @@
-// Chooses how work tiles reach blocks, and adds what that needs to the launch.
+// Chooses how work tiles reach blocks: in a fixed order, from queues that the host builds, or by stealing.
+//
+// Needs: the Launch.
+// Leaves: its Work, with the parameters and the shared memory that it needs.
 #include "base/tunables.h"
 #include "plan/planner.h"
 

@@ -1,4 +1,4 @@
-// How work tiles reach blocks, and what the host can foresee of each.
+// How work tiles reach blocks, and what the host can know of each before the launch.
 #ifndef TWILL_PLAN_WORK_H
 #define TWILL_PLAN_WORK_H
 

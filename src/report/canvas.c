@@ -45,8 +45,10 @@ static double character_width(unsigned char first_byte) {
         const char *characters;
         double ems;
     } WIDTHS[] = {{" !',./:;I[\\]fijlt|", 0.28}, {"()-r{}\"*`", 0.35}, {"%@MWm", 0.94}, {"&w", 0.72}};
+    if (first_byte >= 0xE0)
+        return 1;
     if (first_byte >= 0x80)
-        return first_byte >= 0xE0 ? 1 : first_byte >= 0xC0 ? 0.65 : 0;
+        return first_byte >= 0xC0 ? 0.65 : 0;
     for (int i = 0; i < COUNT_OF(WIDTHS); i++)
         if (strchr(WIDTHS[i].characters, first_byte))
             return WIDTHS[i].ems;

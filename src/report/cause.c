@@ -67,11 +67,7 @@ const char *report_cause(Arena *arena, const Core *core) {
         VEC_PUSH(arena, &names, limit_name(arena, core, *limit));
     Text out = {.arena = arena};
     for (int i = 0; i < names.count; i++)
-        text_printf(&out, "%s%s",
-                    !i                    ? ""
-                    : i == 1              ? ", with "
-                    : i + 1 < names.count ? ", "
-                                          : " and ",
+        text_printf(&out, "%s%s", i == 1 ? ", with " : list_separator(i, i + 1 == names.count, " and "),
                     names.at[i]);
     return names.count ? text_string(&out) : "its dependences";
 }
@@ -108,7 +104,9 @@ static int64_t demand_of(const Graph *graph, int index, Limit limit) {
         return share_of(&op->traffic, limit.index);
     case LIMIT_REGS:
     case LIMIT_REGS_TOTAL:
-        return op->variable_latency ? 0 : op->resident + (is_read(graph, index) ? op->regs : 0);
+        if (op->variable_latency)
+            return 0;
+        return op->resident + (is_read(graph, index) ? op->regs : 0);
     case LIMIT_WAITING:
         return op->variable_latency ? 0 : op->issue;
     case LIMIT_TRANSFER:
@@ -124,12 +122,9 @@ static void write_demands(Text *out, const Graph *graph, Limit limit, bool adds_
     for (int op = 0; op < graph->ops.count; op++) {
         int64_t amount = demand_of(graph, op, limit);
         total += amount;
+        const char *separator = adds_up ? " + " : ", ";
         if (amount && count++ < MOST_LISTED)
-            text_printf(out, "%s%s %" PRId64,
-                        count == 1 ? ": "
-                        : adds_up  ? " + "
-                                   : ", ",
-                        graph->ops.at[op].name, amount);
+            text_printf(out, "%s%s %" PRId64, count == 1 ? ": " : separator, graph->ops.at[op].name, amount);
     }
     if (count > MOST_LISTED)
         text_printf(out, " and %d more", count - MOST_LISTED);

@@ -36,7 +36,9 @@ void entry_add_schedule(Arena *arena, Entry *entry, const Graph *graph, const Sc
     const Machine *machine = &graph->machine;
     entry->ii = schedule->ii;
     entry->bound = graph_bound(arena, graph).ii;
-    const char *proof = entry->ii == entry->bound ? "bound" : settled ? "solver" : "none";
+    const char *proof = settled ? "solver" : "none";
+    if (entry->ii == entry->bound)
+        proof = "bound";
     VEC_PUSH(arena, &entry->findings, (Finding){SECTION_SCHEDULE, {"proof", false}, proof});
     add(arena, entry, SECTION_SCHEDULE, "stages", whole(arena, schedule->stages));
     add_groups(arena, entry, graph, schedule);

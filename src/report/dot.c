@@ -43,10 +43,8 @@ static void write_group(Text *out, const Graph *graph, const Schedule *schedule,
 
 // Only the edges within a trip set the ranks, so a trip reads in one direction.
 static void write_edge(Text *out, const Schedule *schedule, const Edge *edge) {
-    text_printf(out, "  op%d -> op%d [style=%s", edge->from, edge->to,
-                !edge->data      ? "dotted"
-                : edge->distance ? "dashed"
-                                 : "solid");
+    const char *data_style = edge->distance ? "dashed" : "solid";
+    text_printf(out, "  op%d -> op%d [style=%s", edge->from, edge->to, edge->data ? data_style : "dotted");
     if (edge->distance)
         text_printf(out, ", label=\" %d \", constraint=false", edge->distance);
     if (edge_crosses(schedule, edge))

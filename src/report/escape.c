@@ -11,7 +11,7 @@ static int character_length(const char *bytes) {
     unsigned char first = (unsigned char)*bytes;
     if (first < 0xC0 || first >= 0xF8)
         return first >= ' ' && first < 0x7F;
-    int length = first >= 0xF0 ? 4 : first >= 0xE0 ? 3 : 2;
+    int length = 2 + (first >= 0xE0) + (first >= 0xF0);
     uint32_t code = first & (0x7FU >> length);
     for (int i = 1; i < length; i++) {
         if (!utf8_continues(bytes[i]))

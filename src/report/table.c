@@ -13,11 +13,15 @@ typedef const char *Escape(Arena *arena, const char *text);
 // Row -1 is the headings.
 static const char *cell(Text *out, const Table *table, int row, int column, Escape *escape) {
     const char *text = row < 0 ? table->columns.at[column].heading : table->rows.at[row].cells[column];
-    return !text ? "" : row >= 0 && table->columns.at[column].numeric ? text : escape(out->arena, text);
+    if (!text)
+        return "";
+    return row >= 0 && table->columns.at[column].numeric ? text : escape(out->arena, text);
 }
 
 static const char *note(Text *out, const Table *table, int row, Escape *escape) {
-    return row < 0 ? "note" : table->rows.at[row].note ? escape(out->arena, table->rows.at[row].note) : "";
+    if (row < 0)
+        return "note";
+    return table->rows.at[row].note ? escape(out->arena, table->rows.at[row].note) : "";
 }
 
 // A note begins where its row's cells end.
@@ -94,11 +98,10 @@ static void write_latex_row(Text *out, const Table *table, int row) {
                     cell(out, table, row, column, row < 0 ? latex_heading : escape_latex));
     if (row >= 0 && table->rows.at[row].note) {
         bool below = 2 * filled > columns;
+        const char *beside = filled ? " & " : "";
         text_printf(out, "%s\\multicolumn{%d}{p{0.55\\linewidth}}{\\raggedright\\itshape %s}",
-                    below    ? " \\\\\n"
-                    : filled ? " & "
-                             : "",
-                    below ? columns : columns - filled, note(out, table, row, escape_latex));
+                    below ? " \\\\\n" : beside, below ? columns : columns - filled,
+                    note(out, table, row, escape_latex));
     }
     text_add(out, " \\\\\n");
 }

@@ -45,10 +45,13 @@ static void add_phase(Arena *arena, Timeline *timeline, const char *name, int64_
 
 static int compare_bars(const void *left, const void *right) {
     const Bar *a = left, *b = right;
-    int64_t order = a->begin != b->begin ? a->begin - b->begin
-                    : a->end != b->end   ? b->end - a->end
-                    : a->trip != b->trip ? a->trip - b->trip
-                                         : a->op - b->op;
+    int64_t order = a->begin - b->begin;
+    if (!order)
+        order = b->end - a->end;
+    if (!order)
+        order = a->trip - b->trip;
+    if (!order)
+        order = a->op - b->op;
     return (order > 0) - (order < 0);
 }
 

@@ -169,12 +169,15 @@ static bool read_root(Arena *arena, Diag *diag, const char *path, json_t *root, 
                            .points = (int)json_integer_value(json_object_get(root, "points")),
                            .searched = (int)json_integer_value(json_object_get(root, "searched"))};
     json_t *rows = json_object_get(root, "candidates");
-    const char *wrong = !findings->name                                                            ? "name"
-                        : !read_lists(arena, json_object_get(root, "options"), &findings->options) ? "options"
-                        : !read_lists(arena, json_object_get(root, "identity"), &findings->identity)
-                            ? "identity"
-                        : !json_is_array(rows) ? "candidates"
-                                               : NULL;
+    const char *wrong = NULL;
+    if (!findings->name)
+        wrong = "name";
+    else if (!read_lists(arena, json_object_get(root, "options"), &findings->options))
+        wrong = "options";
+    else if (!read_lists(arena, json_object_get(root, "identity"), &findings->identity))
+        wrong = "identity";
+    else if (!json_is_array(rows))
+        wrong = "candidates";
     if (wrong)
         return diag_fail(diag, STATUS_BAD_INPUT, "%s is damaged: '%s' is missing or wrong", path, wrong);
     for (size_t i = 0; i < json_array_size(rows); i++) {

@@ -69,10 +69,10 @@ static const Ints *sample_work_tiles(Arena *arena, int work_tiles, int count, ui
     Random random = {seed};
     for (int64_t i = 0; i < count; i++) {
         int first = (int)(i * work_tiles / count), end = (int)((i + 1) * work_tiles / count);
-        VEC_PUSH(arena, chosen,
-                 i == count - 1 ? end - 1
-                 : i            ? first + random_below(&random, end - first)
-                                : 0);
+        if (i == count - 1)
+            VEC_PUSH(arena, chosen, end - 1);
+        else
+            VEC_PUSH(arena, chosen, i ? first + random_below(&random, end - first) : 0);
     }
     return chosen;
 }
@@ -106,7 +106,9 @@ static Times summarise(const Series *series) {
 static bool validate_and_time(Arena *arena, Diag *diag, const Plan *plan, Binary *binary,
                               const BenchOptions *options, Speed *speed) {
     RunOptions run = options->run;
-    int repeats = options->repeats ? options->repeats : speed->emulated ? EMULATED_REPEATS : GPU_REPEATS;
+    int repeats = options->repeats;
+    if (!repeats)
+        repeats = speed->emulated ? EMULATED_REPEATS : GPU_REPEATS;
     Timing timing = {.series = {WARM_UP_SECONDS, repeats, NEW(arena, float, repeats)}};
     if (speed->checked_tiles < speed->work_tiles)
         timing.checked = sample_work_tiles(arena, speed->work_tiles, speed->checked_tiles, run.seed);

@@ -33,7 +33,7 @@ typedef struct Interpreter {
 
     Ints live[MAX_REGIONS];                 // the values of each region that something stored depends on
     double costs[2 * MAX_LOOPS + 1], spent; // in units of one element's work
-    double foreseen, next_report;           // all of the work, as it seems so far; when `watch` hears again
+    double expected_work, next_report;      // all of the work, as it seems so far; when `watch` hears again
     const Watch *watch;
     int work_tile, work_tiles,
         work_tiles_done; // the first is a number in the grid; the others count those run

@@ -120,11 +120,9 @@ static double read_number(const Npy *npy, Type type, int64_t index) {
     default:
         break;
     }
+    static const Type TYPES[] = {[1] = TYPE_E5M2, [2] = TYPE_F16, [4] = TYPE_F32};
     if (npy->bytes < 8)
-        return float_decode(npy->bytes == 1   ? TYPE_E5M2
-                            : npy->bytes == 2 ? TYPE_F16
-                                              : TYPE_F32,
-                            (uint32_t)bits);
+        return float_decode(TYPES[npy->bytes], (uint32_t)bits);
     double number;
     memcpy(&number, &bits, sizeof number);
     return number;

@@ -207,7 +207,7 @@ static bool keep_watch(Interpreter *interpreter) {
         interpreter->next_report = interpreter->spent + WORK_BETWEEN_REPORTS;
         watch_report(interpreter->watch,
                      interpreter->noises ? "finding the tolerance" : "computing the reference",
-                     interpreter->spent / fmax(interpreter->foreseen, interpreter->spent + 1));
+                     interpreter->spent / fmax(interpreter->expected_work, interpreter->spent + 1));
     }
     return !watch_cancelled(interpreter->watch) || diag_fail(interpreter->diag, STATUS_NO, "interrupted");
 }
@@ -237,7 +237,7 @@ static bool check_work(Interpreter *interpreter, int level, int64_t trips) {
     double coming = (double)trips * (WORK_OF_A_VALUE + interpreter->costs[level + 1]);
     for (int outer = 0; outer < level; outer++)
         coming *= (double)(count_trips(interpreter, outer) - interpreter->trips_done[outer]);
-    double work = interpreter->foreseen =
+    double work = interpreter->expected_work =
         (interpreter->spent + coming) / (interpreter->work_tiles_done + 1) * interpreter->work_tiles;
     return work <= MAX_WORK ||
            diag_at(

@@ -25,7 +25,7 @@ static Clip clip_of(const Interpreter *interpreter, const Value *value) {
         int64_t index = interpreter_integer(interpreter, access->index[dim]), end = array->shape[dim];
         if (access->end[dim] >= 0)
             end = min_of(end, interpreter_integer(interpreter, access->end[dim]));
-        int extent = dim == tensor->row_dim ? value->rows : dim == tensor->col_dim ? value->cols : 1;
+        int extent = access_extent(interpreter->program, value, dim);
         Span span = {max_of(0, -index), min_of(extent, end - index), stride};
         if (span.first >= span.end)
             return (Clip){0};

@@ -11,7 +11,8 @@ enum { BAND = 16 }; // as in tw::banded
 // Each value that the planner computes takes a step.
 static const int64_t MAX_STEPS = 1000000000;
 
-typedef struct Foresight {
+// Runs a work tile's integer arithmetic on the host, to count its trips and its stores.
+typedef struct TileWalk {
     const Program *program;
     const Work *work;
     const Array *arrays;
@@ -21,7 +22,7 @@ typedef struct Foresight {
     int *point, *indices;
     Element *known;
     int64_t *steps;
-} Foresight;
+} TileWalk;
 
 int *walk_extents(Arena *arena, const Program *program, const Launch *launch) {
     int *extents = NEW(arena, int, program->grid.count);
@@ -51,62 +52,62 @@ void walk_point(const Work *work, const int *extents, int count, int n, int *poi
     }
 }
 
-static int read_table(const Foresight *f, const Access *access) {
-    const Array *table = &f->arrays[access->tensor];
+static int read_table(const TileWalk *walk, const Access *access) {
+    const Array *table = &walk->arrays[access->tensor];
     int64_t offset = 0;
     for (int d = 0; d < table->rank; d++) {
-        int index = f->known[access->index[d]].i;
+        int index = walk->known[access->index[d]].i;
         if (index < 0 || index >= table->shape[d] ||
-            (access->end[d] >= 0 && index >= f->known[access->end[d]].i))
+            (access->end[d] >= 0 && index >= walk->known[access->end[d]].i))
             return 0;
         offset = offset * table->shape[d] + index;
     }
     return array_at(table, offset).i;
 }
 
-static int evaluate(const Foresight *f, const Value *value) {
+static int evaluate(const TileWalk *walk, const Value *value) {
     switch (value->opcode) {
     case IR_CONSTANT:
         return value->constant.i;
     case IR_SIZE:
-        return f->program->sizes.at[value->position].value.i;
+        return walk->program->sizes.at[value->position].value.i;
     case IR_GRID:
-        return f->point[value->position];
+        return walk->point[value->position];
     case IR_INDEX:
-        return f->indices[value->loop];
+        return walk->indices[value->loop];
     case IR_LOAD:
-        return read_table(f, value->access);
+        return read_table(walk, value->access);
     default:
         break;
     }
     Element operands[3] = {0};
     for (int i = 0; i < function_arity(value->function); i++)
-        operands[i] = f->known[value->args[i]];
+        operands[i] = walk->known[value->args[i]];
     return function_apply(value->function, TYPE_I32, TYPE_I32, operands).i;
 }
 
-static void count_passes(const Foresight *f, int level, Tally *tally) {
-    const Loop *loop = &f->program->loops.at[level];
-    *f->steps += 1 + f->values[level].count;
-    VEC_EACH (v, &f->values[level])
-        f->known[*v].i = evaluate(f, &f->program->values.at[*v]);
-    int64_t from = f->work->counted[level] ? f->known[loop->from].i : 0;
-    int64_t to = f->work->counted[level] ? f->known[loop->to].i : 1;
+static void count_passes(const TileWalk *walk, int level, Tally *tally) {
+    const Loop *loop = &walk->program->loops.at[level];
+    *walk->steps += 1 + walk->values[level].count;
+    VEC_EACH (v, &walk->values[level])
+        walk->known[*v].i = evaluate(walk, &walk->program->values.at[*v]);
+    int64_t from = walk->work->counted[level] ? walk->known[loop->from].i : 0;
+    int64_t to = walk->work->counted[level] ? walk->known[loop->to].i : 1;
     tally->passes[level + 1] += (uint64_t)max_of(to - from, 0);
-    if (level + 1 == f->program->loops.count) {
+    if (level + 1 == walk->program->loops.count) {
         tally->entries += to > from;
         return;
     }
-    for (int64_t index = from; index < to && *f->steps <= MAX_STEPS; index++) {
-        f->indices[level] = (int)index;
-        count_passes(f, level + 1, tally);
+    for (int64_t index = from; index < to && *walk->steps <= MAX_STEPS; index++) {
+        walk->indices[level] = (int)index;
+        count_passes(walk, level + 1, tally);
     }
 }
 
-static bool writes(const Foresight *f, const Effect *effect, const Tally *tally) {
+static bool writes(const TileWalk *walk, const Effect *effect, const Tally *tally) {
     VEC_EACH (span, &effect->spans) {
-        int64_t first = f->known[span->index].i, end = f->known[span->size].i;
-        end = span->end >= 0 ? min_of(end, f->known[span->end].i) : end;
+        int64_t first = walk->known[span->index].i, end = walk->known[span->size].i;
+        end = span->end >= 0 ? min_of(end, walk->known[span->end].i) : end;
         if (max_of(first, 0) >= min_of(first + span->extent, end))
             return false;
     }
@@ -114,36 +115,36 @@ static bool writes(const Foresight *f, const Effect *effect, const Tally *tally)
 }
 
 static uint32_t weigh_work_tile(const void *context, uint32_t tile) {
-    const Foresight *f = context;
-    if (*f->steps > MAX_STEPS)
+    const TileWalk *walk = context;
+    if (*walk->steps > MAX_STEPS)
         return 0;
     Tally tally = {.passes = {1}};
-    walk_point(f->work, f->extents, f->program->grid.count, (int)tile, f->point);
-    count_passes(f, 0, &tally);
-    VEC_EACH (effect, &f->work->effects)
-        if (writes(f, effect, &tally))
-            return weigh(&f->costs, &tally);
+    walk_point(walk->work, walk->extents, walk->program->grid.count, (int)tile, walk->point);
+    count_passes(walk, 0, &tally);
+    VEC_EACH (effect, &walk->work->effects)
+        if (writes(walk, effect, &tally))
+            return weigh(&walk->costs, &tally);
     return 0;
 }
 
-static Foresight new_foresight(Arena *arena, const Program *program, const Launch *launch,
-                               const Array *arrays) {
+static TileWalk new_tile_walk(Arena *arena, const Program *program, const Launch *launch,
+                              const Array *arrays) {
     const Work *work = &launch->work;
-    Foresight f = {.program = program,
-                   .work = work,
-                   .arrays = arrays,
-                   .extents = walk_extents(arena, program, launch),
-                   .costs = {.loops = program->loops.count, .stages = work->stages, .ii = work->ii},
-                   .point = NEW(arena, int, program->grid.count),
-                   .indices = NEW(arena, int, MAX_LOOPS),
-                   .known = NEW(arena, Element, program->values.count),
-                   .steps = NEW(arena, int64_t, 1)};
+    TileWalk walk = {.program = program,
+                     .work = work,
+                     .arrays = arrays,
+                     .extents = walk_extents(arena, program, launch),
+                     .costs = {.loops = program->loops.count, .stages = work->stages, .ii = work->ii},
+                     .point = NEW(arena, int, program->grid.count),
+                     .indices = NEW(arena, int, MAX_LOOPS),
+                     .known = NEW(arena, Element, program->values.count),
+                     .steps = NEW(arena, int64_t, 1)};
     for (int level = 0; level <= MAX_LOOPS; level++)
-        f.costs.moving[level] = work->moving[level];
+        walk.costs.moving[level] = work->moving[level];
     for (int v = 0; v < program->values.count; v++)
         if (work->levels[v] != UNKNOWN_ON_HOST)
-            VEC_PUSH(arena, &f.values[work->levels[v]], v);
-    return f;
+            VEC_PUSH(arena, &walk.values[work->levels[v]], v);
+    return walk;
 }
 
 static bool make_plans(Diag *diag, const Program *program, const Launch *launch, const Array *arrays,
@@ -159,10 +160,10 @@ static bool make_plans(Diag *diag, const Program *program, const Launch *launch,
             diag, STATUS_BAD_INPUT,
             "a plan has at most %d work tiles and %d queues, and this would have %d and %" PRId64,
             MOST_PLANNED_TILES, MOST_QUEUES, grid->work_tiles, (int64_t)deal.blocks * deal.devices);
-    Foresight foresight = new_foresight(arena, program, launch, arrays);
+    TileWalk walk = new_tile_walk(arena, program, launch, arrays);
     uint32_t *words = NEW(arena, uint32_t, plan_words(&deal) * deal.devices);
     Balance balance =
-        deal_tiles(&deal, weigh_work_tile, &foresight, NEW(arena, uint64_t, scratch_words(&deal)), words);
+        deal_tiles(&deal, weigh_work_tile, &walk, NEW(arena, uint64_t, scratch_words(&deal)), words);
     *workspace = (Workspace){.size = sizeof *words * plan_words(&deal),
                              .words = words,
                              .work_tiles = grid->work_tiles,
@@ -170,7 +171,7 @@ static bool make_plans(Diag *diag, const Program *program, const Launch *launch,
                              .queues = grid->resident * deal.devices,
                              .makespan = balance.makespan,
                              .bound = balance.bound};
-    return *foresight.steps <= MAX_STEPS ||
+    return *walk.steps <= MAX_STEPS ||
            diag_fail(diag, STATUS_BAD_INPUT,
                      "counting the trips for a plan takes more than %" PRId64 " steps", MAX_STEPS);
 }

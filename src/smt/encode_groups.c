@@ -36,7 +36,9 @@ static void find_allowed(Encoding *encoding, const Ints *order, int position, Te
             if (i < position)
                 VEC_PUSH(formula->arena, &users, class_on(encoding, other, group));
         }
-        allowed[group] = full ? formula->no : pinned ? formula->yes : previous_in_use;
+        allowed[group] = pinned ? formula->yes : previous_in_use;
+        if (full)
+            allowed[group] = formula->no;
         if (!pinned)
             previous_in_use = formula_any(formula, users.at, users.count);
     }

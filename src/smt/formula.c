@@ -258,9 +258,11 @@ static void open_solver(Formula *formula, int64_t effort) {
     Z3_context z3 = formula->z3;
     bool dense = formula->atom_count > 10 * (formula->roots + formula->flags);
     drop_solver(formula->engine);
-    Z3_solver solver = made(formula, formula->boolean ? Z3_mk_solver_for_logic(z3, symbol(formula, "QF_FD"))
-                                     : dense          ? tactic_solver(formula)
-                                                      : Z3_mk_simple_solver(z3));
+    Z3_solver solver;
+    if (formula->boolean)
+        solver = made(formula, Z3_mk_solver_for_logic(z3, symbol(formula, "QF_FD")));
+    else
+        solver = made(formula, dense ? tactic_solver(formula) : Z3_mk_simple_solver(z3));
     Z3_solver_inc_ref(z3, formula->engine->solver = solver);
     Z3_params params = made(formula, Z3_mk_params(z3));
     Z3_params_inc_ref(z3, params);

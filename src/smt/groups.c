@@ -62,7 +62,9 @@ static int busiest_unplaced(const Chooser *chooser) {
 // The group of whichever op is not in the class, if the other is; else below 0.
 static int group_across(const Chooser *chooser, int a, int b, int class) {
     const int *of = chooser->problem->classes.of;
-    return of[a] == class ? chooser->group[of[b]] : of[b] == class ? chooser->group[of[a]] : NONE;
+    if (of[a] == class)
+        return chooser->group[of[b]];
+    return of[b] == class ? chooser->group[of[a]] : NONE;
 }
 
 // Above all the group has room for the class; then it holds no other sub-tile; then it is linked to it.

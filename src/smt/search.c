@@ -194,7 +194,9 @@ static Outcome run_steps(Arena *arena, Search *search, const SolveOptions *optio
         search_ties(search);
     }
     Schedule *best = &search->best;
-    best->proof = best->ii == bound ? PROOF_BOUND : settled && !options->ii ? PROOF_SOLVER : PROOF_NONE;
+    best->proof = settled && !options->ii ? PROOF_SOLVER : PROOF_NONE;
+    if (best->ii == bound)
+        best->proof = PROOF_BOUND;
     best->bound = best->proof == PROOF_NONE && !options->ii ? search->lowest : bound;
     best->standing = NULL;
     if (best->proof == PROOF_NONE && !options->ii)

@@ -1,5 +1,5 @@
 // The method of Soi et al., "Optimal Software Pipelining and Warp Specialization for Tensor Core GPUs"
-// (arXiv 2512.18134), as a baseline. docs/time-indexed.md says where this one departs from it.
+// (arXiv 2512.18134), as a baseline. docs/paper.md says where this one departs from it.
 #ifndef TWILL_SMT_TIME_INDEX_H
 #define TWILL_SMT_TIME_INDEX_H
 

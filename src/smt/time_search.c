@@ -119,7 +119,9 @@ static Outcome solve_exact(const Climb *climb, int64_t bound, int64_t ceiling, S
     Outcome outcome = count_up(climb, max_of(bound, options->ii), highest, schedule);
     if (outcome == OUTCOME_SCHEDULE) {
         schedule->bound = bound;
-        schedule->proof = schedule->ii == bound ? PROOF_BOUND : options->ii ? PROOF_NONE : PROOF_SOLVER;
+        schedule->proof = options->ii ? PROOF_NONE : PROOF_SOLVER;
+        if (schedule->ii == bound)
+            schedule->proof = PROOF_BOUND;
     }
     return outcome;
 }

@@ -1,4 +1,5 @@
 #include "target/target.h"
+#include "base/plural.h"
 
 #include <string.h>
 
@@ -31,9 +32,7 @@ static bool read_chip(Diag *diag, const YamlNode *node, Target *target) {
             target->chip = *chip;
             return true;
         }
-        if (chip != CHIPS)
-            text_add(&known, chip[1] ? ", " : " and ");
-        text_printf(&known, "`%s`", (*chip)->name);
+        text_printf(&known, "%s`%s`", list_separator(chip != CHIPS, !chip[1], " and "), (*chip)->name);
     }
     return diag_at(diag, node->place, "unknown target `%s`; there are %s", name, text_string(&known));
 }

@@ -44,9 +44,9 @@ static double cycles_of(const Program *program, const Target *target, const Valu
 // How often what stands inside `level` loops runs. For the levels between the first and the last, that is
 // taken to be as often as the innermost loop is entered.
 static double passes_of(const Program *program, const Census *census, int level) {
-    return !level                          ? census->work_tiles
-           : level == program->loops.count ? census->total.trips
-                                           : census->total.entries;
+    if (!level)
+        return census->work_tiles;
+    return level == program->loops.count ? census->total.trips : census->total.entries;
 }
 
 // Whether a work tile's loop starts while the one before it is finished: teams take alternate work tiles; or

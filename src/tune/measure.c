@@ -144,9 +144,9 @@ static int run_candidate(void *context, int task, int output) {
     bool compiled = !isnan(candidate.figures.registers);
     if (job->diag->status == STATUS_MISSING || (job->diag->status == STATUS_BAD_INPUT && compiled))
         return tuner_send(tuner, output, NULL, job->diag);
-    candidate.standing = !right                ? STANDING_FAILED
-                         : is_emulating(tuner) ? STANDING_EMULATED
-                                               : STANDING_MEASURED;
+    candidate.standing = is_emulating(tuner) ? STANDING_EMULATED : STANDING_MEASURED;
+    if (!right)
+        candidate.standing = STANDING_FAILED;
     candidate.reason = right ? NULL : reason_of(job->diag);
     return tuner_send(tuner, output, &(Candidates){&candidate, 1, 1}, NULL);
 }

@@ -59,10 +59,12 @@ Table ranking_table(Arena *arena, const Findings *findings, int most) {
         put_number(&builder, "predicted ms", 4, figures->predicted_ms);
         if (findings->device)
             put_number(&builder, "measured ms", 4, figures->measured_ms);
-        end_row(&builder, candidate->reason                          ? candidate->reason
-                          : candidate->standing == STANDING_EMULATED ? "right in the emulator"
-                          : figures->spill_bytes > 0                 ? "spills registers"
-                                                                     : NULL);
+        const char *note = candidate->reason;
+        if (!note && candidate->standing == STANDING_EMULATED)
+            note = "right in the emulator";
+        if (!note && figures->spill_bytes > 0)
+            note = "spills registers";
+        end_row(&builder, note);
     }
     return builder.table;
 }

@@ -117,10 +117,13 @@ TWILL_DEVICE void write_rows(unsigned char *tile, int top, int left, int first, 
     }
 }
 
-//- Major K_MAJOR MN_MAJOR ONE_PANEL_REPEATS
+//- Major K_MAJOR MN_MAJOR
 // Which of an operand's axes runs along a tile's rows in memory.
 enum Major { K_MAJOR, MN_MAJOR };
-constexpr bool ONE_PANEL_REPEATS = true; // an MMA that reads past the tile's one panel gets that panel again
+
+//- ONE_PANEL_REPEATS
+// An MMA that reads past the tile's one panel gets that panel again.
+constexpr bool ONE_PANEL_REPEATS = true;
 
 //- matrix_descriptor
 // A matrix descriptor of address 0. Its leading offset steps to the next panel, which a K-major operand never

@@ -28,11 +28,15 @@ static Located locate_in_shared(Warp *warp, StateSpace space, uint32_t address, 
     return (Located){SPACE_SHARED, &launch->blocks[rank], offset};
 }
 
+static StateSpace space_of_generic(uint64_t address) {
+    if (address - SHARED_WINDOW <= UINT32_MAX)
+        return SPACE_CLUSTER;
+    return address - LOCAL_WINDOW <= UINT32_MAX ? SPACE_LOCAL : SPACE_GLOBAL;
+}
+
 Located locate(Warp *warp, StateSpace space, uint64_t address, uint32_t size, uint32_t alignment) {
     if (space == SPACE_GENERIC)
-        space = address - SHARED_WINDOW <= UINT32_MAX  ? SPACE_CLUSTER
-                : address - LOCAL_WINDOW <= UINT32_MAX ? SPACE_LOCAL
-                                                       : SPACE_GLOBAL;
+        space = space_of_generic(address);
     Located place = {space, NULL, space == SPACE_LOCAL ? (uint32_t)address : address};
     if (space == SPACE_SHARED || space == SPACE_CLUSTER)
         place = locate_in_shared(warp, space, (uint32_t)address, size);

@@ -8,7 +8,9 @@ static uint64_t reduce_real(Reduction reduction, const PtxType *type, uint64_t o
     uint64_t result = 0;
     for (int shift = 0; shift < type->bits << type->pair; shift += type->bits) {
         double a = real_decode(type, old >> shift), b = real_decode(type, value >> shift);
-        double reduced = reduction == REDUCE_ADD ? a + b : reduction == REDUCE_MIN ? fmin(a, b) : fmax(a, b);
+        double reduced = a + b;
+        if (reduction != REDUCE_ADD)
+            reduced = reduction == REDUCE_MIN ? fmin(a, b) : fmax(a, b);
         result |= real_encode(type, reduced, ROUND_NEAREST) << shift;
     }
     return result;

@@ -7,11 +7,9 @@ static void release_warp(Warp *warp, const NamedBarrier *barrier, Lanes lanes) {
     phases_observe(warp, lanes, &barrier->phases, MOD_ACQUIRE);
     EACH_LANE (lane, lanes) {
         const PtxInstruction *in = &warp->launch->program->code.at[warp->pc[lane]];
+        bool holds = in->mode == BARRIER_AND ? barrier->votes == barrier->voters : barrier->votes > 0;
         if (in->outputs)
-            lane_write(warp, &in->operands[0], lane,
-                       in->mode == BARRIER_POPC  ? barrier->votes
-                       : in->mode == BARRIER_AND ? barrier->votes == barrier->voters
-                                                 : barrier->votes > 0);
+            lane_write(warp, &in->operands[0], lane, in->mode == BARRIER_POPC ? barrier->votes : holds);
     }
     warp_release(warp, lanes);
 }

@@ -35,8 +35,10 @@ static double extreme(const PtxInstruction *in, double a, double b, bool greates
         b = fabs(b);
     }
     double result = (a == b ? !signbit(a) : a > b) == greatest ? a : b;
-    if (isnan(a) || isnan(b))
-        result = in->modifiers & MOD_NAN ? NAN : isnan(a) ? b : a;
+    if ((isnan(a) || isnan(b)) && in->modifiers & MOD_NAN)
+        result = NAN;
+    else if (isnan(a) || isnan(b))
+        result = isnan(a) ? b : a;
     return in->modifiers & MOD_XORSIGN ? copysign(result, sign) : result;
 }
 
@@ -109,11 +111,12 @@ enum { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8 };
 static bool holds(const PtxInstruction *in, const LaneValues *x, int element) {
     if (in->source->class == PTX_FLOAT) {
         double a = input(in, x->a, element), b = input(in, x->b, element);
-        return in->mode & (a < b ? LESS : a == b ? EQUAL : a > b ? GREATER : UNORDERED);
+        return in->mode &
+               ((a < b) * LESS | (a == b) * EQUAL | (a > b) * GREATER | isunordered(a, b) * UNORDERED);
     }
     uint64_t bias = in->source->class == PTX_SIGNED ? 1ULL << 63 : 0;
     uint64_t a = extend_integer(in->source, x->a) ^ bias, b = extend_integer(in->source, x->b) ^ bias;
-    return in->mode & (a < b ? LESS : a == b ? EQUAL : GREATER);
+    return in->mode & ((a < b) * LESS | (a == b) * EQUAL | (a > b) * GREATER);
 }
 
 static bool combine(const PtxInstruction *in, bool outcome, const LaneValues *x) {

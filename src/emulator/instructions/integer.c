@@ -1,4 +1,5 @@
 // Integer arithmetic and logic (PTX ISA 9.7.1, 9.7.2 and 9.7.8).
+#include "base/integer.h"
 #include "emulator/instructions/instructions.h"
 
 enum { INTEGERS = PTX_BITS | PTX_UNSIGNED | PTX_SIGNED, LOGIC = INTEGERS | PTX_PRED };
@@ -15,7 +16,7 @@ static Wide value_of(const PtxInstruction *in, uint64_t bits) {
 
 static uint64_t saturated(const PtxInstruction *in, Wide value) {
     if (in->modifiers & MOD_SAT)
-        value = value > INT32_MAX ? INT32_MAX : value < INT32_MIN ? INT32_MIN : value;
+        value = max_of(INT32_MIN, min_of(value, INT32_MAX));
     return (uint64_t)value;
 }
 
@@ -115,8 +116,9 @@ static uint64_t reverse_bits(const PtxInstruction *in, LaneValues *x) {
 static uint64_t extract_field(const PtxInstruction *in, LaneValues *x) {
     int position = (int)(x->b & 0xFF), length = (int)(x->c & 0xFF);
     PtxType field = {.class = in->type->class, .bits = length < 64 ? length : 64};
-    return length ? extend_integer(&field, (uint64_t)(value_of(in, x->a) >> (position < 64 ? position : 64)))
-                  : 0;
+    if (!length)
+        return 0;
+    return extend_integer(&field, (uint64_t)(value_of(in, x->a) >> (position < 64 ? position : 64)));
 }
 
 static uint64_t insert_field(const PtxInstruction *in, LaneValues *x) {
@@ -129,7 +131,9 @@ static uint64_t insert_field(const PtxInstruction *in, LaneValues *x) {
 
 // A count of bits that wraps at 32 or is clamped to it.
 static int limited(const PtxInstruction *in, uint64_t count) {
-    return in->modifiers & MOD_WRAP ? (int)(count & 31) : (uint32_t)count < 32 ? (int)count : 32;
+    if (in->modifiers & MOD_WRAP)
+        return (int)(count & 31);
+    return (uint32_t)count < 32 ? (int)count : 32;
 }
 
 static uint64_t extend_field(const PtxInstruction *in, LaneValues *x) {

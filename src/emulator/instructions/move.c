@@ -152,7 +152,9 @@ static void decode_convert(Decoder *decoder) {
 }
 
 static uint64_t window_of(StateSpace space) {
-    return space == SPACE_GLOBAL ? 0 : space == SPACE_LOCAL ? LOCAL_WINDOW : SHARED_WINDOW;
+    if (space == SPACE_GLOBAL)
+        return 0;
+    return space == SPACE_LOCAL ? LOCAL_WINDOW : SHARED_WINDOW;
 }
 
 static uint64_t to_generic(const PtxInstruction *in, LaneValues *x) {

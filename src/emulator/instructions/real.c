@@ -57,16 +57,16 @@ uint64_t real_encode(const PtxType *type, long double value, Rounding rounding) 
 }
 
 uint64_t real_flush(const PtxType *type, uint64_t bits) {
-    uint64_t smallest_normal = type->bits == 64           ? 1ULL << 52
-                               : type->bits == 32         ? 1 << 23
-                               : type->format == TYPE_F16 ? 1 << 10
-                                                          : 1 << 7;
+    int fraction_bits = type->format == TYPE_F16 ? 10 : 7;
+    if (type->bits >= 32)
+        fraction_bits = type->bits == 64 ? 52 : 23;
+    uint64_t smallest_normal = 1ULL << fraction_bits;
     return low_bits(bits, type->bits - 1) < smallest_normal ? bits & sign_bit(type) : bits;
 }
 
 uint64_t real_result(const PtxInstruction *in, long double value) {
     if (in->modifiers & MOD_SAT)
-        value = value > 1 ? 1 : value > 0 ? value : 0;
+        value = value > 0 ? fmin(value, 1) : 0;
     if (in->modifiers & MOD_RELU && value <= 0)
         value = 0;
     uint64_t bits = real_encode(in->type, value, in->rounding);

@@ -60,7 +60,8 @@ static bool shape_clusters(Launch *launch, const KernelLaunch *request) {
     if (launch->program->explicit_cluster && !launch->has_clusters)
         return REFUSE(launch, "the kernel needs a cluster shape");
     for (int axis = 0; axis < 3; axis++) {
-        unsigned extent = requested ? shape[axis] : required[0] ? required[axis] : 1;
+        unsigned otherwise = required[0] ? required[axis] : 1;
+        unsigned extent = requested ? shape[axis] : otherwise;
         if (!extent || launch->grid[axis] % extent)
             return REFUSE(launch, "the grid's extent %u is no multiple of the cluster's, %u",
                           launch->grid[axis], extent);

@@ -126,8 +126,8 @@ static int reads_on_the_way(const Lowering *l, ValueId v, ValueId prev) {
     return reads;
 }
 
-// Whether all that reads an accumulator's old value comes before its MMA anyway. Any other reader gets a
-// copy, which depends on nothing and so can be made in time.
+// Whether every reader of an accumulator's old value leads to the MMA's addend, and so comes before the MMA
+// anyway. If not, the readers get a copy, which is made at the start of the trip.
 static bool is_read_in_time(const Lowering *l, ValueId prev, CarryId carry) {
     return reads_on_the_way(l, first_addend(l, carry_at(l, carry)->value), prev) == l->info[prev].uses;
 }

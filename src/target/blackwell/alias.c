@@ -1,5 +1,8 @@
-// Which tiles take turns in the same columns of tensor memory. A site's tenants follow one another in every
-// trip: each is written only once the one before it has been read.
+// Lets tiles share columns of tensor memory. The buffers of one allocation follow one another in every trip:
+// each is written only once the one before it has been read.
+//
+// Needs: tasks, and an allocation for each tile.
+// Leaves: the merged allocations, and `tmem_order`.
 #include "target/blackwell/blackwell.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
-// Channels in tensor memory. The tenants of a site pass its columns round: each one's writer waits until the
-// tenant before it is empty. A site that holds an accumulator has one more channel, outside the loop, which
-// its writers acquire before the loop and publish after it.
+// Rings in tensor memory. The aliased buffers of an allocation use its columns in rotation: the writer of
+// each waits until the buffer before it is empty. An accumulator's allocation has one more ring, outside the
+// loop, which its writers acquire before the loop and publish after it.
 #include "base/tunables.h"
 #include "graph/schedule.h"
 #include "target/blackwell/blackwell.h"

@@ -1,7 +1,7 @@
 // The plan's checker, for the columns of tensor memory.
 #include "target/blackwell/blackwell.h"
 
-// Tiles share columns only if they follow one another round one site, slot for slot.
+// Tiles share columns only if they take turns in one allocation, slot for slot.
 static bool check_columns(Diag *diag, const Plan *plan, RingId c) {
     const Allocation *allocation = ring_allocation(plan, c);
     const RingBuffer *own = &plan->rings.at[c];

@@ -1,8 +1,8 @@
 // What tensor memory and its MMAs add to the loop's graph and to its machine.
 #include "target/blackwell/blackwell.h"
 
-// A site that the loop's tiles pass through is a ring, whose slot is held from its first tenant's writing to
-// its last tenant's reading.
+// An allocation that the loop's tiles pass through is a ring. A slot is held from the writing of its first
+// buffer to the reading of its last.
 static void assign_allocation(Lowering *l, Allocation *allocation) {
     Kernel *kernel = l->kernel;
     if (!allocation->buffers.count || allocation->outer_buffer != NONE ||

@@ -1,5 +1,8 @@
-// Two blocks that multiply by the same B can do so as one: each holds half of B, and the first block's
-// thread issues one MMA for both. That halves B's traffic from L2 and in shared memory.
+// Two blocks that multiply by the same B can do so as one. Each holds half of B, and a thread of the first
+// block issues one MMA for both. That halves B's traffic from L2 and in shared memory.
+//
+// Needs: tasks.
+// Leaves: `paired`, and B's fetches and buffers halved; or nothing changed.
 #include "target/blackwell/blackwell.h"
 
 // Each half must be whole groups of eight rows, or whole 32 bytes.

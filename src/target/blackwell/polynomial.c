@@ -1,5 +1,8 @@
 // Where the special function unit would set the pace, a share of the loop's exponentials is computed by a
 // polynomial on the other units.
+//
+// Needs: tasks.
+// Leaves: Kernel.polynomial.
 #include "base/tunables.h"
 #include "target/blackwell/blackwell.h"
 

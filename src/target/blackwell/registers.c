@@ -15,7 +15,8 @@ static int registers_wanted(const Planner *p, int r) {
     return (int)max_of(regs, thread_elements(kernel, VARIES_BOTH, CHUNK_COLS)) + kernel->target->spare_regs;
 }
 
-// A step at a time, to the warp group that is furthest below what it wants. The narrow roles have the last.
+// Hands out registers eight at a time, each time to the warp group that is furthest below what it wants.
+// The single-warp roles make up the last warp group.
 // They want a part of any surplus too, since ptxas keeps the issuer's descriptors in registers.
 void blackwell_share_registers(Planner *p, int groups, int pool) {
     if (!p->kernel->has_issuer)

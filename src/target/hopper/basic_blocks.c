@@ -1,6 +1,8 @@
 // Keeps arithmetic between the issue of a wgmma and its wait, where the schedule put it. ptxas reorders
-// freely inside a basic block, so one is made to end on either side of the arithmetic. Needs: peeled blocks,
-// with their implied waits marked. Leaves: Step.begins_block.
+// freely inside a basic block, so one is made to end on either side of the arithmetic.
+//
+// Needs: peeled blocks, with their implied waits marked.
+// Leaves: Step.begins_block.
 #include "target/hopper/hopper.h"
 
 // Whether the step is work enough to be worth hiding under an MMA.

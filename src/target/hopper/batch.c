@@ -1,4 +1,7 @@
-// Hopper's MMAs that can share a commit or a wait with their neighbours.
+// Lets neighbouring wgmmas share one commit and one wait.
+//
+// Needs: a role's steps.
+// Leaves: a wait that a later one covers stands after that one, with its releases.
 #include "target/hopper/hopper.h"
 
 #include <string.h>

@@ -80,7 +80,8 @@ void hopper_emit_mma(Emitter *e) {
     const char *accumulator = variable_text(e, e->task->variable, 0);
     const Product *product = &e->kernel->products.at[mma->product];
     const Descriptors *bases = emit_descriptors(e, product);
-    // Handed in as the accumulator's dead contents, a lodger gets the same registers from ptxas.
+    // We want the coalesced variable in the registers that the accumulator has. Passing it as the MMA's
+    // ignored input (scale-d is 0) makes ptxas assign both the same registers.
     int coalesced = e->task->accumulates ? NONE : e->kernel->variables.at[e->task->variable].coalesced;
     if (coalesced != NONE)
         line(e, "tw::assign(%s, %s); // only so that they share registers", accumulator,

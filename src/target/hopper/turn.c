@@ -1,5 +1,8 @@
 // Ping-pong. Where groups alternate on the tensor cores, a token goes round that keeps the schedule's order,
-// so that one group's arithmetic falls under another's MMAs. Each run of one group's MMAs is a turn.
+// so that one group's arithmetic runs during another's MMAs. Each run of one group's MMAs is a turn.
+//
+// Needs: the roles' tasks.
+// Leaves: the tasks before which a turn is taken, and after which one is passed.
 #include "target/hopper/hopper.h"
 
 // With nothing but MMAs in the loop, any order keeps the tensor cores busy.
