@@ -73,7 +73,7 @@ def rounding_rows() -> list[list[object]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--update", action="store_true", help="write the tables into docs/time-indexed.md")
+    parser.add_argument("--update", action="store_true", help="write the tables into docs/paper.md")
     arguments = parser.parse_args()
     rows = [speed_row(path) for path in sorted(EXAMPLES.glob("graphs/attention*.yaml"))]
     heads = ["graph", "ii", "baseline's ii", "CPU ms", "baseline's", "ratio", "ratio of the work", "goal"]
@@ -86,7 +86,7 @@ def main() -> int:
     }
     print(*tables.values(), sep="\n", end="")
     for name, text in tables.items() if arguments.update else []:
-        update_docs(name, text, "time-indexed.md")
+        update_docs(name, text, "paper.md")
     return int(any(cells[-1] != verdict(True) for cells in rows))
 
 

@@ -256,12 +256,12 @@ def findings() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--update", action="store_true", help="write the tables into docs/research.md")
+    parser.add_argument("--update", action="store_true", help="write the tables into docs/paper.md")
     arguments = parser.parse_args()
     for name, text in ("experiments", experiments()), ("findings", findings()):
         print(text)
         if arguments.update:
-            update_docs(name, text, "research.md")
+            update_docs(name, text, "paper.md")
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def row(path: Path, runs: int) -> list[object]:
     met = seconds < (KERNEL_SECONDS if is_kernel else GRAPH_SECONDS) and megabytes < MEGABYTES
     found = [len(schedule["ops"]), *(schedule[key] for key in ("ii", "stages", "proof"))]
     name = path.stem if is_kernel else f"graphs/{path.stem}"
-    return [name, *found, f"{seconds:.2f}", f"{megabytes:.0f}", verdict(met)]
+    return [name, *found, f"{seconds * 1000:.0f}", f"{megabytes:.0f}", verdict(met)]
 
 
 def main() -> int:
@@ -58,7 +58,7 @@ def main() -> int:
     arguments = parser.parse_args()
     files = arguments.files or sorted(EXAMPLES.glob("graphs/*.yaml"))
     rows = [row(path, arguments.runs) for path in files]
-    text = table(["file", "ops", "ii", "stages", "proof", "CPU s", "MB", "goals"], rows)
+    text = table(["file", "ops", "ii", "stages", "proof", "CPU ms", "MB", "goals"], rows)
     print(text, end="")
     if arguments.update:
         update_docs("solver", text)

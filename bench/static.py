@@ -237,17 +237,28 @@ def overlap_table(kernels: list[Kernel]) -> str:
 
 
 def health_table(kernels: list[Kernel]) -> str:
+    """Counts the kernels that have no fault, and gives a row to each of the others."""
     rows = []
+    clean = []
     for kernel in kernels:
         made = kernel.assembly
-        clean = not (made.spill_bytes or made.stack_bytes or made.messages or kernel.conflicts)
-        goal = "met in part" if clean and kernel.conflicts is None else verdict(clean)
+        if not (made.spill_bytes or made.stack_bytes or made.messages or kernel.conflicts):
+            clean.append(kernel)
+            continue
         conflicts = "not counted" if kernel.conflicts is None else kernel.conflicts
         messages = " ".join(sorted(set(made.messages))) or "none"
-        rows.append(
-            [kernel.name, made.spill_bytes, made.stack_bytes, messages, conflicts, goal * kernel.ours]
-        )
-    return table(["kernel", "spilled bytes", "stack bytes", "C75nn", "bank conflicts", "goal: none"], rows)
+        goal = verdict(False) * kernel.ours
+        rows.append([kernel.name, made.spill_bytes, made.stack_bytes, messages, conflicts, goal])
+    ours = [kernel for kernel in clean if kernel.ours]
+    counted = sum(kernel.conflicts is not None for kernel in ours)
+    text = (
+        f"{len(ours)} of our builds and {len(clean) - len(ours)} of the peers' have no spill, stack frame or "
+        f"C75nn message. Bank conflicts were counted in {counted} of ours, which have none."
+    )
+    if not rows:
+        return f"{text}\n"
+    heading = ["kernel", "spilled bytes", "stack bytes", "C75nn", "bank conflicts", "goal: none"]
+    return f"{text} These are the others:\n\n{table(heading, rows)}"
 
 
 def model_table(kernels: list[Kernel]) -> str:

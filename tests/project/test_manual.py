@@ -39,7 +39,7 @@ def blocks(pattern):
         (page, text)
         for page in PAGES
         for _, text in FENCE.findall(page.read_text())
-        if re.search(pattern, text) and page.name not in OWN_TESTS
+        if re.search(pattern, text) and (page.name not in OWN_TESTS or text.startswith("$ twillc explain"))
     ]
 
 
@@ -77,7 +77,8 @@ def test_named_files_exist(page):
 @pytest.fixture
 def as_reader(twillc, tmp_path):
     """Runs a line of the manual with no GPU, in a folder that has the files which the pages speak of."""
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    for folder in "examples", "tests":
+        (tmp_path / folder).symlink_to(ROOT / folder)
     np.save(tmp_path / "a.npy", np.ones((100, 300)))
     np.save(tmp_path / "b.npy", np.ones((70, 300)))
     np.save(tmp_path / "ab.npy", np.full((100, 70), 300))
@@ -90,7 +91,7 @@ def as_reader(twillc, tmp_path):
             words.append("--device=emulator")
         status = 3 if words[0] == "bench" else 0
         done = twillc(*words, status=status, cwd=tmp_path, env={"CUDA_VISIBLE_DEVICES": ""})
-        return done.stderr + done.stdout
+        return done.stdout if "--dump" in line else done.stderr + done.stdout
 
     return run
 
@@ -115,6 +116,8 @@ def test_transcripts_are_what_is_printed(as_reader, text):
         ("README.md", "yaml", "examples/attention.yaml"),
         ("docs/kernel-format.md", "yaml", "examples/gemm.yaml"),
         ("docs/graph-format.md", "yaml", "examples/graphs/figure1.yaml"),
+        ("docs/architecture.md", "yaml", "tests/ir/small.yaml"),
+        ("docs/architecture.md", "c", "src/ir/functions.def"),
         ("docs/library.md", "c", "examples/library/schedule.c"),
         ("docs/work-tiles.md", "cuda", "examples/policies/short_tail.cu"),
     ],

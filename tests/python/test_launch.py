@@ -99,7 +99,7 @@ def test_the_machine_is_the_gpus_unless_one_is_named(launches):
     arch, launched = launches(call, MOCK_CUDA_MAJOR="10")
     assert arch == "sm_100a" and launched.startswith("gemm_kernel grid=")
     arch, refusal = launches(call, {"machine": "b200"})
-    assert arch == "sm_100a" and "is sm_90, but the kernel needs Blackwell" in refusal
+    assert arch == "sm_100a" and "is sm_90, but the kernel needs sm_100" in refusal
 
 
 def test_a_planned_kernel_needs_its_plan(launches):

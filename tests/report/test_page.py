@@ -1,4 +1,4 @@
-"""docs/research.md says what its commands do."""
+"""docs/research.md and docs/paper.md say what their commands do."""
 
 import re
 import shlex
@@ -14,7 +14,7 @@ def page(root):
 
 
 def test_its_table_is_what_compare_prints(twillc, page):
-    command, shown = re.search(r"^\$ twillc (.*?)\n(.*?)```", page, re.DOTALL | re.MULTILINE).groups()
+    command, shown = re.search(r"^\$ twillc (compare .*?)\n(.*?)```", page, re.DOTALL | re.MULTILINE).groups()
     untimed = [
         re.sub(r"\d+\.\d+$", "", text, flags=re.MULTILINE)
         for text in (shown, twillc(*command.split()).stdout)
@@ -43,7 +43,9 @@ def test_its_commands_run(twillc, page, root, tmp_path, mock_gpu):
     assert all((tmp_path / name).read_text().startswith(opening) for name, opening in openings.items())
 
 
-def test_its_verdicts_on_the_paper_hold(page, root):
+def test_the_verdicts_on_the_paper_hold(root):
+    page = (root / "docs/paper.md").read_text()
+
     def verdicts(text):
         return re.findall(r"\| ([^|]+) \| (yes|\*\*no\*\*) \|", text)
 
