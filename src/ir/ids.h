@@ -6,6 +6,7 @@
 
 // An id is an enum, so it indexes and counts as an int does and can be NONE. But to assign or compare it to
 // an id of another kind is an error: the build has -Werror=enum-conversion and -Werror=enum-compare.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a declared name takes none
 #define DEFINE_ID(Name) typedef enum Name { Name##_NONE = NONE } Name
 
 DEFINE_ID(ValueId);

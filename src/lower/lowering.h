@@ -180,7 +180,7 @@ void settle_layouts(Lowering *l);
 
 // access.c: global memory.
 NodeId element_node(Lowering *l, ValueId value);
-void lower_fetch(Lowering *l, ValueId load, Transfer transfer);
+void lower_fetch(Lowering *l, ValueId v, Transfer transfer);
 void lower_store(Lowering *l, ValueId value);
 
 // fetch.c: loads of tiles.

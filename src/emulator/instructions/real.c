@@ -61,7 +61,8 @@ uint64_t real_flush(const PtxType *type, uint64_t bits) {
     if (type->bits >= 32)
         fraction_bits = type->bits == 64 ? 52 : 23;
     uint64_t smallest_normal = 1ULL << fraction_bits;
-    return low_bits(bits, type->bits - 1) < smallest_normal ? bits & sign_bit(type) : bits;
+    uint64_t magnitude = bits & (sign_bit(type) - 1);
+    return magnitude < smallest_normal ? bits & sign_bit(type) : bits;
 }
 
 uint64_t real_result(const PtxInstruction *in, long double value) {

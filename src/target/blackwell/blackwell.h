@@ -44,9 +44,9 @@ void blackwell_emit_commit(Emitter *e, const Step *step, const char *use);
 
 // emit_tensor_memory.c
 void blackwell_emit_members(Emitter *e);
-void blackwell_emit_ring(Emitter *e, RingId ring);
+void blackwell_emit_ring(Emitter *e, RingId index);
 void blackwell_emit_setup(Emitter *e);
-void blackwell_emit_read(Emitter *e, NodeId node);
+void blackwell_emit_read(Emitter *e, NodeId index);
 void blackwell_emit_write(Emitter *e);
 void blackwell_emit_teardown(Emitter *e);
 

@@ -12,13 +12,13 @@ void blackwell_emit_members(Emitter *e) {
              plan->tmem_address_bytes, plan->tmem_address, plan->tmem_address_bytes);
 }
 
-void blackwell_emit_ring(Emitter *e, RingId c) {
-    const RingBuffer *ring = &e->plan->rings.at[c];
+void blackwell_emit_ring(Emitter *e, RingId index) {
+    const RingBuffer *ring = &e->plan->rings.at[index];
     const Allocation *allocation = buffer_allocation(e->kernel, ring->buffer);
-    const char *name = e->names.slots[c];
+    const char *name = e->names.slots[index];
     line(e, "const tw::TensorRing<%d, %s%d, %d> %s{shared.%s, \"%s\"}; // @tensor_memory %s %d %d",
          ring->depth, allocation->upper ? arena_printf(e->arena, "0x%X + ", UPPER_LANES) : "", ring->column,
-         allocation->columns, e->names.rings[c], e->names.barriers[c], name, name, ring->column,
+         allocation->columns, e->names.rings[index], e->names.barriers[index], name, name, ring->column,
          ring->depth * allocation->columns);
 }
 
