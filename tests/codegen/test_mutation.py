@@ -51,12 +51,10 @@ TABLES = {"mla_decode": ("[256, 70]", "[550, 420, 0]"), "attention_paged": ("[20
 # Groups that split a tile by columns meet several times a trip, so that one ring's waits imply another's.
 # The generator keeps these, and no other wait may survive.
 IMPLIED = {
-    ("attention_fp8", "b200"): {"o_ring.acquire", "m_ring.acquire", "l_ring.acquire", "l_ring.await"},
+    ("attention_fp8", "b200"): {"o_ring.acquire", "l_ring.acquire", "l_ring.await"},
     ("attention_softcap", "b200"): {"o_ring.acquire", "m_ring.acquire", "l_ring.acquire", "l_ring.await"}
     | {"o_last_0_ring.acquire", "o_last_1_ring.acquire"},
     ("mla_decode", "b200"): {"o_last_0_ring.acquire"},
-    # The fence before V's release also covers the last trip's P, and K's ring then orders the groups.
-    ("attention_fp8", "h100"): {"tw::fence_async", "o_v_ring.await"},
     # The second group hears from the first before its own fence and release.
     ("layer_norm_statistics", "h100"): {"group0 tw::fence_async"},
     ("layer_norm_statistics", "b200"): {"group0 tw::fence_async"},
