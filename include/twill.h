@@ -68,6 +68,7 @@ enum {
     TWILL_FOR_COMPARE = 64,
     TWILL_FOR_TUNE = 128,
     TWILL_FOR_KERNEL = 256, // twill_kernel_new
+    TWILL_FOR_REPLAY = 512,
 };
 
 typedef struct TwillOption {
@@ -96,6 +97,9 @@ TwillStatus twill_compare(Twill *twill, const char *const *paths, int count); //
 // Validates a kernel and times it. With no GPU it gives TWILL_MISSING, and its report has the prediction.
 TwillStatus twill_bench(Twill *twill, const char *path);
 TwillStatus twill_calibrate(Twill *twill); // measures the GPU, and makes a machine file
+// Simulates the machine code of a kernel file, with `launch_path` NULL; or of a cubin, launched as that file
+// says.
+TwillStatus twill_replay(Twill *twill, const char *path, const char *launch_path);
 // Takes a kernel file, and then any results to merge.
 TwillStatus twill_tune(Twill *twill, const char *const *paths, int count);
 

@@ -2,6 +2,7 @@
 #   [guide]  CUDA C++ Programming Guide and the PTX ISA, compute capability 10.0; NVIDIA's data sheet
 #   [sim]    the fitted B200 parameters of the FlashGPU-Sim simulator, and its measurements of tcgen05
 #   [tlx]    times of TMA loads reported in facebookexperimental/triton, pull request 1219
+#   [serve]  times of GEMMs in three serving engines, published by ai-dynamo/aiconfigurator
 #   [guess]  our estimate
 units: {tc: 1, sfu: 1, alu: 1, lsu: 1}
 groups: 4               # compute groups at most, beside the warps that load and that issue MMAs
@@ -16,10 +17,16 @@ bandwidth:              # bytes a cycle for each SM
 in_order: true
 target: blackwell
 costs:
-  # Only predictions of speed use these three.
+  # Only predictions of a whole kernel's time use these.
   sms: 148              # [sim]
-  clock_mhz: 1500       # what a published 1,773 TFLOP/s GEMM needs, rounded up [guess]
+  clock_mhz: 1965       # the highest; fitted with `power_clock_mhz`. If you set another, power does not lower it [serve]
   dram_gb_per_s: 8000   # HBM3e's peak [guide]
+  dram_percent: 85      # of that peak, which thin GEMMs reach [serve]
+  launch_ns: 3000       # the smallest GEMMs take 2.5 us [serve]
+  power_clock_mhz: 1325 # to which power holds a long kernel that keeps every SM busy; fitted to large GEMMs [serve]
+  power_delay_us: 20    # the length of a kernel whose clock falls half as far; fitted with it [serve]
+  issue_percent: 81     # of the issue slots that a loop can use; as on the H100 [guess]
+  sm_load_rate: 74      # bytes a cycle that one SM takes from L2 when few are loading; as `l2` [guess]
   # Work that one SM does in a cycle.
   mma_flops: 8192       # with 16-bit operands and 128 rows; twice that with 8-bit ones [sim]
   fma_rate: 128         # f32 add, multiply and fused multiply-add, in pairs or singly [sim]
@@ -40,5 +47,9 @@ costs:
   named_barrier: 24     # [sim]
   load_latency: 700     # from a free ring slot to the first bytes of its TMA load [tlx]
   load_cycles_per_kib: 14 # at the rate of `l2` [sim]
+  branch_latency: 12    # more than its stall count, for a branch that is taken; as on the H100 [guess]
+  barrier_test: 32      # from a test of an mbarrier to its answer [sim]
+  # The tensor cores.
+  mma_queue: 5          # MMAs that a thread may have issued and that have not begun; as on the H100 [guess]
   # Registers that a compute thread needs beside its values: addresses, counters, columns on their way.
   spare_regs: 48        # [guess]

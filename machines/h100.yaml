@@ -1,6 +1,9 @@
 # NVIDIA H100 SXM. No figure here was measured by this project. Sources:
 #   [guide]  CUDA C++ Programming Guide and Best Practices Guide, compute capability 9.0
 #   [sim]    the fitted H100 and H200 parameters of the FlashGPU-Sim simulator
+#   [probe]  the timings of small kernels on an H100 that the same project publishes
+#   [fit]    ours, to FlashAttention-3's published times (docs/replay.md)
+#   [serve]  times of GEMMs in three serving engines, published by ai-dynamo/aiconfigurator
 #   [guess]  our estimate, to be calibrated
 units: {tc: 1, sfu: 1, alu: 1, lsu: 1}
 groups: 4               # compute groups at most; a fifth would leave each under 100 registers
@@ -13,10 +16,16 @@ bandwidth:              # bytes a cycle for each SM
 in_order: true
 target: hopper
 costs:
-  # Only predictions of speed use these three.
+  # Only predictions of a whole kernel's time use these.
   sms: 132              # [guide]
-  clock_mhz: 1755       # under load on the tensor cores; the card's power decides it [guess]
+  clock_mhz: 1755       # the highest on the tensor cores. If you set another, power does not lower it [guess]
   dram_gb_per_s: 3350   # the peak of its HBM3, from NVIDIA's data sheet
+  dram_percent: 93      # of that peak, which thin GEMMs reach [serve]
+  launch_ns: 3000       # the smallest GEMMs take 3.2 us [serve]
+  power_clock_mhz: 1450 # to which power holds a long kernel that keeps every SM busy; fitted to large GEMMs [serve]
+  power_delay_us: 500   # the length of a kernel whose clock falls half as far; fitted with it [serve]
+  issue_percent: 81     # of the issue slots that a loop can use [fit]
+  sm_load_rate: 64      # bytes a cycle that one SM takes from L2 when few are loading [sim]
   # Work that one SM does in a cycle.
   mma_flops: 4096       # with 16-bit operands; twice that with 8-bit ones [sim]
   fma_rate: 128         # f32 add, multiply and fused multiply-add [guide]
@@ -27,13 +36,19 @@ costs:
   mma_issue: 4          # for each wgmma instruction [guess]
   mma_latency: 66       # from its last cycle on the tensor cores to its result [sim]
   alu_latency: 4        # [sim]
-  sfu_latency: 27       # [sim]
+  sfu_latency: 19       # [probe]
   shuffle_latency: 25   # [guess]
   shared_latency: 30    # [guess]
   barrier_wait: 43      # a wait that succeeds at once [sim]
   barrier_arrive: 6     # [sim]
-  named_barrier: 24     # from an arrival to the waiting group's next instruction [guess]
+  named_barrier: 37     # from an arrival to the waiting group's next instruction [probe]
   load_latency: 600     # from a free ring slot to the first bytes of its TMA load [guess]
   load_cycles_per_kib: 25 # [sim]
+  branch_latency: 12    # more than its stall count, for a branch that is taken [probe]
+  barrier_test: 36      # from a test of an mbarrier to its answer [probe]
+  # The tensor cores.
+  mma_queue: 5          # MMAs that a warp may have issued and that have not begun [probe]
+  mma_register_percent: 50 # of the register banks' reads: one register of the accumulator in each cycle
+  mma_dispatch_percent: 45 # of each scheduler's issue slots, while they run [fit]
   # Registers that a compute thread needs beside its values: addresses, counters, temporaries.
   spare_regs: 20        # [guess]

@@ -93,7 +93,8 @@ bool kernel_make(Job *job, const char *cache, TwillKernel *kernel) {
     kernel->program = arena_copy(job->arena, &job->program, sizeof job->program);
     kernel->launch = arena_copy(job->arena, &job->plan.launch, sizeof job->plan.launch);
     kernel->cache = cache ? arena_printf(job->arena, "%s", cache) : NULL;
-    kernel->binary = (Binary){.arena = job->arena, .launch = kernel->launch, .cuda = job_generate(job)};
+    kernel->binary = *job_binary(job, job_generate(job));
+    kernel->binary.launch = kernel->launch;
     const KernelImage *image = cache_compile(job->diag, cache, &kernel->binary, ENTRY_ALIGNED);
     if (!image)
         return false;

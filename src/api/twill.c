@@ -64,6 +64,10 @@ TwillStatus twill_bench(Twill *twill, const char *path) {
     return perform(twill, COMMAND_BENCH, &path, 1);
 }
 
+TwillStatus twill_replay(Twill *twill, const char *path, const char *launch_path) {
+    return perform(twill, COMMAND_REPLAY, (const char *[]){path, launch_path}, launch_path ? 2 : 1);
+}
+
 TwillStatus twill_calibrate(Twill *twill) {
     return perform(twill, COMMAND_CALIBRATE, NULL, 0);
 }

@@ -15,6 +15,11 @@ enum {
     // It leaves a third of the 240 for the code after the loop.
     MOST_TEAM_REGS = 160,
 
+    // Times that --fit solves again, with 8 registers fewer each time. Each costs a run of the assembler.
+    FIT_ATTEMPTS = 4,
+    // Cycles for which `tune` replays a candidate: a hundred trips or more, in about half a second.
+    TUNER_REPLAY_CYCLES = 400000,
+
     // Canonical forms
 
     // Sweeps of one pass over a program. Each undoes a level of nesting at least, and kernels have a few.

@@ -14,6 +14,7 @@ ADAPT(run, twill, paths[0])
 ADAPT(verify, twill, paths[0], paths[1])
 ADAPT(explain, twill, paths[0])
 ADAPT(bench, twill, paths[0])
+ADAPT(replay, twill, paths[0], count > 1 ? paths[1] : NULL)
 ADAPT(calibrate, twill)
 
 const Command COMMANDS[] = {
@@ -29,6 +30,8 @@ const Command COMMANDS[] = {
      "compare takes one file or more", twill_compare},
     {"bench", "FILE", "check the result, and time the kernel on a GPU", TWILL_FOR_BENCH, 1, 1,
      "bench takes one file", bench},
+    {"replay", "FILE [LAUNCH.yaml]", "simulate the machine code, cycle by cycle", TWILL_FOR_REPLAY, 1, 2,
+     "replay takes a kernel file, or a cubin and a launch file", replay},
     {"tune", "FILE [RESULT...]", "search a kernel's params, or merge results", TWILL_FOR_TUNE, 1, INT_MAX,
      "tune takes a file", twill_tune},
     {"calibrate", "[-o MACHINE.yaml]", "measure a GPU's rates and latencies", TWILL_FOR_CALIBRATE, 0, 0,

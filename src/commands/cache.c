@@ -66,6 +66,7 @@ static const char *schedule_path(const Job *job, const char *folder) {
 static bool recall_schedule(Job *job, const char *path) {
     Job *trial = job_fork(job, job->arena);
     trial->options.schedule = path;
+    trial->options.fit = false; // it was fitted before it was stored
     if (!job_load(trial) || !job_solve(trial))
         return false;
     trial->diag = job->diag;
@@ -74,6 +75,7 @@ static bool recall_schedule(Job *job, const char *path) {
 }
 
 bool cache_solve(Job *job, const char *folder) {
+    job->cache = folder;
     if (!folder || job->options.schedule)
         return job_solve(job);
     const char *path = schedule_path(job, folder);
@@ -135,13 +137,18 @@ static void store_image(Arena *arena, const char *path, const KernelImage *image
 
 const KernelImage *cache_compile(Diag *diag, const char *folder, Binary *binary, EntryPoint entry) {
     KernelImage *image = &binary->images[entry];
-    if (image->ptx || !folder)
+    if (binary->cached[entry] || !folder)
         return binary_image(diag, binary, entry);
     const char *path = image_path(diag->arena, folder, binary, entry);
-    if (recall_image(binary->arena, path, binary->cuda, image))
-        return image;
-    if (!binary_image(diag, binary, entry))
-        return NULL;
-    store_image(diag->arena, path, image);
+    if (!recall_image(binary->arena, path, binary->cuda, image)) {
+        if (!binary_image(diag, binary, entry))
+            return NULL;
+        store_image(diag->arena, path, image);
+    }
+    binary->cached[entry] = true;
     return image;
+}
+
+bool cache_has_image(Arena *arena, const char *folder, const Binary *binary) {
+    return folder && !access(image_path(arena, folder, binary, ENTRY_ALIGNED), R_OK);
 }

@@ -9,4 +9,6 @@
 bool cache_solve(Job *job, const char *folder);
 const KernelImage *cache_compile(Diag *diag, const char *folder, Binary *binary, EntryPoint entry);
 
+bool cache_has_image(Arena *arena, const char *folder, const Binary *binary); // of the aligned entry point
+
 #endif

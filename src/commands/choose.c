@@ -56,7 +56,10 @@ static void try_split(const Job *job, const Program *program, const Split *split
         const char *hash = graph_hash(job->arena, &kernel->graph);
         if (names_find(&choice->refused, hash) >= 0 && choice->refusal.status)
             return;
-        Outcome outcome = solve(job->arena, &diag, &kernel->graph, &options, &schedule);
+        Graph *solved =
+            job->withheld_registers ? arena_copy(job->arena, &kernel->graph, sizeof *solved) : &kernel->graph;
+        solved->machine.regs = (int)max_of(solved->machine.regs - job->withheld_registers, 1);
+        Outcome outcome = solve(job->arena, &diag, solved, &options, &schedule);
         if (outcome == OUTCOME_SCHEDULE) {
             *choice = (Choice){.found = true,
                                .kernel = *kernel,

@@ -16,9 +16,12 @@ static bool emit_compiled(Job *job, bool cubin) {
     EntryPoint entry = (EntryPoint)job->options.entry;
     if (!launch_entry(&job->plan.launch, entry))
         entry = ENTRY_ALIGNED; // which then takes any tensor
-    const KernelImage *image = binary_image(job->diag, job_binary(job, job_generate(job)), entry);
+    Binary *binary = job_binary(job, job_generate(job));
+    const KernelImage *image = binary_image(job->diag, binary, entry);
     if (!image)
         return false;
+    if (!assembly_is_clean(&binary->notes[entry]))
+        report_assembly(&job->summary, &binary->notes[entry]);
     text_bytes(&job->output, cubin ? image->cubin : image->ptx,
                cubin ? image->cubin_size : strlen(image->ptx));
     return true;

@@ -132,6 +132,16 @@ static void write_what_ifs(Job *job, const Core *core, int64_t now) {
     }
 }
 
+// Sizes that have no work tile, or too many, leave this section out.
+static void write_whole_kernel(Job *job) {
+    BenchOptions options = {.run = job_run_options(job, &job->options)};
+    Speed speed;
+    if (!bench_predict(&(Diag){.arena = job->arena}, &job->plan, &options, &speed))
+        return;
+    text_add(&job->output, "\nThe whole kernel, at these sizes\n");
+    report_prediction(&job->output, &speed);
+}
+
 static bool finish(Job *job) {
     if (watch_cancelled(&job->options.watch))
         text_add(&job->output, "\nThe search was interrupted, so this report is incomplete.\n");
@@ -161,7 +171,9 @@ bool job_explain(Job *job) {
     job->summary = (Text){.arena = job->arena};
     write_what_ifs(job, explain_interval(job), job->schedule.ii);
     report_usage(&job->output, &job->graph, &job->schedule);
-    if (job->is_kernel && job_plan(job))
+    if (job->is_kernel && job_plan(job)) {
         report_footprint(&job->output, &job->plan);
+        write_whole_kernel(job);
+    }
     return finish(job);
 }

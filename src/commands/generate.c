@@ -72,6 +72,10 @@ const Source *job_generate(Job *job) {
 }
 
 Binary *job_binary(Job *job, const Source *cuda) {
+    const Source *known = job->assembled ? job->assembled->cuda : NULL;
+    if (known && known->size == cuda->size && !memcmp(known->text, cuda->text, cuda->size) &&
+        !strcmp(known->path, cuda->path))
+        return job->assembled;
     Binary binary = {.arena = job->arena, .launch = &job->plan.launch, .cuda = cuda};
     return arena_copy(job->arena, &binary, sizeof binary);
 }

@@ -12,7 +12,8 @@ static bool check_options(const Job *job) {
         [COMMAND_VERIFY] = TWILL_FOR_VERIFY,       [COMMAND_BENCH] = TWILL_FOR_BENCH,
         [COMMAND_CALIBRATE] = TWILL_FOR_CALIBRATE, [COMMAND_EXPLAIN] = TWILL_FOR_EXPLAIN,
         [COMMAND_COMPARE] = TWILL_FOR_COMPARE,     [COMMAND_TUNE] = TWILL_FOR_TUNE,
-        [COMMAND_SOLVE] = TWILL_FOR_COMPILE,       [COMMAND_KERNEL] = TWILL_FOR_KERNEL};
+        [COMMAND_SOLVE] = TWILL_FOR_COMPILE,       [COMMAND_KERNEL] = TWILL_FOR_KERNEL,
+        [COMMAND_REPLAY] = TWILL_FOR_REPLAY};
     const char *output = job->options.output;
     if (!options_fit(job->diag, &job->options, SETS[job->command]))
         return false;
@@ -78,6 +79,8 @@ bool job_perform(Job *job) {
         return job_explain(job);
     case COMMAND_COMPARE:
         return job_compare(job);
+    case COMMAND_REPLAY:
+        return job_replay(job);
     case COMMAND_TUNE:
         return true;
     }

@@ -5,6 +5,7 @@
 #include "commands/options.h"
 #include "opt/opt.h"
 #include "plan/plan.h"
+#include "replay/replay.h"
 #include "runtime/bench.h"
 #include "smt/solve.h"
 
@@ -19,6 +20,7 @@ typedef enum Command {
     COMMAND_EXPLAIN,
     COMMAND_COMPARE,
     COMMAND_TUNE,
+    COMMAND_REPLAY,
     COMMAND_SOLVE,
     COMMAND_KERNEL // twill_kernel_new
 } Command;
@@ -28,7 +30,7 @@ typedef struct Job {
     Diag *diag;
     Options options;
     Command command;
-    Strings paths;    // the files that the command names: several only for `compare` and `tune`
+    Strings paths;    // the files that the command names: several only for `compare`, `tune` and `replay`
     const char *path; // the one that job_load reads: at first, the first of them
 
     const YamlNode *root;
@@ -45,6 +47,10 @@ typedef struct Job {
     SolveReport solved;       // of the search that gave the schedule, or none
     const char *carried_over; // the summary's note on what became of an earlier release's schedule; or NULL
     const char *outside_note; // and its note on what the code outside the loop costs; or NULL
+    const char *fit_note;     // and its note on what --fit did; or NULL
+    int withheld_registers;   // by --fit, from the limit of each group
+    const char *cache;        // the folder of cached kernels; or NULL
+    Binary *assembled;        // by --fit, of the plan; or NULL
     bool terse;               // job_solve spends no time on saying why there is no schedule
     Plan plan;
     Speed speed; // what job_time found
@@ -77,6 +83,10 @@ bool job_bench(Job *job);                // execute.c; calls job_write
 Binary *job_binary_to_run(Job *job); // plans the job; of its CUDA or the user's edited copy. NULL on error
 RunOptions job_run_options(const Job *job, const Options *given);
 
+bool job_load_machine(Job *job); // load.c: of job_load, only the machine
+bool job_fit(Job *job);          // fit.c: of a job that has a schedule; it may get another
+bool job_replay_binary(Job *job, Binary *binary, int64_t most_cycles, Replayed *replayed); // replay.c
+
 // Fails if the job was cancelled. Its best schedule is still worth emitting, but nothing long should start.
 bool job_go_on(const Job *job);
 
@@ -87,6 +97,7 @@ bool job_write(Job *job);               // moves the output to the file that -o 
 bool job_explain(Job *job);
 bool job_compare(Job *job);
 bool job_calibrate(Job *job);
+bool job_replay(Job *job);
 bool job_write_dump(Job *job);
 
 Dump job_dump(Job *job); // dump.c: what --dump asks of the passes

@@ -40,7 +40,7 @@ static bool take_machine_of_gpu(Job *job) {
     return true;
 }
 
-static bool read_machine(Job *job) {
+bool job_load_machine(Job *job) {
     const YamlNode *map =
         machine_find(job->arena, job->diag, yaml_get(job->root, "machine"), job->options.machine);
     VEC_EACH (setting, &job->options.settings)
@@ -135,6 +135,6 @@ bool job_load(Job *job) {
         return false;
     if (job->options.tuned)
         return job_load_tuned(job, job->options.tuned);
-    return take_machine_of_gpu(job) && read_machine(job) && job_spares_inputs(job) &&
+    return take_machine_of_gpu(job) && job_load_machine(job) && job_spares_inputs(job) &&
            (job->is_kernel ? read_kernel(job) : read_graph(job));
 }

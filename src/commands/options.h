@@ -33,7 +33,7 @@ typedef struct Options {
     Strings defines;
     int64_t max_stages; // DEFAULT_STAGES
     int64_t groups, ii, subtiles, cluster;
-    bool dependent_launch;
+    bool dependent_launch, fit;
     int64_t budget; // -1; 0 is no limit
 
     int strategy; // from 0: joint, sequential, double-buffered, specialised, pipelined, two-phase

@@ -114,6 +114,9 @@ static bool check_options(const Job *job) {
     const Options *options = &job->options;
     if (options->alternatives && options->encoding != METHOD_DIFFERENCE)
         return diag_fail(job->diag, STATUS_BAD_INPUT, "--alternatives needs the default encoding");
+    if (options->fit && (!job->is_kernel || (options->schedule && !job->given_schedule)))
+        return diag_fail(job->diag, STATUS_BAD_INPUT,
+                         "--fit solves a kernel file, so it takes no graph and no --schedule");
     if (options->resolution && options->encoding != METHOD_TIME_INDEXED)
         return diag_fail(job->diag, STATUS_BAD_INPUT, "--resolution applies only to --encoding=time-indexed");
     if (job->command == COMMAND_COMPILE && options_emit(options) == EMIT_SMT2 &&
@@ -127,7 +130,10 @@ static bool check_options(const Job *job) {
 static bool find_schedule(Job *job) {
     if (job->options.schedule)
         return load_schedule(job);
-    return job->is_kernel ? choose_and_solve(job) : solve_graph(job);
+    if (!job->is_kernel)
+        return solve_graph(job);
+    bool fits = job->command == COMMAND_KERNEL || (job->options.fit && job->command != COMMAND_TUNE);
+    return choose_and_solve(job) && (!fits || job_fit(job));
 }
 
 bool job_solve(Job *job) {
@@ -141,6 +147,8 @@ bool job_solve(Job *job) {
         report_padding(&job->summary, &job->kernel, &job->schedule);
     if (job->outside_note)
         text_add(&job->summary, job->outside_note);
+    if (job->fit_note)
+        text_add(&job->summary, job->fit_note);
     job->options.ii = ii;
     return true;
 }

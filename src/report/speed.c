@@ -23,14 +23,27 @@ static void write_times(Text *out, const Speed *speed) {
                     speed->prediction.sms);
 }
 
-void report_speed(Text *out, const Speed *speed) {
+void report_prediction(Text *out, const Speed *speed) {
     const Prediction *prediction = &speed->prediction;
     text_printf(out, "work: %d work tiles, %.0f trips, %.4g FLOP in MMAs\n", speed->work_tiles, speed->trips,
                 speed->flops);
     text_printf(out, "predicted: %.4g ms, %.1f TFLOP/s\n", prediction->milliseconds,
                 teraflops(speed, prediction->milliseconds));
-    text_printf(out, "  the loop alone, at ii %" PRId64 ": %.2f waves on %d SMs at %d MHz\n", prediction->ii,
-                prediction->waves, prediction->sms, prediction->clock_mhz);
+    text_printf(out, "  %.2f waves on %d SMs at %d MHz, and %.1f us to launch\n", prediction->waves,
+                prediction->sms, prediction->clock_mhz, prediction->launch_ms * 1e3);
+    text_printf(out, "  a trip takes %.0f cycles, set by %s; ii is %" PRId64 "\n", prediction->trip_cycles,
+                prediction->trip_limit, prediction->ii);
+    if (prediction->tensor_busy > 0)
+        text_printf(out,
+                    "  the tensor cores are busy for %.0f%% of the time, and do useful work for %.0f%%\n",
+                    100 * prediction->tensor_busy, 100 * prediction->tensor_useful);
+    if (prediction->dram_limits)
+        text_printf(out, "  DRAM is the limit: the SMs alone would take %.4g ms\n",
+                    (prediction->loop_cycles + prediction->outside_cycles) / prediction->clock_mhz / 1e3);
+}
+
+void report_speed(Text *out, const Speed *speed) {
+    report_prediction(out, speed);
     text_add(out, speed->validation);
     if (speed->times.count) {
         text_printf(out, "checked: %d of %d work tiles\n", speed->checked_tiles, speed->work_tiles);
@@ -52,7 +65,7 @@ static json_t *times_of(const Speed *speed, bool emulated) {
     if (!times->count || speed->emulated != emulated)
         return json_null();
     json_t *object =
-        json_pack("{s:i, s:f, s:f, s:f, s:f, s:f}", "repeats", times->count, "median_ms", times->median,
+        json_pack("{s:i, s:f, s:f, s:f, s:f, s:f, s:f}", "repeats", times->count, "median_ms", times->median,
                   "min_ms", times->least, "p10_ms", times->low, "p90_ms", times->high, "max_ms", times->most);
     if (emulated)
         json_object_set_new(object, "note", json_string("the emulator's times mean nothing for a GPU"));
@@ -61,14 +74,34 @@ static json_t *times_of(const Speed *speed, bool emulated) {
     return object;
 }
 
+static json_t *prediction_of(const Speed *speed) {
+    const Prediction *prediction = &speed->prediction;
+    const struct {
+        const char *key;
+        double value;
+    } reals[] = {{"waves", prediction->waves},
+                 {"trip_cycles", prediction->trip_cycles},
+                 {"fill_trips", prediction->fill_trips},
+                 {"loop_cycles", prediction->loop_cycles},
+                 {"outside_cycles", prediction->outside_cycles},
+                 {"dram_ms", prediction->dram_ms},
+                 {"launch_ms", prediction->launch_ms},
+                 {"tensor_busy", prediction->tensor_busy},
+                 {"tensor_useful", prediction->tensor_useful},
+                 {"cycles", prediction->cycles},
+                 {"ms", prediction->milliseconds},
+                 {"tflops", teraflops(speed, prediction->milliseconds)}};
+    json_t *object =
+        json_pack("{s:I, s:i, s:i, s:i, s:i}", "ii", (json_int_t)prediction->ii, "stages", prediction->stages,
+                  "sms", prediction->sms, "cluster", prediction->cluster, "clock_mhz", prediction->clock_mhz);
+    for (int i = 0; i < COUNT_OF(reals); i++)
+        json_object_set_new(object, reals[i].key, json_real(reals[i].value));
+    return object;
+}
+
 void report_speed_json(Text *out, const Speed *speed) {
     const Program *program = speed->program;
-    const Prediction *prediction = &speed->prediction;
-    json_t *predicted =
-        json_pack("{s:I, s:i, s:i, s:i, s:f, s:f, s:f, s:f}", "ii", (json_int_t)prediction->ii, "stages",
-                  prediction->stages, "sms", prediction->sms, "clock_mhz", prediction->clock_mhz, "waves",
-                  prediction->waves, "cycles", prediction->cycles, "ms", prediction->milliseconds, "tflops",
-                  teraflops(speed, prediction->milliseconds));
+    json_t *predicted = prediction_of(speed);
     json_t *device = speed->device ? json_pack("{s:s, s:i}", "name", speed->device, "sms", speed->device_sms)
                                    : json_null();
     json_write(out,

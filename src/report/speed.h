@@ -7,7 +7,15 @@
 typedef struct Prediction {
     int64_t ii;
     int stages, sms, clock_mhz;
-    double waves, cycles, milliseconds;
+    int cluster; // as launched
+    double waves;
+    double trip_cycles, fill_trips;     // a loop takes that many trips' time more than it has trips
+    const char *trip_limit;             // what sets those
+    double loop_cycles, outside_cycles; // of the busiest SM: in its innermost loops, and the rest
+    double dram_ms, launch_ms;
+    bool dram_limits;
+    double cycles, milliseconds;       // of the whole
+    double tensor_busy, tensor_useful; // shares of that
 } Prediction;
 
 // In milliseconds; `low` and `high` are the 10th and 90th percentiles.
@@ -28,6 +36,7 @@ typedef struct Speed {
     Times times;
 } Speed;
 
+void report_prediction(Text *out, const Speed *speed);
 void report_speed(Text *out, const Speed *speed);
 void report_speed_json(Text *out, const Speed *speed);
 

@@ -87,6 +87,8 @@ static int compare_ranks(const void *first, const void *second) {
     int order = candidate_is_usable(a) && candidate_is_usable(b)
                     ? compare_numbers(a->figures.measured_ms, b->figures.measured_ms)
                     : (int)a->standing - (int)b->standing;
+    if (!order)
+        order = compare_numbers(a->figures.simulated_ms, b->figures.simulated_ms);
     return order ? order : compare_predictions(a, b);
 }
 

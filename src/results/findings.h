@@ -22,7 +22,7 @@ typedef enum Standing {
 #define FIGURES(X) \
     X(cluster) X(alternative) X(ii) X(stages) X(groups) X(threads) X(blocks) X(work_tiles) X(waves) \
     X(shared_bytes) X(scheduled_registers) X(flops) X(loop_ms) X(outside_ms) X(dram_ms) X(predicted_ms) \
-    X(registers) X(spill_bytes) X(repeats) X(measured_ms) X(p10_ms) X(p90_ms) X(power_w) X(power_limit_w)
+    X(registers) X(spill_bytes) X(simulated_ms) X(repeats) X(measured_ms) X(p10_ms) X(p90_ms) X(power_w) X(power_limit_w)
 // clang-format on
 
 // A figure that is not known is a NaN.
@@ -77,8 +77,8 @@ void figure_set(Figures *figures, int figure, double value);
 int findings_param(const Findings *findings, const char *name);   // its index, or -1
 const char *entry_find(const Entries *entries, const char *name); // the first value, or NULL
 
-// Each puts the best first. By prediction, those that have none come last. By rank, measured ones come before
-// all others, and those that cannot be used after.
+// Each puts the best first. By prediction, those that have none come last. By rank, measured ones come first,
+// then simulated ones, and those that cannot be used last.
 void sort_by_prediction(Candidates *candidates);
 void sort_by_rank(Candidates *candidates);
 

@@ -2,10 +2,9 @@
 
 #include "base/integer.h"
 #include "base/random.h"
-#include "plan/queues.h"
 #include "runtime/census.h"
 #include "runtime/data.h"
-#include "runtime/workspace.h"
+#include "runtime/predict.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,52 +14,6 @@ static const double WARM_UP_SECONDS = 0.25;
 
 // What one run of the reference may cost, in elements, which makes validation take some seconds.
 static const double CHECK_BUDGET = 5e8, FLOPS_IN_AN_ELEMENT = 64;
-
-static double intervals_of(const Plan *plan, const Trips *trips) {
-    return trips->trips + trips->entries * (plan->schedule->stages - 1);
-}
-
-// The census has each work tile's trips. Whether by plan or by stealing, a work tile goes to the block that
-// is free first: the longest first, or in the kernel's order.
-static double balanced_intervals(Arena *arena, const Plan *plan, const Census *census, int sms) {
-    const Program *program = program_source(plan->kernel->program);
-    const int *extents = walk_extents(arena, program, &(Launch){0});
-    size_t count = (size_t)census->work_tiles;
-    uint64_t *items = NEW(arena, uint64_t, 2 * count), longest = 0;
-    int *point = NEW(arena, int, program->grid.count);
-    for (int n = 0; n < census->work_tiles; n++) {
-        int work_tile = 0;
-        walk_point(&plan->launch.work, extents, program->grid.count, n, point);
-        for (int i = 0; i < program->grid.count; i++)
-            work_tile = work_tile * extents[i] + point[i];
-        items[n] = (uint64_t)fmin(intervals_of(plan, &census->of_block[work_tile]), UINT32_MAX) << 32;
-    }
-    if (plan->launch.work.tiles == TILES_PLANNED) {
-        longest_first(items, count, (size_t)sms, items + count);
-        items += count;
-    }
-    Tournament blocks = tournament_start(NEW(arena, uint64_t, 4 * (size_t)sms), (uint32_t)sms);
-    for (size_t n = 0; n < count; n++)
-        longest = (uint64_t)max_of((int64_t)longest,
-                                   (int64_t)(tournament_add(blocks, items[n] >> 32) >> blocks.bits));
-    return (double)longest;
-}
-
-// A loop of T trips in S stages takes (T + S - 1) * ii cycles, and the kernel as long as its busiest block.
-static void predict(Arena *arena, const Plan *plan, const Census *census, int sms, Prediction *prediction) {
-    const Schedule *schedule = plan->schedule;
-    *prediction = (Prediction){.ii = schedule->ii,
-                               .stages = schedule->stages,
-                               .sms = sms,
-                               .clock_mhz = plan->kernel->target->clock_mhz,
-                               .waves = (double)census->work_tiles / sms};
-    bool balanced = plan->launch.work.tiles != TILES_STATIC;
-    double intervals = balanced ? balanced_intervals(arena, plan, census, sms) : 0;
-    for (int block = 0; !balanced && block < sms; block++)
-        intervals = fmax(intervals, intervals_of(plan, &census->of_block[block]));
-    prediction->cycles = intervals * (double)schedule->ii;
-    prediction->milliseconds = prediction->cycles / prediction->clock_mhz / 1e3;
-}
 
 // One from each of `count` equal stretches, so that no pattern of the grid is followed. The first and the
 // last work tile, where ragged edges and the extremes of a mask lie, are among them.
@@ -143,8 +96,7 @@ bool bench_predict(Diag *diag, const Plan *plan, const BenchOptions *options, Sp
                      .trips = census.total.trips,
                      .flops = census.flops,
                      .emulated = run->device == DEVICE_EMULATOR};
-    predict(diag->arena, plan, &census, sms, &speed->prediction);
-    return true;
+    return predict_kernel(diag, plan, &census, sms, &speed->prediction);
 }
 
 bool bench_kernel(Arena *arena, Diag *diag, const Plan *plan, Binary *binary, const BenchOptions *options,

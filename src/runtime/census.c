@@ -25,8 +25,7 @@ static void count_trips(void *context, int work_tile, int level, int64_t trips) 
     add_trips(&counter->census->of_block[work_tile % counter->blocks], trips);
 }
 
-// Only a scalar can reach a bound. Tensors of which none is loaded shrink to one element, and cost nothing.
-static Array *load_scalars(Diag *diag, const Program *program, const char *const *paths, uint64_t seed) {
+Array *census_load_scalars(Diag *diag, const Program *program, const char *const *paths, uint64_t seed) {
     Arena *arena = diag->arena;
     Program shrunk = *program;
     shrunk.tensors.at = NEW(arena, Tensor, program->tensors.count);
@@ -50,7 +49,7 @@ bool census_take(Diag *diag, const Program *program, const char *const *paths, u
     blocks = blocks == EACH_WORK_TILE && census->work_tiles > 0 ? census->work_tiles : blocks;
     census->of_block = NEW(diag->arena, Trips, blocks);
     Counter counter = {census, blocks, program->loops.count - 1, {census->work_tiles}};
-    Array *arrays = census->work_tiles < 0 ? NULL : load_scalars(diag, program, paths, seed);
+    Array *arrays = census->work_tiles < 0 ? NULL : census_load_scalars(diag, program, paths, seed);
     if (!arrays || !reference_count_trips(diag, program, arrays, count_trips, &counter))
         return false;
     VEC_EACH (value, &program->values) {

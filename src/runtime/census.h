@@ -2,7 +2,7 @@
 #ifndef TWILL_RUNTIME_CENSUS_H
 #define TWILL_RUNTIME_CENSUS_H
 
-#include "ir/program.h"
+#include "runtime/array.h"
 
 // Of the innermost loop: how often it is entered and makes a trip, and its trips.
 typedef struct Trips {
@@ -22,5 +22,8 @@ enum { EACH_WORK_TILE = 0 }; // as `blocks`: one for each
 // Work tile t goes to block t % `blocks`. Bounds may read tensors, which come as data_load gives them.
 bool census_take(Diag *diag, const Program *program, const char *const *paths, uint64_t seed, int blocks,
                  Census *census);
+
+// Only a scalar can reach a bound. Tensors of which none is loaded shrink to one element, and cost nothing.
+Array *census_load_scalars(Diag *diag, const Program *program, const char *const *paths, uint64_t seed);
 
 #endif

@@ -13,6 +13,7 @@ typedef struct Binary {
     const Source *cuda;
     KernelImage images[ENTRY_POINTS]; // with no PTX until it is compiled
     AssemblerNotes notes[ENTRY_POINTS];
+    bool cached[ENTRY_POINTS]; // the image is in the cache on disk
 } Binary;
 
 // Compiles the entry point unless that is done. NULL on error. A linked policy that costs the kernel its

@@ -66,43 +66,6 @@ static TensorMap *new_maps(Arena *arena, int count) {
     return (TensorMap *)(bytes + -(uintptr_t)bytes % _Alignof(TensorMap));
 }
 
-static bool form_clusters(Diag *diag, const Program *program, const Launch *launch, int sm_count,
-                          Grid *grid) {
-    int extent =
-        extent_of(diag->arena, program, program->sizes.at, program->grid.at[launch->cluster_index].extent);
-    if (!launch->cluster_required && (sm_count < launch->cluster || extent % launch->cluster))
-        return true;
-    int64_t rounded = grid->work_tiles / extent * round_up(extent, launch->cluster);
-    grid->cluster = launch->cluster;
-    grid->work_tiles = (int)rounded;
-    return rounded <= INT32_MAX ||
-           diag_fail(diag, STATUS_BAD_INPUT, "in whole clusters the grid has more than %d work tiles",
-                     INT32_MAX);
-}
-
-static int count_blocks(const Work *work, const Grid *grid, bool has_workspace) {
-    if (work->tiles != TILES_STEAL || !(work->cancels || has_workspace))
-        return grid->resident;
-    if (work->cancels || work->policy)
-        return grid->work_tiles;
-    if (work->most_steals == GREEDY)
-        return grid->resident;
-    int64_t clusters = ceil_div(grid->work_tiles / grid->cluster, (int64_t)work->most_steals + 1);
-    return (int)min_of(clusters * grid->cluster + grid->resident, grid->work_tiles);
-}
-
-bool launch_grid(Diag *diag, const Program *program, const Launch *launch, int sm_count, bool has_workspace,
-                 Grid *grid) {
-    *grid = (Grid){.work_tiles = count_work_tiles(diag, program), .cluster = 1};
-    if (grid->work_tiles <= 0)
-        return grid->work_tiles == 0;
-    if (launch->cluster > 1 && !form_clusters(diag, program, launch, sm_count, grid))
-        return false;
-    grid->resident = (int)max_of(1, min_of(grid->work_tiles, sm_count) / grid->cluster) * grid->cluster;
-    grid->blocks = count_blocks(&launch->work, grid, has_workspace);
-    return true;
-}
-
 const Buffer *first_unaligned(const Launch *launch, const Buffer *buffers) {
     VEC_EACH (needed, &launch->views) {
         View view = buffer_view(&buffers[needed->tensor]);

@@ -2,18 +2,8 @@
 #ifndef TWILL_RUNTIME_EXECUTE_H
 #define TWILL_RUNTIME_EXECUTE_H
 
-#include "plan/launch.h"
 #include "runtime/buffer.h"
-
-// With no work tile, `resident` and `blocks` are 0.
-typedef struct Grid {
-    int work_tiles; // with those that only fill up a cluster
-    int cluster, resident, blocks;
-} Grid;
-
-// The grid at the program's sizes, on `sm_count` SMs.
-bool launch_grid(Diag *diag, const Program *program, const Launch *launch, int sm_count, bool has_workspace,
-                 Grid *grid);
+#include "runtime/grid.h"
 
 // The first of the tensors' buffers that TMA cannot move alone, or NULL.
 const Buffer *first_unaligned(const Launch *launch, const Buffer *buffers);

@@ -129,3 +129,15 @@ bool nvrtc_compile_ir(Arena *arena, Diag *diag, const char *arch, const Source *
     IGNORE_LEAKS(false);
     return built;
 }
+
+void report_assembly(Text *report, const AssemblerNotes *notes) {
+    text_printf(report, "assembler: %d registers a thread, ", notes->registers);
+    if (notes->spill_store_bytes || notes->spill_load_bytes)
+        text_printf(report, "%d bytes of spill stores, %d of spill loads", notes->spill_store_bytes,
+                    notes->spill_load_bytes);
+    else
+        text_add(report, "no spills");
+    if (notes->stack_bytes)
+        text_printf(report, ", a stack frame of %d bytes", notes->stack_bytes);
+    text_printf(report, "\n%s", notes->warnings);
+}

@@ -12,6 +12,11 @@ typedef struct AssemblerNotes {
 } AssemblerNotes;
 
 AssemblerNotes assembler_notes(Arena *arena, const char *log);
+static inline bool assembly_is_clean(const AssemblerNotes *notes) {
+    return !notes->spill_store_bytes && !notes->spill_load_bytes && !notes->warning_count;
+}
+
+void report_assembly(Text *report, const AssemblerNotes *notes);
 
 // Fills `image`, and `notes` unless it is NULL. Without NVRTC the status is STATUS_MISSING; text that does
 // not compile is STATUS_BAD_INPUT, with the compiler's log.

@@ -53,18 +53,6 @@ static Driver *open_device(Run *run) {
     return gpu ? gpu : emulator_open(diag, &emulator);
 }
 
-static void report_assembly(Text *report, const AssemblerNotes *notes) {
-    text_printf(report, "assembler: %d registers a thread, ", notes->registers);
-    if (notes->spill_store_bytes || notes->spill_load_bytes)
-        text_printf(report, "%d bytes of spill stores, %d of spill loads", notes->spill_store_bytes,
-                    notes->spill_load_bytes);
-    else
-        text_add(report, "no spills");
-    if (notes->stack_bytes)
-        text_printf(report, ", a stack frame of %d bytes", notes->stack_bytes);
-    text_printf(report, "\n%s", notes->warnings);
-}
-
 static Spacing spacing_of(const Run *run, int tensor) {
     const RunOptions *options = run->options;
     Spacing spacing = {

@@ -17,8 +17,15 @@ struct Target;
 struct Task;
 struct Window;
 
+// Where the driver puts a launch's figures in bank 0 of constant memory, in bytes. Extents take three words.
+typedef struct ConstantBank {
+    int block, grid, cluster, cluster_inverse, clusters;
+    int cluster_blocks, clustered, stack, parameters;
+} ConstantBank;
+
 typedef struct Chip {
     const char *name;         // as a machine file's `target` has it
+    const char *machine;      // the built-in one
     const char *arch;         // as NVRTC has it
     int capability;           // the compute capability, times ten
     const char *mma;          // the instruction's name
@@ -31,6 +38,7 @@ typedef struct Chip {
     bool pairs_floats;        // one instruction can add or multiply two f32
     bool has_launch_control;  // a block can cancel the launch of another, and take its work
     int descriptor_version;   // a field of every matrix descriptor
+    ConstantBank constant_bank;
     const char *const *wrapper_files; // its own .cuh files, up to a NULL
 
     // Optional: reads what only this chip's machine files have.

@@ -50,6 +50,15 @@ enum {
     X(load_cycles_per_kib)                                                                                   \
     X(spare_regs)
 
+// A machine file may leave these out. They then have the values of the built-in machine for its chip.
+#define LATER_COSTS(X)                                                                                       \
+    X(branch_latency)                                                                                        \
+    X(barrier_test)                                                                                          \
+    X(mma_queue)                                                                                             \
+    X(issue_percent) X(sm_load_rate) X(dram_percent) X(launch_ns) X(power_clock_mhz) X(power_delay_us)
+// The same, only for a chip whose accumulators lie in registers.
+#define REGISTER_MMA_COSTS(X) X(mma_register_percent) X(mma_dispatch_percent)
+
 // Only for a chip with tensor memory.
 #define TENSOR_COSTS(X) X(tensor_memory_rate) X(tensor_memory_latency)
 
@@ -62,6 +71,8 @@ typedef struct Target {
     int shared_bandwidth, l2_bandwidth; // in machine.bandwidth
 #define X(name) int name;               // NOLINT(bugprone-macro-parentheses): a declaration
     COSTS(X)
+    LATER_COSTS(X)
+    REGISTER_MMA_COSTS(X)
     TENSOR_COSTS(X)
 #undef X
 } Target;
@@ -73,6 +84,7 @@ bool target_read(Diag *diag, const Machine *machine, Place user, Target *target)
 bool target_find(Diag *diag, const Target *target, const Resources *resources, const char *key,
                  const char *name, int *index);
 bool target_read_cost(Diag *diag, const Target *target, const char *name, int *value);
+bool target_read_later_cost(Diag *diag, const Target *target, const char *name, int *value);
 
 // Registers a thread has after `setmaxnreg`; `loader` is 0 where the launch's own count serves everyone.
 typedef struct RegisterSplit {

@@ -5,7 +5,7 @@
 #include "results/findings.h"
 #include "runtime/bench.h"
 
-// Fills in every figure that needs no assembler and no GPU. It fails as grid_figures does.
+// Fills in every figure that needs no assembler and no GPU. It is STATUS_NO if the clusters cannot form.
 bool estimate(Diag *diag, const Plan *plan, const BenchOptions *options, Figures *figures);
 
 #endif

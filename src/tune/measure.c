@@ -47,7 +47,7 @@ bool tuner_find_gpu(Tuner *tuner) {
 
 // Lists the wanted candidates of the first `points` points, in the candidates' order: the first of each, or
 // all.
-static void list_points(Tuner *tuner, int points, bool all, bool (*wants)(const Tuner *, const Candidate *)) {
+void tuner_list_points(Tuner *tuner, int points, bool all, bool (*wants)(const Tuner *, const Candidate *)) {
     const Candidates *candidates = &tuner->findings.candidates;
     bool *chosen = NEW(tuner->job->arena, bool, tuner->space.points);
     tuner->tasks = (Ints){0};
@@ -173,12 +173,12 @@ static bool run_listed(Tuner *tuner, const char *doing) {
 // of the best points has one candidate timed, and then the fastest of them have all theirs.
 bool tuner_measure(Tuner *tuner, int top) {
     sort_by_prediction(&tuner->findings.candidates);
-    list_points(tuner, top, false, wants_run);
+    tuner_list_points(tuner, top, false, wants_run);
     if (!run_listed(tuner, is_emulating(tuner) ? "emulating" : "timing"))
         return false;
     if (is_emulating(tuner))
         return true;
     sort_by_rank(&tuner->findings.candidates);
-    list_points(tuner, (int)ceil_div(top, FINALISTS_SHARE), true, wants_run);
+    tuner_list_points(tuner, (int)ceil_div(top, FINALISTS_SHARE), true, wants_run);
     return run_listed(tuner, "timing other clusters and schedules");
 }

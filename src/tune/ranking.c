@@ -55,9 +55,12 @@ Table ranking_table(Arena *arena, const Findings *findings, int most) {
         put_number(&builder, "ii", 1, figures->ii);
         put_number(&builder, "groups", 1, figures->groups);
         put(&builder, "waves", true, arena_printf(arena, "%.2f", figures->waves));
-        put(&builder, "bound", false, figures->dram_ms >= figures->predicted_ms ? "DRAM" : "SM");
+        put(&builder, "bound", false,
+            figures->dram_ms > figures->loop_ms + figures->outside_ms ? "DRAM" : "SM");
         put_number(&builder, "predicted ms", 4, figures->predicted_ms);
-        if (findings->device)
+        if (!findings->device)
+            put_number(&builder, "simulated ms", 4, figures->simulated_ms);
+        else
             put_number(&builder, "measured ms", 4, figures->measured_ms);
         const char *note = candidate->reason;
         if (!note && candidate->standing == STANDING_EMULATED)

@@ -107,13 +107,16 @@ static bool begin_findings(Tuner *tuner) {
 
 static bool run_best(Tuner *tuner, int top) {
     const Options *options = &tuner->job->options;
+    if (!tuner->gpu.name && (options->device == DEVICE_GPU || options->profile))
+        return diag_fail(tuner->job->diag, STATUS_MISSING, "nothing was timed: %s", tuner->gpu.lack);
+    if (!tuner_simulate(tuner, top))
+        return false;
     if (tuner->gpu.name || options->device == DEVICE_EMULATOR)
         return tuner_measure(tuner, top) && (!options->profile || tuner_profile(tuner));
-    if (options->device == DEVICE_GPU || options->profile)
-        return diag_fail(tuner->job->diag, STATUS_MISSING, "nothing was timed: %s", tuner->gpu.lack);
     text_printf(&tuner->job->summary, "note: %s: %s\n",
-                tuner->findings.device ? "nothing more was timed"
-                                       : "the ranking is a prediction, and nothing was run or timed",
+                tuner->findings.device
+                    ? "nothing more was timed"
+                    : "the ranking is simulated or predicted, and nothing was run or timed",
                 tuner->gpu.lack);
     return true;
 }

@@ -59,7 +59,11 @@ bool tuner_add_saved(const Tuner *tuner, Arena *arena, Findings *findings);
 // search.c: adds the candidates of each point that has none.
 bool tuner_search(Tuner *tuner);
 
+// simulate.c: assembles the best by prediction; and with no GPU, replays them.
+bool tuner_simulate(Tuner *tuner, int top);
+
 // measure.c
+void tuner_list_points(Tuner *tuner, int points, bool all, bool (*wants)(const Tuner *, const Candidate *));
 bool tuner_find_gpu(Tuner *tuner);
 bool tuner_measure(Tuner *tuner, int top); // validates and times the best by prediction
 Candidate *tuner_candidate(const Tuner *tuner, int task);

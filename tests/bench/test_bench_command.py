@@ -31,7 +31,7 @@ def test_prediction_needs_no_gpu_and_no_data(predict):
         2 * 32768**2 * 8192,
     )
     predicted = report["predicted"]
-    assert predicted["cycles"] == -(-32768 // 132) * (128 + predicted["stages"] - 1) * predicted["ii"]
+    assert predicted["loop_cycles"] == -(-32768 // 132) * (128 + predicted["fill_trips"]) * predicted["ii"]
     assert predicted["ms"] == pytest.approx(predicted["cycles"] / predicted["clock_mhz"] / 1e3)
     assert predicted["tflops"] == pytest.approx(report["flops"] / predicted["ms"] / 1e9)
     assert report["measured"] is report["emulated"] is report["device"] is None

@@ -18,11 +18,11 @@
 //   cycle    714  stage 0  s.0
 //   cycle    720  stage 0  m.0
 //   cycle    914  stage 0  alpha.0
-//   cycle    957  stage 0  p.0
-//   cycle   3544  stage 1  o.wait.0
-//   cycle   1504  stage 0  o.a.0
-//   cycle   1572  stage 0  l.0
-//   cycle   1642  stage 0  o.c.0
+//   cycle    949  stage 0  p.0
+//   cycle   3528  stage 1  o.wait.0
+//   cycle   1488  stage 0  o.a.0
+//   cycle   1556  stage 0  l.0
+//   cycle   1626  stage 0  o.c.0
 //
 // group 1: threads 128 to 255
 //   cycle   1024  stage 0  s.mma.1
@@ -31,11 +31,11 @@
 //   cycle   1738  stage 0  s.1
 //   cycle   1744  stage 0  m.1
 //   cycle   1938  stage 0  alpha.1
-//   cycle   1981  stage 0  p.1
-//   cycle   4568  stage 1  o.wait.1
-//   cycle   2528  stage 0  o.a.1
-//   cycle   2596  stage 0  l.1
-//   cycle   2666  stage 0  o.c.1
+//   cycle   1973  stage 0  p.1
+//   cycle   4552  stage 1  o.wait.1
+//   cycle   2512  stage 0  o.a.1
+//   cycle   2580  stage 0  l.1
+//   cycle   2650  stage 0  o.c.1
 //
 // loader: threads 256 to 287
 //   cycle      0  stage 0  k
@@ -193,6 +193,12 @@ TWILL_DEVICE unsigned lane() {
 // Through a shuffle, so that ptxas knows that the whole warp agrees.
 TWILL_DEVICE int warp_index() {
     return __shfl_sync(0xFFFFFFFF, threadIdx.x / 32, 0);
+}
+
+// ptxas moves instructions freely within a basic block, and would hoist a wait above the arithmetic that is
+// meant to hide it, or sink a signal below it. This ends the block with a loop that is never entered.
+TWILL_DEVICE void keep_order(unsigned never_zero) {
+    asm volatile("{ .reg .pred p; again: setp.eq.u32 p, %0, 0; @p nanosleep.u32 0; @p bra.uni again; }" ::"r"(never_zero) : "memory");
 }
 
 // True in one lane of the warp, the same one each time.
@@ -865,12 +871,6 @@ template <class T, int N> TWILL_DEVICE void pin(T (&registers)[N]) {
         else
             asm volatile("" : "+f"(registers[i])::"memory");
     }
-}
-
-// ptxas moves instructions freely within a basic block, and would hoist a wait above the arithmetic that is
-// meant to hide it. This ends the block with a loop that is never entered.
-TWILL_DEVICE void keep_order(unsigned never_zero) {
-    asm volatile("{ .reg .pred p; again: setp.eq.u32 p, %0, 0; @p nanosleep.u32 0; @p bra.uni again; }" ::"r"(never_zero) : "memory");
 }
 
 TWILL_DEVICE void mma_fence() {

@@ -92,8 +92,8 @@ def test_a_kernel_gets_other_splits_and_its_shared_memory(twillc):
 
 def test_tensor_memory_is_listed_apart(twillc):
     text = twillc("explain", "examples/gemm.yaml", "--machine=b200").stdout
-    shared, tensor = text.split("bytes of shared memory\n")[1].split("\n\n")
-    [(name, slots, columns)] = re.findall(r"  (.*): (\d+) x (\d+)\n", tensor)
+    shared, tensor, _ = text.split("bytes of shared memory\n")[1].split("\n\n")
+    [(name, slots, columns)] = re.findall(r"  (.*): (\d+) x (\d+)$", tensor, re.MULTILINE)
     assert f"takes {int(slots) * int(columns)} of 512 columns" in tensor and f" {name}:" not in shared
 
 

@@ -156,6 +156,5 @@ def test_predictions_follow_the_way_of_dealing(twillc, mock_gpu):
     for way, tiles in {"planned": (1, 2), "steal": (1, 3)}.items():
         done = twillc("bench", "examples/attention_causal.yaml", *sizes, f"--tiles={way}", status=3, env=env)
         predicted = json.loads(done.stdout)["predicted"]
-        assert (
-            predicted["cycles"] == sum(trips + predicted["stages"] - 1 for trips in tiles) * predicted["ii"]
-        )
+        intervals = sum(trips + predicted["fill_trips"] for trips in tiles)
+        assert predicted["loop_cycles"] == pytest.approx(intervals * predicted["trip_cycles"])

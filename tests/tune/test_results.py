@@ -166,7 +166,8 @@ class Search:
 
     def finish(self):
         error = self.process.communicate()[1]
-        return error, [(row["status"], row.get("reason")) for row in saved(self.result)["candidates"]]
+        rows = saved(self.result)["candidates"]
+        return error, [(row["status"], None if "ii" in row else row["reason"]) for row in rows]
 
 
 @pytest.fixture
@@ -178,7 +179,8 @@ def search(build, root, tmp_path, no_gpu):
 
     def start(*words, stderr=subprocess.PIPE):
         command = [build / "twillc", "tune", "k.yaml", *PLAIN, "-o", "r.json", *words]
-        started.append(Search(command, tmp_path, os.environ | no_gpu, stderr))
+        only_solving = no_gpu | {"TWILL_NVRTC": str(tmp_path)}
+        started.append(Search(command, tmp_path, os.environ | only_solving, stderr))
         return started[-1]
 
     yield start

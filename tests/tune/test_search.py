@@ -5,6 +5,7 @@ import json
 import pytest
 
 LARGE = ["-DM=4096", "-DN=4096", "-DK=4096"]
+CLOCK = "--set=machine.costs.clock_mhz=1500"  # which power does not lower
 PLAIN = ["--cluster=1", "--alternatives=1"]
 
 
@@ -15,13 +16,18 @@ def points(rows, *names):
 @pytest.mark.sanitize
 def test_the_files_lists_with_clusters_and_tied_schedules(tune, gemm):
     done = tune(gemm, *LARGE)
-    assert "the ranking is a prediction, and nothing was run or timed: there is no GPU" in done.stderr
+    assert (
+        "the ranking is simulated or predicted, and nothing was run or timed: there is no GPU" in done.stderr
+    )
     assert points(done.rows, "BM", "BN", "BK") == {(m, n, 64) for m in (64, 256) for n in (128, 256)}
     *ranked, dropped = done.rows
     assert dropped["status"] == "dropped" and "do not fit in registers" in dropped["note"]
     assert f"dropped: BM=256 BN=256 BK=64: {dropped['note']}" in done.stdout
-    times = [float(row["predicted_ms"]) for row in ranked]
-    assert times == sorted(times) and times[0] < times[-1]
+    simulated, others = ranked[:3], ranked[3:]
+    assert len(points(simulated, "BM", "BN")) == 3 and not any(row["simulated_ms"] for row in others)
+    for rows, column in (simulated, "simulated_ms"), (others, "predicted_ms"):
+        times = [float(row[column]) for row in rows]
+        assert times == sorted(times) and times[0] < times[-1]
     tall = [row for row in ranked if row["param_BM"] == "256"]
     assert {(row["cluster"], row["alternative"]) for row in tall} == {(c, a) for c in "12" for a in "12"}
     first, second = (json.loads(row["schedule"]) for row in tall if row["cluster"] == "2")
@@ -31,7 +37,7 @@ def test_the_files_lists_with_clusters_and_tied_schedules(tune, gemm):
 def test_what_was_not_measured_is_empty(tune, gemm):
     best, *_, dropped = tune(gemm, *PLAIN).rows
     names = list(best)
-    unmeasured = names[names.index("registers") : names.index("schedule")]
+    unmeasured = names[names.index("repeats") : names.index("schedule")]
     assert {"measured_ms", "power_w", "ncu_occupancy_pct"} < set(unmeasured)
     assert not any(best[name] for name in ["device", *unmeasured])
     assert all(float(best[name]) > 0 for name in names[names.index("cluster") : names.index("registers")])
@@ -40,7 +46,7 @@ def test_what_was_not_measured_is_empty(tune, gemm):
 
 def test_a_wave_that_is_nearly_empty_costs_a_whole_one(tune, gemm):
     def loop_ms(work_tiles):
-        (row,) = tune(gemm, *PLAIN, "-DBM=128", "-DBN=256", f"-DM={128 * work_tiles}", "-DN=256").rows
+        (row,) = tune(gemm, *PLAIN, "-DBM=128", "-DBN=256", f"-DM={128 * work_tiles}", "-DN=256", CLOCK).rows
         assert float(row["waves"]) == pytest.approx(work_tiles / 132)
         return float(row["loop_ms"])
 
@@ -52,7 +58,9 @@ def test_memory_bounds_a_thin_product(tune, gemm):
     sizes = [f"-DM={rows}", f"-DN={columns}", f"-DK={depth}"]
     done = tune(gemm, *PLAIN, "-DBM=64", "-DBN=256", *sizes, "--set=machine.costs.dram_gb_per_s=100")
     moved = 2 * (rows * depth + columns * depth + rows * columns)
-    assert float(done.rows[0]["predicted_ms"]) == pytest.approx(moved / 100e6) and " DRAM " in done.stdout
+    assert (
+        float(done.rows[0]["predicted_ms"]) == pytest.approx(0.003 + moved / 93e6) and " DRAM " in done.stdout
+    )
 
 
 def test_tile_sizes_are_found_by_their_use_not_their_names(tune, root, tmp_path):
@@ -138,7 +146,9 @@ def test_an_accumulator_that_is_held_twice_hides_the_stores(tune, gemm):
     def outside_ms(rows, waves):
         sizes = [f"-DM={rows * 148 * waves}", "-DN=256", "-DK=4096"]
         return float(
-            tune(gemm, *PLAIN, "--machine=b200", f"-DBM={rows}", "-DBN=256", *sizes).rows[0]["outside_ms"]
+            tune(gemm, *PLAIN, CLOCK, "--machine=b200", f"-DBM={rows}", "-DBN=256", *sizes).rows[0][
+                "outside_ms"
+            ]
         )
 
     assert outside_ms(128, 4) == pytest.approx(outside_ms(128, 1))

@@ -19,8 +19,14 @@ static void refine_tasks(Lowering *l) {
 
 static const char *const WRAPPER_FILES[] = {"pairs", "tcgen05", NULL};
 
+static void refine_steps(Planner *p) {
+    blackwell_count_arrivals(p);
+    blackwell_pin_signals(p);
+}
+
 const Chip BLACKWELL = {
     .name = "blackwell",
+    .machine = "b200",
     .arch = "sm_100a",
     .capability = 100,
     .mma = "tcgen05.mma",
@@ -32,6 +38,15 @@ const Chip BLACKWELL = {
     .pairs_floats = true,
     .has_launch_control = true,
     .descriptor_version = 1,
+    .constant_bank = {.block = 0x360,
+                      .grid = 0x370,
+                      .cluster = 0x2A0,
+                      .cluster_inverse = 0x2B0,
+                      .clusters = 0x2C0,
+                      .cluster_blocks = 0x2CC,
+                      .clustered = 0x36C,
+                      .stack = 0x37C,
+                      .parameters = 0x380},
     .wrapper_files = WRAPPER_FILES,
 
     .read_machine = read_machine,
@@ -53,7 +68,7 @@ const Chip BLACKWELL = {
     .add_rings = blackwell_add_rings,
     .allocate = blackwell_allocate,
     .place_shared = blackwell_place_shared,
-    .refine_steps = blackwell_count_arrivals,
+    .refine_steps = refine_steps,
     .check_plan = blackwell_check_plan,
 
     .emit_macros = blackwell_emit_macros,

@@ -5,19 +5,13 @@
 // Leaves: Step.begins_block.
 #include "target/hopper/hopper.h"
 
-// Whether the step is work enough to be worth hiding under an MMA.
-static bool is_arithmetic(const Kernel *kernel, const Step *step) {
-    const Task *task = step_task(kernel, step);
-    return task && task->op != NONE && !task_multiplies(task) && kernel->graph.ops.at[task->op].uses.count;
-}
-
 static void split_block(const Kernel *kernel, Block *block) {
     bool has_arithmetic = false; // in the current basic block
     bool has_mma = false;        // since the last arithmetic
     VEC_EACH (step, &block->steps) {
         const Task *task = step_task(kernel, step);
         bool waits_for_mma = step->kind == STEP_RETIRE && step->pending != NONE;
-        bool computes = is_arithmetic(kernel, step);
+        bool computes = step_is_arithmetic(kernel, step);
         step->begins_block = (has_arithmetic && waits_for_mma) || (has_mma && computes);
         // A wait ends a basic block by itself.
         if (waits_for_mma || (step_waits(step) && !step->implied)) {

@@ -2,8 +2,17 @@
 
 static const char *const WRAPPER_FILES[] = {"wgmma", NULL};
 
+static bool read_machine(Diag *diag, Target *target) {
+    bool read = true;
+#define X(name) read = read && target_read_later_cost(diag, target, #name, &target->name);
+    REGISTER_MMA_COSTS(X)
+#undef X
+    return read;
+}
+
 const Chip HOPPER = {
     .name = "hopper",
+    .machine = "h100",
     .arch = "sm_90a",
     .capability = 90,
     .mma = "wgmma",
@@ -11,7 +20,18 @@ const Chip HOPPER = {
     .probe_cols = 128,
     .extremum_operands = 2,
     .truncates_byte_sums = true,
+    .constant_bank = {.block = 0,
+                      .grid = 0xC,
+                      .cluster = 0x144,
+                      .cluster_inverse = 0x150,
+                      .clusters = 0x15C,
+                      .cluster_blocks = 0x188,
+                      .clustered = 0x140,
+                      .stack = 0x28,
+                      .parameters = 0x210},
     .wrapper_files = WRAPPER_FILES,
+
+    .read_machine = read_machine,
 
     .offer_splits = hopper_offer_splits,
     .lower_mma = hopper_lower_mma,

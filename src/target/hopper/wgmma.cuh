@@ -20,13 +20,6 @@ template <int N> TWILL_DEVICE void forget(float (&registers)[N]) {
         asm volatile("" : "=f"(registers[i]));
 }
 
-//- keep_order
-// ptxas moves instructions freely within a basic block, and would hoist a wait above the arithmetic that is
-// meant to hide it. This ends the block with a loop that is never entered.
-TWILL_DEVICE void keep_order(unsigned never_zero) {
-    asm volatile("{ .reg .pred p; again: setp.eq.u32 p, %0, 0; @p nanosleep.u32 0; @p bra.uni again; }" ::"r"(never_zero) : "memory");
-}
-
 //- detach
 // Makes a copy real. The compiler would otherwise give it the registers of its source, which an MMA may be using.
 template <class T, int N> TWILL_DEVICE void detach(T (&registers)[N], const Matrices &matrices) {

@@ -1,0 +1,265 @@
+// The one model of a whole kernel's time. docs/benchmarking.md states it, and its errors.
+#include "runtime/predict.h"
+
+#include "base/integer.h"
+#include "graph/bound.h"
+#include "graph/structure.h"
+#include "plan/queues.h"
+#include "runtime/grid.h"
+#include "runtime/workspace.h"
+
+#include <math.h>
+
+enum { FRACTIONS = 16 }; // of an interval, in which work tiles are weighed
+
+// The intervals by which one trip outlasts its own: a loop takes that much longer to fill and drain.
+static double fill_intervals(const Plan *plan) {
+    const Graph *graph = &plan->kernel->graph;
+    const Schedule *schedule = plan->schedule;
+    int64_t end = schedule->ii;
+    for (int op = 0; op < graph->ops.count; op++)
+        if (schedule->group[op] != LOADER)
+            end = max_of(end, schedule->start[op] + graph->ops.at[op].cycles);
+    return round(FRACTIONS * ((double)end / (double)schedule->ii - 1)) / FRACTIONS;
+}
+
+static double intervals_of(const Trips *trips, double fill) {
+    return trips->trips + trips->entries * fill;
+}
+
+// The census has each work tile's trips. Whether by plan or by stealing, a work tile goes to the block that
+// is free first: the longest first, or in the kernel's order.
+static double balanced_intervals(Arena *arena, const Plan *plan, const Census *census, int sms, double fill) {
+    const Program *program = program_source(plan->kernel->program);
+    const int *extents = walk_extents(arena, program, &(Launch){0});
+    size_t count = (size_t)census->work_tiles;
+    uint64_t *items = NEW(arena, uint64_t, 2 * count), longest = 0;
+    int *point = NEW(arena, int, program->grid.count);
+    for (int n = 0; n < census->work_tiles; n++) {
+        int work_tile = 0;
+        walk_point(&plan->launch.work, extents, program->grid.count, n, point);
+        for (int i = 0; i < program->grid.count; i++)
+            work_tile = work_tile * extents[i] + point[i];
+        items[n] = (uint64_t)fmin(FRACTIONS * intervals_of(&census->of_block[work_tile], fill), UINT32_MAX)
+                   << 32;
+    }
+    if (plan->launch.work.tiles == TILES_PLANNED) {
+        longest_first(items, count, (size_t)sms, items + count);
+        items += count;
+    }
+    Tournament blocks = tournament_start(NEW(arena, uint64_t, 4 * (size_t)sms), (uint32_t)sms);
+    for (size_t n = 0; n < count; n++)
+        longest = (uint64_t)max_of((int64_t)longest,
+                                   (int64_t)(tournament_add(blocks, items[n] >> 32) >> blocks.bits));
+    return (double)longest / FRACTIONS;
+}
+
+static double bytes_moved(const Program *program, const Value *access) {
+    return (double)access->rows * access->cols * type_bits(program->tensors.at[access->access->tensor].type) /
+           8;
+}
+
+// Nothing overlaps outside the innermost loop, except that the loader fetches ahead.
+static double cycles_of(const Program *program, const Target *target, const Value *value) {
+    double elements = (double)value->rows * value->cols;
+    switch (value->opcode) {
+    case IR_LOAD:
+    case IR_STORE:
+    case IR_ADD_TO:
+        return bytes_moved(program, value) / target->machine.bandwidth.at[target->l2_bandwidth].amount;
+    case IR_MMA: {
+        const Value *left = &program->values.at[value->args[0]];
+        return 2 * elements * left->cols / target->mma_flops * type_bits(left->type) / 16 +
+               target->mma_latency;
+    }
+    case IR_ROW_REDUCE:
+    case IR_COL_REDUCE: {
+        const Value *operand = &program->values.at[value->args[0]];
+        return (double)operand->rows * operand->cols / target->alu_rate;
+    }
+    case IR_APPLY: {
+        bool special = function_has(value->function, SPECIAL);
+        return elements / (special ? target->sfu_rate : target->fma_rate);
+    }
+    default:
+        return 0;
+    }
+}
+
+// How often what stands inside `level` loops runs. For the levels between the first and the last, that is
+// taken to be as often as the innermost loop is entered.
+static double passes_of(const Program *program, const Census *census, int level) {
+    if (!level)
+        return census->work_tiles;
+    return level == program->loops.count ? census->total.trips : census->total.entries;
+}
+
+// Whether a work tile's loop starts while the one before it is finished: teams take alternate work tiles; or
+// only single-warp roles run the loop, and tensor memory holds each of its accumulators twice.
+static bool overlaps_work_tiles(const Plan *plan) {
+    const Kernel *kernel = plan->kernel;
+    if (kernel->teams > 1)
+        return true;
+    VEC_EACH (role, &plan->roles)
+        if (!role->single_warp && role->levels == kernel->program->loops.count)
+            return false;
+    VEC_EACH (allocation, &kernel->allocations)
+        if (allocation->buffers.count && allocation->outer_buffer != NONE &&
+            plan->rings.at[plan->ring_of_buffer[allocation->outer_buffer]].depth < 2)
+            return false;
+    return true;
+}
+
+static double outside_cycles(const Plan *plan, const Census *census, const Prediction *loop) {
+    const Program *program = program_source(plan->kernel->program);
+    double each = 0, rounds = ceil(loop->waves);
+    VEC_EACH (value, &program->values) {
+        int level = region_level(program, value->region);
+        if (level < program->loops.count)
+            each += cycles_of(program, plan->kernel->target, value) * passes_of(program, census, level) /
+                    census->work_tiles;
+    }
+    // The last one has no loop to hide under.
+    double hidden = overlaps_work_tiles(plan) ? fmin(each, loop->loop_cycles / rounds) * (rounds - 1) : 0;
+    return plan->kernel->target->load_latency + each * rounds - hidden;
+}
+
+// A tensor of which only a part is touched, such as a pool of pages, counts for no more than its accesses.
+static double dram_bytes(Arena *arena, const Program *program, const Census *census) {
+    double *moved = NEW(arena, double, program->tensors.count), total = 0;
+    VEC_EACH (value, &program->values)
+        if (value->access)
+            moved[value->access->tensor] += bytes_moved(program, value) *
+                                            passes_of(program, census, region_level(program, value->region));
+    for (int i = 0; i < program->tensors.count; i++) {
+        const Tensor *tensor = &program->tensors.at[i];
+        double bytes = type_bits(tensor->type) / 8.0;
+        for (int dim = 0; dim < tensor->rank; dim++)
+            bytes *= extent_of(arena, program, program->sizes.at, tensor->shape[dim]);
+        total += fmin(bytes, moved[i]);
+    }
+    return total;
+}
+
+// Bytes from L2 in a trip. Where no cluster forms, each block fetches the whole of a tile that two would
+// share.
+static double l2_traffic(const Plan *plan, const Grid *grid) {
+    const Kernel *kernel = plan->kernel;
+    double bytes = (double)graph_traffic(&kernel->graph, kernel->target->l2_bandwidth);
+    VEC_EACH (task, &kernel->tasks) {
+        if (grid->cluster > 1 || task->op == NONE || task->kind != TASK_FETCH ||
+            !task_transfer(kernel, task)->multicast)
+            continue;
+        VEC_EACH (share, &kernel->graph.ops.at[task->op].traffic)
+            bytes +=
+                share->resource == kernel->target->l2_bandwidth ? share->amount * (CLUSTER_BLOCKS - 1) : 0;
+    }
+    return bytes;
+}
+
+// The schedule's interval. If L2 is what sets it, the bound that the rest of the loop sets.
+static double interval_without_l2(Arena *arena, const Plan *plan) {
+    Graph graph = plan->kernel->graph;
+    Resources *rates = &graph.machine.bandwidth;
+    int l2 = plan->kernel->target->l2_bandwidth;
+    if (plan->schedule->ii > ceil_div(graph_traffic(&graph, l2), rates->at[l2].amount))
+        return (double)plan->schedule->ii;
+    rates->at = arena_copy(arena, rates->at, sizeof(Resource) * (size_t)rates->count);
+    rates->at[l2].amount = MAX_NUMBER;
+    return (double)graph_bound(arena, &graph).ii;
+}
+
+// Each group has a warp on every scheduler, and on Hopper a running MMA takes issue slots too.
+static double issue_cycles(const Plan *plan) {
+    const Target *target = plan->kernel->target;
+    double slots = (double)unit_bound(&plan->kernel->graph, target->tc) * target->mma_dispatch_percent / 100;
+    VEC_EACH (role, &plan->roles)
+        slots += role->single_warp || role->team ? 0 : role->instructions;
+    return slots * 100 / target->issue_percent;
+}
+
+// Fewer SMs each get more of L2, up to what one can take in.
+static void predict_trip(Arena *arena, const Plan *plan, const Grid *grid, Prediction *prediction) {
+    const Target *target = plan->kernel->target;
+    double shared_rate = target->machine.bandwidth.at[target->l2_bandwidth].amount;
+    double rate = fmin(shared_rate * target->sms / grid->resident, fmax(shared_rate, target->sm_load_rate));
+    const struct {
+        double cycles;
+        const char *name;
+    } limits[] = {{interval_without_l2(arena, plan), "the schedule"},
+                  {issue_cycles(plan), "the issue of instructions"},
+                  {l2_traffic(plan, grid) / rate, "L2"}};
+    for (int i = 0; i < COUNT_OF(limits); i++) {
+        if (limits[i].cycles <= prediction->trip_cycles)
+            continue;
+        prediction->trip_cycles = limits[i].cycles;
+        prediction->trip_limit = limits[i].name;
+    }
+}
+
+static double busiest_intervals(Arena *arena, const Plan *plan, const Census *census, int sms, double fill) {
+    if (plan->launch.work.tiles != TILES_STATIC)
+        return balanced_intervals(arena, plan, census, sms, fill);
+    double intervals = 0;
+    for (int block = 0; block < sms; block++)
+        intervals = fmax(intervals, intervals_of(&census->of_block[block], fill));
+    return intervals;
+}
+
+// Cycles of one SM's tensor cores at the full rate. An MMA of 8-bit operands has twice that rate.
+static double useful_cycles(const Program *program, const Target *target, const Census *census) {
+    double cycles = 0;
+    VEC_EACH (value, &program->values) {
+        if (value->opcode != IR_MMA)
+            continue;
+        const Value *left = &program->values.at[value->args[0]];
+        double passes = passes_of(program, census, region_level(program, value->region));
+        cycles +=
+            passes * value->rows * value->cols * left->cols * type_bits(left->type) / 8 / target->mma_flops;
+    }
+    return cycles;
+}
+
+// The clock falls as the tensor cores and the schedulers of the whole GPU get busier, and stay so for longer.
+static int clock_under_load(const Target *target, double load, double cycles) {
+    if (!target->power_clock_mhz)
+        return target->clock_mhz;
+    double microseconds = cycles / target->clock_mhz;
+    double throttled = fmin(load, 1) * microseconds / (microseconds + target->power_delay_us);
+    return (int)lround(target->clock_mhz - (target->clock_mhz - target->power_clock_mhz) * throttled);
+}
+
+bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms, Prediction *prediction) {
+    Arena *arena = diag->arena;
+    const Program *program = program_source(plan->kernel->program);
+    const Target *target = plan->kernel->target;
+    Grid grid;
+    if (!launch_grid(diag, program, &plan->launch, sms, true, &grid))
+        return false;
+    *prediction = (Prediction){.ii = plan->schedule->ii,
+                               .stages = plan->schedule->stages,
+                               .sms = sms,
+                               .cluster = grid.cluster,
+                               .fill_trips = fill_intervals(plan),
+                               .waves = (double)census->work_tiles / sms};
+    predict_trip(arena, plan, &grid, prediction);
+    prediction->loop_cycles =
+        busiest_intervals(arena, plan, census, sms, prediction->fill_trips) * prediction->trip_cycles;
+    prediction->outside_cycles = outside_cycles(plan, census, prediction);
+    prediction->dram_ms =
+        dram_bytes(arena, program, census) / (target->dram_gb_per_s * 1e4 * target->dram_percent);
+    prediction->launch_ms = target->launch_ns / 1e6;
+
+    double on_sms = prediction->loop_cycles + prediction->outside_cycles;
+    double busy = census->total.trips * (double)unit_bound(&plan->kernel->graph, target->tc);
+    double work = fmax(busy, census->total.trips * issue_cycles(plan));
+    double span = fmax(on_sms, prediction->dram_ms * 1e3 * target->clock_mhz);
+    prediction->clock_mhz = clock_under_load(target, work / (span * target->sms), span);
+    double sm_ms = on_sms / prediction->clock_mhz / 1e3;
+    prediction->dram_limits = prediction->dram_ms > sm_ms;
+    prediction->milliseconds = prediction->launch_ms + fmax(sm_ms, prediction->dram_ms);
+    prediction->cycles = prediction->milliseconds * prediction->clock_mhz * 1e3;
+    prediction->tensor_busy = busy / (prediction->cycles * sms);
+    prediction->tensor_useful = useful_cycles(program, target, census) / (prediction->cycles * sms);
+    return true;
+}

@@ -1,0 +1,13 @@
+// A whole kernel's predicted time, for `bench`, `tune`, `compare` and `explain`.
+#ifndef TWILL_RUNTIME_PREDICT_H
+#define TWILL_RUNTIME_PREDICT_H
+
+#include "plan/plan.h"
+#include "report/speed.h"
+#include "runtime/census.h"
+
+// The census has at least one work tile. It is by block if work tiles are dealt statically, and else by work
+// tile.
+bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms, Prediction *prediction);
+
+#endif

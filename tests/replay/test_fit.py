@@ -1,0 +1,34 @@
+"""--fit, and what is said of spills without it."""
+
+import json
+import re
+
+# With no spare registers the model promises more than the assembler can keep.
+TIGHT = ["examples/attention.yaml", "-DBN=208", "--set=machine.costs.spare_regs=1"]
+
+
+def test_a_spill_is_reported_and_fitted_away(twillc, tmp_path):
+    assert "bytes of spill stores" in twillc(*TIGHT, "-o", tmp_path / "k.cubin").stderr
+    fitted = twillc(*TIGHT, "--fit", "-o", tmp_path / "k.cubin").stderr
+    assert re.search(r"\d+ registers were held back", fitted) and "spill stores" not in fitted
+
+
+def test_a_fitted_schedule_can_be_saved(twillc, tmp_path):
+    twillc(*TIGHT, "--fit", "-o", tmp_path / "s.json")
+    again = twillc(*TIGHT, f"--schedule={tmp_path / 's.json'}", "-o", tmp_path / "k.cubin")
+    assert "spill stores" not in again.stderr
+    assert (
+        json.loads((tmp_path / "s.json").read_text())["ops"]
+        != json.loads(twillc(*TIGHT, "--emit=json").stdout)["ops"]
+    )
+
+
+def test_a_kernel_that_fits_stays_as_it_is(twillc):
+    assert twillc("examples/gemm.yaml", "--fit").stdout == twillc("examples/gemm.yaml").stdout
+
+
+def test_it_needs_a_kernel_file_and_the_assembler(twillc, tmp_path):
+    assert "takes no graph" in twillc("examples/graphs/figure1.yaml", "--fit", status=2).stderr
+    assert (
+        "NVRTC" in twillc("examples/gemm.yaml", "--fit", status=3, env={"TWILL_NVRTC": str(tmp_path)}).stderr
+    )

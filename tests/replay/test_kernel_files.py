@@ -1,0 +1,58 @@
+"""The replay of our own kernels, of which the trips and the work tiles are known."""
+
+import json
+import re
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+GEMM = ["examples/gemm.yaml", "-DM=768", "-DN=256", "-DK=2560", "--sms=2"]
+CAUSAL = ["examples/attention_causal.yaml", "-DD=64", "-DG=1", "-DSQ=640", "-DSK=640", "--sms=1"]
+
+
+@pytest.mark.sanitize
+def test_gemm_runs_near_the_rate_of_the_tensor_cores(simulated, machine):
+    found = simulated(*GEMM, f"--machine={machine}")
+    trip = {"h100": 1024, "b200": 512}[machine]
+    assert (found["work_tiles"], found["mma_cycles"]) == (3, 3 * 40 * trip)
+    assert trip <= found["trip_cycles"] < 1.1 * trip
+    assert (found["data_branches"], found["unknown_opcodes"]) == (0, [])
+    for role in found["roles"]:
+        assert 0.8 * found["cycles"] < sum(role["cycles"].values()) <= found["cycles"]
+
+
+def test_a_slow_l2_shows_in_the_trip_and_in_the_stalls(simulated):
+    found = simulated(*GEMM, "--cluster=1", "--set=machine.bandwidth.l2=12")
+    assert found["trip_cycles"] == pytest.approx((128 + 256) * 64 * 2 / 12, rel=0.03)
+    group = next(role for role in found["roles"] if role["name"] == "group 0")
+    assert group["stalls"][0]["cause"] == "mbarrier"
+
+
+@pytest.mark.parametrize("tiles", ["steal", "planned"])
+def test_every_work_tile_reaches_the_only_block(simulated, machine, tiles):
+    found = simulated(*CAUSAL, f"--machine={machine}", f"--tiles={tiles}")
+    assert found["mma_cycles"] == sum(range(1, 6)) * {"h100": 1024, "b200": 512}[machine]
+    assert found["finished"]
+
+
+def test_the_report_and_the_timelines(twillc):
+    report = twillc("replay", *GEMM)
+    assert "simulated" in report.stdout and re.search(r"a trip: \d+ cycles.*; ii is 1024", report.stdout)
+    assert "loader (warp 8)" in report.stdout and "no spills" in report.stderr
+    picture = ElementTree.fromstring(twillc("replay", *GEMM, "--emit=svg").stdout)
+    assert {"group 0 (warps 0-3)", "tensor cores"} <= {element.text for element in picture.iter()}
+    events = json.loads(twillc("replay", *GEMM, "--emit=trace").stdout)["traceEvents"]
+    cores = next(event["tid"] for event in events if event.get("args") == {"name": "tensor cores"})
+    assert (
+        sum(event["dur"] for event in events if event["ph"] == "X" and event["tid"] == cores) == 3 * 40 * 1024
+    )
+
+
+def test_blackwell_releases_its_scores_before_it_works_on_them(twillc, tmp_path):
+    """Left alone, ptxas sinks that signal below the maxima, and the next MMA starts late."""
+    twillc("examples/attention.yaml", "--machine=b200", "-DBM=256", "-o", tmp_path / "k.cubin")
+    listing = subprocess.run(["nvdisasm", "-c", tmp_path / "k.cubin"], capture_output=True, text=True).stdout
+    letters = {"LDTM": "l", "SYNCS.ARRIVE": "s", "FMNMX3": "m"}
+    order = "".join(letters[name] for name in re.findall("|".join(letters), listing))
+    assert order.count("lsm") >= 2 and "lm" not in order
