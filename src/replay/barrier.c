@@ -175,6 +175,7 @@ void answer_wait(ReplayWarp *warp) {
     }
     if (waits)
         return;
+    warp->polls_until = complete ? 0 : replay->now + WAIT_LIMIT;
     Lanes answer = lanes_of(complete);
     warp->active = wait->lanes;
     warp->doubtful = 0;

@@ -122,7 +122,7 @@ static void execute(ReplayWarp *warp, const Sass *instruction) {
 }
 
 static void issue(Scheduler *scheduler, ReplayWarp *warp) {
-    const Replay *replay = warp->replay;
+    Replay *replay = warp->replay;
     int64_t now = replay->now;
     int pc = warp->paths[0].pc++;
     const Sass *instruction = &replay->kernel->code.at[pc];
@@ -146,6 +146,8 @@ static void issue(Scheduler *scheduler, ReplayWarp *warp) {
     Stall cause = use.pipe == PIPE_SFU ? STALL_SFU : STALL_MEMORY;
     set_scoreboard(warp, instruction->read_scoreboard, warp->read_cycle, cause);
     set_scoreboard(warp, instruction->write_scoreboard, warp->result_cycle, cause);
+    if (now >= warp->polls_until && !warp->pending.instruction)
+        replay->last_progress = now;
     record_issue(warp, pc);
     advance_warp(warp);
 }

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-// With no barrier passed and no MMA ended for this long, nothing will happen again.
+// If warps have only waited or polled for this long, nothing will happen again.
 enum { DEADLOCK_CYCLES = 200000, WATCH_PERIOD = 1 << 16 };
 
 static int product(const int *extents) {

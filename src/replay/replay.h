@@ -62,7 +62,7 @@ typedef struct ReplayRole {
     int first_warp, warps;
     int64_t cycles[STALLS];
     VEC(StallPlace) places; // the longest first
-    // Of its steady loop; 0 if it has none. The loop may hold several trips.
+    // Of its steady loop; 0 if it has none. An iteration of that loop may hold several trips.
     double iteration_cycles;
     double trip_cycles, trip_instructions, trip_mma_cycles;
     int64_t steady_cycle; // when some trip of that loop began

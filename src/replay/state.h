@@ -97,6 +97,7 @@ typedef struct ReplayWarp {
     Stall asleep; // why
     Scoreboard scoreboards[SCOREBOARDS];
     PendingWait pending;
+    int64_t polls_until; // a wait has failed lately, so what it issues is no sign of progress
     int cluster_arrivals;
     int64_t shared_done;              // its accesses to shared and tensor memory
     int64_t copies_done, stores_done; // its copies by threads have landed; its TMA stores are read

@@ -68,3 +68,10 @@ KERNEL divergent(int expected) {
 KERNEL lonely() {
     asm volatile("bar.sync 1, 64;");
 }
+
+KERNEL polling() {
+    __shared__ unsigned long long barrier;
+    const unsigned address = __cvta_generic_to_shared(&barrier);
+    asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(address));
+    asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra again; }" ::"r"(address));
+}

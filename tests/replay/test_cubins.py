@@ -96,14 +96,19 @@ def test_integers_are_computed_as_in_c(twillc, simulated, files, machine):
     assert "traps" in twillc("replay", *wrong, status=1).stderr
 
 
+def test_a_long_loop_with_no_barrier_is_no_deadlock(simulated, files):
+    assert simulated(*files("dependent", 32, None, 400))["cycles"] > 400_000
+
+
 def test_lanes_part_and_meet(twillc, simulated, files, machine):
     assert simulated(*files("divergent", 64, 111, machine=machine))["finished"]
     assert "traps" in twillc("replay", *files("divergent", 64, 110, machine=machine), status=1).stderr
 
 
 @pytest.mark.sanitize
-def test_a_deadlock_names_each_warps_place(twillc, files):
-    error = twillc("replay", *files("lonely", 32), status=1).stderr
+@pytest.mark.parametrize("entry", ["lonely", "polling"])
+def test_a_deadlock_names_each_warps_place(twillc, files, entry):
+    error = twillc("replay", *files(entry, 32), status=1).stderr
     assert "the replay is stuck" in error and "warp 0 is at " in error
 
 
