@@ -65,7 +65,7 @@ static json_t *times_of(const Speed *speed, bool emulated) {
     if (!times->count || speed->emulated != emulated)
         return json_null();
     json_t *object =
-        json_pack("{s:i, s:f, s:f, s:f, s:f, s:f, s:f}", "repeats", times->count, "median_ms", times->median,
+        json_pack("{s:i, s:f, s:f, s:f, s:f, s:f}", "repeats", times->count, "median_ms", times->median,
                   "min_ms", times->least, "p10_ms", times->low, "p90_ms", times->high, "max_ms", times->most);
     if (emulated)
         json_object_set_new(object, "note", json_string("the emulator's times mean nothing for a GPU"));
