@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -177,4 +178,9 @@ static int write_to(Arena *arena, const char *path, const void *data, size_t siz
 bool file_write(Diag *diag, const char *path, const void *data, size_t size) {
     int error = write_to(diag->arena, path, data, size);
     return !error || fail(diag, "write", strcmp(path, "-") ? path : "to standard output", error);
+}
+
+const char *cuda_home(void) {
+    const char *home = getenv("CUDA_HOME");
+    return home && *home ? home : "/usr/local/cuda";
 }

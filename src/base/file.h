@@ -19,4 +19,6 @@ bool file_is_stream(const char *path); // file_write would add to it, not replac
 // `path` as seen from the folder that holds `file`.
 const char *file_beside(Arena *arena, const char *file, const char *path);
 
+const char *cuda_home(void); // the toolkit's folder: $CUDA_HOME, or else the usual one
+
 #endif

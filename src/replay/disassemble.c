@@ -46,10 +46,8 @@ static int find_and_run(Arena *arena, const Files *files) {
     const char *chosen = getenv("TWILL_NVDISASM");
     if (chosen && *chosen)
         return run(chosen, files);
-    const char *home = getenv("CUDA_HOME");
-    const char *programs[] = {
-        "nvdisasm", arena_printf(arena, "%s/bin/nvdisasm", home && *home ? home : "/usr/local/cuda"),
-        TWILL_NVDISASM_PROGRAM};
+    const char *programs[] = {"nvdisasm", arena_printf(arena, "%s/bin/nvdisasm", cuda_home()),
+                              TWILL_NVDISASM_PROGRAM};
     int status = NONE;
     for (int i = 0; i < COUNT_OF(programs) && status == NONE; i++)
         status = run(programs[i], files);

@@ -1,7 +1,6 @@
 #include "report/replay.h"
 
 #include "base/json.h"
-#include "base/plural.h"
 #include "report/escape.h"
 
 #include <inttypes.h>

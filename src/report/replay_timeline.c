@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "report/canvas.h"
 #include "report/escape.h"
+#include "report/trace_event.h"
 
 #include <inttypes.h>
 
@@ -22,28 +23,22 @@ static const char *owner_label(Arena *arena, const Replayed *replayed, int warp)
     return arena_printf(arena, "warp %d", warp);
 }
 
-static void write_event(Text *out, json_t *event) {
-    text_add(out, out->data[out->length - 1] == '[' ? "\n" : ",\n");
-    json_write(out, event, JSON_COMPACT);
-}
-
 static void write_thread(Text *out, const Replayed *replayed, int thread, const char *name,
                          const ReplaySpans *spans) {
-    write_event(out, json_pack("{s:s, s:s, s:i, s:i, s:{s:s}}", "ph", "M", "name", "thread_name", "pid", 1,
-                               "tid", thread, "args", "name", name));
+    trace_write_name(out, 1, thread, name);
     VEC_EACH (span, spans) {
         const char *label = spans == &replayed->mma_spans ? owner_label(out->arena, replayed, span->warp)
                                                           : state_name(span->state);
-        write_event(out, json_pack("{s:s, s:s, s:i, s:i, s:I, s:I}", "ph", "X", "name", label, "pid", 1,
-                                   "tid", thread, "ts", (json_int_t)span->begin, "dur",
-                                   (json_int_t)(span->end - span->begin)));
+        trace_write_event(out, json_pack("{s:s, s:s, s:i, s:i, s:I, s:I}", "ph", "X", "name", label, "pid", 1,
+                                         "tid", thread, "ts", (json_int_t)span->begin, "dur",
+                                         (json_int_t)(span->end - span->begin)));
     }
 }
 
 void report_replay_trace(Text *out, const Replayed *replayed) {
     text_add(out, "{\"traceEvents\": [");
-    write_event(out, json_pack("{s:s, s:s, s:i, s:{s:s}}", "ph", "M", "name", "process_name", "pid", 1,
-                               "args", "name", "simulated; 1 us stands for 1 cycle"));
+    trace_write_event(out, json_pack("{s:s, s:s, s:i, s:{s:s}}", "ph", "M", "name", "process_name", "pid", 1,
+                                     "args", "name", "simulated; 1 us stands for 1 cycle"));
     int thread = 1;
     VEC_EACH (role, &replayed->roles)
         write_thread(out, replayed, thread++, replay_role_label(out->arena, role), &role->spans);

@@ -3,6 +3,7 @@
 #include "report/escape.h"
 #include "report/pictures.h"
 #include "report/timeline.h"
+#include "report/trace_event.h"
 
 #include <string.h>
 
@@ -10,22 +11,10 @@
 enum { LOOP = 1, GROUPS, UNITS, LIVE, FIRST_THREAD };
 enum { EXTRA_TRIPS = 2, NAME_CHARACTERS = 200 };
 
-static void write_event(Text *out, json_t *event) {
-    text_add(out, out->data[out->length - 1] == '[' ? "\n" : ",\n");
-    json_write(out, event, JSON_COMPACT);
-}
-
 // Perfetto 52 refuses a file in which a string ends in a backslash.
 static const char *name_of(Text *out, const char *name) {
     const char *shown = abbreviate(out->arena, name, NAME_CHARACTERS), *last = strrchr(shown, '\\');
     return last && !last[1] ? arena_printf(out->arena, "%s ", shown) : shown;
-}
-
-// Of a process if `thread` is 0.
-static void write_name(Text *out, int process, int thread, const char *name) {
-    write_event(out, json_pack("{s:s, s:s, s:i, s:i, s:{s:s}}", "ph", "M", "name",
-                               thread ? "thread_name" : "process_name", "pid", process, "tid", thread, "args",
-                               "name", name));
 }
 
 static json_t *slice(const char *name, const char *category, int process, int thread, int64_t begin,
@@ -39,8 +28,8 @@ static void write_track(Text *out, const Timeline *timeline, const Track *track,
     int process = track->group == NONE ? UNITS : GROUPS;
     const char *name = name_of(out, track->name);
     for (int lane = 0; lane < track->lanes; lane++)
-        write_name(out, process, first_thread + lane,
-                   lane ? arena_printf(out->arena, "%s, lane %d", name, lane + 1) : name);
+        trace_write_name(out, process, first_thread + lane,
+                         lane ? arena_printf(out->arena, "%s, lane %d", name, lane + 1) : name);
     VEC_EACH (bar, &track->bars) {
         json_t *event = slice(names[bar->op], process == UNITS ? "use" : "issue", process,
                               first_thread + bar->lane, bar->begin, bar->end);
@@ -50,24 +39,24 @@ static void write_track(Text *out, const Timeline *timeline, const Track *track,
                       (json_int_t)(timeline->schedule->start[bar->op] / timeline->schedule->ii), "cycles",
                       timeline->graph->ops.at[bar->op].cycles, "blocks", timeline->blocks[bar->op],
                       "streaming", timeline->streaming[bar->op]));
-        write_event(out, event);
+        trace_write_event(out, event);
     }
 }
 
 // It follows its slice in the file, and so binds to it rather than to one that ends at the same time.
 static void write_flow_end(Text *out, const char *phase, int id, const Bar *bar, int first_thread) {
-    write_event(out, json_pack("{s:s, s:s, s:s, s:i, s:s, s:i, s:i, s:I}", "ph", phase, "name", "crossing",
-                               "cat", "crossing", "id", id, "bp", "e", "pid", GROUPS, "tid",
-                               first_thread + bar->lane, "ts", (json_int_t)bar->begin));
+    trace_write_event(out, json_pack("{s:s, s:s, s:s, s:i, s:s, s:i, s:i, s:I}", "ph", phase, "name",
+                                     "crossing", "cat", "crossing", "id", id, "bp", "e", "pid", GROUPS, "tid",
+                                     first_thread + bar->lane, "ts", (json_int_t)bar->begin));
 }
 
 static void write_gauge(Text *out, const Gauge *gauge, int64_t end) {
     const char *name = name_of(out, gauge->name);
     for (int i = 0; i <= gauge->levels.count; i++) {
         Level level = i < gauge->levels.count ? gauge->levels.at[i] : (Level){end, 0};
-        write_event(out, json_pack("{s:s, s:s, s:i, s:i, s:I, s:{s:I}}", "ph", "C", "name", name, "pid", LIVE,
-                                   "tid", 0, "ts", (json_int_t)level.cycle, "args", "live",
-                                   (json_int_t)level.amount));
+        trace_write_event(out, json_pack("{s:s, s:s, s:i, s:i, s:I, s:{s:I}}", "ph", "C", "name", name, "pid",
+                                         LIVE, "tid", 0, "ts", (json_int_t)level.cycle, "args", "live",
+                                         (json_int_t)level.amount));
     }
 }
 
@@ -79,13 +68,13 @@ void report_trace(Text *out, const Graph *graph, const Schedule *schedule, const
         names[op] = name_of(out, graph->ops.at[op].name);
 
     text_add(out, "{\"traceEvents\": [");
-    write_name(out, LOOP, 0, schedule_caption(arena, graph, schedule));
-    write_name(out, LOOP, FIRST_THREAD, "predicted; 1 us stands for 1 cycle");
-    write_name(out, GROUPS, 0, "groups");
-    write_name(out, UNITS, 0, "units");
-    write_name(out, LIVE, 0, "memories");
+    trace_write_name(out, LOOP, 0, schedule_caption(arena, graph, schedule));
+    trace_write_name(out, LOOP, FIRST_THREAD, "predicted; 1 us stands for 1 cycle");
+    trace_write_name(out, GROUPS, 0, "groups");
+    trace_write_name(out, UNITS, 0, "units");
+    trace_write_name(out, LIVE, 0, "memories");
     VEC_EACH (phase, &timeline.phases)
-        write_event(out, slice(phase->name, "phase", LOOP, FIRST_THREAD, phase->begin, phase->end));
+        trace_write_event(out, slice(phase->name, "phase", LOOP, FIRST_THREAD, phase->begin, phase->end));
     int *first_thread = NEW(arena, int, timeline.tracks.count);
     for (int i = 0; i < timeline.tracks.count; i++) {
         first_thread[i] = i ? first_thread[i - 1] + timeline.tracks.at[i - 1].lanes : FIRST_THREAD + 1;

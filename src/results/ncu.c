@@ -1,5 +1,7 @@
 #include "results/ncu.h"
 
+#include "base/file.h"
+
 #include "base/number.h"
 
 #include <math.h>
@@ -65,12 +67,11 @@ void ncu_exec(Arena *arena, const char *kernel, const char *const *command, int 
     do
         VEC_PUSH(arena, &words, *command);
     while (*command++);
-    const char *home = getenv("CUDA_HOME");
     setenv("LC_ALL", "C", 1); // its numbers follow the locale
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
     execvp("ncu", (char **)words.at);
-    execv(arena_printf(arena, "%s/bin/ncu", home && *home ? home : "/usr/local/cuda"), (char **)words.at);
+    execv(arena_printf(arena, "%s/bin/ncu", cuda_home()), (char **)words.at);
 }
 
 // One line of fields, each between quotes. Gives none for any other line. `at` moves to the next line.

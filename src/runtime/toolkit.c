@@ -1,5 +1,7 @@
 #include "runtime/toolkit.h"
 
+#include "base/file.h"
+
 #include <dlfcn.h>
 #include <glob.h>
 #include <stdlib.h>
@@ -47,7 +49,7 @@ static const char *folder_of_nvrtc(Arena *arena) {
 }
 
 static void *find_library(Arena *arena, Diag *diag, const Library *library) {
-    const char *chosen = getenv(library->variable), *home = getenv("CUDA_HOME");
+    const char *chosen = getenv(library->variable);
     void *handle;
     if (chosen && *chosen) {
         handle = load_from(arena, arena_printf(arena, "%s/", chosen), library->file);
@@ -57,7 +59,7 @@ static void *find_library(Arena *arena, Diag *diag, const Library *library) {
                       library->file, dlerror());
         return handle;
     }
-    home = home && *home ? home : "/usr/local/cuda";
+    const char *home = cuda_home();
     const char *folders[] = {folder_of_nvrtc(arena), "", arena_printf(arena, "%s/lib64/", home),
                              arena_printf(arena, "%s/lib/", home),
                              arena_printf(arena, "%s/", TWILL_NVRTC_FOLDER)};
