@@ -3,6 +3,7 @@
 #   [sim]    the fitted B200 parameters of the FlashGPU-Sim simulator, and its measurements of tcgen05
 #   [tlx]    times of TMA loads reported in facebookexperimental/triton, pull request 1219
 #   [serve]  times of GEMMs in three serving engines, published by ai-dynamo/aiconfigurator
+#   [sass]   the stall counts that ptxas 13.0 gives our kernels
 #   [guess]  our estimate
 units: {tc: 1, sfu: 1, alu: 1, lsu: 1}
 groups: 4               # compute groups at most, beside the warps that load and that issue MMAs
@@ -35,7 +36,7 @@ costs:
   shuffle_rate: 32      # [sim]
   tensor_memory_rate: 256 # bytes that each warp loads [sim]; stores are taken to be as fast [guess]
   # Cycles.
-  mma_issue: 4          # for each tcgen05.mma [guess]
+  mma_issue: 10         # for each tcgen05.mma, with its descriptors [sass]
   mma_latency: 210      # from its last cycle on the tensor cores to its commit's arrival: the middle of 150 to 270 [sim]
   alu_latency: 4        # [sim]
   sfu_latency: 18       # [sim]

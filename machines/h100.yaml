@@ -4,6 +4,7 @@
 #   [probe]  the timings of small kernels on an H100 that the same project publishes
 #   [fit]    ours, to FlashAttention-3's published times (docs/replay.md)
 #   [serve]  times of GEMMs in three serving engines, published by ai-dynamo/aiconfigurator
+#   [sass]   the stall counts that ptxas 13.0 gives our kernels
 #   [guess]  our estimate, to be calibrated
 units: {tc: 1, sfu: 1, alu: 1, lsu: 1}
 groups: 4               # compute groups at most; a fifth would leave each under 100 registers
@@ -33,7 +34,7 @@ costs:
   sfu_rate: 16          # exp2, log2, tanh, reciprocal, square root; other conversions [guide]
   shuffle_rate: 32      # [guide]
   # Cycles.
-  mma_issue: 4          # for each wgmma instruction [guess]
+  mma_issue: 12         # for each wgmma instruction, with its descriptors [sass]
   mma_latency: 66       # from its last cycle on the tensor cores to its result [sim]
   alu_latency: 4        # [sim]
   sfu_latency: 19       # [probe]

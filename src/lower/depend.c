@@ -93,6 +93,12 @@ static void add_op(Lowering *l, Task *task) {
     task->op = VEC_PUSH(l->arena, &kernel->graph.ops, op);
 }
 
+// Of two tasks on one group: the time from the first one's end to the second one's start.
+static int delay_between(const Lowering *l, TaskId from, TaskId to) {
+    bool starts_mmas = task_at(l, to)->kind == TASK_MMA && task_at(l, from)->kind != TASK_MMA;
+    return starts_mmas ? issue_delay(l->kernel, task_at(l, to)) : 0;
+}
+
 static void connect_variable(Lowering *l, TaskId t, const Input *input) {
     const Task *reader = task_at(l, t);
     const Task *writer = task_at(l, input->writer);
@@ -101,8 +107,7 @@ static void connect_variable(Lowering *l, TaskId t, const Input *input) {
         return;
     Op *source = op_of(l, input->writer);
     Edge edge = {.delay = source->cycles, .distance = input->distance, .local = true, .data = true};
-    if (reader->kind == TASK_MMA && writer->kind != TASK_MMA)
-        edge.delay += issue_delay(l->kernel, reader);
+    edge.delay += delay_between(l, input->writer, t);
     if (l->split->separate_results && l->kernel->variables.at[input->from].pinned &&
         may_replace(l->kernel, reader, input))
         edge.hold = op_of(l, t)->cycles;
@@ -182,9 +187,10 @@ void make_graph(Lowering *l) {
         if (task_at(l, t)->op != NONE)
             connect_task(l, t);
     VEC_EACH (edge, &l->register_order)
-        connect_tasks(
-            l, edge->from, edge->to,
-            (Edge){.delay = op_of(l, edge->from)->issue, .distance = edge->distance, .local = true});
+        connect_tasks(l, edge->from, edge->to,
+                      (Edge){.delay = op_of(l, edge->from)->issue + delay_between(l, edge->from, edge->to),
+                             .distance = edge->distance,
+                             .local = true});
     VEC_EACH (edge, &l->tmem_order)
         connect_tasks(l, edge->from, edge->to,
                       (Edge){.delay = done_after(l, edge->from, task_at(l, edge->to)->buffer),

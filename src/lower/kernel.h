@@ -152,10 +152,11 @@ typedef struct Task {
     VariableId variable;
     BufferId buffer; // what it writes, or NONE
     Inputs variables, buffers;
-    bool accumulates; // it continues what the variable already holds
-    TaskId op;        // in the graph, or NONE
-    int instructions; // that each thread is expected to issue, if it has an op
-    TaskId beside;    // outside the graph: an op whose group runs it, or NONE for `group`
+    bool accumulates;  // it continues what the variable already holds
+    TaskId op;         // in the graph, or NONE
+    int instructions;  // that each thread is expected to issue, if it has an op
+    int scalar_cycles; // of the scalars that it is the first of its role to need in a trip
+    TaskId beside;     // outside the graph: an op whose group runs it, or NONE for `group`
     int group;
     Shortcuts shortcuts;
     bool detaches; // it copies to or from an MMA's registers, and the compiler must not merge the two
@@ -286,6 +287,14 @@ static inline BufferId written_buffer(const Kernel *kernel, const Node *node) {
 static inline bool may_be_polynomial(const Kernel *kernel, const Node *node) {
     return node->kind == NODE_APPLY && node->function == FN_EXP2 && node->region == kernel_body(kernel) &&
            (node->varies & VARIES_BOTH) == VARIES_BOTH;
+}
+
+// The columns of tensor memory that a task loads at a time: all of them, if it keeps the whole window anyway.
+static inline int tensor_read_chunk(const Kernel *kernel, const Task *task, NodeId read) {
+    const Node *result = node_at(kernel, task->node);
+    int width = node_at(kernel, read)->width;
+    bool keeps = (result->kind == NODE_COPY || result->kind == NODE_MASK) && result->args[0] == read;
+    return keeps || width < CHUNK_COLS ? width : CHUNK_COLS;
 }
 
 // The task's input that `node` stands for, or NULL.

@@ -80,6 +80,8 @@ static bool pass_shortcuts(Lowering *l) {
 }
 
 static bool pass_graph(Lowering *l) {
+    charge_scalars(l);
+    estimate_contention(l);
     make_graph(l);
     tie_tasks(l);
     return fit_machine(l);

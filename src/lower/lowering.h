@@ -64,6 +64,12 @@ typedef struct Context {
     int subtile;
 } Context;
 
+// The cycles that a group waits for each issue slot, and for each cycle of shared memory's port.
+typedef struct Waits {
+    double issue, shared;
+    double loader; // the same for an issue slot of the loader
+} Waits;
+
 typedef struct Lowering {
     Arena *arena;
     Diag *diag;
@@ -82,6 +88,7 @@ typedef struct Lowering {
     NodeId *chain;                        // of each node: the node whose registers it overwrites, or NONE
     NodeId *owner;                        // of each node: itself if it is a task's result; NONE if it is dead
     VEC(Edge) register_order, tmem_order; // between tasks: of registers; of tensor memory
+    Waits waits;
 } Lowering;
 
 static inline const Value *value_at(const Lowering *l, ValueId value) {
@@ -205,6 +212,12 @@ Op task_op(const Lowering *l, Task *task);
 Op tensor_core_op(const Lowering *l, Task *task,
                   int shared_rows); // which it reads from shared memory in each step
 int issue_delay(const Kernel *kernel, const Task *mma);
+
+// scalars.c
+void charge_scalars(Lowering *l);
+
+// contention.c
+void estimate_contention(Lowering *l);
 
 // overwrite.c: the order edges that let one set of registers serve every trip, between tasks.
 void order_overwrites(Lowering *l);

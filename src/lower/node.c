@@ -8,7 +8,15 @@ static bool is_widening(const Kernel *kernel, const Node *node) {
            type_is_float(node_at(kernel, node->args[0])->type);
 }
 
+// The CUDA compiler will not move a division out of a loop, in case its divisor is 0.
+static bool is_invariant_division(const Kernel *kernel, const Node *node) {
+    return function_has(node->function, DIVIDES) && !node->varies && node->earliest < kernel_body(kernel) &&
+           node_at(kernel, node->args[1])->kind != NODE_CONSTANT;
+}
+
 bool node_is_recomputed(const Kernel *kernel, const Node *node) {
+    if (node->kind == NODE_APPLY && is_invariant_division(kernel, node))
+        return false;
     if (node->kind == NODE_APPLY)
         return (!(node->varies & VARIES_BY_DATA) && !function_has(node->function, EXPENSIVE)) ||
                is_widening(kernel, node);

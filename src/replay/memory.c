@@ -227,6 +227,19 @@ static int64_t thread_load(ReplayWarp *warp, const Sass *instruction) {
     return start_load(replay, warp->block, bytes, bytes) - replay->target->load_latency / 2;
 }
 
+// Whether all lanes read one sector that this SM read not long ago, as when a table is walked.
+static bool hits_in_l1(ReplayWarp *warp, const Lanes words[2]) {
+    uint32_t first = (uint32_t)__builtin_ctz(warp->active);
+    uint64_t sector = global_address(words, first) / SECTOR_BYTES;
+    EACH_LANE (lane, warp->active)
+        if (!(words[0].known >> lane & 1) || global_address(words, lane) / SECTOR_BYTES != sector)
+            return false;
+    uint64_t *tag = &warp->block->sectors[sector % CACHED_SECTORS];
+    bool hits = *tag == sector + 1;
+    *tag = sector + 1;
+    return hits;
+}
+
 void replay_load_global(ReplayWarp *warp, const Sass *instruction) {
     const SassOperand *address = input_of(instruction, 0);
     Lanes words[2] = {read_operand_word(warp, address, 0), read_operand_word(warp, address, 1)};
@@ -239,7 +252,9 @@ void replay_load_global(ReplayWarp *warp, const Sass *instruction) {
         }
         write_word(warp, &instruction->operands[instruction->outputs - 1], word, &value);
     }
-    warp->result_cycle = thread_load(warp, instruction);
+    const Replay *replay = warp->replay;
+    warp->result_cycle = hits_in_l1(warp, words) ? replay->now + replay->target->shared_latency
+                                                 : thread_load(warp, instruction);
 }
 
 static int64_t start_store(ReplayWarp *warp, int bytes) {

@@ -7,13 +7,14 @@
 
 enum {
     SCHEDULERS = 4,
-    REGISTER_BANKS = 2,
     OPERAND_SLOTS = 3,
     CONVERGENCE_BARRIERS = 16,
     SHARED_WINDOW_BYTES = 228 * 1024,
     RANK_SHIFT = 24,   // an address in shared memory has its block's rank from this bit on
     STAGING_UNIT = 16, // bytes
     STACK_WORDS = 1024,
+    SECTOR_BYTES = 32,
+    CACHED_SECTORS = 256, // of L1
     CONSTANT_BYTES = 64 * 1024,
     HISTORY = 16,     // of a scoreboard's uses, and of a warp's commits
     MMA_SLOTS = 1024, // in the tensor cores' queue
@@ -157,6 +158,7 @@ typedef struct ReplayBlock {
     double load_share; // of shared memory's port, that TMA takes while it loads
     bool *staged; // each STAGING_UNIT of shared memory: threads have stored to it, and TMA has not read it
                   // since
+    uint64_t sectors[CACHED_SECTORS]; // 1 + the number of each in L1
     QueuedMma *mmas;
     unsigned mmas_in, mmas_out;
     int64_t mmas_done; // when the last one's result is ready

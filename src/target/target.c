@@ -1,5 +1,6 @@
 #include "target/target.h"
 
+#include "base/integer.h"
 #include "base/plural.h"
 #include "graph/read.h"
 
@@ -85,6 +86,28 @@ static bool find_resources(Diag *diag, Target *target) {
            target_find(diag, target, &machine->bandwidth, "bandwidth", "l2", &target->l2_bandwidth);
 }
 
+// A machine file that has such a channel keeps its own rate.
+static int add_channel(Arena *arena, Machine *machine, const char *name, int rate) {
+    for (int i = 0; i < machine->bandwidth.count; i++)
+        if (!strcmp(machine->bandwidth.at[i].name, name))
+            return i;
+    Resources given = machine->bandwidth;
+    machine->bandwidth = (Resources){0};
+    VEC_EACH (channel, &given)
+        VEC_PUSH(arena, &machine->bandwidth, *channel);
+    return VEC_PUSH(arena, &machine->bandwidth, (Resource){name, rate});
+}
+
+// Their traffic is in threads' instructions, in bytes read from registers, and in cycles of the loader warp.
+static void add_channels(Arena *arena, Target *target) {
+    Machine *machine = &target->machine;
+    int issue_rate = (int)ceil_div(GROUP_THREADS * target->issue_percent, 100);
+    target->issue_bandwidth = add_channel(arena, machine, "issue", issue_rate);
+    target->register_bandwidth =
+        add_channel(arena, machine, "registers", REGISTER_BANKS * GROUP_THREADS * REGISTER_BYTES);
+    target->loader_bandwidth = add_channel(arena, machine, "loader", 1);
+}
+
 bool target_read(Diag *diag, const Machine *machine, Place user, Target *target) {
     if (!machine->target || !machine->costs)
         return diag_at(diag, user, "a kernel needs a machine with `target` and `costs`, such as h100");
@@ -92,6 +115,7 @@ bool target_read(Diag *diag, const Machine *machine, Place user, Target *target)
     if (!read_chip(diag, machine->target, target) || !read_costs(diag, target) ||
         !find_resources(diag, target))
         return false;
+    add_channels(diag->arena, target);
     return !target->chip->read_machine || target->chip->read_machine(diag, target);
 }
 

@@ -24,6 +24,8 @@ enum {
     MAX_BOX = 256,
     MAX_COST = 65536,
     REGISTER_STEP = 8,
+    REGISTER_BYTES = 4,
+    REGISTER_BANKS = 2, // of each scheduler; each gives one register of a warp in a cycle
     MAP_ALIGNMENT = 16, // bytes, of a tensor map's base and strides and of a box's first element
 };
 
@@ -65,11 +67,12 @@ enum {
 typedef struct Target {
     const Chip *chip;
     Machine machine;
-    int tc, sfu, alu, lsu;              // in machine.units
-    int shared_memory, tensor_memory;   // in machine.memories
-    int tensor_columns;                 // that a kernel may use
-    int shared_bandwidth, l2_bandwidth; // in machine.bandwidth
-#define X(name) int name;               // NOLINT(bugprone-macro-parentheses): a declaration
+    int tc, sfu, alu, lsu;                                     // in machine.units
+    int shared_memory, tensor_memory;                          // in machine.memories
+    int tensor_columns;                                        // that a kernel may use
+    int shared_bandwidth, l2_bandwidth;                        // in machine.bandwidth
+    int issue_bandwidth, register_bandwidth, loader_bandwidth; // the same; they follow from the costs
+#define X(name) int name; // NOLINT(bugprone-macro-parentheses): a declaration
     COSTS(X)
     LATER_COSTS(X)
     REGISTER_MMA_COSTS(X)

@@ -113,7 +113,13 @@ TWILL_DEVICE void write_rows(unsigned char *tile, int top, int left, int first, 
             write(ri, block + 2, odd ? 64 : 0, odd ? a : b);
         });
     } else {
-        for_each<THREAD_ROWS, COLS / 8>([&](int ri, int block) TWILL_INLINE { write(ri, block, 0, pair(ri, first + 2 * block)); });
+        // A pair may come from shared memory, and no load can pass a store. So several are made before any is stored.
+        constexpr int BATCH = COLS % 32 ? 1 : COLS % 64 ? 4 : 8;
+        for_each<THREAD_ROWS, COLS / 8 / BATCH>([&](int ri, int n) TWILL_INLINE {
+            typename T::Pair pairs[BATCH];
+            for_each<1, BATCH>([&](int, int i) TWILL_INLINE { pairs[i] = pair(ri, first + 2 * (n * BATCH + i)); });
+            for_each<1, BATCH>([&](int, int i) TWILL_INLINE { write(ri, n * BATCH + i, 0, pairs[i]); });
+        });
     }
 }
 
@@ -276,7 +282,11 @@ template <class Layout, int COLS, class Element> TWILL_DEVICE void copy_tile(uns
 // `index(x)` is where element x is in `array`, or negative for a zero.
 template <int COLS, class Index>
 TWILL_DEVICE void copy_words(unsigned char *line, const void *array, Barrier *full, Index index) {
-    for (int x = lane(); x < COLS; x += 32) {
+    #pragma unroll 4
+    for (int first = 0; first < COLS; first += 32) {
+        const int x = first + lane();
+        if (COLS % 32 && x >= COLS)
+            break;
         long long from = index(0, x);
         asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(address_of(line) + 4 * x),
                      "l"(__cvta_generic_to_global(array) + (from < 0 ? 0 : 4 * from)), "r"(from < 0 ? 0 : 4)

@@ -22,16 +22,13 @@ void blackwell_emit_ring(Emitter *e, RingId index) {
          ring->depth * allocation->columns);
 }
 
-// A task that keeps the whole window anyway loads it at once.
 void blackwell_emit_read(Emitter *e, NodeId index) {
     const Node *node = node_at(e->kernel, index);
-    const Node *result = node_at(e->kernel, e->task->node);
-    bool keeps = (result->kind == NODE_COPY || result->kind == NODE_MASK) && result->args[0] == index;
+
     const char *exists = print_expression(e, node->args[0]);
     const char *name = claim_local(e, e->kernel->buffers.at[node->buffer].name, "_columns");
     line(e, "tw::Columns<%d, %d> %s(%s%s, warp, %s);", node->width,
-         keeps ? node->width : (int)min_of(node->width, CHUNK_COLS), name,
-         slot_text(e, node->buffer, node->distance),
+         tensor_read_chunk(e->kernel, e->task, index), name, slot_text(e, node->buffer, node->distance),
          node->left ? arena_printf(e->arena, " + %d", node->left) : "", exists);
     e->locals[index] = name;
 }

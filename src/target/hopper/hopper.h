@@ -20,6 +20,7 @@ void hopper_connect_task(Lowering *l, TaskId task);
 bool hopper_fit_machine(Lowering *l);
 
 // turn.c, batch.c, basic_blocks.c
+bool hopper_has_work_to_hide(const Kernel *kernel);
 void hopper_find_turns(Planner *p);
 void hopper_merge_waits(Planner *p, int role);
 void hopper_split_blocks(Planner *p);

@@ -91,13 +91,27 @@ void hopper_connect_task(Lowering *l, TaskId t) {
                          .unbroken = is_read});
 }
 
-// While a team waits for its MMAs, no other group feeds the tensor cores. So it waits a whole trip late,
-// behind the next trip's, even where a bandwidth leaves time to spare.
-static void delay_team_waits(Lowering *l) {
+// Whether the rings have room to hold each slot so much longer.
+static bool has_room_for_delay(const Lowering *l, int trip) {
+    const Graph *graph = &l->kernel->graph;
+    int64_t bytes = 0;
+    for (int ring = 0; ring < graph->rings.count; ring++) {
+        int64_t hold = 0;
+        VEC_EACH (edge, &graph->edges)
+            hold = max_of(hold, graph->ops.at[edge->from].ring == ring ? edge->hold : 0);
+        bytes += graph->rings.at[ring].slot * (1 + ceil_div(hold, trip));
+    }
+    return bytes <= graph->machine.memories.at[l->kernel->target->shared_memory].amount;
+}
+
+// Groups that take no turns issue their MMAs in any order, so they may all be waiting at once, and a team
+// waits alone. Then nothing feeds the tensor cores. So they wait a whole trip late, behind the next trip's
+// MMAs, even where a bandwidth leaves time to spare.
+static void delay_waits(Lowering *l) {
     Graph *graph = &l->kernel->graph;
-    if (l->kernel->teams == 1)
-        return;
     int trip = (int)min_of(graph_bound(l->arena, graph).ii, MAX_NUMBER);
+    if (l->kernel->teams == 1 && (hopper_has_work_to_hide(l->kernel) || !has_room_for_delay(l, trip)))
+        return;
     VEC_EACH (edge, &graph->edges)
         if (edge->blocking && !edge->unbroken)
             edge->delay = (int)max_of(edge->delay, trip + graph->ops.at[edge->from].issue);
@@ -125,6 +139,6 @@ static bool fit_instructions(Lowering *l, int groups) {
 bool hopper_fit_machine(Lowering *l) {
     if (!fit_instructions(l, l->kernel->graph.machine.groups))
         return false;
-    delay_team_waits(l);
+    delay_waits(l);
     return true;
 }

@@ -6,7 +6,7 @@
 #include "target/hopper/hopper.h"
 
 // With nothing but MMAs in the loop, any order keeps the tensor cores busy.
-static bool has_work_to_hide(const Kernel *kernel) {
+bool hopper_has_work_to_hide(const Kernel *kernel) {
     VEC_EACH (task, &kernel->tasks)
         if (task->op != NONE && task->kind != TASK_MMA && kernel->graph.ops.at[task->op].uses.count)
             return true;
@@ -55,7 +55,7 @@ void hopper_find_turns(Planner *p) {
             first = i;
     }
     // Named barrier 0 is the whole block's.
-    if (!turns || turns >= NAMED_BARRIERS || !has_work_to_hide(p->kernel))
+    if (!turns || turns >= NAMED_BARRIERS || !hopper_has_work_to_hide(p->kernel))
         return;
 
     // Trip n's turns are those of the period that begins with its first run, whichever trips their MMAs

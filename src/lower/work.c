@@ -1,0 +1,178 @@
+// Counts the instructions of a task, and the latencies that nothing in it can hide.
+#include "lower/work.h"
+
+// To wait for a staging buffer, to fence it and to send it on.
+enum { CHUNK_INSTRUCTIONS = 28 };
+
+typedef struct Counter {
+    const Kernel *kernel;
+    const Task *task;
+    bool *seen;
+    Work work;
+} Counter;
+
+static void count_conversion(Counter *c, const Node *node, int elements) {
+    const Node *source = node_at(c->kernel, node->args[0]);
+    // A thread's rows share the values of a tile of indices, such as distances, and the compiler keeps them.
+    if (source->type == TYPE_I32 && source->varies == VARIES_BOTH)
+        c->work.scratch += node->width / 4;
+    c->work.reads += elements;
+    if (node->type == TYPE_I32)
+        c->work.sfu += elements;
+    else if (source->type == TYPE_I32 || node->type == TYPE_F32)
+        c->work.alu += elements;
+    else
+        c->work.alu += (elements + 1) / 2;
+}
+
+static void count_reduction(Counter *c, const Node *node, int elements) {
+    const Target *target = c->kernel->target;
+    static const int SHUFFLE_ROUNDS[] = {[SCOPE_THREAD] = 0, [SCOPE_ROW] = 2, [SCOPE_WARP] = 3};
+    int rounds = SHUFFLE_ROUNDS[node->scope];
+    int combined = node->scope == SCOPE_THREAD ? elements * node->left / 4
+                                               : elements * (rounds + (node->scope == SCOPE_WARP));
+    const Node *operand = node_at(c->kernel, node->args[0]);
+    if (node->scope == SCOPE_THREAD) // each row is one chain, of single columns or of pairs
+        c->work.chain += node->left / 4 * target->alu_latency / (target->chip->pairs_floats ? 2 : 1);
+    if (node->function == FN_ADD && node->scope == SCOPE_THREAD && operand->kind == NODE_APPLY &&
+        operand->function == FN_MUL && !task_input(c->task, node->args[0]))
+        combined = 0; // the products are fused with their sum
+    if (node->scope == SCOPE_THREAD && node->type == TYPE_F32 && node->function != FN_ADD)
+        combined /= target->chip->extremum_operands - 1;
+    if (node->scope == SCOPE_THREAD && node->type == TYPE_F32 && node->function == FN_ADD)
+        c->work.paired += combined;
+    c->work.reads += 2 * combined;
+    *(node->function == FN_ADD ? &c->work.fma : &c->work.alu) += combined;
+    c->work.shuffle += rounds * elements;
+    c->work.latency += rounds * (target->shuffle_latency + 2 * target->alu_latency);
+}
+
+// A warp's access to shared memory takes at least one wavefront of 128 bytes.
+static int wavefront_bytes(int accesses) {
+    return accesses * GROUP_WARPS * MAX_PITCH;
+}
+
+// To find a thread's place in a tile in shared memory.
+static int address_instructions(const SharedLayout *layout) {
+    return layout->swizzled ? 12 : 4;
+}
+
+// A warp moves 16 registers of each thread to or from tensor memory with one instruction.
+static void count_tensor_access(Counter *c, int regs, int waits) {
+    const Target *target = c->kernel->target;
+    c->work.other += (int)ceil_div(regs, 16) + 2;
+    c->work.latency +=
+        waits * target->tensor_memory_latency + regs * 4 * WARP_THREADS / target->tensor_memory_rate;
+}
+
+// Each takes eight steps on the FMA units, a clamp and a shift.
+static void count_polynomials(Counter *c, int elements) {
+    int count = elements * c->kernel->polynomial / POLYNOMIAL_SHARES;
+    c->work.sfu -= count;
+    c->work.fma += 8 * count;
+    c->work.paired += 8 * count;
+    c->work.alu += 2 * count;
+}
+
+static void count_read(Counter *c, const Node *node, int elements) {
+    bool whole = reads_matrix(node);
+    int accesses = reads_singly(node) ? elements : elements / 2;
+    int bytes = node->varies & VARIES_BY_ROW ? elements * GROUP_THREADS * type_bits(node->type) / 8 : 0;
+    c->work.other += whole ? elements / 8 : accesses;
+    c->work.latency += c->kernel->target->shared_latency;
+    c->work.shared_bytes += (int)max_of(wavefront_bytes(accesses), type_is_float(node->type) ? bytes : 0);
+    int bits = type_bits(c->kernel->buffers.at[node->buffer].layout.type);
+    if (bits <= 8 && node->mode == READ_PAIRS) // to take each from its pair
+        c->work.alu += bits == 4 ? 2 * elements : elements;
+    c->work.other += address_instructions(&c->kernel->buffers.at[node->buffer].layout) +
+                     (node->mode == READ_DOWN ? elements / 4 : 0);
+}
+
+// The reuse cache serves an operand that stays the same along a row.
+static int tile_operands(const Kernel *kernel, const Node *node) {
+    int count = 0;
+    for (int i = 0; i < node->count; i++)
+        count += (node_at(kernel, node->args[i])->varies & VARIES_BY_COL) != 0;
+    return count;
+}
+
+static void count(Counter *c, NodeId index) {
+    const Node *node = node_at(c->kernel, index);
+    if (c->seen[index] || !node->varies || task_input(c->task, index))
+        return;
+    c->seen[index] = true;
+    int elements = thread_elements(c->kernel, node->varies, node->width);
+    int operands = node->count;
+    if (is_tensor_read(node)) {
+        count_tensor_access(c, elements, node->width / tensor_read_chunk(c->kernel, c->task, index));
+    } else if (node->kind == NODE_READ) {
+        count_read(c, node, elements);
+        operands = 0;
+    } else if (node->kind == NODE_COL) {
+        c->work.alu += elements;
+    } else if (node->kind == NODE_REDUCE) {
+        count_reduction(c, node, elements);
+    } else if (node->kind == NODE_MASK) {
+        c->work.other += 2; // the test; the trips that need the mask are few
+        operands = 1;
+    } else if (node->kind == NODE_COPY && node_at(c->kernel, node->args[0])->kind != NODE_APPLY) {
+        c->work.fma += is_tensor_read(node_at(c->kernel, node->args[0])) ? 0 : elements;
+    } else if (node->kind == NODE_APPLY && node->function == FN_CONVERT) {
+        count_conversion(c, node, elements);
+    } else if (node->kind == NODE_APPLY) {
+        c->work.fma += elements * function_info(node->function)->cost.fma;
+        c->work.alu += elements * function_info(node->function)->cost.alu;
+        c->work.sfu += elements * function_info(node->function)->cost.sfu;
+        c->work.reads += elements * tile_operands(c->kernel, node);
+        c->work.paired += is_vectorisable(node) ? elements : 0;
+        if (may_be_polynomial(c->kernel, node))
+            count_polynomials(c, elements);
+    }
+    for (int i = 0; i < operands; i++)
+        count(c, node->args[i]);
+}
+
+static void count_output(Counter *c, const Node *node) {
+    const Kernel *kernel = c->kernel;
+    int elements = thread_elements(c->kernel, node->varies, node->width);
+    if (node->kind == NODE_SHARE && buffer_allocation(kernel, node->buffer)) {
+        count_tensor_access(c, elements * type_bits(kernel->buffers.at[node->buffer].layout.type) / 32, 1);
+        count(c, node->args[SHARE_VALUE]);
+        return;
+    }
+    if (node->kind == NODE_SHARE) {
+        const SharedLayout *layout = &kernel->buffers.at[node->buffer].layout;
+        bool pairs = node->whole_rows && type_bits(layout->type) <= 16;
+        c->work.shared_bytes += wavefront_bytes(pairs || !layout->swizzled ? elements / 2 : elements);
+        int stores = type_bits(layout->type) == 16 && pairs ? elements / 8 : elements;
+        c->work.other += address_instructions(layout) + (layout->swizzled ? stores : 2);
+        if (only_moves_bytes(node_at(kernel, node->args[SHARE_VALUE]), layout->type))
+            c->work.alu += elements / 2;
+        c->work.latency += kernel->target->barrier_wait + kernel->target->shared_latency;
+        count(c, node->args[SHARE_VALUE]);
+        return;
+    }
+    const Transfer *transfer = &kernel->transfers.at[node->transfer];
+    if (transfer->tma) { // written to the staging buffer, and read from it
+        c->work.shared_bytes +=
+            2 * kernel->subtile_rows * node->width * type_bits(transfer->staging.type) / 8;
+        int chunks = node->width / transfer->staging.cols;
+        if (type_bits(transfer->staging.type) == 32) // to keep rows out of each other's banks
+            c->work.alu += elements;
+        c->work.latency += chunks * kernel->target->shared_latency;
+        c->work.other += (type_bits(transfer->staging.type) == 16 ? elements / 8 : elements / 2) +
+                         chunks * CHUNK_INSTRUCTIONS;
+    } else {
+        c->work.alu += 3 * elements;
+    }
+    count(c, node->args[node->count - 1]);
+}
+
+Work task_work(const Lowering *l, const Task *task) {
+    Counter c = {l->kernel, task, NEW(l->arena, bool, l->kernel->nodes.count), {0}};
+    if (task->kind == TASK_COMPUTE)
+        count(&c, task->node);
+    else
+        count_output(&c, node_at(l->kernel, task->node));
+    return c.work;
+}
