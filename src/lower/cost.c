@@ -8,7 +8,7 @@ enum { RING_INSTRUCTIONS = 8 };
 
 // Cycles of the loader warp, by its stall counts: to find a ring's slot; to elect a lane and announce a
 // fetch's bytes; to issue one box; and for each of a lane's own loads.
-enum { SLOT_CYCLES = 40, FETCH_CYCLES = 50, BOX_CYCLES = 15, ELEMENT_CYCLES = 100 };
+enum { SLOT_CYCLES = 40, FETCH_CYCLES = 50, BOX_CYCLES = 15, ELEMENT_CYCLES = 30 };
 
 static void reserve(const Lowering *l, Op *op, int unit, int cycles) {
     VEC_PUSH(l->arena, &op->uses, (Use){.unit = unit, .cycles = cycles, .count = 1});

@@ -107,9 +107,12 @@ void replay_mbarrier_init(ReplayWarp *warp, const Sass *instruction) {
 }
 
 // A tensor map's box is opaque, so a transfer is timed from the bytes that its barrier is told to expect.
-// The earlier copies on that barrier are taken to be of one size.
+// The earlier copies on that barrier are taken to be of one size, and the blocks that announce bytes
+// there to announce as many each.
 static void expect_bytes(ReplayWarp *warp, Mbarrier *barrier, uint32_t bytes) {
-    double each = (double)bytes / (barrier->copies + !barrier->copies);
+    barrier->expecting_ranks |= 1U << warp->block->rank;
+    int blocks = barrier->copies ? __builtin_popcount(barrier->expecting_ranks) : 1;
+    double each = (double)bytes * blocks / (barrier->copies + !barrier->copies);
     int fetched = barrier->copies ? barrier->fetched_copies : 1;
     int local = barrier->copies ? barrier->landed_copies : 1;
     int64_t landed = start_load(warp->replay, warp->block, each * fetched, each * local);

@@ -99,6 +99,12 @@ void replay_sleep(ReplayWarp *warp, const Sass *instruction) {
     warp->asleep = STALL_MBARRIER;
 }
 
+// Few operands need a division's slow path, so none is taken to.
+void replay_division_check(ReplayWarp *warp, const Sass *instruction) {
+    Lanes no = lanes_of(0);
+    write_word(warp, &instruction->operands[0], 0, &no);
+}
+
 // DEPBAR.LE SBn, count: until at most that many of the scoreboard's uses are left.
 Stall scoreboard_holds(const ReplayWarp *warp, const Sass *instruction) {
     const Scoreboard *scoreboard = &warp->scoreboards[number_in(&instruction->operands[0], SCOREBOARDS)];

@@ -2,6 +2,8 @@
 // follow Huerta et al. (arXiv 2503.20481).
 #include "replay/state.h"
 
+#include <math.h>
+
 enum {
     READ_WINDOW = 3,    // cycles in which an instruction must get its register reads
     QUEUED_CYCLES = 16, // of work, that a pipe of variable latency takes in before it holds up the issue
@@ -176,8 +178,12 @@ static void step_scheduler(Replay *replay, ReplayBlock *block, int index) {
 }
 
 void step_block(Replay *replay, ReplayBlock *block) {
-    if (port_backlog(block->load_port, replay->now) > 0)
-        port_take(&block->shared_port, replay->now, block->load_share);
+    double loading = port_backlog(block->load_port, replay->now);
+    if (loading > 0) { // the bytes land evenly over that time
+        double share = block->landing_cycles / fmax(loading, 1);
+        port_take(&block->shared_port, replay->now, share);
+        block->landing_cycles -= share;
+    }
     step_tensor_cores(replay, block);
     for (int i = 0; i < SCHEDULERS; i++)
         step_scheduler(replay, block, i);

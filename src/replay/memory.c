@@ -201,7 +201,7 @@ int64_t start_load(Replay *replay, ReplayBlock *block, double fetched_bytes, dou
     double from_l2 = fetched_bytes / bandwidth(replay, target->l2_bandwidth);
     double into_shared = landed_bytes / bandwidth(replay, target->shared_bandwidth);
     double cycles = fmax(from_l2, into_shared);
-    block->load_share = cycles > 0 ? into_shared / cycles : 0;
+    block->landing_cycles += into_shared;
     return port_take(&block->load_port, replay->now, cycles) + target->load_latency;
 }
 

@@ -130,6 +130,7 @@ typedef struct Mbarrier {
     bool parity;           // of the phase that is not yet complete
     // TMA loads that have named it: all; those that its block fetched; those that landed in its block.
     int copies, fetched_copies, landed_copies;
+    uint32_t expecting_ranks;
 } Mbarrier;
 
 typedef struct NamedBarrier {
@@ -155,7 +156,7 @@ typedef struct ReplayBlock {
     Mbarrier *mbarriers; // one for each 8 bytes of shared memory
     NamedBarrier named[NAMED_BARRIERS];
     Port shared_port, load_port, store_port;
-    double load_share; // of shared memory's port, that TMA takes while it loads
+    double landing_cycles; // of shared memory's port, that the loads in flight still need
     bool *staged; // each STAGING_UNIT of shared memory: threads have stored to it, and TMA has not read it
                   // since
     uint64_t sectors[CACHED_SECTORS]; // 1 + the number of each in L1
@@ -283,6 +284,7 @@ Execute replay_named_barrier, replay_cluster_arrive, replay_mbarrier_init, repla
 Holds cluster_barrier_holds, mbarrier_test_holds;
 
 // memory.c
+Execute replay_division_check;
 Execute replay_load_constant, replay_fence, replay_load_shared, replay_store_shared, replay_atomic_shared,
     replay_move_matrices, replay_local, replay_load_global, replay_store_global, replay_atomic_global,
     replay_copy_by_threads, replay_copy_commit, replay_tma_load, replay_tma_store, replay_tma_commit,

@@ -158,21 +158,32 @@ static int64_t slack_of(const Search *search, const Edge *edge) {
            problem_delay(&search->problem, edge, edge_crosses(best, edge));
 }
 
-// A late result stalls a wait that has no slack. Each such edge in turn gets a sixteenth of the period, if it
-// can without taking that from another.
-static void prefer_slack(Search *search, Graph *variant) {
-    int wanted = (int)min_of(search->best.ii / 16, MAX_NUMBER), tries = SLACK_TRIES;
+// Each wait in turn gets `wanted` cycles of slack, if it can without taking any from another. The delays of
+// `variant` hold what has been gained.
+static void widen_waits(Search *search, Graph *variant, int wanted) {
     const Edge *edges = search->graph->edges.at;
-    for (int i = 0; i < variant->edges.count && wanted && tries; i++) {
-        if (!is_awaited(search, &edges[i]) || slack_of(search, &edges[i]) >= wanted)
+    for (int i = 0; i < variant->edges.count; i++)
+        if (is_awaited(search, &edges[i]) && slack_of(search, &edges[i]) >= wanted)
+            variant->edges.at[i].delay = edges[i].delay + wanted;
+    for (int i = 0, tries = SLACK_TRIES; i < variant->edges.count && tries; i++) {
+        int *delay = &variant->edges.at[i].delay;
+        int before = *delay;
+        if (!is_awaited(search, &edges[i]) || before == edges[i].delay + wanted)
             continue;
-        for (int j = 0; j < variant->edges.count; j++)
-            if (is_awaited(search, &edges[j]))
-                variant->edges.at[j].delay =
-                    edges[j].delay + (j == i || slack_of(search, &edges[j]) >= wanted ? wanted : 0);
-        try_variant(search, variant);
+        *delay = edges[i].delay + wanted;
+        if (slack_of(search, &edges[i]) >= wanted)
+            continue;
+        if (!try_variant(search, variant))
+            *delay = before;
         tries--;
     }
+}
+
+// A late result stalls a wait that has no slack. All waits get a little before any gets more.
+static void prefer_slack(Search *search, Graph *variant) {
+    static const int PARTS_OF_PERIOD[] = {16, 6, 3};
+    for (int round = 0; round < COUNT_OF(PARTS_OF_PERIOD); round++)
+        widen_waits(search, variant, (int)min_of(search->best.ii / PARTS_OF_PERIOD[round], MAX_NUMBER));
 }
 
 // A streaming op takes its slot as late as its readers allow.

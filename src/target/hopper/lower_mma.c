@@ -59,7 +59,10 @@ void hopper_refine_tasks(Lowering *l) {
 
 Op hopper_mma_op(const Lowering *l, Task *task) {
     const Node *mma = node_at(l->kernel, task->node);
-    return tensor_core_op(l, task, mma->width + (has_register_operand(mma) ? 0 : l->kernel->subtile_rows));
+    Op op = tensor_core_op(l, task, mma->width + (has_register_operand(mma) ? 0 : l->kernel->subtile_rows));
+    if (l->split->groups > 1) // it takes its turn
+        op.issue += l->kernel->target->named_barrier;
+    return op;
 }
 
 // An accumulator that only MMAs touch may stay in flight across the loop's back-edge. ptxas serialises any
