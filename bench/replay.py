@@ -25,7 +25,7 @@ SIZES = {
     "attention_causal": "G=11 SQ=4096 SK=4096",
     "attention_packed": "B=1 H=11 TOTAL=4096 LONGEST=4096",
     "attention_paged": "B=1 HK=300 PAGES=64 MOST_PAGES=64",
-    "conv2d": "H=150 W=256 C=2048",
+    "conv2d": "H=150 W=128 C=2048 K=256",
     "gemm": "M=2048 N=6144 K=4096",
     "gemm_grouped": "G=1 TOTAL=2048 LONGEST=2048 N=3072 K=4096",
     "gemm_split_k": "M=2048 N=1536 K=8192 SPLITS=2",

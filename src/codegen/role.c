@@ -73,6 +73,8 @@ void emit_role(Emitter *e) {
     bool issues = role->group == issuer_group(e->kernel);
     if (role_has_mma(e) || issues)
         line(e, "const tw::Matrices matrices(&shared);");
+    if (role_has_mma(e))
+        line(e, "tw::no_mma_in_flight();");
     if (releases_to_cluster(e))
         line(e, "const tw::Peers peers(&shared, cluster);");
     for (int level = 0; level <= kernel_depth(e->kernel); level++)

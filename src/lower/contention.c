@@ -19,6 +19,7 @@ typedef struct Trip {
     double least;  // cycles of the busiest unit or channel
     double serial; // that the groups' ops take together, with no waits
 
+    double loader; // its instructions
     Demand issue, shared;
     int groups;
 } Trip;
@@ -51,7 +52,7 @@ static Trip measure_trip(const Lowering *l) {
         trip.shared.groups += computes ? channel_cycles(target, &op, target->shared_bandwidth) : 0;
     }
     trip.issue.others = channels[target->issue_bandwidth] * target->issue_percent / 100 - trip.issue.groups;
-    trip.issue.others += channels[target->loader_bandwidth] / 4;
+    trip.loader = channels[target->loader_bandwidth] / LOADER_CYCLES_PER_INSTRUCTION;
     trip.shared.others = channels[target->shared_bandwidth] - trip.shared.groups;
     return trip;
 }
@@ -64,9 +65,11 @@ static double wait_for(Demand demand, int groups, double interval) {
 }
 
 static Waits waits_at(const Trip *trip, double interval) {
-    return (Waits){wait_for(trip->issue, trip->groups, interval),
-                   wait_for(trip->shared, trip->groups, interval),
-                   wait_for((Demand){.others = trip->issue.groups + trip->issue.others}, 1, interval)};
+    Demand for_group = {trip->issue.groups, trip->issue.others + trip->loader};
+    Demand for_loader = {0, trip->issue.groups + trip->issue.others};
+    return (Waits){.issue = wait_for(for_group, trip->groups, interval),
+                   .shared = wait_for(trip->shared, trip->groups, interval),
+                   .loader = wait_for(for_loader, 1, interval)};
 }
 
 static double group_cycles(const Trip *trip, Waits waits) {

@@ -8,7 +8,7 @@ enum { RING_INSTRUCTIONS = 8 };
 
 // Cycles of the loader warp, by its stall counts: to find a ring's slot; to elect a lane and announce a
 // fetch's bytes; to issue one box; and for each of a lane's own loads.
-enum { SLOT_CYCLES = 40, FETCH_CYCLES = 50, BOX_CYCLES = 15, ELEMENT_CYCLES = 30 };
+enum { SLOT_CYCLES = 40, FETCH_CYCLES = 35, BOX_CYCLES = 15, ELEMENT_CYCLES = 30 };
 
 static void reserve(const Lowering *l, Op *op, int unit, int cycles) {
     VEC_PUSH(l->arena, &op->uses, (Use){.unit = unit, .cycles = cycles, .count = 1});
@@ -131,10 +131,8 @@ static Op fetch_op(const Lowering *l, const Task *task) {
     op.variable_latency = true;
     add_traffic(l, &op, kernel->target->shared_bandwidth, bytes);
     add_traffic(l, &op, kernel->target->l2_bandwidth, transfer->multicast ? bytes / CLUSTER_BLOCKS : bytes);
-    // About every third cycle is an instruction, which waits for its slot as a group's does.
-    int cycles = loader_cycles(kernel, task);
-    add_traffic(l, &op, kernel->target->loader_bandwidth,
-                (int)min_of(cycles + (int)(cycles * l->waits.loader / 3), MAX_NUMBER));
+    double cycles = loader_cycles(kernel, task) * (1 + l->waits.loader / LOADER_CYCLES_PER_INSTRUCTION);
+    add_traffic(l, &op, kernel->target->loader_bandwidth, (int)min_of((int64_t)cycles, MAX_NUMBER));
     return op;
 }
 

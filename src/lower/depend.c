@@ -143,7 +143,7 @@ static void connect_buffer(Lowering *l, TaskId t, const Input *input) {
         bool fetched = writer->kind == TASK_FETCH;
         Edge edge = {.delay = done_after(l, w, input->from), .distance = input->distance, .data = true};
         if (task_at(l, t)->kind == TASK_TMEM_MMA && !fetched)
-            edge.delay += l->kernel->target->barrier_wait;
+            edge.delay += issue_delay(l->kernel, task_at(l, t));
         edge.hold = done_after(l, t, input->from) + (fetched ? op_of(l, w)->cycles : 0);
         connect_tasks(l, w, t, edge);
     }

@@ -80,11 +80,15 @@ static bool pass_shortcuts(Lowering *l) {
 }
 
 static bool pass_graph(Lowering *l) {
+    order_shadowed_work(l);
     charge_scalars(l);
     estimate_contention(l);
     make_graph(l);
     tie_tasks(l);
-    return fit_machine(l);
+    if (!fit_machine(l))
+        return false;
+    confine_tiles(l);
+    return true;
 }
 
 static void print_graph(Text *out, const Lowering *l) {

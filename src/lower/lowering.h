@@ -64,6 +64,9 @@ typedef struct Context {
     int subtile;
 } Context;
 
+// Most of its instructions wait for the one before, on the uniform datapath.
+enum { LOADER_CYCLES_PER_INSTRUCTION = 4 };
+
 // The cycles that a group waits for each issue slot, and for each cycle of shared memory's port.
 typedef struct Waits {
     double issue, shared;
@@ -232,6 +235,12 @@ bool may_cross(const Kernel *kernel, const Task *reader, const Input *input);
 void tie_tasks(Lowering *l);
 bool fit_machine(Lowering *l);
 int register_limit(const Kernel *kernel, int groups); // of a thread, with that many compute groups
+
+// pressure.c
+void confine_tiles(Lowering *l);
+
+// shadow.c
+void order_shadowed_work(Lowering *l);
 
 // print.c: what the passes leave, for --dump.
 void print_layouts(Text *out, const Lowering *l);

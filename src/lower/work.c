@@ -4,6 +4,9 @@
 // To wait for a staging buffer, to fence it and to send it on.
 enum { CHUNK_INSTRUCTIONS = 28 };
 
+// To test where one element of a direct store lies and to find its address; and to branch round the store.
+enum { ELEMENT_INSTRUCTIONS = 16, ELEMENT_BRANCH_CYCLES = 30 };
+
 typedef struct Counter {
     const Kernel *kernel;
     const Task *task;
@@ -79,7 +82,7 @@ static void count_read(Counter *c, const Node *node, int elements) {
     int accesses = reads_singly(node) ? elements : elements / 2;
     int bytes = node->varies & VARIES_BY_ROW ? elements * GROUP_THREADS * type_bits(node->type) / 8 : 0;
     c->work.other += whole ? elements / 8 : accesses;
-    c->work.latency += c->kernel->target->shared_latency;
+    c->work.loaded += (node->varies & VARIES_BOTH) == VARIES_BOTH ? 0 : elements;
     c->work.shared_bytes += (int)max_of(wavefront_bytes(accesses), type_is_float(node->type) ? bytes : 0);
     int bits = type_bits(c->kernel->buffers.at[node->buffer].layout.type);
     if (bits <= 8 && node->mode == READ_PAIRS) // to take each from its pair
@@ -136,6 +139,8 @@ static void count_output(Counter *c, const Node *node) {
     const Kernel *kernel = c->kernel;
     int elements = thread_elements(c->kernel, node->varies, node->width);
     if (node->kind == NODE_SHARE && buffer_allocation(kernel, node->buffer)) {
+        if (c->task->shortcuts.factor != NONE) // it comes from another group
+            c->work.latency += kernel->target->barrier_wait + kernel->target->shared_latency;
         count_tensor_access(c, elements * type_bits(kernel->buffers.at[node->buffer].layout.type) / 32, 1);
         count(c, node->args[SHARE_VALUE]);
         return;
@@ -163,7 +168,8 @@ static void count_output(Counter *c, const Node *node) {
         c->work.other += (type_bits(transfer->staging.type) == 16 ? elements / 8 : elements / 2) +
                          chunks * CHUNK_INSTRUCTIONS;
     } else {
-        c->work.alu += 3 * elements;
+        c->work.alu += elements * ELEMENT_INSTRUCTIONS;
+        c->work.latency += elements * ELEMENT_BRANCH_CYCLES;
     }
     count(c, node->args[node->count - 1]);
 }
@@ -174,5 +180,10 @@ Work task_work(const Lowering *l, const Task *task) {
         count(&c, task->node);
     else
         count_output(&c, node_at(l->kernel, task->node));
+    bool loads = false;
+    VEC_EACH (input, &task->buffers) // its loads from shared memory are in flight together
+        if (!buffer_allocation(l->kernel, input->from))
+            loads = true;
+    c.work.latency += loads ? l->kernel->target->shared_latency : 0;
     return c.work;
 }

@@ -38,10 +38,12 @@ TWILL_ANYWHERE int magnitude(int a) {
 }
 
 //- floor_div
+// It has no branch, so that the compiler can share one division among all its uses.
 TWILL_ANYWHERE int floor_div(int a, int b) {
-    if (b == 0 || b == -1)
-        return wrapping_mul(a, b);
-    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+    const bool is_special = b == 0 || b == -1;
+    const int divisor = is_special ? 1 : b;
+    const int quotient = a / divisor - (a % divisor != 0 && (a < 0) != (b < 0));
+    return is_special ? wrapping_mul(a, b) : quotient;
 }
 
 //- floor_mod

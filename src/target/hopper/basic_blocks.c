@@ -12,7 +12,8 @@ static void split_block(const Kernel *kernel, Block *block) {
         const Task *task = step_task(kernel, step);
         bool waits_for_mma = step->kind == STEP_RETIRE && step->pending != NONE;
         bool computes = step_is_arithmetic(kernel, step);
-        step->begins_block = (has_arithmetic && waits_for_mma) || (has_mma && computes);
+        bool multiplies = task && task->kind == TASK_MMA;
+        step->begins_block = (has_arithmetic && (waits_for_mma || multiplies)) || (has_mma && computes);
         // A wait ends a basic block by itself.
         if (waits_for_mma || (step_waits(step) && !step->implied)) {
             has_arithmetic = false;
@@ -20,7 +21,8 @@ static void split_block(const Kernel *kernel, Block *block) {
         } else if (computes) {
             has_arithmetic = true;
             has_mma = false;
-        } else if (task && task->kind == TASK_MMA) {
+        } else if (multiplies) {
+            has_arithmetic = false;
             has_mma = true;
         }
     }

@@ -47,3 +47,10 @@ TWILL_DEVICE void mma_commit() {
 template <int PENDING> TWILL_DEVICE void mma_wait() {
     asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
 }
+
+//- no_mma_in_flight
+// ptxas wants a wait on every path to a use of an accumulator, even on one that passes no MMA. Without this one it
+// would add its own inside the loop (C7517).
+TWILL_DEVICE void no_mma_in_flight() {
+    mma_wait<0>();
+}
