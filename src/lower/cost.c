@@ -1,7 +1,7 @@
 // What each task costs on the target. A warp group has one warp on each of the SM's four schedulers, so an
 // instruction of every thread takes GROUP_THREADS / rate cycles of its unit.
 #include "base/tunables.h"
-#include "lower/work.h"
+#include "lower/count.h"
 
 // To poll a ring's barrier, to branch on the answer, and to release the slot.
 enum { RING_INSTRUCTIONS = 8 };
@@ -53,7 +53,7 @@ static int stored_bytes(const Kernel *kernel, const Node *store) {
 // The op holds the unit that it needs longest, and runs its other instructions in that unit's shadow.
 static Op compute_op(const Lowering *l, Task *task) {
     const Target *target = l->kernel->target;
-    Work work = task_work(l, task);
+    Counts work = task_counts(l, task);
     int alu = work.fma * GROUP_THREADS / target->fma_rate + work.alu * GROUP_THREADS / target->alu_rate +
               work.sfu + work.other;
     int sfu = work.sfu * GROUP_THREADS / target->sfu_rate;

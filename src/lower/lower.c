@@ -80,7 +80,7 @@ static bool pass_shortcuts(Lowering *l) {
 }
 
 static bool pass_graph(Lowering *l) {
-    order_shadowed_work(l);
+
     charge_scalars(l);
     estimate_contention(l);
     make_graph(l);

@@ -239,9 +239,6 @@ int register_limit(const Kernel *kernel, int groups); // of a thread, with that 
 // pressure.c
 void confine_tiles(Lowering *l);
 
-// shadow.c
-void order_shadowed_work(Lowering *l);
-
 // print.c: what the passes leave, for --dump.
 void print_layouts(Text *out, const Lowering *l);
 void print_nodes(Text *out, const Lowering *l);

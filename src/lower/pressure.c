@@ -7,7 +7,7 @@
 //
 // Needs: the graph, with its machine.
 // Leaves: more `unbroken` edges.
-#include "lower/work.h"
+#include "lower/count.h"
 
 static bool is_carried_tile(const Kernel *kernel, const Variable *variable) {
     return variable->loop != NONE && kernel->tasks.at[variable->writer].region == kernel_body(kernel);
@@ -27,7 +27,7 @@ static int steady_registers(const Lowering *l) {
 static int task_registers(const Lowering *l, const Task *task) {
     const Kernel *kernel = l->kernel;
     const Variable *result = &kernel->variables.at[task->variable];
-    int regs = task_work(l, task).loaded;
+    int regs = task_counts(l, task).loaded;
     bool has_place = is_carried_tile(kernel, result) || task->accumulates;
     VEC_EACH (input, &task->variables) {
         const Variable *operand = &kernel->variables.at[input->from];

@@ -177,14 +177,20 @@ static void step_scheduler(Replay *replay, ReplayBlock *block, int index) {
         issue(scheduler, chosen);
 }
 
+// TMA's transfers take the cycles of shared memory's port that others leave, until they would be late.
+static void step_transfers(const Replay *replay, ReplayBlock *block) {
+    double spare = 1 - port_backlog(block->shared_port, replay->now);
+    double time_left = port_backlog(block->load_port, replay->now) + replay->target->load_latency / 2.0;
+    double share = fmin(block->transfer_cycles, block->transfer_cycles > time_left ? 1 : spare);
+    if (share <= 0)
+        return;
+    port_take(&block->shared_port, replay->now, share);
+    block->transfer_cycles -= share;
+}
+
 void step_block(Replay *replay, ReplayBlock *block) {
-    double loading = port_backlog(block->load_port, replay->now);
-    if (loading > 0) { // the bytes land evenly over that time
-        double share = block->landing_cycles / fmax(loading, 1);
-        port_take(&block->shared_port, replay->now, share);
-        block->landing_cycles -= share;
-    }
     step_tensor_cores(replay, block);
     for (int i = 0; i < SCHEDULERS; i++)
         step_scheduler(replay, block, i);
+    step_transfers(replay, block);
 }

@@ -18,10 +18,11 @@ NodeId blackwell_lower_carried(Lowering *l, ValueId value, Window window);
 bool blackwell_lower_pending(Lowering *l);
 void blackwell_find_rescales(Lowering *l);
 
-// alias.c, pair.c, polynomial.c
+// alias.c, pair.c, polynomial.c, shadow.c
 bool blackwell_alias_buffers(Lowering *l);
 bool blackwell_pair_blocks(Lowering *l, const bool *depends);
 void blackwell_choose_polynomial(Lowering *l);
+void blackwell_order_sums(Lowering *l);
 
 // graph.c
 void blackwell_add_graph_rings(Lowering *l);

@@ -15,6 +15,7 @@ static bool read_machine(Diag *diag, Target *target) {
 static void refine_tasks(Lowering *l) {
     blackwell_find_rescales(l);
     blackwell_choose_polynomial(l);
+    blackwell_order_sums(l);
 }
 
 static const char *const WRAPPER_FILES[] = {"pairs", "tcgen05", NULL};

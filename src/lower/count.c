@@ -1,5 +1,5 @@
 // Counts the instructions of a task, and the latencies that nothing in it can hide.
-#include "lower/work.h"
+#include "lower/count.h"
 
 // To wait for a staging buffer, to fence it and to send it on.
 enum { CHUNK_INSTRUCTIONS = 28 };
@@ -11,7 +11,7 @@ typedef struct Counter {
     const Kernel *kernel;
     const Task *task;
     bool *seen;
-    Work work;
+    Counts work;
 } Counter;
 
 static void count_conversion(Counter *c, const Node *node, int elements) {
@@ -106,6 +106,9 @@ static void count(Counter *c, NodeId index) {
     c->seen[index] = true;
     int elements = thread_elements(c->kernel, node->varies, node->width);
     int operands = node->count;
+    if (!(node->varies & VARIES_BY_DATA) && node->earliest < kernel_body(c->kernel) &&
+        node->kind == NODE_APPLY && function_has(node->function, COMPARES | LOGICAL))
+        return; // a condition that is the same in every trip is computed once, and kept as bits
     if (is_tensor_read(node)) {
         count_tensor_access(c, elements, node->width / tensor_read_chunk(c->kernel, c->task, index));
     } else if (node->kind == NODE_READ) {
@@ -174,7 +177,7 @@ static void count_output(Counter *c, const Node *node) {
     count(c, node->args[node->count - 1]);
 }
 
-Work task_work(const Lowering *l, const Task *task) {
+Counts task_counts(const Lowering *l, const Task *task) {
     Counter c = {l->kernel, task, NEW(l->arena, bool, l->kernel->nodes.count), {0}};
     if (task->kind == TASK_COMPUTE)
         count(&c, task->node);

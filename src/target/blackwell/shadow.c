@@ -1,16 +1,17 @@
 // The special function unit takes eight cycles for an instruction, and ptxas fills them with whatever reads
 // its results in the same basic block. A sum of those results is such work, and nothing waits for it. So it
-// is kept ahead of their other readers, each of which ends the block with a wait or a signal.
+// is kept ahead of their other readers, which end the block when they signal the issuer.
 //
 // Needs: `register_order`.
 // Leaves: more of it.
-#include "lower/work.h"
+#include "lower/count.h"
+#include "target/blackwell/blackwell.h"
 
 static bool is_special_tile(const Lowering *l, const Input *input) {
     const Task *writer = task_at(l, input->writer);
     return !input->distance && writer->kind == TASK_COMPUTE && writer->region == kernel_body(l->kernel) &&
            (node_at(l->kernel, writer->node)->varies & VARIES_BOTH) == VARIES_BOTH &&
-           task_work(l, writer).sfu;
+           task_counts(l, writer).sfu;
 }
 
 static void order_before_readers(Lowering *l, TaskId sum, VariableId tile) {
@@ -23,11 +24,11 @@ static void order_before_readers(Lowering *l, TaskId sum, VariableId tile) {
     }
 }
 
-void order_shadowed_work(Lowering *l) {
+void blackwell_order_sums(Lowering *l) {
     for (TaskId t = 0; t < l->kernel->tasks.count; t++) {
         const Task *task = task_at(l, t);
         if (task->kind != TASK_COMPUTE || task->region != kernel_body(l->kernel) ||
-            !task_work(l, task).chain || task_work(l, task).shuffle)
+            !task_counts(l, task).chain || task_counts(l, task).shuffle)
             continue;
         VEC_EACH (input, &task->variables)
             if (is_special_tile(l, input))

@@ -1,11 +1,11 @@
 // What a task asks of the SM, counted from its nodes. cost.c turns that into cycles.
-#ifndef TWILL_LOWER_WORK_H
-#define TWILL_LOWER_WORK_H
+#ifndef TWILL_LOWER_COUNT_H
+#define TWILL_LOWER_COUNT_H
 
 #include "lower/lowering.h"
 
 // Instructions of each thread, and the cycles that they wait for one another.
-typedef struct Work {
+typedef struct Counts {
     int fma, alu, sfu, shuffle;
     int other;        // that only take their turn to issue
     int paired;       // of `fma`, those that go two to an instruction
@@ -15,9 +15,9 @@ typedef struct Work {
     int latency;
     int loaded;  // registers that hold a row or a column read from shared memory, all at once
     int scratch; // registers, beside those of its inputs and its result
-} Work;
+} Counts;
 
 // Of a task that computes, shares or stores.
-Work task_work(const Lowering *l, const Task *task);
+Counts task_counts(const Lowering *l, const Task *task);
 
 #endif
