@@ -32,6 +32,8 @@ static bool lower_split(const Job *job, Diag *diag, const Program *program, cons
         return false;
     if (job->options.no_transfers)
         kernel->graph = *graph_without_transfers(job->arena, &kernel->graph, true);
+    if (job->options.no_transfers && kernel->cautious)
+        kernel->cautious = graph_without_transfers(job->arena, kernel->cautious, true);
     return true;
 }
 
@@ -40,6 +42,25 @@ static bool is_narrowed(const Job *job) {
     const Options *options = &job->options;
     return options->ii || options->max_stages < DEFAULT_STAGES || options->strategy != STRATEGY_JOINT ||
            options->no_transfers;
+}
+
+static Outcome solve_graph(const Job *job, Diag *diag, Graph graph, const SolveOptions *options,
+                           Schedule *schedule) {
+    graph.machine.regs = (int)max_of(graph.machine.regs - job->withheld_registers, 1);
+    return solve(job->arena, diag, arena_copy(job->arena, &graph, sizeof graph), options, schedule);
+}
+
+// It is better to risk a spill than to refuse a kernel, so the cautious graph comes first but not last.
+static Outcome solve_kernel(const Job *job, Diag *diag, Kernel *kernel, const SolveOptions *options,
+                            Schedule *schedule) {
+    if (kernel->cautious) {
+        Outcome outcome = solve_graph(job, diag, *kernel->cautious, options, schedule);
+        if (outcome == OUTCOME_SCHEDULE)
+            kernel->graph = *kernel->cautious;
+        if (outcome == OUTCOME_SCHEDULE || outcome == OUTCOME_ERROR || options->below)
+            return outcome;
+    }
+    return solve_graph(job, diag, kernel->graph, options, schedule);
 }
 
 static void try_split(const Job *job, const Program *program, const Split *split, SolveOptions options,
@@ -56,10 +77,7 @@ static void try_split(const Job *job, const Program *program, const Split *split
         const char *hash = graph_hash(job->arena, &kernel->graph);
         if (names_find(&choice->refused, hash) >= 0 && choice->refusal.status)
             return;
-        Graph *solved =
-            job->withheld_registers ? arena_copy(job->arena, &kernel->graph, sizeof *solved) : &kernel->graph;
-        solved->machine.regs = (int)max_of(solved->machine.regs - job->withheld_registers, 1);
-        Outcome outcome = solve(job->arena, &diag, solved, &options, &schedule);
+        Outcome outcome = solve_kernel(job, &diag, kernel, &options, &schedule);
         if (outcome == OUTCOME_SCHEDULE) {
             *choice = (Choice){.found = true,
                                .kernel = *kernel,

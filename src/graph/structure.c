@@ -143,3 +143,14 @@ bool *graph_always_waits(Arena *arena, const Graph *graph, const Classes *classe
         waits[op] = (waits[op] || graph->machine.in_order) && !graph->ops.at[op].variable_latency;
     return waits;
 }
+
+Graph *graph_variant(Arena *arena, const Graph *graph) {
+    Graph *copy = arena_copy(arena, graph, sizeof *graph);
+    copy->ops.at = arena_copy(arena, graph->ops.at, sizeof(Op) * (size_t)graph->ops.count);
+    copy->edges.at = arena_copy(arena, graph->edges.at, sizeof(Edge) * (size_t)graph->edges.count);
+    copy->lags.at = arena_copy(arena, graph->lags.at, sizeof(Lag) * (size_t)graph->lags.count);
+    copy->lags.capacity = graph->lags.count;
+    copy->ops.capacity = graph->ops.count;
+    copy->edges.capacity = graph->edges.count;
+    return copy;
+}

@@ -38,4 +38,7 @@ bool classes_apart(const Classes *classes, int a, int b);
 // Of each op, whether rule 4 binds it wherever it is placed.
 bool *graph_always_waits(Arena *arena, const Graph *graph, const Classes *classes);
 
+// A copy of the graph whose ops, edges, lags and machine may be changed.
+Graph *graph_variant(Arena *arena, const Graph *graph);
+
 #endif

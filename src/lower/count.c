@@ -77,12 +77,21 @@ static void count_polynomials(Counter *c, int elements) {
     c->work.alu += 2 * count;
 }
 
+// Whether a packed window that is read can become the task's result in place.
+static bool is_kept(const Counter *c, const Node *read) {
+    return c->task->variable != NONE && c->kernel->variables.at[c->task->variable].regs >=
+                                            thread_elements(c->kernel, read->varies, read->width) / 2;
+}
+
 static void count_read(Counter *c, const Node *node, int elements) {
     bool whole = reads_matrix(node);
     int accesses = reads_singly(node) ? elements : elements / 2;
     int bytes = node->varies & VARIES_BY_ROW ? elements * GROUP_THREADS * type_bits(node->type) / 8 : 0;
     c->work.other += whole ? elements / 8 : accesses;
-    c->work.loaded += (node->varies & VARIES_BOTH) == VARIES_BOTH ? 0 : elements;
+    if ((node->varies & VARIES_BOTH) != VARIES_BOTH)
+        c->work.loaded += elements;
+    else if (whole && !is_kept(c, node))
+        c->work.loaded += elements / 2;
     c->work.shared_bytes += (int)max_of(wavefront_bytes(accesses), type_is_float(node->type) ? bytes : 0);
     int bits = type_bits(c->kernel->buffers.at[node->buffer].layout.type);
     if (bits <= 8 && node->mode == READ_PAIRS) // to take each from its pair
@@ -162,8 +171,7 @@ static void count_output(Counter *c, const Node *node) {
     }
     const Transfer *transfer = &kernel->transfers.at[node->transfer];
     if (transfer->tma) { // written to the staging buffer, and read from it
-        c->work.shared_bytes +=
-            2 * kernel->subtile_rows * node->width * type_bits(transfer->staging.type) / 8;
+        c->work.shared_bytes += 2 * transfer->rows * node->width * type_bits(transfer->staging.type) / 8;
         int chunks = node->width / transfer->staging.cols;
         if (type_bits(transfer->staging.type) == 32) // to keep rows out of each other's banks
             c->work.alu += elements;

@@ -13,7 +13,7 @@ typedef struct Counts {
     int shared_bytes; // of the whole group
     int chain;        // cycles of its longest run of arithmetic in which each needs the one before
     int latency;
-    int loaded;  // registers that hold a row or a column read from shared memory, all at once
+    int loaded;  // registers that hold what it reads from shared memory all at once
     int scratch; // registers, beside those of its inputs and its result
 } Counts;
 

@@ -87,7 +87,7 @@ static bool pass_graph(Lowering *l) {
     tie_tasks(l);
     if (!fit_machine(l))
         return false;
-    confine_tiles(l);
+    allow_for_assembler(l);
     return true;
 }
 

@@ -237,7 +237,7 @@ bool fit_machine(Lowering *l);
 int register_limit(const Kernel *kernel, int groups); // of a thread, with that many compute groups
 
 // pressure.c
-void confine_tiles(Lowering *l);
+void allow_for_assembler(Lowering *l);
 
 // print.c: what the passes leave, for --dump.
 void print_layouts(Text *out, const Lowering *l);

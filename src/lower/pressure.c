@@ -1,16 +1,23 @@
-// Corrects the graph's count of registers for what the assembler cannot do.
+// Allows for the registers that the graph does not count, and for what the assembler cannot do with the rest.
 //
-// The graph frees a tile when its last reader starts, as if the result took over its registers one by one.
-// ptxas manages that in straight code. But where the loop goes round, each tile that is live must be back in
-// the registers that it had, which takes copies and so spare registers. Where a task leaves none, the tiles
-// that MMAs use stay within one pass through the group's loop body.
+// The graph frees a tile when its last reader starts, as if the result took over its registers one by one,
+// and it knows nothing of what a task loads from shared memory on the way. So a margin is kept for the
+// largest such load. And where a loop goes round, or leaves for its epilogue, each live tile must be back in
+// the registers that it had, which takes copies. So if some task leaves no register spare, a sub-tile's
+// values stay within one pass through its group's loop body.
 //
 // Needs: the graph, with its machine.
-// Leaves: more `unbroken` edges.
+// Leaves: Kernel.cautious.
+#include "graph/structure.h"
 #include "lower/count.h"
 
 static bool is_carried_tile(const Kernel *kernel, const Variable *variable) {
     return variable->loop != NONE && kernel->tasks.at[variable->writer].region == kernel_body(kernel);
+}
+
+static bool is_counted(const Task *task) {
+    return task->op != NONE &&
+           (task->kind == TASK_COMPUTE || task->kind == TASK_SHARE || task->kind == TASK_STORE);
 }
 
 // Of one group, through the whole loop.
@@ -46,12 +53,35 @@ static bool is_crowded(const Lowering *l) {
     return false;
 }
 
-void confine_tiles(Lowering *l) {
+static const Task *task_of_op(const Kernel *kernel, int op) {
+    const Task *task = kernel->tasks.at;
+    while (task->op != op)
+        task++;
+    return task;
+}
+
+static void confine_values(const Kernel *kernel, Graph *graph) {
+    VEC_EACH (edge, &graph->edges) {
+        const Task *from = task_of_op(kernel, edge->from);
+        const Task *to = task_of_op(kernel, edge->to);
+        bool is_own =
+            edge->local || node_at(kernel, from->node)->subtile == node_at(kernel, to->node)->subtile;
+        if (edge->data && !edge->distance && from->kind != TASK_FETCH && is_own)
+            edge->local = edge->unbroken = true;
+    }
+}
+
+void allow_for_assembler(Lowering *l) {
     Kernel *kernel = l->kernel;
-    if (kernel->has_issuer || !is_crowded(l))
+    int margin = 0;
+    VEC_EACH (task, &kernel->tasks)
+        if (is_counted(task))
+            margin = (int)max_of(margin, task_counts(l, task).loaded);
+    bool crowded = !kernel->has_issuer && is_crowded(l);
+    if (!margin && !crowded)
         return;
-    VEC_EACH (edge, &kernel->graph.edges)
-        if (edge->data && edge->local && !edge->distance &&
-            kernel->graph.ops.at[edge->from].regs > thread_rows(kernel))
-            edge->unbroken |= !edge->blocking;
+    kernel->cautious = graph_variant(l->arena, &kernel->graph);
+    kernel->cautious->machine.regs = (int)max_of(kernel->graph.machine.regs - margin, 1);
+    if (crowded)
+        confine_values(kernel, kernel->cautious);
 }

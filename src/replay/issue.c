@@ -7,6 +7,7 @@
 enum {
     READ_WINDOW = 3,    // cycles in which an instruction must get its register reads
     QUEUED_CYCLES = 16, // of work, that a pipe of variable latency takes in before it holds up the issue
+    LANDING_QUEUE = 32, // cycles of shared memory's port, that TMA's bytes may queue for; 4 KiB
     OPERAND_READ = 4,   // cycles until an instruction's registers may be written again
     SHORT_LATENCY = 12, // of a result for which no cost says otherwise, such as that of R2UR
 };
@@ -177,15 +178,18 @@ static void step_scheduler(Replay *replay, ReplayBlock *block, int index) {
         issue(scheduler, chosen);
 }
 
-// TMA's transfers take the cycles of shared memory's port that others leave, until they would be late.
+// Loaded bytes arrive evenly. They give way at shared memory's port, until their queue is full.
+
 static void step_transfers(const Replay *replay, ReplayBlock *block) {
-    double spare = 1 - port_backlog(block->shared_port, replay->now);
-    double time_left = port_backlog(block->load_port, replay->now) + replay->target->load_latency / 2.0;
-    double share = fmin(block->transfer_cycles, block->transfer_cycles > time_left ? 1 : spare);
-    if (share <= 0)
-        return;
+
+    double arrived = block->arriving_cycles / fmax(port_backlog(block->load_port, replay->now), 1);
+    block->arriving_cycles -= arrived;
+    block->waiting_cycles += arrived;
+    bool is_late = block->waiting_cycles > LANDING_QUEUE;
+    double spare = fmax(1 - port_backlog(block->shared_port, replay->now), 0);
+    double share = fmin(block->waiting_cycles, is_late ? 1 : spare);
     port_take(&block->shared_port, replay->now, share);
-    block->transfer_cycles -= share;
+    block->waiting_cycles -= share;
 }
 
 void step_block(Replay *replay, ReplayBlock *block) {

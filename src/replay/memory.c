@@ -201,7 +201,7 @@ int64_t start_load(Replay *replay, ReplayBlock *block, double fetched_bytes, dou
     double from_l2 = fetched_bytes / bandwidth(replay, target->l2_bandwidth);
     double into_shared = landed_bytes / bandwidth(replay, target->shared_bandwidth);
     double cycles = fmax(from_l2, into_shared);
-    block->transfer_cycles += into_shared;
+    block->arriving_cycles += into_shared;
     return port_take(&block->load_port, replay->now, cycles) + target->load_latency;
 }
 
@@ -332,7 +332,7 @@ void replay_tma_store(ReplayWarp *warp, const Sass *instruction) {
         block->staged[unit] = false;
         bytes += STAGING_UNIT;
     }
-    block->transfer_cycles += bytes / bandwidth(replay, replay->target->shared_bandwidth);
+    block->waiting_cycles += bytes / bandwidth(replay, replay->target->shared_bandwidth);
     warp->stores_done = start_store(warp, bytes) + replay->target->shared_latency;
 }
 

@@ -156,7 +156,7 @@ typedef struct ReplayBlock {
     Mbarrier *mbarriers; // one for each 8 bytes of shared memory
     NamedBarrier named[NAMED_BARRIERS];
     Port shared_port, load_port, store_port;
-    double transfer_cycles; // of shared memory's port, that TMA's transfers in flight still need
+    double arriving_cycles, waiting_cycles; // of shared memory's port: for bytes on their way, and at it
     bool *staged; // each STAGING_UNIT of shared memory: threads have stored to it, and TMA has not read it
                   // since
     uint64_t sectors[CACHED_SECTORS]; // 1 + the number of each in L1

@@ -193,17 +193,6 @@ Problem problem_new(Arena *arena, const Graph *graph) {
     return problem;
 }
 
-Graph *graph_variant(Arena *arena, const Graph *graph) {
-    Graph *copy = arena_copy(arena, graph, sizeof *graph);
-    copy->ops.at = arena_copy(arena, graph->ops.at, sizeof(Op) * (size_t)graph->ops.count);
-    copy->edges.at = arena_copy(arena, graph->edges.at, sizeof(Edge) * (size_t)graph->edges.count);
-    copy->lags.at = arena_copy(arena, graph->lags.at, sizeof(Lag) * (size_t)graph->lags.count);
-    copy->lags.capacity = graph->lags.count;
-    copy->ops.capacity = graph->ops.count;
-    copy->edges.capacity = graph->edges.count;
-    return copy;
-}
-
 Problem problem_pinned(Arena *arena, const Graph *graph, const int *group) {
     Graph *pinned = graph_variant(arena, graph);
     for (int op = 0; op < graph->ops.count; op++)

@@ -69,9 +69,6 @@ void pool_find_cycles(Arena *arena, const Problem *problem, Pool *pool);
 
 const Pool *problem_registers(const Problem *problem); // NULL if they have no limit
 
-// A copy of the graph whose ops, edges, lags and machine may be changed.
-Graph *graph_variant(Arena *arena, const Graph *graph);
-
 // The problem with each op pinned to its group of `group`.
 Problem problem_pinned(Arena *arena, const Graph *graph, const int *group);
 

@@ -2,7 +2,7 @@
 #include "graph/schedule.h"
 #include "target/blackwell/blackwell.h"
 
-enum { MOST_REGISTERS = 256, FEWEST_REGISTERS = 24 };
+enum { MOST_REGISTERS = 256, FEWEST_REGISTERS = 24, MOST_SINGLE_WARP_REGISTERS = 64 };
 
 // The most of: the peak of a group's loop, its largest tile, and the columns that it passes through at a
 // time.
@@ -30,7 +30,7 @@ void blackwell_share_registers(Planner *p, int groups, int pool) {
     }
     wanted[groups] += (int)max_of(surplus, 0) / 4;
     for (; pool >= REGISTER_STEP; pool -= REGISTER_STEP) {
-        int neediest = groups;
+        int neediest = regs[groups] < MOST_SINGLE_WARP_REGISTERS ? groups : 0;
         for (int g = 0; g < groups; g++)
             if (regs[g] < MOST_REGISTERS && wanted[g] - regs[g] > wanted[neediest] - regs[neediest])
                 neediest = g;

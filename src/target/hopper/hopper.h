@@ -21,6 +21,7 @@ bool hopper_fit_machine(Lowering *l);
 
 // turn.c, batch.c, basic_blocks.c
 bool hopper_has_work_to_hide(const Kernel *kernel);
+void hopper_share_registers(Planner *p, int groups, int pool);
 void hopper_find_turns(Planner *p);
 void hopper_merge_waits(Planner *p, int role);
 void hopper_split_blocks(Planner *p);
