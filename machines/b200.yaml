@@ -50,6 +50,7 @@ costs:
   load_cycles_per_kib: 14 # at the rate of `l2` [sim]
   branch_latency: 12    # more than its stall count, for a branch that is taken; as on the H100 [guess]
   barrier_test: 32      # from a test of an mbarrier to its answer [sim]
+  proxy_fence: 57       # after stores to shared memory; as on the H100 [guess]
   # The tensor cores.
   mma_queue: 5          # MMAs that a thread may have issued and that have not begun; as on the H100 [guess]
   # Registers that a compute thread needs beside its values: addresses, counters, columns on their way.

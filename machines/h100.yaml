@@ -47,6 +47,7 @@ costs:
   load_cycles_per_kib: 25 # [sim]
   branch_latency: 12    # more than its stall count, for a branch that is taken [probe]
   barrier_test: 36      # from a test of an mbarrier to its answer [probe]
+  proxy_fence: 57       # after stores to shared memory; the middle of 48 to 66 [probe]
   # The tensor cores.
   mma_queue: 5          # MMAs that a warp may have issued and that have not begun [probe]
   mma_register_percent: 50 # of the register banks' reads: one register of the accumulator in each cycle

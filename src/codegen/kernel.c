@@ -65,6 +65,15 @@ static void emit_constants(Emitter *e) {
     blank(e);
 }
 
+static void emit_spare_rings(Emitter *e) {
+    Text names = {.arena = e->arena};
+    for (RingId c = 0; c < e->plan->rings.count; c++)
+        if (has_spare_slot(&e->plan->rings.at[c]))
+            text_printf(&names, " %s", e->names.rings[c]);
+    if (names.length)
+        line(e, "// With more slots than the schedule needs:%s", text_string(&names));
+}
+
 static void emit_rings(Emitter *e) {
     const Plan *plan = e->plan;
     if (!plan->launch.shared_bytes)
@@ -81,6 +90,7 @@ static void emit_rings(Emitter *e) {
                  e->names.rings[c], ring->slot_bytes ? "shared." : "", ring->slot_bytes ? name : "nullptr",
                  e->names.barriers[c], name);
     }
+    emit_spare_rings(e);
     for (BufferId b = 0; b < e->kernel->buffers.count; b++) {
         const SharedLayout *layout = &e->kernel->buffers.at[b].layout;
         if (plan->ring_of_buffer[b] != NONE && !buffer_allocation(e->kernel, b))

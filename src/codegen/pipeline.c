@@ -20,7 +20,7 @@ static void emit_staged_step(Emitter *e, const Step *step, Iteration at) {
 
 static void emit_block(Emitter *e, const Block *block, Iteration at) {
     VEC_EACH (step, &block->steps) {
-        if (step->begins_block)
+        if (step->pinned)
             line(e, "tw::keep_order(tiles);");
         emit_staged_step(e, step, at);
     }

@@ -152,7 +152,7 @@ static void count_output(Counter *c, const Node *node) {
     int elements = thread_elements(c->kernel, node->varies, node->width);
     if (node->kind == NODE_SHARE && buffer_allocation(kernel, node->buffer)) {
         if (c->task->shortcuts.factor != NONE) // it comes from another group
-            c->work.latency += kernel->target->barrier_wait + kernel->target->shared_latency;
+            c->work.latency += kernel->target->barrier_wait + kernel->target->proxy_fence;
         count_tensor_access(c, elements * type_bits(kernel->buffers.at[node->buffer].layout.type) / 32, 1);
         count(c, node->args[SHARE_VALUE]);
         return;
@@ -175,7 +175,7 @@ static void count_output(Counter *c, const Node *node) {
         int chunks = node->width / transfer->staging.cols;
         if (type_bits(transfer->staging.type) == 32) // to keep rows out of each other's banks
             c->work.alu += elements;
-        c->work.latency += chunks * kernel->target->shared_latency;
+        c->work.latency += chunks * kernel->target->proxy_fence;
         c->work.other += (type_bits(transfer->staging.type) == 16 ? elements / 8 : elements / 2) +
                          chunks * CHUNK_INSTRUCTIONS;
     } else {

@@ -208,7 +208,7 @@ static bool same_tasks(Comparison *c, RegionId region) {
 
 static bool same_step(Comparison *c, const Step *a, const Step *b) {
     if (a->kind != b->kind || a->stage != b->stage || a->pending != b->pending || a->settles != b->settles ||
-        a->implied != b->implied || a->begins_block != b->begins_block || a->fences != b->fences ||
+        a->implied != b->implied || a->pinned != b->pinned || a->fences != b->fences ||
         a->joins != b->joins || a->commits != b->commits || a->destination != b->destination)
         return false;
     switch (a->kind) {

@@ -31,6 +31,8 @@ static bool pass_peel(Planner *p) {
 }
 
 static bool pass_memory(Planner *p) {
+    VEC_EACH (ring, &p->plan->rings)
+        ring->least_depth = ring->depth;
     if (p->kernel->chip->allocate)
         p->kernel->chip->allocate(p);
     return allocate_shared(p);
@@ -39,6 +41,7 @@ static bool pass_memory(Planner *p) {
 static bool pass_signals(Planner *p) {
     find_implied_waits(p);
     decide_signals(p);
+    pin_steps(p);
     return true;
 }
 

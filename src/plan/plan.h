@@ -18,6 +18,7 @@ typedef struct RingBuffer {
     bool multicast;      // the whole cluster writes it, so the whole cluster's readers release it
     RegionId region;     // that writes it
     int depth, slot_bytes, alignment;
+    int least_depth;             // that the schedule needs
     bool fills_leader;           // in a pair: the fetches of both blocks arrive at the first block's barrier
     int full_count, empty_count; // arrivals that complete a phase; with `multicast`, empty_count a block
     int offset, barriers;        // in shared memory: the slots; the full barriers, then the empty ones
@@ -28,6 +29,11 @@ typedef struct RingBuffer {
     RingId follows;
     bool same_trip;
 } RingBuffer;
+
+// Its writer is then a whole trip further from waiting for its readers than the schedule has it.
+static inline bool has_spare_slot(const RingBuffer *ring) {
+    return ring->depth > ring->least_depth;
+}
 
 typedef enum StepKind {
     STEP_RUN,       // `task`; a fetch also publishes its slot
@@ -63,7 +69,7 @@ typedef struct Step {
     int pending;   // of a STEP_RETIRE: how many later MMAs may stay in flight; NONE if it has no need to wait
     bool settles;  // of a STEP_RETIRE: no MMA on that accumulator is in flight after it
     bool implied;  // of a wait in a block: other waits have seen to it
-    bool begins_block; // the assembler must move nothing across its start
+    bool pinned;   // the assembler must move nothing across its start
     // Of a STEP_PUBLISH or a STEP_RELEASE:
     bool fences;  // each thread first orders its accesses to shared memory before those of TMA and MMAs
     bool joins;   // then the warp's lanes wait for each other
@@ -161,6 +167,12 @@ typedef struct Plan {
     int mailbox_warps;  // of one block, that receive each stolen work tile
     Launch launch;
 } Plan;
+
+// Whether the assembler may move the step among the arithmetic beside it, which often makes that faster.
+static inline bool step_may_drift(const Plan *plan, const Step *step) {
+    return (step->kind == STEP_ACQUIRE || step->kind == STEP_RELEASE) &&
+           has_spare_slot(&plan->rings.at[step->ring]);
+}
 
 // The schedule must be valid for the kernel's graph. Fails where a block has no room for the plan.
 bool plan_build(Arena *arena, Diag *diag, const Kernel *kernel, const Schedule *schedule,

@@ -57,7 +57,8 @@ enum {
     X(branch_latency)                                                                                        \
     X(barrier_test)                                                                                          \
     X(mma_queue)                                                                                             \
-    X(issue_percent) X(sm_load_rate) X(dram_percent) X(launch_ns) X(power_clock_mhz) X(power_delay_us)
+    X(proxy_fence) X(issue_percent) X(sm_load_rate) X(dram_percent) X(launch_ns) X(power_clock_mhz)          \
+        X(power_delay_us)
 // The same, only for a chip whose accumulators lie in registers.
 #define REGISTER_MMA_COSTS(X) X(mma_register_percent) X(mma_dispatch_percent)
 

@@ -20,7 +20,7 @@ TWILL_DEVICE int warp_index() {
 // ptxas moves instructions freely within a basic block, and would hoist a wait above the arithmetic that is
 // meant to hide it, or sink a signal below it. This ends the block with a loop that is never entered.
 TWILL_DEVICE void keep_order(unsigned never_zero) {
-    asm volatile("{ .reg .pred p; again: setp.eq.u32 p, %0, 0; @p nanosleep.u32 0; @p bra.uni again; }" ::"r"(never_zero) : "memory");
+    asm volatile("{ .reg .pred p; again: setp.eq.u32 p, %0, 0; @p bar.warp.sync 0xFFFFFFFF; @p bra.uni again; }" ::"r"(never_zero) : "memory");
 }
 
 //- elect

@@ -36,7 +36,6 @@ void blackwell_add_rings(Planner *p);
 void blackwell_allocate(Planner *p);
 int blackwell_place_shared(Planner *p, int offset);
 void blackwell_count_arrivals(Planner *p);
-void blackwell_pin_signals(Planner *p); // pin.c
 bool blackwell_check_plan(Diag *diag, const Plan *plan);
 
 // emit_mma.c

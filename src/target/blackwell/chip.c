@@ -20,11 +20,6 @@ static void refine_tasks(Lowering *l) {
 
 static const char *const WRAPPER_FILES[] = {"pairs", "tcgen05", NULL};
 
-static void refine_steps(Planner *p) {
-    blackwell_count_arrivals(p);
-    blackwell_pin_signals(p);
-}
-
 const Chip BLACKWELL = {
     .name = "blackwell",
     .machine = "b200",
@@ -69,7 +64,7 @@ const Chip BLACKWELL = {
     .add_rings = blackwell_add_rings,
     .allocate = blackwell_allocate,
     .place_shared = blackwell_place_shared,
-    .refine_steps = refine_steps,
+    .refine_steps = blackwell_count_arrivals,
     .check_plan = blackwell_check_plan,
 
     .emit_macros = blackwell_emit_macros,

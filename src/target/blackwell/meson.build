@@ -1,3 +1,3 @@
 sources += files('accumulator.c', 'alias.c', 'allocate.c', 'check.c', 'chip.c', 'emit_mma.c',
-  'emit_tensor_memory.c', 'graph.c', 'pair.c', 'pin.c', 'polynomial.c', 'registers.c', 'shadow.c', 'split.c')
+  'emit_tensor_memory.c', 'graph.c', 'pair.c', 'polynomial.c', 'registers.c', 'shadow.c', 'split.c')
 chip_wrappers += files('pairs.cuh', 'tcgen05.cuh')

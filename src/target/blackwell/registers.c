@@ -2,7 +2,7 @@
 #include "graph/schedule.h"
 #include "target/blackwell/blackwell.h"
 
-enum { MOST_REGISTERS = 256, FEWEST_REGISTERS = 24, MOST_SINGLE_WARP_REGISTERS = 64 };
+enum { MOST_REGISTERS = 256, FEWEST_REGISTERS = 24, ENOUGH_FOR_SINGLE_WARPS = 64 };
 
 // The most of: the peak of a group's loop, its largest tile, and the columns that it passes through at a
 // time.
@@ -30,10 +30,13 @@ void blackwell_share_registers(Planner *p, int groups, int pool) {
     }
     wanted[groups] += (int)max_of(surplus, 0) / 4;
     for (; pool >= REGISTER_STEP; pool -= REGISTER_STEP) {
-        int neediest = regs[groups] < MOST_SINGLE_WARP_REGISTERS ? groups : 0;
-        for (int g = 0; g < groups; g++)
-            if (regs[g] < MOST_REGISTERS && wanted[g] - regs[g] > wanted[neediest] - regs[neediest])
+        int neediest = groups;
+        for (int g = 0; g < groups; g++) {
+            bool has_enough = neediest == groups && regs[groups] >= ENOUGH_FOR_SINGLE_WARPS;
+            if (regs[g] < MOST_REGISTERS &&
+                (has_enough || wanted[g] - regs[g] > wanted[neediest] - regs[neediest]))
                 neediest = g;
+        }
         regs[neediest] += REGISTER_STEP;
     }
     for (int r = 0; r < p->plan->roles.count; r++)

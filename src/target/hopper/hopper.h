@@ -19,12 +19,11 @@ Op hopper_mma_op(const Lowering *l, Task *task);
 void hopper_connect_task(Lowering *l, TaskId task);
 bool hopper_fit_machine(Lowering *l);
 
-// turn.c, batch.c, basic_blocks.c
+// turn.c, batch.c, registers.c
 bool hopper_has_work_to_hide(const Kernel *kernel);
 void hopper_share_registers(Planner *p, int groups, int pool);
 void hopper_find_turns(Planner *p);
 void hopper_merge_waits(Planner *p, int role);
-void hopper_split_blocks(Planner *p);
 
 // emit_mma.c
 void hopper_emit_wrappers(Emitter *e);
