@@ -170,6 +170,23 @@ static void emit_steady(Emitter *e, const Block *block, const char *trips) {
     close_block(e, "");
 }
 
+static bool is_computed_in_loop(const Emitter *e, VariableId variable) {
+    VEC_EACH (task, &e->kernel->tasks)
+        if (task->kind == TASK_COMPUTE && task->op != NONE && task->variable == variable)
+            return true;
+    return false;
+}
+
+// Those that the loop carries, and that both MMAs and arithmetic write.
+static void keep_accumulators(Emitter *e) {
+    for (VariableId v = 0; v < e->kernel->variables.count; v++) {
+        const Variable *variable = &e->kernel->variables.at[v];
+        if (variable->loop != NONE && e->role->reads[variable->writer] &&
+            e->kernel->tasks.at[variable->writer].kind == TASK_MMA && is_computed_in_loop(e, v))
+            line(e, "tw::keep_whole(%s, tiles);", variable_text(e, v, 0));
+    }
+}
+
 void emit_pipeline(Emitter *e, const char *trips) {
     int last = e->role->stages - 1;
     emit_functions(e);
@@ -196,4 +213,5 @@ void emit_pipeline(Emitter *e, const char *trips) {
     }
     if (last)
         close_block(e, "");
+    keep_accumulators(e);
 }

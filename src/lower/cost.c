@@ -74,7 +74,7 @@ static Op compute_op(const Lowering *l, Task *task) {
     add_issue(l, &op, task->instructions + ring_count(l->kernel, task) * RING_INSTRUCTIONS, work.reads);
     op.resident = work.scratch;
     if (longest >= LEAST_RESERVATION)
-        reserve(l, &op, unit, unit == target->sfu ? longest + (int)waits / 2 : longest);
+        reserve(l, &op, unit, unit == target->sfu ? longest + (int)waits : longest);
     add_traffic(l, &op, target->shared_bandwidth, work.shared_bytes);
     if (task->kind == TASK_STORE)
         add_traffic(l, &op, target->l2_bandwidth, stored_bytes(l->kernel, node_at(l->kernel, task->node)));

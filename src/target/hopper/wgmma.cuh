@@ -33,6 +33,18 @@ template <class T, int N> TWILL_DEVICE void detach(T (&registers)[N], const Matr
     }
 }
 
+//- keep_whole
+// If part of an accumulator is never used, ptxas drops the arithmetic that feeds that part to the last MMA, and then
+// finds no registers for the rest (C7511). These stores use all of it, and never run.
+template <int N> TWILL_DEVICE void keep_whole(const float (&accumulator)[N], unsigned never_zero) {
+    asm volatile("" : "+r"(never_zero));
+    if (never_zero)
+        return;
+#pragma unroll
+    for (int i = 0; i < N; i++)
+        asm volatile("st.volatile.shared.f32 [%0], %1;" ::"r"(never_zero), "f"(accumulator[i]));
+}
+
 //- mma_fence
 TWILL_DEVICE void mma_fence() {
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
