@@ -10,18 +10,18 @@
 
 #include <math.h>
 
-// One trip's cycles on a channel, by who takes them.
+// Cycles of one trip.
 typedef struct Demand {
-    double groups, others;
+    double issue, shared; // of each scheduler, and of shared memory's port
+    double serial;        // that ops keep their group busy, with no waits
 } Demand;
 
 typedef struct Trip {
-    double least;  // cycles of the busiest unit or channel
-    double serial; // that the groups' ops take together, with no waits
-
-    double loader; // its instructions
-    Demand issue, shared;
-    int groups;
+    double least; // cycles of the busiest unit or channel
+    Demand all;
+    Demand group;      // the part of the busiest group
+    double mma_shared; // the MMAs' part of all.shared
+    double loader;     // its instructions, which are not among all.issue
 } Trip;
 
 static double channel_cycles(const Target *target, const Op *op, int channel) {
@@ -31,10 +31,12 @@ static double channel_cycles(const Target *target, const Op *op, int channel) {
     return 0;
 }
 
+// Groups are not assigned yet, so the sub-tiles are taken to be dealt out among them.
 static Trip measure_trip(const Lowering *l) {
     const Target *target = l->kernel->target;
     const Machine *machine = &target->machine;
-    Trip trip = {.groups = l->split->groups};
+    Trip trip = {0};
+    Demand groups[MAX_COMPUTE_GROUPS] = {0};
     double *units = NEW(l->arena, double, machine->units.count);
     double *channels = NEW(l->arena, double, machine->bandwidth.count);
     VEC_EACH (task, &l->kernel->tasks) {
@@ -45,47 +47,53 @@ static Trip measure_trip(const Lowering *l) {
             trip.least = fmax(trip.least, units[use->unit] += use->cycles);
         for (int channel = 0; channel < machine->bandwidth.count; channel++)
             trip.least = fmax(trip.least, channels[channel] += channel_cycles(target, &op, channel));
-        bool by_group = task->kind != TASK_FETCH && task->kind != TASK_TMEM_MMA;
-        bool computes = by_group && task->kind != TASK_MMA;
-        trip.serial += by_group ? op.issue : 0;
-        trip.issue.groups += computes ? task->instructions : 0;
-        trip.shared.groups += computes ? channel_cycles(target, &op, target->shared_bandwidth) : 0;
+        double shared = channel_cycles(target, &op, target->shared_bandwidth);
+        trip.mma_shared += task_multiplies(task) ? shared : 0;
+        if (task->kind == TASK_FETCH || task->kind == TASK_TMEM_MMA)
+            continue;
+        Demand *group = &groups[node_at(l->kernel, task->node)->subtile % l->split->groups];
+        group->issue += task->instructions;
+        group->shared += task_multiplies(task) ? 0 : shared;
+        group->serial += op.issue;
+        if (group->serial > trip.group.serial)
+            trip.group = *group;
     }
-    trip.issue.others = channels[target->issue_bandwidth] * target->issue_percent / 100 - trip.issue.groups;
+    trip.all.issue = channels[target->issue_bandwidth] * target->issue_percent / 100;
+    trip.all.shared = channels[target->shared_bandwidth];
     trip.loader = channels[target->loader_bandwidth] / LOADER_CYCLES_PER_INSTRUCTION;
-    trip.shared.others = channels[target->shared_bandwidth] - trip.shared.groups;
     return trip;
 }
 
-// The cycles that one group waits for each of its own on a channel.
-static double wait_for(Demand demand, int groups, double interval) {
-    double busy = (demand.others + demand.groups * (groups - 1) / groups) / interval;
-    busy = fmin(busy, MOST_BUSY_PERCENT / 100.0);
+// For each cycle of one's own on a channel that others take for so many in each interval.
+static double wait_behind(double others, double interval) {
+    double busy = fmin(others / interval, MOST_BUSY_PERCENT / 100.0);
     return busy / (1 - busy);
 }
 
 static Waits waits_at(const Trip *trip, double interval) {
-    Demand for_group = {trip->issue.groups, trip->issue.others + trip->loader};
-    Demand for_loader = {0, trip->issue.groups + trip->issue.others};
-    return (Waits){.issue = wait_for(for_group, trip->groups, interval),
-                   .shared = wait_for(trip->shared, trip->groups, interval),
-                   .loader = wait_for(for_loader, 1, interval)};
+    return (Waits){.issue = wait_behind(trip->all.issue + trip->loader - trip->group.issue, interval),
+                   .loader = wait_behind(trip->all.issue, interval),
+                   .shared = wait_behind(trip->all.shared - trip->group.shared, interval),
+                   .mma = wait_behind(trip->all.shared - trip->mma_shared, interval)};
 }
 
-static double group_cycles(const Trip *trip, Waits waits) {
-    return (trip->serial + trip->issue.groups * waits.issue + trip->shared.groups * waits.shared) /
-           trip->groups;
+static double group_cycles(const Trip *trip, double interval) {
+    Waits waits = waits_at(trip, interval);
+    return trip->group.serial + trip->group.issue * waits.issue + trip->group.shared * waits.shared;
 }
 
-// The waits depend on the interval, which is not known yet. It is taken to be the least in which a group
-// finishes its work and its waits.
+// The waits depend on the interval, which is not known yet. It is taken to be the least in which the busiest
+// group finishes its work and its waits.
 void estimate_contention(Lowering *l) {
     Trip trip = measure_trip(l);
     double low = fmax(trip.least, 1);
-    double high = fmax(low, group_cycles(&trip, waits_at(&trip, low)));
+    double high = fmax(low, group_cycles(&trip, low));
     while (high - low > 1) {
         double middle = (low + high) / 2;
-        *(group_cycles(&trip, waits_at(&trip, middle)) > middle ? &low : &high) = middle;
+        if (group_cycles(&trip, middle) > middle)
+            low = middle;
+        else
+            high = middle;
     }
     l->waits = waits_at(&trip, high);
 }

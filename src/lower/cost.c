@@ -3,6 +3,8 @@
 #include "base/tunables.h"
 #include "lower/count.h"
 
+#include <math.h>
+
 // To poll a ring's barrier, to branch on the answer, and to release the slot.
 enum { RING_INSTRUCTIONS = 8 };
 
@@ -81,31 +83,35 @@ static Op compute_op(const Lowering *l, Task *task) {
     return op;
 }
 
+// Each step with its descriptors, and with a NOP if it is wide; the first descriptors; the fence.
+static int mma_instructions(const Task *task, const Node *mma, int steps) {
+    return steps * ((has_register_operand(mma) ? 2 : 3) + (mma->width > MAX_SUBTILE_COLS / 2)) +
+           task->buffers.count + 2;
+}
+
+// It holds the tensor cores for its own time, but its result comes later if it must wait for shared memory.
 Op tensor_core_op(const Lowering *l, Task *task, int shared_rows) {
     const Target *target = l->kernel->target;
     const Node *node = node_at(l->kernel, task->node);
-    const Product *product = &l->kernel->products.at[node->product];
-    int steps = product->steps.count;
+    int steps = l->kernel->products.at[node->product].steps.count;
     // An 8-bit step has twice the K at twice the rate. Fewer rows take no less time.
     int cycles = (int)ceil_div((int64_t)steps * target->chip->most_rows * node->width * MMA_STEP_BYTES,
                                target->mma_flops);
     int bytes = steps * MMA_STEP_BYTES * shared_rows;
-    Op op = op_default(task->name, (int)max_of(cycles, shared_cycles(target, bytes)));
+    int reading = shared_cycles(target, bytes);
+    Op op = op_default(task->name, (int)fmax(cycles, reading * (1 + l->waits.mma)));
+    reserve(l, &op, target->tc, (int)max_of(cycles, reading));
+    add_traffic(l, &op, target->shared_bandwidth, bytes);
+
+    int rings = ring_count(l->kernel, task);
+    task->instructions = mma_instructions(task, node, steps);
+    int slots = task->instructions + rings * RING_INSTRUCTIONS;
+    add_issue(l, &op, slots + cycles * target->mma_dispatch_percent / 100,
+              cycles * REGISTER_BANKS * target->mma_register_percent / 100);
+    int issuing = steps * target->mma_issue + (int)(slots * l->waits.issue) + rings * target->barrier_wait;
     // The last step can be issued only when all but a queue of them have begun.
     int queued = op.cycles * (steps - target->mma_queue) / steps;
-    op.issue = (int)max_of(steps * target->mma_issue + task->scalar_cycles +
-                               ring_count(l->kernel, task) * target->barrier_wait,
-                           queued);
-    reserve(l, &op, target->tc, op.cycles);
-    add_traffic(l, &op, target->shared_bandwidth, bytes);
-    // Each step with its descriptors, and with a NOP if it is wide; the first descriptors; the fence.
-    task->instructions =
-        steps * ((has_register_operand(node) ? 2 : 3) + (node->width > MAX_SUBTILE_COLS / 2)) +
-        task->buffers.count + 2;
-    add_issue(l, &op,
-              task->instructions + ring_count(l->kernel, task) * RING_INSTRUCTIONS +
-                  cycles * target->mma_dispatch_percent / 100,
-              cycles * REGISTER_BANKS * target->mma_register_percent / 100);
+    op.issue = (int)max_of(issuing + task->scalar_cycles, queued);
     return op;
 }
 

@@ -71,6 +71,7 @@ enum { LOADER_CYCLES_PER_INSTRUCTION = 4 };
 typedef struct Waits {
     double issue, shared;
     double loader; // the same for an issue slot of the loader
+    double mma;    // and for a cycle of the port that an MMA needs
 } Waits;
 
 typedef struct Lowering {

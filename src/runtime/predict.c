@@ -169,13 +169,8 @@ static double interval_without_l2(Arena *arena, const Plan *plan) {
     return (double)graph_bound(arena, &graph).ii;
 }
 
-// Each group has a warp on every scheduler, and on Hopper a running MMA takes issue slots too.
-static double issue_cycles(const Plan *plan) {
-    const Target *target = plan->kernel->target;
-    double slots = (double)unit_bound(&plan->kernel->graph, target->tc) * target->mma_dispatch_percent / 100;
-    VEC_EACH (role, &plan->roles)
-        slots += role->single_warp || role->team ? 0 : role->instructions;
-    return slots * 100 / target->issue_percent;
+static double channel_cycles(const Graph *graph, int channel) {
+    return (double)graph_traffic(graph, channel) / graph->machine.bandwidth.at[channel].amount;
 }
 
 // Fewer SMs each get more of L2, up to what one can take in.
@@ -187,7 +182,7 @@ static void predict_trip(Arena *arena, const Plan *plan, const Grid *grid, Predi
         double cycles;
         const char *name;
     } limits[] = {{interval_without_l2(arena, plan), "the schedule"},
-                  {issue_cycles(plan), "the issue of instructions"},
+
                   {l2_traffic(plan, grid) / rate, "L2"}};
     for (int i = 0; i < COUNT_OF(limits); i++) {
         if (limits[i].cycles <= prediction->trip_cycles)
@@ -252,7 +247,8 @@ bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms,
 
     double on_sms = prediction->loop_cycles + prediction->outside_cycles;
     double busy = census->total.trips * (double)unit_bound(&plan->kernel->graph, target->tc);
-    double work = fmax(busy, census->total.trips * issue_cycles(plan));
+    double work =
+        fmax(busy, census->total.trips * channel_cycles(&plan->kernel->graph, target->issue_bandwidth));
     double span = fmax(on_sms, prediction->dram_ms * 1e3 * target->clock_mhz);
     prediction->clock_mhz = clock_under_load(target, work / (span * target->sms), span);
     double sm_ms = on_sms / prediction->clock_mhz / 1e3;
