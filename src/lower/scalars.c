@@ -6,14 +6,15 @@
 // Leaves: Task.scalar_cycles.
 #include "lower/lowering.h"
 
-// Cycles, by the stall counts: of a division by a constant, by a variable, and of floats; and to find the
-// address of an element.
-enum { CONSTANT_DIVISION = 20, DIVISION = 200, FLOAT_DIVISION = 60, ADDRESS = 40 };
+// Cycles, by the stall counts: of a division by a constant, by a variable, and of floats; and to read an
+// element of a table.
+enum { CONSTANT_DIVISION = 20, DIVISION = 200, FLOAT_DIVISION = 60, ELEMENT = 25 };
 
-// An element of a table is taken to be in L1, beside the one that the last trip read.
+// An element is taken to be in L1, beside the one that the last trip read, and other work to cover its
+// latency.
 static int own_cycles(const Kernel *kernel, const Node *node) {
     if (node->kind == NODE_ELEMENT)
-        return ADDRESS + kernel->target->shared_latency;
+        return ELEMENT;
     if (node->kind != NODE_APPLY)
         return 0;
     if (function_has(node->function, DIVIDES))

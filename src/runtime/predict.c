@@ -17,9 +17,10 @@ static double fill_intervals(const Plan *plan) {
     const Graph *graph = &plan->kernel->graph;
     const Schedule *schedule = plan->schedule;
     int64_t end = schedule->ii;
-    for (int op = 0; op < graph->ops.count; op++)
-        if (schedule->group[op] != LOADER)
-            end = max_of(end, schedule->start[op] + graph->ops.at[op].cycles);
+    VEC_EACH (task,
+              &plan->kernel->tasks) // a wait that is late for the sake of slack takes no time at the end
+        if (task->op != NONE && task->kind != TASK_FETCH && task->kind != TASK_WAIT)
+            end = max_of(end, schedule->start[task->op] + graph->ops.at[task->op].cycles);
     return round(FRACTIONS * ((double)end / (double)schedule->ii - 1)) / FRACTIONS;
 }
 
@@ -224,6 +225,12 @@ static int clock_under_load(const Target *target, double load, double cycles) {
     return (int)lround(target->clock_mhz - (target->clock_mhz - target->power_clock_mhz) * throttled);
 }
 
+// The longer of two times, and a little more if they are close: each side then sometimes waits for the other.
+static double overlapped(double a, double b) {
+    enum { SHARPNESS = 8 };
+    return pow(pow(a, SHARPNESS) + pow(b, SHARPNESS), 1.0 / SHARPNESS);
+}
+
 bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms, Prediction *prediction) {
     Arena *arena = diag->arena;
     const Program *program = program_source(plan->kernel->program);
@@ -253,7 +260,7 @@ bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms,
     prediction->clock_mhz = clock_under_load(target, work / (span * target->sms), span);
     double sm_ms = on_sms / prediction->clock_mhz / 1e3;
     prediction->dram_limits = prediction->dram_ms > sm_ms;
-    prediction->milliseconds = prediction->launch_ms + fmax(sm_ms, prediction->dram_ms);
+    prediction->milliseconds = prediction->launch_ms + overlapped(sm_ms, prediction->dram_ms);
     prediction->cycles = prediction->milliseconds * prediction->clock_mhz * 1e3;
     prediction->tensor_busy = busy / (prediction->cycles * sms);
     prediction->tensor_useful = useful_cycles(program, target, census) / (prediction->cycles * sms);

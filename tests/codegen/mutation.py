@@ -36,7 +36,7 @@ def origins(ptx_lines):
         if location := LOCATION.match(line):
             place, caller = location.groups()
             stack = stacks[place] = (int(place.split()[1]), *stacks.get(caller, ()))
-        elif SYNCHRONISATION.search(line):
+        elif SYNCHRONISATION.search(line) and "again:" not in line:  # keep_order's loop never runs
             found[index] = stack
     return found
 
@@ -88,9 +88,10 @@ def find_mutants(kernel):
     start = next(number for number, text in enumerate(source, 1) if re.search(r"__global__|_body\(", text))
     own = set(range(start, len(source))) - lines_for_unaligned_tensors(source)
     live = [number for number in sorted(statements) if instructions[number] or number in own]
-    return [
+    mutants = [
         Mutant(line, scope_of(source, line), source[line - 1].strip(), instructions[line]) for line in live
     ]
+    return [mutant for mutant in mutants if mutant.scope != "no_mma_in_flight"]  # it only informs ptxas
 
 
 def first_objection(kernel, runs, **options):

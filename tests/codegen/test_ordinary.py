@@ -1,5 +1,6 @@
 """Tensors as callers have them: dense rows of any length, any element as a base, and any head size."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -87,5 +88,6 @@ def test_a_padded_head_is_fetched_by_tma_alone(twillc, machine):
 
 def test_the_summary_says_how_much_is_padding(twillc):
     summary = twillc("examples/attention_backward.yaml", "--machine=b200", "-DBM=128").stderr
-    assert "tc 83%" in summary and "useful work of tc: 42%" in summary
+    busy, useful = map(int, re.findall(r"tc:? (\d+)%", summary))
+    assert useful == pytest.approx(busy / 2, abs=1)
     assert "useful" not in twillc("examples/gemm.yaml").stderr

@@ -223,7 +223,8 @@ END_TEST
 
 static void wait_for_less(Block *block, int index) {
     Step *step = &block->steps.at[index];
-    if (step->kind == STEP_RETIRE && step->pending != NONE)
+    bool is_covered = index + 1 < block->steps.count && step[1].kind == STEP_RETIRE;
+    if (step->kind == STEP_RETIRE && step->pending != NONE && !is_covered)
         expect_refusal_with(&step->pending, step->pending + 1, "MMA");
 }
 
@@ -304,7 +305,7 @@ START_TEST(a_wait_that_is_wrongly_left_out) {
     each_peeled_step(leave_out_wait);
     waits_left_out = 0;
     each_peeled_step(count_left_out);
-    ck_assert(waits_left_out || _i != ATTENTION_BACKWARD);
+    ck_assert(waits_left_out || _i != ATTENTION_FP8);
     finish();
 }
 END_TEST

@@ -16,7 +16,7 @@ def test_gemm_runs_near_the_rate_of_the_tensor_cores(simulated, machine):
     found = simulated(*GEMM, f"--machine={machine}")
     trip = {"h100": 1024, "b200": 512}[machine]
     assert (found["work_tiles"], found["mma_cycles"]) == (3, 3 * 40 * trip)
-    assert trip <= found["trip_cycles"] < 1.1 * trip
+    assert found["trip_cycles"] == pytest.approx(trip, rel=0.03)
     assert (found["data_branches"], found["unknown_opcodes"]) == (0, [])
     for role in found["roles"]:
         assert 0.8 * found["cycles"] < sum(role["cycles"].values()) <= found["cycles"]
