@@ -6,6 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples"
+WORKLOADS = ROOT / "bench" / "workloads"
 TWILLC = ROOT / os.environ.get("TWILL_BUILD", "build") / "twillc"
 
 

@@ -2,11 +2,12 @@
 """Checks in the machine code that each wait, signal and MMA of a steady loop stands where the schedule put it.
 
 The generated file has one line for each step of a loop, in the schedule's order, and ptxas says which line each
-instruction comes from. An event is out of place by the arithmetic that has changed sides with it. It needs ptxas
-and nvdisasm on PATH. The exit status is 1 if a goal is missed.
+instruction comes from. An event is out of place by the arithmetic that has changed sides with it. A ring with a
+spare slot may be acquired early and released late. It needs nvdisasm on PATH. The exit status is 1 if a goal is missed.
 """
 
 import argparse
+import os
 import re
 import subprocess
 import sys
@@ -130,7 +131,7 @@ def check_file(path: Path, *options: str) -> tuple[list[Event], bool]:
 
 
 def row_for(paths: list[Path], machine: str) -> list[object]:
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda path: check_file(path, f"--machine={machine}"), paths))
     found = [(event, path) for path, (events, _) in zip(paths, results, strict=True) for event in events]
     for event, path in sorted({pair for pair in found if pair[0].distance > GOAL}, key=str):

@@ -28,15 +28,9 @@ static bool take_machine_of_gpu(Job *job) {
     int capability = job->is_kernel && !job->options.machine && !yaml_get(job->root, "machine")
                          ? capability_of_gpu(job)
                          : 0;
-    for (const EmbeddedFile *file = EMBEDDED_MACHINES; capability && file->name; file++) {
-        Machine machine;
-        Target target;
-        if (!machine_read(job->arena, job->diag, NULL, file->name, &machine) ||
-            !target_read(job->diag, &machine, (Place){0}, &target))
-            return false;
-        if (target.chip->capability == capability)
-            return options_set(job->arena, job->diag, &job->options, "machine", file->name);
-    }
+    for (const Chip *const *chip = CHIPS; *chip; chip++)
+        if ((*chip)->capability == capability)
+            return options_set(job->arena, job->diag, &job->options, "machine", (*chip)->machine);
     return true;
 }
 

@@ -40,21 +40,17 @@ static bool read_chip(Diag *diag, const YamlNode *node, Target *target) {
     return diag_at(diag, node->place, "unknown target `%s`; there are %s", name, text_string(&known));
 }
 
-static const YamlNode *built_in_cost(Diag *diag, const Target *target, const char *name) {
-    return yaml_get(yaml_get(machine_find(diag->arena, diag, NULL, target->chip->machine), "costs"), name);
-}
-
 bool target_read_later_cost(Diag *diag, const Target *target, const char *name, int *value) {
     const YamlNode *node = yaml_get(target->machine.costs, name);
     if (!node)
-        node = built_in_cost(diag, target, name);
+        node = yaml_get(target->built_in_costs, name);
     return node && yaml_int(diag, node, name, 1, MAX_COST, value);
 }
 
 // By --set, or by a file that has another than the built-in machine's.
-static bool is_clock_chosen(Diag *diag, const Target *target) {
+static bool is_clock_chosen(const Target *target) {
     const YamlNode *clock = yaml_get(target->machine.costs, "clock_mhz");
-    const YamlNode *built_in = built_in_cost(diag, target, "clock_mhz");
+    const YamlNode *built_in = yaml_get(target->built_in_costs, "clock_mhz");
     return clock->place.source != target->machine.target->place.source || !built_in ||
            strcmp(clock->text, built_in->text) != 0;
 }
@@ -63,6 +59,7 @@ static bool read_costs(Diag *diag, Target *target) {
 #define X(name) #name,
     static const char *const KEYS[] = {COSTS(X) LATER_COSTS(X) REGISTER_MMA_COSTS(X) TENSOR_COSTS(X) NULL};
 #undef X
+    target->built_in_costs = yaml_get(machine_find(diag->arena, diag, NULL, target->chip->machine), "costs");
     bool read = yaml_map(diag, target->machine.costs, "`costs`", KEYS);
 #define X(name) read = read && target_read_cost(diag, target, #name, &target->name);
     COSTS(X)
@@ -70,7 +67,7 @@ static bool read_costs(Diag *diag, Target *target) {
 #define X(name) read = read && target_read_later_cost(diag, target, #name, &target->name);
     LATER_COSTS(X)
 #undef X
-    if (read && is_clock_chosen(diag, target))
+    if (read && is_clock_chosen(target))
         target->power_clock_mhz = 0;
     return read;
 }

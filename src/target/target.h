@@ -57,8 +57,8 @@ enum {
     X(branch_latency)                                                                                        \
     X(barrier_test)                                                                                          \
     X(mma_queue)                                                                                             \
-    X(proxy_fence) X(issue_percent) X(sm_load_rate) X(dram_percent) X(launch_ns) X(power_clock_mhz)          \
-        X(power_delay_us)
+    X(proxy_fence)                                                                                           \
+    X(issue_percent) X(sm_load_rate) X(dram_percent) X(launch_ns) X(power_clock_mhz) X(power_delay_us)
 // The same, only for a chip whose accumulators lie in registers.
 #define REGISTER_MMA_COSTS(X) X(mma_register_percent) X(mma_dispatch_percent)
 
@@ -68,6 +68,7 @@ enum {
 typedef struct Target {
     const Chip *chip;
     Machine machine;
+    const YamlNode *built_in_costs;                            // of its chip's own machine
     int tc, sfu, alu, lsu;                                     // in machine.units
     int shared_memory, tensor_memory;                          // in machine.memories
     int tensor_columns;                                        // that a kernel may use

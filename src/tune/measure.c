@@ -153,11 +153,9 @@ static int run_candidate(void *context, int task, int output) {
 
 static bool take_run(void *context, int task, const WorkerReport *report) {
     Tuner *tuner = context;
-    Candidates sent;
-    if (!tuner_receive(tuner, report, *tuner_candidate(tuner, task), &sent))
+    if (!tuner_take_candidate(tuner, task, report))
         return false;
-    *tuner_candidate(tuner, task) = sent.at[0];
-    if (sent.at[0].standing == STANDING_MEASURED)
+    if (tuner_candidate(tuner, task)->standing == STANDING_MEASURED)
         tuner->findings.device = tuner->gpu.name;
     return true;
 }

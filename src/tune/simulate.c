@@ -77,15 +77,6 @@ static int simulate_candidate(void *context, int task, int output) {
     return tuner_send(tuner, output, &(Candidates){&candidate, 1, 1}, NULL);
 }
 
-static bool take_candidate(void *context, int task, const WorkerReport *report) {
-    Tuner *tuner = context;
-    Candidates sent;
-    if (!tuner_receive(tuner, report, *tuner_candidate(tuner, task), &sent))
-        return false;
-    *tuner_candidate(tuner, task) = sent.at[0];
-    return true;
-}
-
 static bool wants_assembly(const Tuner *tuner, const Candidate *candidate) {
     (void)tuner;
     return candidate->standing == STANDING_PREDICTED && isnan(candidate->figures.registers);
@@ -98,5 +89,5 @@ bool tuner_simulate(Tuner *tuner, int top) {
                      (Workers){.at_once = (int)tuner->job->options.jobs,
                                .context = tuner,
                                .work = simulate_candidate,
-                               .take = take_candidate});
+                               .take = tuner_take_candidate});
 }

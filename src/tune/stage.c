@@ -171,3 +171,12 @@ const char *reason_of(const Diag *diag) {
         return arena_printf(diag->arena, "line %d: %.*s", diag->line, length, diag->cause);
     return arena_string(diag->arena, diag->cause, (size_t)length);
 }
+
+bool tuner_take_candidate(void *context, int task, const WorkerReport *report) {
+    Tuner *tuner = context;
+    Candidates sent;
+    if (!tuner_receive(tuner, report, *tuner_candidate(tuner, task), &sent))
+        return false;
+    *tuner_candidate(tuner, task) = sent.at[0];
+    return true;
+}

@@ -38,6 +38,7 @@ bool tuner_save(Tuner *tuner); // to the file that -o names, unless that is a st
 int tuner_send(const Tuner *tuner, int output, const Candidates *candidates, const Diag *failure);
 // Gives what was sent; or, if the worker crashed or hung, `pending` with that standing.
 bool tuner_receive(Tuner *tuner, const WorkerReport *report, Candidate pending, Candidates *candidates);
+bool tuner_take_candidate(void *context, int task, const WorkerReport *report); // in place of the listed one
 
 // A job for a candidate's params and cluster, loaded; and solved and planned too if it has a schedule.
 bool tuner_job(const Tuner *tuner, const Candidate *candidate, Job **job);
