@@ -12,9 +12,12 @@ regs_total: 512         # 65,536 registers over 128 threads [guide]
 memories:
   smem: 232448          # 227 KiB a block [guide]
   tmem: 512             # columns of 128 lanes [guide]
-bandwidth:              # bytes a cycle for each SM
+bandwidth:              # of each SM in a cycle; bytes, unless it says otherwise
   smem: 128             # [sim]
   l2: 74                # with all SMs loading, at 1.08 GHz; it will be less at a higher clock [sim]
+  issue: 104            # threads' instructions: 81% of the 128 that four schedulers can issue; as on the H100 [guess]
+  registers: 1024       # read; each scheduler has two banks, and each gives one register of a warp [guess]
+  loader: 1             # cycles of the one warp that issues the fetches
 in_order: true
 target: blackwell
 costs:
@@ -26,7 +29,6 @@ costs:
   launch_ns: 3000       # the smallest GEMMs take 2.5 us [serve]
   power_clock_mhz: 1325 # to which power holds a long kernel that keeps every SM busy; fitted to large GEMMs [serve]
   power_delay_us: 20    # the length of a kernel whose clock falls half as far; fitted with it [serve]
-  issue_percent: 81     # of the issue slots that a loop can use; as on the H100 [guess]
   sm_load_rate: 74      # bytes a cycle that one SM takes from L2 when few are loading; as `l2` [guess]
   # Work that one SM does in a cycle.
   mma_flops: 8192       # with 16-bit operands and 128 rows; twice that with 8-bit ones [sim]

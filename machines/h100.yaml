@@ -11,9 +11,12 @@ groups: 4               # compute groups at most; a fifth would leave each under
 regs: 255               # [guide]
 regs_total: 512         # 65,536 registers over 128 threads [guide]
 memories: {smem: 232448} # 227 KiB a block [guide]
-bandwidth:              # bytes a cycle for each SM
+bandwidth:              # of each SM in a cycle; bytes, unless it says otherwise
   smem: 128             # [guide]
   l2: 36                # with all SMs loading: what a published 705 TFLOP/s GEMM without multicast draws at 1.7 GHz
+  issue: 104            # threads' instructions: 81% of the 128 that four schedulers can issue [fit]
+  registers: 1024       # read; each scheduler has two banks, and each gives one register of a warp [guess]
+  loader: 1             # cycles of the one warp that issues the fetches
 in_order: true
 target: hopper
 costs:
@@ -25,7 +28,6 @@ costs:
   launch_ns: 3000       # the smallest GEMMs take 3.2 us [serve]
   power_clock_mhz: 1450 # to which power holds a long kernel that keeps every SM busy; fitted to large GEMMs [serve]
   power_delay_us: 500   # the length of a kernel whose clock falls half as far; fitted with it [serve]
-  issue_percent: 81     # of the issue slots that a loop can use [fit]
   sm_load_rate: 64      # bytes a cycle that one SM takes from L2 when few are loading [sim]
   # Work that one SM does in a cycle.
   mma_flops: 4096       # with 16-bit operands; twice that with 8-bit ones [sim]

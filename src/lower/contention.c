@@ -58,7 +58,8 @@ static Trip measure_trip(const Lowering *l) {
         if (group->serial > trip.group.serial)
             trip.group = *group;
     }
-    trip.all.issue = channels[target->issue_bandwidth] * target->issue_percent / 100;
+    trip.all.issue = channels[target->issue_bandwidth] *
+                     machine->bandwidth.at[target->issue_bandwidth].amount / GROUP_THREADS;
     trip.all.shared = channels[target->shared_bandwidth];
     trip.loader = channels[target->loader_bandwidth] / LOADER_CYCLES_PER_INSTRUCTION;
     return trip;

@@ -166,7 +166,7 @@ static void write_limit(Text *out, const Core *core, Limit limit) {
     else if (limit.kind == LIMIT_MEMORY)
         text_printf(out, " holds %d; one copy of each result", machine->memories.at[limit.index].amount);
     else if (limit.kind == LIMIT_BANDWIDTH)
-        text_printf(out, " is %d bytes a cycle; bytes", machine->bandwidth.at[limit.index].amount);
+        text_printf(out, " is %d a cycle; traffic", machine->bandwidth.at[limit.index].amount);
     else if (limit.kind == LIMIT_REGS)
         text_printf(out, " are %d a group; one copy of each result", machine->regs);
     else if (limit.kind == LIMIT_REGS_TOTAL)

@@ -53,7 +53,7 @@ static void write_units(Text *out, const Graph *graph, int64_t ii) {
         for (int op = 0; op < graph->ops.count; op++)
             VEC_EACH (share, &graph->ops.at[op].traffic)
                 bytes[op] += share->resource == channel ? share->amount : 0;
-        text_printf(out, "  the bandwidth of %s is %.0f%% busy, %" PRId64 " bytes",
+        text_printf(out, "  the bandwidth of %s is %.0f%% busy, with traffic of %" PRId64,
                     machine->bandwidth.at[channel].name,
                     100 * (double)total / machine->bandwidth.at[channel].amount / (double)ii, total);
         write_largest(out, graph, bytes);

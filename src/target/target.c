@@ -1,6 +1,5 @@
 #include "target/target.h"
 
-#include "base/integer.h"
 #include "base/plural.h"
 #include "graph/read.h"
 
@@ -43,14 +42,14 @@ static bool read_chip(Diag *diag, const YamlNode *node, Target *target) {
 bool target_read_later_cost(Diag *diag, const Target *target, const char *name, int *value) {
     const YamlNode *node = yaml_get(target->machine.costs, name);
     if (!node)
-        node = yaml_get(target->built_in_costs, name);
+        node = yaml_get(yaml_get(target->built_in, "costs"), name);
     return node && yaml_int(diag, node, name, 1, MAX_COST, value);
 }
 
 // By --set, or by a file that has another than the built-in machine's.
 static bool is_clock_chosen(const Target *target) {
     const YamlNode *clock = yaml_get(target->machine.costs, "clock_mhz");
-    const YamlNode *built_in = yaml_get(target->built_in_costs, "clock_mhz");
+    const YamlNode *built_in = yaml_get(yaml_get(target->built_in, "costs"), "clock_mhz");
     return clock->place.source != target->machine.target->place.source || !built_in ||
            strcmp(clock->text, built_in->text) != 0;
 }
@@ -59,7 +58,7 @@ static bool read_costs(Diag *diag, Target *target) {
 #define X(name) #name,
     static const char *const KEYS[] = {COSTS(X) LATER_COSTS(X) REGISTER_MMA_COSTS(X) TENSOR_COSTS(X) NULL};
 #undef X
-    target->built_in_costs = yaml_get(machine_find(diag->arena, diag, NULL, target->chip->machine), "costs");
+    target->built_in = machine_find(diag->arena, diag, NULL, target->chip->machine);
     bool read = yaml_map(diag, target->machine.costs, "`costs`", KEYS);
 #define X(name) read = read && target_read_cost(diag, target, #name, &target->name);
     COSTS(X)
@@ -83,26 +82,25 @@ static bool find_resources(Diag *diag, Target *target) {
            target_find(diag, target, &machine->bandwidth, "bandwidth", "l2", &target->l2_bandwidth);
 }
 
-// A machine file that has such a channel keeps its own rate.
-static int add_channel(Arena *arena, Machine *machine, const char *name, int rate) {
-    for (int i = 0; i < machine->bandwidth.count; i++)
-        if (!strcmp(machine->bandwidth.at[i].name, name))
-            return i;
-    Resources given = machine->bandwidth;
-    machine->bandwidth = (Resources){0};
-    VEC_EACH (channel, &given)
-        VEC_PUSH(arena, &machine->bandwidth, *channel);
-    return VEC_PUSH(arena, &machine->bandwidth, (Resource){name, rate});
+// A channel that the machine file leaves out has the built-in machine's rate.
+static bool find_later_channel(Diag *diag, Target *target, const char *name, int *index) {
+    Resources *channels = &target->machine.bandwidth;
+    *index = resource_find(channels, name);
+    if (*index != NONE)
+        return true;
+    Resources more = {0};
+    VEC_EACH (channel, channels)
+        VEC_PUSH(diag->arena, &more, *channel);
+    *index = VEC_PUSH(diag->arena, &more, (Resource){name, 0});
+    *channels = more;
+    const YamlNode *rate = yaml_get(yaml_get(target->built_in, "bandwidth"), name);
+    return yaml_int(diag, rate, name, 1, MAX_NUMBER, &channels->at[*index].amount);
 }
 
-// Their traffic is in threads' instructions, in bytes read from registers, and in cycles of the loader warp.
-static void add_channels(Arena *arena, Target *target) {
-    Machine *machine = &target->machine;
-    int issue_rate = (int)ceil_div(GROUP_THREADS * target->issue_percent, 100);
-    target->issue_bandwidth = add_channel(arena, machine, "issue", issue_rate);
-    target->register_bandwidth =
-        add_channel(arena, machine, "registers", REGISTER_BANKS * GROUP_THREADS * REGISTER_BYTES);
-    target->loader_bandwidth = add_channel(arena, machine, "loader", 1);
+static bool find_later_channels(Diag *diag, Target *target) {
+    return find_later_channel(diag, target, "issue", &target->issue_bandwidth) &&
+           find_later_channel(diag, target, "registers", &target->register_bandwidth) &&
+           find_later_channel(diag, target, "loader", &target->loader_bandwidth);
 }
 
 bool target_read(Diag *diag, const Machine *machine, Place user, Target *target) {
@@ -110,9 +108,8 @@ bool target_read(Diag *diag, const Machine *machine, Place user, Target *target)
         return diag_at(diag, user, "a kernel needs a machine with `target` and `costs`, such as h100");
     *target = (Target){.machine = *machine};
     if (!read_chip(diag, machine->target, target) || !read_costs(diag, target) ||
-        !find_resources(diag, target))
+        !find_resources(diag, target) || !find_later_channels(diag, target))
         return false;
-    add_channels(diag->arena, target);
     return !target->chip->read_machine || target->chip->read_machine(diag, target);
 }
 

@@ -58,7 +58,7 @@ enum {
     X(barrier_test)                                                                                          \
     X(mma_queue)                                                                                             \
     X(proxy_fence)                                                                                           \
-    X(issue_percent) X(sm_load_rate) X(dram_percent) X(launch_ns) X(power_clock_mhz) X(power_delay_us)
+    X(sm_load_rate) X(dram_percent) X(launch_ns) X(power_clock_mhz) X(power_delay_us)
 // The same, only for a chip whose accumulators lie in registers.
 #define REGISTER_MMA_COSTS(X) X(mma_register_percent) X(mma_dispatch_percent)
 
@@ -68,12 +68,13 @@ enum {
 typedef struct Target {
     const Chip *chip;
     Machine machine;
-    const YamlNode *built_in_costs;                            // of its chip's own machine
-    int tc, sfu, alu, lsu;                                     // in machine.units
-    int shared_memory, tensor_memory;                          // in machine.memories
-    int tensor_columns;                                        // that a kernel may use
-    int shared_bandwidth, l2_bandwidth;                        // in machine.bandwidth
-    int issue_bandwidth, register_bandwidth, loader_bandwidth; // the same; they follow from the costs
+    const YamlNode *built_in;           // its chip's own machine
+    int tc, sfu, alu, lsu;              // in machine.units
+    int shared_memory, tensor_memory;   // in machine.memories
+    int tensor_columns;                 // that a kernel may use
+    int shared_bandwidth, l2_bandwidth; // in machine.bandwidth
+    int issue_bandwidth, register_bandwidth,
+        loader_bandwidth; // the same; by default as in the built-in machine
 #define X(name) int name; // NOLINT(bugprone-macro-parentheses): a declaration
     COSTS(X)
     LATER_COSTS(X)

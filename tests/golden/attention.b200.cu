@@ -8,27 +8,27 @@
 // BN = 128
 // D = 128
 //
-// Under the cost model a trip starts every 1859 cycles, in 2 stages. Cycles only chose this order:
+// Under the cost model a trip starts every 1861 cycles, in 2 stages. Cycles only chose this order:
 // the barriers make it correct at any timing.
 //
 // group 0: threads 0 to 127
 //   cycle    962  stage 0  s.0
 //   cycle   1178  stage 0  m.0
-//   cycle   1417  stage 0  alpha.0
-//   cycle   1479  stage 0  p.0
-//   cycle   2424  stage 0  l.0
-//   cycle   2576  stage 0  o.a.0
+//   cycle   1418  stage 0  alpha.0
+//   cycle   1480  stage 0  p.0
+//   cycle   2425  stage 0  l.0
+//   cycle   2577  stage 0  o.a.0
 //
 // group 1: threads 128 to 255
 //   cycle   2065  stage 0  o.c.0
 //
 // issuer: threads 256 to 287
 //   cycle      0  stage 0  s.mma.0
-//   cycle   3086  stage 1  o.0
+//   cycle   3088  stage 1  o.0
 //
 // loader: threads 288 to 319
 //   cycle      0  stage 0  k
-//   cycle   3086  stage 1  v
+//   cycle   3088  stage 1  v
 
 #ifndef __CUDACC_RTC__
 #include <cuda.h>
@@ -1181,7 +1181,7 @@ static TWILL_DEVICE void attention_body(
     [[maybe_unused]] const int warp = tw::warp_index();
     if (warp < 4) {
         // @role group0 0 128
-        tw::take_registers<256>();
+        tw::take_registers<240>();
         unsigned tiles_done = 0;
         unsigned trips_done = 0;
         for (unsigned tile = blockIdx.x; tile < tiles; tile += gridDim.x, tiles_done++) {
@@ -1342,7 +1342,7 @@ static TWILL_DEVICE void attention_body(
         tw::leave_block<288>();
     } else if (warp < 8) {
         // @role group1 128 128
-        tw::take_registers<184>();
+        tw::give_registers<128>();
         unsigned tiles_done = 0;
         unsigned trips_done = 0;
         for (unsigned tile = blockIdx.x; tile < tiles; tile += gridDim.x, tiles_done++) {
@@ -1399,7 +1399,7 @@ static TWILL_DEVICE void attention_body(
         }
         tw::leave_block<288>();
     } else {
-        tw::give_registers<64>();
+        tw::give_registers<136>();
         if (warp == 8) {
             // @role issuer 256 32
             const tw::Matrices matrices(&shared);

@@ -817,7 +817,7 @@ static TWILL_DEVICE void gemm_body(
     if (warp < 8) {
         // @role group0 0 128
         // @role group1 128 128
-        tw::take_registers<224>();
+        tw::take_registers<200>();
         [[maybe_unused]] const int group = warp / 4;
         const tw::Matrices matrices(&shared);
         tw::no_mma_in_flight();
@@ -901,7 +901,7 @@ static TWILL_DEVICE void gemm_body(
         }
         tw::wait_for_stores<0>();
     } else {
-        tw::give_registers<56>();
+        tw::give_registers<104>();
         if (warp == 8) {
             // @role loader 256 32
             unsigned trips_done = 0;

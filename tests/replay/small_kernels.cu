@@ -34,6 +34,25 @@ KERNEL strided(int stride, int rounds) {
             own[i] = round;
 }
 
+// Each load waits for the one before it.
+KERNEL lookups(int stride, int rounds, const volatile int *table) {
+    int sum = 0;
+#pragma unroll 1
+    for (int round = 0; round < rounds; round++)
+#pragma unroll 1
+        for (int i = 0; i < 256; i++)
+            if ((sum += table[(round * 256 + i) * stride]) == 12345)
+                __trap();
+}
+
+KERNEL divisions(float *out, int rounds) {
+    float x = out[threadIdx.x];
+#pragma unroll 1
+    for (int i = 0; i < 256 * rounds; i++)
+        x = 3 / x;
+    out[threadIdx.x] = x;
+}
+
 KERNEL integers(int a, int b, unsigned expected) {
     const unsigned u = a, v = b;
     const long long wide = (long long)a * b;

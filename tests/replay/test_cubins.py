@@ -62,6 +62,16 @@ def test_bank_conflicts_take_shared_memory_longer(cycles_each, stride, passes):
     assert cycles_each("strided", 256, stride) == pytest.approx(8 * passes, rel=0.05)
 
 
+def test_a_table_that_is_walked_hits_in_l1_seven_times_in_eight(simulated, files):
+    walked, strided = (simulated(*files("lookups", 32, stride, 1, None))["cycles"] / 256 for stride in (1, 8))
+    assert strided > 300 and strided - walked == pytest.approx(7 / 8 * (300 - 30), rel=0.05)
+
+
+def test_a_division_takes_its_fast_path(simulated, files):
+    found = simulated(*files("divisions", 32, None, 1))
+    assert found["data_branches"] == 0 and found["cycles"] / 256 < 120
+
+
 def hash_of_integers(a, b):
     def divide(x, y):
         return abs(x) // abs(y) * (1 if (x < 0) == (y < 0) else -1)

@@ -17,7 +17,8 @@ static int registers_wanted(const Planner *p, int r) {
 
 // Hands out registers eight at a time, each time to the warp group that is furthest below what it wants.
 // The single-warp roles make up the last warp group.
-// They want a part of any surplus too, since ptxas keeps the issuer's descriptors in registers.
+// They want a part of any surplus too, since ptxas keeps the issuer's descriptors in registers. But once they
+// have enough, a group with little to spare comes first.
 void blackwell_share_registers(Planner *p, int groups, int pool) {
     if (!p->kernel->has_issuer)
         return;
@@ -32,9 +33,10 @@ void blackwell_share_registers(Planner *p, int groups, int pool) {
     for (; pool >= REGISTER_STEP; pool -= REGISTER_STEP) {
         int neediest = groups;
         for (int g = 0; g < groups; g++) {
-            bool has_enough = neediest == groups && regs[groups] >= ENOUGH_FOR_SINGLE_WARPS;
+            bool comes_first = neediest == groups && regs[groups] >= ENOUGH_FOR_SINGLE_WARPS &&
+                               regs[g] < wanted[g] + p->kernel->target->spare_regs;
             if (regs[g] < MOST_REGISTERS &&
-                (has_enough || wanted[g] - regs[g] > wanted[neediest] - regs[neediest]))
+                (comes_first || wanted[g] - regs[g] > wanted[neediest] - regs[neediest]))
                 neediest = g;
         }
         regs[neediest] += REGISTER_STEP;

@@ -2,19 +2,25 @@
 #include "graph/schedule.h"
 #include "target/hopper/hopper.h"
 
-// Registers that each group gives up, and that it must still have to spare beside its loop's peak.
-enum { GIVEN = 16, KEPT_SPARE = 48 };
+// A group keeps so many beyond what its loop is thought to need, for the code before and after it.
+enum { KEPT_SPARE = 48, ENOUGH_FOR_LOADER = 104 };
+
+static bool can_give_more(const Planner *p) {
+    VEC_EACH (role, &p->plan->roles) {
+        if (role->single_warp && role->regs >= ENOUGH_FOR_LOADER)
+            return false;
+        if (role->single_warp)
+            continue;
+        int64_t peak = schedule_register_peak(p->arena, &p->kernel->graph, p->schedule, role->group);
+        if (peak + p->kernel->target->spare_regs + KEPT_SPARE > role->regs - REGISTER_STEP)
+            return false;
+    }
+    return true;
+}
 
 void hopper_share_registers(Planner *p, int groups, int pool) {
     (void)pool;
-    const Kernel *kernel = p->kernel;
-    VEC_EACH (role, &p->plan->roles) {
-        if (role->single_warp)
-            continue;
-        int64_t peak = schedule_register_peak(p->arena, &kernel->graph, p->schedule, role->group);
-        if (peak + kernel->target->spare_regs + KEPT_SPARE > role->regs - GIVEN)
-            return;
-    }
-    VEC_EACH (role, &p->plan->roles)
-        role->regs += role->single_warp ? groups * GIVEN : -GIVEN;
+    while (can_give_more(p))
+        VEC_EACH (role, &p->plan->roles)
+            role->regs += role->single_warp ? groups * REGISTER_STEP : -REGISTER_STEP;
 }
