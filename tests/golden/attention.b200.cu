@@ -1181,7 +1181,7 @@ static TWILL_DEVICE void attention_body(
     [[maybe_unused]] const int warp = tw::warp_index();
     if (warp < 4) {
         // @role group0 0 128
-        tw::take_registers<240>();
+        tw::take_registers<256>();
         unsigned tiles_done = 0;
         unsigned trips_done = 0;
         for (unsigned tile = blockIdx.x; tile < tiles; tile += gridDim.x, tiles_done++) {
@@ -1342,7 +1342,7 @@ static TWILL_DEVICE void attention_body(
         tw::leave_block<288>();
     } else if (warp < 8) {
         // @role group1 128 128
-        tw::give_registers<128>();
+        tw::take_registers<176>();
         unsigned tiles_done = 0;
         unsigned trips_done = 0;
         for (unsigned tile = blockIdx.x; tile < tiles; tile += gridDim.x, tiles_done++) {
@@ -1399,7 +1399,7 @@ static TWILL_DEVICE void attention_body(
         }
         tw::leave_block<288>();
     } else {
-        tw::give_registers<136>();
+        tw::give_registers<72>();
         if (warp == 8) {
             // @role issuer 256 32
             const tw::Matrices matrices(&shared);

@@ -34,7 +34,7 @@ void blackwell_share_registers(Planner *p, int groups, int pool) {
         int neediest = groups;
         for (int g = 0; g < groups; g++) {
             bool comes_first = neediest == groups && regs[groups] >= ENOUGH_FOR_SINGLE_WARPS &&
-                               regs[g] < wanted[g] + p->kernel->target->spare_regs;
+                               regs[g] < wanted[g] + 2 * p->kernel->target->spare_regs;
             if (regs[g] < MOST_REGISTERS &&
                 (comes_first || wanted[g] - regs[g] > wanted[neediest] - regs[neediest]))
                 neediest = g;
