@@ -127,7 +127,7 @@ typedef struct TwillSchedule {
     const char *name;
     int64_t ii;    // cycles from one trip's start to the next's
     int64_t bound; // no schedule has a smaller ii
-    bool optimal;  // proved so, within the options' limits
+    bool optimal;  // proved so within the options' limits, and more stages were not found to do better
     int stages;
     int op_count;
     const TwillPlacement *ops; // in the graph's order

@@ -20,7 +20,7 @@ static const TwillSchedule *describe_schedule(const Job *job) {
     TwillSchedule described = {.name = job->graph.name,
                                .ii = schedule->ii,
                                .bound = schedule->bound,
-                               .optimal = schedule->proof != PROOF_NONE,
+                               .optimal = schedule->proof != PROOF_NONE && !schedule->deeper_ii,
                                .stages = schedule->stages,
                                .op_count = job->graph.ops.count,
                                .ops = ops};

@@ -74,6 +74,7 @@ enum {
     KERNEL_BUDGET = 3000000,  // a kernel file is one problem for each split
     TRIAL_BUDGET = 200000,    // a refusal tries many params to suggest one, and needs no optimum
     ATTEMPT_BUDGET = 1000000, // an earlier release's schedule fixes most of the search
+    DEEPER_BUDGET = 8000000,  // a graph file is searched again without its stage limit
     CORE_BUDGET = 24000000,   // `explain` solves again for each constraint that it tries to drop
     WHAT_IF_BUDGET = 3000000, // and once for each change that it weighs, as for a split
 };

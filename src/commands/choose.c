@@ -203,7 +203,9 @@ static const char *outside_note(const Job *job, const Choice *choice) {
 }
 
 bool choose_and_solve(Job *job) {
-    int64_t budget = job->options.encoding == METHOD_DIFFERENCE ? KERNEL_BUDGET : 0;
+    int64_t budget = job->options.search ? GRAPH_BUDGET : KERNEL_BUDGET;
+    if (job->options.encoding != METHOD_DIFFERENCE)
+        budget = 0;
     Choice choice = choose(job, &job->program, job_solve_options(job, budget));
     job->solved = choice.report;
     if (!choice.found)

@@ -64,6 +64,8 @@ bool job_emit(Job *job) {
         graph_write_smt2(&job->output, &job->graph, job->options.ii ? job->options.ii : job->schedule.ii,
                          (int)job->options.max_stages);
         return true;
+    case EMIT_CERTIFICATE:
+        return job_write_certificate(job);
     case EMIT_DOT:
         report_dot(&job->output, &job->graph, &job->schedule);
         return true;

@@ -47,11 +47,12 @@ typedef struct Job {
     SolveReport solved;       // of the search that gave the schedule, or none
     const char *carried_over; // the summary's note on what became of an earlier release's schedule; or NULL
     const char *outside_note; // and its note on what the code outside the loop costs; or NULL
-    const char *fit_note;     // and its note on what --fit did; or NULL
-    int withheld_registers;   // by --fit, from the limit of each group
-    const char *cache;        // the folder of cached kernels; or NULL
-    Binary *assembled;        // by --fit, of the plan; or NULL
-    bool terse;               // job_solve spends no time on saying why there is no schedule
+    const char *certificate_note; // what `verify` made of one
+    const char *fit_note;         // and its note on what --fit did; or NULL
+    int withheld_registers;       // by --fit, from the limit of each group
+    const char *cache;            // the folder of cached kernels; or NULL
+    Binary *assembled;            // by --fit, of the plan; or NULL
+    bool terse;                   // job_solve spends no time on saying why there is no schedule
     Plan plan;
     Speed speed; // what job_time found
 
@@ -122,5 +123,10 @@ bool is_earlier_release(const char *version); // false for NULL
 bool can_carry_over(const Job *job, const Source *source);
 // Solves the job as much like that schedule as it can, and says how in the summary.
 bool carry_over(Job *job, const Source *source, const Kernels *lowerings);
+
+// proof.c
+void job_look_deeper(Job *job); // notes in the schedule what more stages would give
+bool job_write_certificate(Job *job);
+bool job_check_certificate(Job *job, const Source *schedule); // true if it has none
 
 #endif

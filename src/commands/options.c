@@ -23,13 +23,14 @@ typedef struct Declaration {
     const char *const *choices; // in the order of their enum
 } Declaration;
 
-static const char *const EMITS[] = {"cuda", "header", "json",  "listing", "graph", "smt2",
-                                    "dot",  "svg",    "trace", "ptx",     "cubin", NULL};
+static const char *const EMITS[] = {"cuda", "header", "json", "listing", "graph",       "smt2", "dot",
+                                    "svg",  "trace",  "ptx",  "cubin",   "certificate", NULL};
 static const char *const ENTRIES[] = {"aligned", "unaligned", NULL};
 static const char *const DEVICES[] = {"auto", "gpu", "emulator", NULL};
 static const char *const COMPLETIONS[] = {"seeded", "earliest", "latest", NULL};
 static const char *const FORMATS[] = {"text", "json", "csv", "markdown", "latex", NULL};
 static const char *const ENCODINGS[] = {"difference", "time-indexed", NULL};
+static const char *const SEARCHES[] = {"default", "smt", NULL};
 static const char *const TILES[] = {"static", "planned", "steal", NULL};
 
 enum {
@@ -56,7 +57,8 @@ static const Declaration DECLARATIONS[] = {
     {{"output", 'o', "FILE", "write here, not to standard output",
       EVERY & ~(TWILL_FOR_VERIFY | TWILL_FOR_KERNEL)},
      TEXT(output)},
-    {{"emit", 0, "KIND", "cuda, header, json, listing, graph, smt2, dot, svg, trace, ptx or cubin",
+    {{"emit", 0, "KIND",
+      "cuda, header, json, listing, graph, smt2, dot, svg, trace, ptx, cubin or certificate",
       EMITTING | REPLAY},
      CHOICE(emit, EMITS)},
     {{"dump", 0, "PASS", "print the compiler's IR after this pass; list names the passes", TWILL_FOR_COMPILE},
@@ -86,6 +88,7 @@ static const Declaration DECLARATIONS[] = {
      CHOICE(strategy, STRATEGY_NAMES)},
     {{"encoding", 0, "NAME", "difference, or the published time-indexed", SOLVING},
      CHOICE(encoding, ENCODINGS)},
+    {{"search", 0, "NAME", "default, or smt for Z3 alone", SOLVING}, CHOICE(search, SEARCHES)},
     {{"resolution", 0, "N", "the most that time-indexed costs add up to (default 300)", SOLVING},
      NUMBER(resolution, 1, 100000)},
     {{"no-transfers", 0, NULL, "no value crosses between compute groups", READING}, FLAG(no_transfers)},

@@ -17,7 +17,8 @@ typedef enum Emit {
     EMIT_SVG,
     EMIT_TRACE,
     EMIT_PTX,
-    EMIT_CUBIN
+    EMIT_CUBIN,
+    EMIT_CERTIFICATE
 } Emit;
 
 typedef enum Format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_MARKDOWN, FORMAT_LATEX } Format;
@@ -38,6 +39,7 @@ typedef struct Options {
 
     int strategy; // from 0: joint, sequential, double-buffered, specialised, pipelined, two-phase
     int encoding; // from 0: difference, time-indexed
+    int search;   // from 0: default, smt
     bool no_transfers;
     Strings settings; // each "KEY=VALUE"
     int64_t alternatives, resolution;

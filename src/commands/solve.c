@@ -75,7 +75,8 @@ static bool load_schedule(Job *job) {
 
     Diag refusal = {.arena = job->arena};
     if (read_valid(&refusal, source, &job->graph, &job->schedule))
-        return accept_schedule(job, source);
+        return accept_schedule(job, source) &&
+               (job->command != COMMAND_VERIFY || job_check_certificate(job, source));
     if (refusal.status == STATUS_NO && can_carry_over(job, source)) {
         if (job->command != COMMAND_VERIFY)
             return carry_over(job, source, &lowerings);
@@ -93,6 +94,7 @@ SolveOptions job_solve_options(const Job *job, int64_t budget) {
                           .strategy = (Strategy)given->strategy,
                           .lowered = job->is_kernel,
                           .method = (Method)given->encoding,
+                          .z3_alone = given->search,
                           .resolution = (int)given->resolution,
                           .alternatives = (int)given->alternatives,
                           .watch = &given->watch};
@@ -114,6 +116,8 @@ static bool check_options(const Job *job) {
     const Options *options = &job->options;
     if (options->alternatives && options->encoding != METHOD_DIFFERENCE)
         return diag_fail(job->diag, STATUS_BAD_INPUT, "--alternatives needs the default encoding");
+    if (options->search && options->encoding != METHOD_DIFFERENCE)
+        return diag_fail(job->diag, STATUS_BAD_INPUT, "--search needs the default encoding");
     if (options->fit && (!job->is_kernel || (options->schedule && !job->given_schedule)))
         return diag_fail(job->diag, STATUS_BAD_INPUT,
                          "--fit solves a kernel file, so it takes no graph and no --schedule");
@@ -142,11 +146,14 @@ bool job_solve(Job *job) {
         job->options.ii = 0; // the script is how a user asks whether that interval has a schedule
     if (!check_options(job) || !find_schedule(job))
         return false;
+    job_look_deeper(job);
     report_summary(&job->summary, &job->graph, &job->schedule);
     if (job->is_kernel)
         report_padding(&job->summary, &job->kernel, &job->schedule);
     if (job->outside_note)
         text_add(&job->summary, job->outside_note);
+    if (job->certificate_note)
+        text_add(&job->summary, job->certificate_note);
     if (job->fit_note)
         text_add(&job->summary, job->fit_note);
     job->options.ii = ii;

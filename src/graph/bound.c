@@ -8,9 +8,9 @@
 // Packing classes on groups is searched exactly, up to this many placements.
 enum { PACKING_STEPS = 20000 };
 
-static void raise_bound(Bound *bound, int64_t ii, const char *cause) {
-    if (ii > bound->ii || (ii == bound->ii && !bound->cause))
-        *bound = (Bound){ii, cause};
+static void raise_bound(Bound *bound, Bound other) {
+    if (other.ii > bound->ii || (other.ii == bound->ii && !bound->cause))
+        *bound = other;
 }
 
 int64_t unit_bound(const Graph *graph, int unit) {
@@ -79,7 +79,9 @@ static void bound_recurrences(Arena *arena, const Graph *graph, const int64_t *d
         int64_t length = 0, distance = 0;
         const char *path = graph->ops.at[last].name;
         int op = last, shown = 0;
+        Ints edges = {0};
         do {
+            VEC_PUSH(arena, &edges, into[op]);
             length += delay[into[op]];
             distance += graph->edges.at[into[op]].distance;
             op = graph->edges.at[into[op]].from;
@@ -89,7 +91,11 @@ static void bound_recurrences(Arena *arena, const Graph *graph, const int64_t *d
         } while (op != last);
         if (!distance)
             return;
-        *bound = (Bound){ceil_div(length, distance), arena_printf(arena, "the recurrence %s", path)};
+        *bound = (Bound){.ii = ceil_div(length, distance),
+                         .cause = arena_printf(arena, "the recurrence %s", path),
+                         .kind = BOUND_RECURRENCE};
+        for (int i = edges.count; i-- > 0;)
+            VEC_PUSH(arena, &bound->edges, edges.at[i]);
     }
 }
 
@@ -157,14 +163,22 @@ Bound graph_bound(Arena *arena, const Graph *graph) {
     const Machine *machine = &graph->machine;
     Bound bound = {.ii = 1};
     for (int i = 0; i < machine->units.count; i++)
-        raise_bound(&bound, unit_bound(graph, i), arena_printf(arena, "unit %s", machine->units.at[i].name));
+        raise_bound(&bound, (Bound){.ii = unit_bound(graph, i),
+                                    .cause = arena_printf(arena, "unit %s", machine->units.at[i].name),
+                                    .kind = BOUND_UNIT,
+                                    .resource = i});
     for (int i = 0; i < machine->bandwidth.count; i++)
-        raise_bound(&bound, ceil_div(graph_traffic(graph, i), machine->bandwidth.at[i].amount),
-                    arena_printf(arena, "the bandwidth of %s", machine->bandwidth.at[i].name));
+        raise_bound(&bound, (Bound){.ii = ceil_div(graph_traffic(graph, i), machine->bandwidth.at[i].amount),
+                                    .cause = arena_printf(arena, "the bandwidth of %s",
+                                                          machine->bandwidth.at[i].name),
+                                    .kind = BOUND_BANDWIDTH,
+                                    .resource = i});
     Classes classes = graph_classes(arena, graph);
     const bool *waits = graph_always_waits(arena, graph, &classes);
-    raise_bound(&bound, issue_bound(arena, graph, &classes, waits), "the issue of the busiest group");
+    raise_bound(&bound, (Bound){.ii = issue_bound(arena, graph, &classes, waits),
+                                .cause = "the issue of the busiest group",
+                                .kind = BOUND_ISSUE});
     bound_recurrences(arena, graph, least_delays(arena, graph, &classes, waits), &bound);
-    raise_bound(&bound, 1, "one cycle a trip");
+    raise_bound(&bound, (Bound){.ii = 1, .cause = "one cycle a trip"});
     return bound;
 }

@@ -4,9 +4,20 @@
 
 #include "graph/graph.h"
 
+typedef enum BoundKind {
+    BOUND_ONE_CYCLE,
+    BOUND_UNIT,
+    BOUND_BANDWIDTH,
+    BOUND_ISSUE,
+    BOUND_RECURRENCE
+} BoundKind;
+
 typedef struct Bound {
     int64_t ii;
     const char *cause; // what sets it, in the user's names: "unit tc", "the recurrence a -> b -> a"
+    BoundKind kind;
+    int resource; // the unit or the channel
+    Ints edges;   // of the recurrence, in their order
 } Bound;
 
 // The largest of the bounds from units, bandwidths, recurrences and the issue of ops that must wait.

@@ -91,6 +91,9 @@ typedef struct Graph {
 
 typedef enum Proof { PROOF_NONE, PROOF_BOUND, PROOF_SOLVER } Proof;
 
+// What settled a question about the interval.
+typedef enum Finder { BY_NOBODY, BY_BOUND, BY_SEARCH, BY_Z3 } Finder;
+
 typedef enum Strategy {
     STRATEGY_JOINT,
     STRATEGY_SEQUENTIAL,
@@ -111,15 +114,24 @@ typedef struct Schedule {
 
     // How it came about.
     Strategy strategy;
-    int max_stages;          // the limit within which `proof` holds
-    const char *standing;    // with PROOF_NONE, how good it is, in words; or NULL
-    struct Schedule *others; // further schedules with this `ii`; NULL unless they were asked for
+    int max_stages;             // the limit within which `proof` holds
+    Finder found_by, proved_by; // the first schedule with this `ii`; the refutation of the `ii` below
+    int64_t deeper_ii;          // a smaller interval that more stages allow; or 0
+    int deeper_stages;          // the fewest that it takes
+    const char *standing;       // with PROOF_NONE, how good it is, in words; or NULL
+    struct Schedule *others;    // further schedules with this `ii`; NULL unless they were asked for
     int other_count;
     const char *made_for; // the problem_hash of the file that it was read from; or NULL
     int64_t rounded_ii;   // the interval that it had with rounded costs; or 0
     double scale;         // real cycles to one of those
 } Schedule;
 typedef VEC(Schedule) Schedules;
+
+static inline Finder schedule_prover(const Schedule *schedule) {
+    if (schedule->proof != PROOF_SOLVER)
+        return schedule->proof == PROOF_BOUND ? BY_BOUND : BY_NOBODY;
+    return schedule->proved_by;
+}
 
 static inline int machine_wide_groups(const Machine *machine) {
     return machine->groups - machine->narrow;

@@ -5,6 +5,7 @@
 #include "base/names.h"
 #include "base/suggest.h"
 #include "base/yaml.h"
+#include "graph/certificate.h"
 #include "graph/schedule.h"
 #include "graph/write.h"
 
@@ -16,6 +17,8 @@ enum { FORMAT_VERSION = 1 };
 
 // Far above any interval or start that the limits of a graph allow, and far below overflow.
 static const double LARGEST_CYCLE = 0x1p48;
+
+static const char *const FINDERS[] = {[BY_BOUND] = "bound", [BY_SEARCH] = "search", [BY_Z3] = "z3"};
 
 const char *graph_hash(Arena *arena, const Graph *graph) {
     Graph nameless = *graph;
@@ -74,6 +77,16 @@ static void write_schedule(Text *out, const Graph *graph, const Schedule *schedu
     write_member(out, next, "proof", json_string(PROOFS[schedule->proof]));
     if (schedule->proof == PROOF_SOLVER)
         write_member(out, next, "max_stages", json_integer(schedule->max_stages));
+    if (schedule->found_by)
+        write_member(out, next, "found_by", json_string(FINDERS[schedule->found_by]));
+    if (schedule->proof != PROOF_NONE)
+        write_member(out, next, "proved_by", json_string(FINDERS[schedule_prover(schedule)]));
+    if (schedule->proof == PROOF_BOUND)
+        write_member(out, next, "certificate", certificate_make(out->arena, graph));
+    if (schedule->deeper_ii)
+        write_member(out, next, "more_stages",
+                     json_pack("{s:I, s:i}", "ii", (json_int_t)schedule->deeper_ii, "stages",
+                               schedule->deeper_stages));
     if (schedule->rounded_ii)
         write_member(
             out, next, "rounded",
@@ -177,6 +190,10 @@ static void read_origin(const Reader *reader, const json_t *root, PartialSchedul
     for (int i = 0; strategy && i < STRATEGY_COUNT; i++)
         if (!strcmp(strategy, STRATEGY_NAMES[i]))
             partial->schedule.strategy = (Strategy)i;
+    const char *finder = json_string_value(json_object_get(root, "found_by"));
+    for (Finder each = BY_SEARCH; finder && each <= BY_Z3; each++)
+        if (!strcmp(finder, FINDERS[each]))
+            partial->schedule.found_by = each;
 }
 
 static bool read_root(const Reader *reader, const json_t *root, const Graph *graph,

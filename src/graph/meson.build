@@ -1,4 +1,4 @@
-sources += files('bound.c', 'json.c', 'machine.c', 'read.c', 'schedule.c', 'smt2.c', 'structure.c', 'verify.c',
+sources += files('bound.c', 'certificate.c', 'check_certificate.c', 'json.c', 'machine.c', 'read.c', 'schedule.c', 'smt2.c', 'structure.c', 'verify.c',
   'write.c')
 sources += files('ddg.c')
 sources += custom_target('machines', input: files('../../machines/b200.yaml', '../../machines/h100.yaml'),

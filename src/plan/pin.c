@@ -23,20 +23,35 @@ static bool holds_signals_up(const Step *step) {
     return step_waits(step) && !step->implied;
 }
 
+static bool reads_result(const Kernel *kernel, const Step *step, const Step *retire) {
+    VEC_EACH (input, &step_task(kernel, step)->variables)
+        if (retire && input->from == kernel->tasks.at[retire->task - 1].variable)
+            return true;
+    return false;
+}
+
 static void pin_block(const Plan *plan, Block *block) {
     bool has_arithmetic = false; // since the last pin
-    bool has_event = false;      // a signal or an MMA that could still sink
+    bool has_event = false;      // a signal or an MMA that arithmetic could still pass
+    const Step *retire = NULL;   // a wait since then, which holds back whatever reads its MMA's result
     VEC_EACH (step, &block->steps) {
         bool computes = step_is_arithmetic(plan->kernel, step);
         bool multiplies = step->kind == STEP_RUN && task_multiplies(step_task(plan->kernel, step));
-        step->pinned = computes ? has_event : has_arithmetic && (multiplies || is_awaited(plan, step));
+        if (computes)
+            step->pinned = has_event && !reads_result(plan->kernel, step, retire);
+        else
+            step->pinned = has_arithmetic && (multiplies || is_awaited(plan, step));
         if (step->pinned)
             has_arithmetic = false;
-        // Nothing sinks below a wait for an MMA either.
-        if (step->pinned || holds_signals_up(step) || (step->kind == STEP_RETIRE && step->pending != NONE))
+        if (step->pinned || computes || holds_signals_up(step))
             has_event = false;
         has_arithmetic |= computes;
-        has_event |= multiplies || is_urgent(plan, step);
+        if (step->kind == STEP_RETIRE && step->pending != NONE)
+            retire = step;
+        if (multiplies || is_urgent(plan, step)) {
+            has_event = true;
+            retire = NULL;
+        }
     }
 }
 

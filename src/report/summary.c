@@ -26,6 +26,18 @@ static void write_interval(Text *out, const Graph *graph, const Schedule *schedu
     text_printf(out, "; the bound from %s is %" PRId64 "\n", bound.cause, bound.ii);
 }
 
+static void write_origin(Text *out, const Schedule *schedule) {
+    static const char *const FINDERS[] = {
+        [BY_BOUND] = "the bound", [BY_SEARCH] = "Twill's search", [BY_Z3] = "Z3"};
+    Finder prover = schedule_prover(schedule);
+    if (schedule->found_by)
+        text_printf(out, "  found by %s%s%s\n", FINDERS[schedule->found_by], prover ? ", and proved by " : "",
+                    prover ? FINDERS[prover] : "");
+    if (schedule->deeper_ii)
+        text_printf(out, "note: more stages do better: --max-stages=%d gives ii %" PRId64 "\n",
+                    schedule->deeper_stages, schedule->deeper_ii);
+}
+
 static void write_groups(Text *out, const Graph *graph, const Schedule *schedule) {
     const char *separator = "  groups: ";
     for (int group = LOADER; group < graph->machine.groups; group++) {
@@ -120,6 +132,7 @@ void report_summary(Text *out, const Graph *graph, const Schedule *schedule) {
             out, "  with costs rounded to steps of %.2f cycles, ii was %" PRId64 " steps, or %.0f cycles\n",
             schedule->scale, schedule->rounded_ii, schedule->scale * (double)schedule->rounded_ii);
     write_alternatives(out, graph, schedule);
+    write_origin(out, schedule);
 }
 
 const char *report_no_schedule(Arena *arena, const Graph *graph, const SolveOptions *options,

@@ -35,6 +35,9 @@ static void encode_dependence(Encoding *encoding) {
             formula_assert(formula, ANY(formula, ops_same(encoding, edge->from, edge->to),
                                         formula_ordered(formula, far, read)));
     }
+    VEC_EACH (lag, &encoding->problem->graph->lags)
+        formula_assert(formula, formula_ordered(formula, (Moment){lag->from, 0, lag->delay},
+                                                (Moment){lag->to, lag->distance, 0}));
 }
 
 // waits(op) <=> it always does, or an edge into it crosses groups from an op that is not streaming

@@ -21,7 +21,7 @@ static int64_t round_ticks(const Search *search, int64_t effort) {
 
 static void keep_tightened(Search *search, Schedule *found, bool mirrored) {
     search_keep(search, found);
-    if (search->diag->status != STATUS_OK)
+    if (search->diag->status != STATUS_OK || search->alone)
         return;
     Scope lowest = {.ii = search->lowest, .stages = search->max_stages, .mirrored = mirrored};
     tighten(search->scratch, search->graph, lowest, found);
@@ -137,6 +137,7 @@ typedef struct Tier {
     int stages;
     bool mirrored;
     int64_t lowest;
+    Finder prover; // of that
 } Tier;
 
 // Whether the tier has a schedule from `lowest` to `ii`. ANSWER_YES with no new best means "ask about less".
@@ -164,8 +165,10 @@ static void descend_by_solver(Search *search, Tier *tier, int64_t effort) {
         Answer answer = probe(search, tier, floor, ii, effort);
         if (answer == ANSWER_UNKNOWN && (ii == highest || !search_can_ask(search)))
             return;
-        if (answer == ANSWER_NO && (floor == tier->lowest || search->problem.monotone))
+        if (answer == ANSWER_NO && (floor == tier->lowest || search->problem.monotone)) {
             tier->lowest = ii + 1;
+            tier->prover = search->last_refuter;
+        }
         if (answer != ANSWER_YES)
             floor = ii + 1;
         if (answer == ANSWER_YES && search->highest == highest)
@@ -178,15 +181,40 @@ static void descend_by_solver(Search *search, Tier *tier, int64_t effort) {
 static void refute_rest(Search *search, int64_t *fits, int64_t effort) {
     Scope scope = {.ii = search->highest, .stages = search->max_stages};
     if (is_open(search) && (search->problem.monotone || search->lowest == search->highest) &&
-        (search_refute(search, scope) || refuted_by_parts(search, scope, fits, effort)))
+        (search_refute(search, scope) || refuted_by_parts(search, scope, fits, effort))) {
         search->lowest = search->highest + 1;
+        search->prover = search->last_refuter;
+    }
 }
 
 static int64_t next_effort(int64_t effort) {
     return min_of(4 * effort, INT64_MAX / 64);
 }
 
+static void take_lowest(Search *search, const Tier *all) {
+    if (all->lowest > search->lowest)
+        search->prover = all->prover;
+    search->lowest = all->lowest;
+}
+
+// Z3 is asked about the bound, and then bisects. Few stages come first, since those formulas are small.
+static bool descend_alone(Search *search) {
+    Tier shallow = {.stages = (int)min_of(3, search->max_stages)};
+    Tier all = {.stages = search->max_stages};
+    for (int64_t effort = 4 * FIRST_EFFORT; is_open(search) && search_can_ask(search);
+         effort = next_effort(effort)) {
+        if (shallow.lowest <= search->lowest)
+            probe(search, &shallow, search->lowest, search->lowest, effort);
+        descend_by_solver(search, &shallow, effort);
+        descend_by_solver(search, &all, effort);
+        take_lowest(search, &all);
+    }
+    return search->lowest > search->highest;
+}
+
 bool search_interval(Search *search) {
+    if (search->alone)
+        return descend_alone(search);
     bool mirrors = search->problem.has_mirror;
     int64_t *fits = NEW(search->arena, int64_t, search->parts.count), ticks = search_repair_ticks(search);
     if (is_large(search))
@@ -201,7 +229,9 @@ bool search_interval(Search *search) {
     if (search->best.ii && !is_large(search)) // again, now that a good schedule guides it
         descend_by_repair(search, false, ticks);
     int most = search->max_stages, few = (int)min_of(most, search->best.ii ? 2 : 3);
-    Tier mirrored = {(int)min_of(3, most), true, 0}, shallow = {few, false, 0}, all = {most, false, 0};
+    Tier mirrored = {.stages = (int)min_of(3, most), .mirrored = true};
+    Tier shallow = {.stages = few};
+    Tier all = {.stages = most};
     // Windows refute without Z3, so the first round runs even with no budget.
     for (int64_t effort = FIRST_EFFORT; is_open(search) && (effort == FIRST_EFFORT || search_can_ask(search));
          effort = next_effort(effort)) {
@@ -218,7 +248,7 @@ bool search_interval(Search *search) {
         if (search->highest < highest)
             refute_rest(search, fits, effort);
         descend_by_solver(search, &all, effort);
-        search->lowest = all.lowest;
+        take_lowest(search, &all);
     }
     return search->lowest > search->highest;
 }

@@ -60,6 +60,11 @@ static bool open_window(Search *search, Goal goal, TimeWindow *window) {
     arena_free(search->scratch);
     Problem *problem = NEW(search->scratch, Problem, 1);
     *problem = problem_new(search->scratch, goal.graph);
+    // Only a window can state that sub-tiles are mirrored.
+    if (search->alone && !goal.scope.mirrored) {
+        window_open_wide(search->scratch, problem, goal.scope, window);
+        return true;
+    }
     bool open = window_open(search->scratch, problem, goal.scope, window);
     charge(search, window->ticks / TICKS_PER_UNIT);
     return open;
@@ -67,6 +72,9 @@ static bool open_window(Search *search, Goal goal, TimeWindow *window) {
 
 bool search_refute(Search *search, Scope scope) {
     TimeWindow window;
+    if (search->alone)
+        return false;
+    search->last_refuter = BY_SEARCH;
     if (!open_window(search, search_goal(search, scope), &window))
         return true;
     window.ticks = 0;
@@ -88,6 +96,7 @@ Answer search_ask(Search *search, Goal goal, int64_t effort, Schedule *found) {
     if (watch_cancelled(search->watch))
         return ANSWER_UNKNOWN;
     report_progress(search);
+    search->last_refuter = BY_SEARCH;
     if (!open_window(search, goal, &window) || has_too_many_crossings(search, &window, goal.most_crossings))
         return ANSWER_NO;
     if (!search_can_ask(search))
@@ -103,8 +112,12 @@ Answer search_ask(Search *search, Goal goal, int64_t effort, Schedule *found) {
         encode_unlike(&encoding, &goal.unlike->at[i]);
     charge(search, encoding.formula.size * UNITS_TO_BUILD);
     Answer answer = whole ? check(search, &encoding.formula, effort) : ANSWER_UNKNOWN;
-    if (answer == ANSWER_YES)
+    if (search->alone || !encoding.formula.refuted)
+        search->last_refuter = BY_Z3;
+    if (answer == ANSWER_YES) {
         *found = encoding_schedule(arena, &encoding);
+        found->found_by = BY_Z3;
+    }
     return answer;
 }
 
@@ -122,6 +135,8 @@ static const int *groups_to_try(Search *search, int64_t ii, int attempt) {
 
 // Each choice of groups gets half of the work that is left.
 bool search_repair(Search *search, Goal goal, const int *group, int64_t ticks, Schedule *found) {
+    if (search->alone)
+        return false;
     int attempts = 1;
     for (int class = 0; class < search->problem.classes.count && !group && attempts < MOST_GROUPINGS;
          class ++)
@@ -148,6 +163,8 @@ bool search_repair(Search *search, Goal goal, const int *group, int64_t ticks, S
 }
 
 bool search_insert(Search *search, Scope scope, int attempt, Schedule *found) {
+    if (search->alone)
+        return false;
     Arena *arena = search->scratch;
     arena_free(arena);
     report_progress(search);
@@ -176,7 +193,11 @@ bool search_verify(Search *search, const Schedule *schedule) {
 
 void search_keep(Search *search, const Schedule *schedule) {
     search_verify(search, schedule);
+    Finder finder = schedule->found_by ? schedule->found_by : BY_SEARCH;
+    if (schedule->ii == search->best.ii)
+        finder = search->best.found_by;
     search->best = schedule_copy(search->arena, search->graph, schedule);
+    search->best.found_by = finder;
     search->highest = schedule->ii - 1;
 }
 
@@ -198,6 +219,7 @@ static Outcome run_steps(Arena *arena, Search *search, const SolveOptions *optio
     if (best->ii == bound)
         best->proof = PROOF_BOUND;
     best->bound = best->proof == PROOF_NONE && !options->ii ? search->lowest : bound;
+    best->proved_by = search->prover;
     best->standing = NULL;
     if (best->proof == PROOF_NONE && !options->ii)
         best->standing = arena_printf(arena, "at most %.1f%% above the optimum when %s",
@@ -225,11 +247,13 @@ Outcome solve_by_differences(Arena *arena, Diag *diag, const Graph *graph, const
                      .graph = graph,
                      .engine = engine_new(own),
                      .watch = options->watch,
+                     .alone = options->z3_alone,
                      .max_stages = options->max_stages,
                      .budget = options->budget ? options->budget : INT64_MAX,
                      .whole_budget = options->budget};
     search.problem = problem_new(own, graph);
-    search.parts = relax_to_parts(own, &search.problem);
+    if (!search.alone)
+        search.parts = relax_to_parts(own, &search.problem);
     options->report->obstacle = problem_obstacle(arena, &search.problem);
     Outcome outcome = options->report->obstacle
                           ? OUTCOME_INFEASIBLE

@@ -19,6 +19,9 @@ typedef struct Search {
     Engine *engine;
     Random random;
     const Watch *watch;
+    bool alone;          // see SolveOptions.z3_alone
+    Finder last_refuter; // what answered, if the last question got a no
+    Finder prover;       // what last raised `lowest`
     int max_stages;
     int64_t lowest, highest; // the intervals that are still in question
     int64_t budget;          // the Z3 resource units that are left

@@ -27,6 +27,7 @@ typedef struct SolveOptions {
     bool lowered; // the graph is a kernel's: its holds cover the loads' latency, and all groups read its
                   // buffers
     Method method;
+    bool z3_alone;       // with METHOD_DIFFERENCE: no window, no repair and no other step of our own
     int resolution;      // the most that METHOD_TIME_INDEXED lets the costs add up to; 0 for the usual
     int alternatives;    // look for this many different schedules in all
     bool interval_only;  // any schedule with the least `ii` will do

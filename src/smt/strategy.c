@@ -123,6 +123,8 @@ static Outcome solve_variant(Arena *arena, Diag *diag, const Graph *graph, Solve
     options.report->max_stages = options.max_stages;
     Outcome outcome = (options.method == METHOD_TIME_INDEXED ? solve_by_time_index : solve_by_differences)(
         arena, diag, graph, &options, schedule);
+    if (outcome == OUTCOME_SCHEDULE && options.method == METHOD_TIME_INDEXED)
+        schedule->found_by = schedule->proved_by = BY_Z3;
     options.report->settled = outcome == OUTCOME_SCHEDULE && schedule->proof != PROOF_NONE;
     options.report->refuted = outcome == OUTCOME_INFEASIBLE && !options.report->rounded;
     return outcome;
@@ -188,6 +190,7 @@ Outcome solve(Arena *arena, Diag *diag, const Graph *graph, const SolveOptions *
         Schedule *each = i ? &schedule->others[i - 1] : schedule;
         each->bound = schedule->bound;
         each->proof = schedule->proof;
+        each->proved_by = schedule->proved_by;
         each->strategy = options->strategy;
         each->max_stages = options->max_stages;
     }
