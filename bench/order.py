@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Checks in the machine code that each wait, signal and MMA of a steady loop stands where the schedule put it.
+"""Checks that each wait, signal and MMA of a steady loop stands in the machine code as it was scheduled.
 
-The generated file has one line for each step of a loop, in the schedule's order, and ptxas says which line each
-instruction comes from. An event is out of place by the arithmetic that has changed sides with it. A ring with a
-spare slot may be acquired early and released late. It needs nvdisasm on PATH. The exit status is 1 if a goal is missed.
+The generated file has one line for each step of a loop, in the schedule's order, and ptxas says which line
+each instruction comes from. An event is out of place by the arithmetic that has changed sides with it. A ring
+with a spare slot may be acquired early and released late. It needs nvdisasm on PATH. The exit status is 1 if
+a goal is missed.
 """
 
 import argparse
@@ -87,7 +88,11 @@ def kind_of(item: Placed, rows: list[str]) -> str | None:
 
 
 def events_of(placed: list[Placed], rows: list[str]) -> Iterator[Event]:
-    work = [(at, (item.copy, item.line)) for at, item in enumerate(placed) if ARITHMETIC.match(item.instruction.opcode)]
+    work = [
+        (at, (item.copy, item.line))
+        for at, item in enumerate(placed)
+        if ARITHMETIC.match(item.instruction.opcode)
+    ]
     for position, item in enumerate(placed):
         if kind := kind_of(item, rows):
             rank = item.copy, item.line
@@ -138,7 +143,13 @@ def row_for(paths: list[Path], machine: str) -> list[object]:
         print(f"{path.stem}, {machine}: {event}", file=sys.stderr)
     disordered = [path.stem for path, (_, ordered) in zip(paths, results, strict=True) if not ordered]
     worst = [max((event.distance for event, _ in found if event.kind == kind), default=0) for kind in KINDS]
-    return [machine, len(found), ", ".join(disordered) or "none", *worst, verdict(max(worst) <= GOAL and not disordered)]
+    return [
+        machine,
+        len(found),
+        ", ".join(disordered) or "none",
+        *worst,
+        verdict(max(worst) <= GOAL and not disordered),
+    ]
 
 
 def main() -> int:

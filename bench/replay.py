@@ -90,7 +90,9 @@ def main() -> int:
     arguments = parser.parse_args()
     paths = [path for folder in (EXAMPLES, WORKLOADS) for path in sorted(folder.glob("*.yaml"))]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        rows = list(pool.map(row_for, [path for path in paths if path.stem in (arguments.names or [path.stem])]))
+        rows = list(
+            pool.map(row_for, [path for path in paths if path.stem in (arguments.names or [path.stem])])
+        )
     heading = ["kernel", "h100: ii", "replayed", "error", "b200: ii", "replayed", "error"]
     text = table([*heading, f"goal: within {GOAL:.0%}"], rows)
     print(text, end="")

@@ -29,7 +29,9 @@ def fault_of(machine: str, kernel: str) -> str | None:
 
 
 def random_kernel(seed: int) -> str:
-    return subprocess.run([sys.executable, WRITER, str(seed)], capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        [sys.executable, WRITER, str(seed)], capture_output=True, text=True, check=True
+    ).stdout
 
 
 def row_for(title: str, kernels: dict[str, str], machine: str, most: float | None) -> list[object]:
@@ -54,7 +56,11 @@ def main() -> int:
         ("workloads", {path.stem: path.read_text() for path in sorted(WORKLOADS.glob("*.yaml"))}, None),
         ("random, by seed", {str(seed): random_kernel(seed) for seed in seeds}, MOST_RANDOM),
     ]
-    rows = [row_for(title, kernels, machine, most) for title, kernels, most in sets for machine in ("h100", "b200")]
+    rows = [
+        row_for(title, kernels, machine, most)
+        for title, kernels, most in sets
+        for machine in ("h100", "b200")
+    ]
     heading = ["kernels", "machine", "compiled", "spill", "are serialised"]
     text = table([*heading, f"goal: no example, and under {MOST_RANDOM:.0%} of random ones"], rows)
     print(text, end="")

@@ -36,7 +36,9 @@ def test_each_channel_can_set_the_interval(twillc, graph, channel, rate):
 
 def test_many_small_fetches_keep_the_loader_busier(graph):
     path = f"{WORKLOADS}/decode_split_kv.yaml"
-    assert cycles_on(graph(path), "loader") > 3 * cycles_on(graph("examples/attention_paged.yaml"), "loader") / 2
+    assert (
+        cycles_on(graph(path), "loader") > 3 * cycles_on(graph("examples/attention_paged.yaml"), "loader") / 2
+    )
 
 
 def test_arithmetic_takes_longer_beside_a_busier_mma(graph):
@@ -45,7 +47,9 @@ def test_arithmetic_takes_longer_beside_a_busier_mma(graph):
 
 
 def test_a_group_issues_until_its_last_steps_fit_in_the_queue(graph):
-    short, deep = (graph(ATTENTION, f"--set=machine.costs.mma_queue={depth}")["ops"]["o.0"] for depth in (1, 8))
+    short, deep = (
+        graph(ATTENTION, f"--set=machine.costs.mma_queue={depth}")["ops"]["o.0"] for depth in (1, 8)
+    )
     assert short["issue"] >= 7 * 64 > deep["issue"]
 
 

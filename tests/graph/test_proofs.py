@@ -18,10 +18,14 @@ BOUNDS = {
     "unit": ("machine: {units: {u: 2}}\nops: {a: {cycles: 3, unit: u}, b: {cycles: 4, unit: u}}", 4),
     "bandwidth": ("machine: {bandwidth: {bus: 4}}\nops: {a: {cycles: 1, traffic: {bus: 21}}}", 6),
     "recurrence": (
-        "machine: {}\nops: {a: {cycles: 3}, b: {cycles: 4}}\nedges: [{from: a, to: b}, {from: b, to: a, distance: 2}]",
+        "machine: {}\nops: {a: {cycles: 3}, b: {cycles: 4}}\n"
+        "edges: [{from: a, to: b}, {from: b, to: a, distance: 2}]",
         4,
     ),
-    "issue": ("machine: {groups: 2, in_order: true}\nops: {a: {cycles: 4}, b: {cycles: 4}, c: {cycles: 4}}", 8),
+    "issue": (
+        "machine: {groups: 2, in_order: true}\nops: {a: {cycles: 4}, b: {cycles: 4}, c: {cycles: 4}}",
+        8,
+    ),
 }
 
 
@@ -71,7 +75,9 @@ def test_z3_alone_finds_a_random_optimum(twillc, case):
 
 
 @pytest.mark.parametrize(
-    "path", [*GRAPHS, *(pytest.param(path, marks=pytest.mark.slow) for path in KERNELS)], ids=lambda path: path.stem
+    "path",
+    [*GRAPHS, *(pytest.param(path, marks=pytest.mark.slow) for path in KERNELS)],
+    ids=lambda path: path.stem,
 )
 def test_z3_alone_agrees_on_an_example(twillc, path):
     default, alone = (twillc(path, "--emit=json", f"--search={search}") for search in ("default", "smt"))
@@ -81,7 +87,11 @@ def test_z3_alone_agrees_on_an_example(twillc, path):
 
 def test_z3_alone_follows_a_strategy(solve):
     text = GRAPHS[-1].read_text()
-    assert solve(text, "--strategy=sequential", "--search=smt")["ii"] == solve(text, "--strategy=sequential")["ii"] == 3
+    assert (
+        solve(text, "--strategy=sequential", "--search=smt")["ii"]
+        == solve(text, "--strategy=sequential")["ii"]
+        == 3
+    )
 
 
 @pytest.mark.sanitize
@@ -101,7 +111,8 @@ def test_verify_checks_a_certificate(twillc, solve, save, form):
 @pytest.mark.sanitize
 @pytest.mark.parametrize(
     "certificate",
-    [{"recurrence": edges} for edges in ([0], [1, 1], [0, 2], [-1], [], "x", [0.5])] + [{"unit": "u"}, {"unit": 1}, {}, 7],
+    [{"recurrence": edges} for edges in ([0], [1, 1], [0, 2], [-1], [], "x", [0.5])]
+    + [{"unit": "u"}, {"unit": 1}, {}, 7],
     ids=json.dumps,
 )
 def test_a_false_certificate_is_refused(twillc, solve, save, certificate):

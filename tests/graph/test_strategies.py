@@ -109,7 +109,10 @@ def test_alternatives_differ_and_verify(twillc, save, path):
     every = json.loads(done.stdout)["alternatives"]
     assert len(set(map(arrangement, every))) == len(every) == done.stderr.count("alternative ") == 4
     for found in every:
-        assert found["ii"] == every[0]["ii"] and twillc("verify", path, save("s.json", found)).stdout == "valid\n"
+        assert (
+            found["ii"] == every[0]["ii"]
+            and twillc("verify", path, save("s.json", found)).stdout == "valid\n"
+        )
 
 
 def test_alternatives_end_when_there_are_no_more(solve):
