@@ -46,7 +46,7 @@ def row_for(title: str, kernels: dict[str, str], machine: str, most: float | Non
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=1000, help="seed of the random kernels")
+    parser.add_argument("--first", type=int, default=2000, help="seed of the random kernels")
     parser.add_argument("--count", type=int, default=200, help="of the random kernels")
     parser.add_argument("--update", action="store_true", help="write the table into docs/performance.md")
     arguments = parser.parse_args()

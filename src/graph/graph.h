@@ -17,7 +17,7 @@ enum {
     MAX_NUMBER = 1 << 24,
 };
 
-// A unit and its capacity, a memory and its size, or a channel and its bytes a cycle.
+// A unit and its capacity, a memory and its size, or a channel and the traffic that it takes in a cycle.
 typedef struct Resource {
     const char *name;
     int amount;
@@ -50,7 +50,7 @@ typedef struct Op {
     int resident; // registers that its group holds through the whole loop
     VEC(Use) uses;
     Shares memory;
-    Shares traffic; // bytes a trip
+    Shares traffic; // in a trip
     bool variable_latency;
     int group;          // its pin, or NONE
     int with;           // an op that shares its group, or NONE

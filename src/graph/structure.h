@@ -10,7 +10,7 @@ bool *graph_streaming(Arena *arena, const Graph *graph); // of each op
 
 bool op_may_run_on(const Graph *graph, const Op *op, int group); // by its pin and its kind
 
-int64_t graph_traffic(const Graph *graph, int channel); // a trip's bytes on one of the bandwidths
+int64_t graph_traffic(const Graph *graph, int channel); // a trip's traffic on one of the bandwidths
 
 // The narrow groups, and the pins to them, move so that they stay last.
 void graph_set_wide_groups(Graph *graph, int wide);

@@ -16,13 +16,13 @@ static void reserve(const Lowering *l, Op *op, int unit, int cycles) {
     VEC_PUSH(l->arena, &op->uses, (Use){.unit = unit, .cycles = cycles, .count = 1});
 }
 
-static void add_traffic(const Lowering *l, Op *op, int bandwidth, int bytes) {
-    if (bytes)
-        VEC_PUSH(l->arena, &op->traffic, (Share){bandwidth, bytes});
+static void add_traffic(const Lowering *l, Op *op, int channel, int64_t amount) {
+    if (amount)
+        VEC_PUSH(l->arena, &op->traffic, (Share){channel, (int)min_of(amount, MAX_NUMBER)});
 }
 
 // `slots` of each scheduler, and `reads` of a register by each thread of a group.
-static void add_issue(const Lowering *l, Op *op, int slots, int reads) {
+static void add_issue(const Lowering *l, Op *op, int64_t slots, int64_t reads) {
     add_traffic(l, op, l->kernel->target->issue_bandwidth, slots * GROUP_THREADS);
     add_traffic(l, op, l->kernel->target->register_bandwidth, reads * GROUP_THREADS * REGISTER_BYTES);
 }
@@ -106,11 +106,11 @@ Op tensor_core_op(const Lowering *l, Task *task, int shared_rows) {
     int rings = ring_count(l->kernel, task);
     task->instructions = mma_instructions(task, node, steps);
     int slots = task->instructions + rings * RING_INSTRUCTIONS;
-    add_issue(l, &op, slots + cycles * target->mma_dispatch_percent / 100,
-              cycles * REGISTER_BANKS * target->mma_register_percent / 100);
+    add_issue(l, &op, slots + (int64_t)cycles * target->mma_dispatch_percent / 100,
+              (int64_t)cycles * REGISTER_BANKS * target->mma_register_percent / 100);
     int issuing = steps * target->mma_issue + (int)(slots * l->waits.issue) + rings * target->barrier_wait;
     // The last step can be issued only when all but a queue of them have begun.
-    int queued = op.cycles * (steps - target->mma_queue) / steps;
+    int64_t queued = (int64_t)op.cycles * (steps - target->mma_queue) / steps;
     op.issue = (int)max_of(issuing + task->scalar_cycles, queued);
     return op;
 }
@@ -140,7 +140,7 @@ static Op fetch_op(const Lowering *l, const Task *task) {
     add_traffic(l, &op, kernel->target->shared_bandwidth, bytes);
     add_traffic(l, &op, kernel->target->l2_bandwidth, transfer->multicast ? bytes / CLUSTER_BLOCKS : bytes);
     double cycles = loader_cycles(kernel, task) * (1 + l->waits.loader / LOADER_CYCLES_PER_INSTRUCTION);
-    add_traffic(l, &op, kernel->target->loader_bandwidth, (int)min_of((int64_t)cycles, MAX_NUMBER));
+    add_traffic(l, &op, kernel->target->loader_bandwidth, (int64_t)cycles);
     return op;
 }
 

@@ -152,7 +152,7 @@ static void count_output(Counter *c, const Node *node) {
     int elements = thread_elements(c->kernel, node->varies, node->width);
     if (node->kind == NODE_SHARE && buffer_allocation(kernel, node->buffer)) {
         if (c->task->shortcuts.factor != NONE) // it comes from another group
-            c->work.latency += kernel->target->barrier_wait + kernel->target->proxy_fence;
+            c->work.latency += kernel->target->barrier_wait + kernel->target->shared_latency;
         count_tensor_access(c, elements * type_bits(kernel->buffers.at[node->buffer].layout.type) / 32, 1);
         count(c, node->args[SHARE_VALUE]);
         return;
@@ -165,7 +165,7 @@ static void count_output(Counter *c, const Node *node) {
         c->work.other += address_instructions(layout) + (layout->swizzled ? stores : 2);
         if (only_moves_bytes(node_at(kernel, node->args[SHARE_VALUE]), layout->type))
             c->work.alu += elements / 2;
-        c->work.latency += kernel->target->barrier_wait + kernel->target->shared_latency;
+        c->work.latency += kernel->target->barrier_wait + kernel->target->proxy_fence;
         count(c, node->args[SHARE_VALUE]);
         return;
     }
@@ -185,16 +185,20 @@ static void count_output(Counter *c, const Node *node) {
     count(c, node->args[node->count - 1]);
 }
 
+static bool reads_shared_memory(const Kernel *kernel, const Task *task) {
+    VEC_EACH (input, &task->buffers)
+        if (!buffer_allocation(kernel, input->from))
+            return true;
+    return false;
+}
+
 Counts task_counts(const Lowering *l, const Task *task) {
     Counter c = {l->kernel, task, NEW(l->arena, bool, l->kernel->nodes.count), {0}};
     if (task->kind == TASK_COMPUTE)
         count(&c, task->node);
     else
         count_output(&c, node_at(l->kernel, task->node));
-    bool loads = false;
-    VEC_EACH (input, &task->buffers) // its loads from shared memory are in flight together
-        if (!buffer_allocation(l->kernel, input->from))
-            loads = true;
-    c.work.latency += loads ? l->kernel->target->shared_latency : 0;
+    if (reads_shared_memory(l->kernel, task)) // its loads are in flight together
+        c.work.latency += l->kernel->target->shared_latency;
     return c.work;
 }

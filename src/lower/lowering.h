@@ -64,7 +64,7 @@ typedef struct Context {
     int subtile;
 } Context;
 
-// Most of its instructions wait for the one before, on the uniform datapath.
+// Most of the loader's instructions wait for the one before, on the uniform datapath.
 enum { LOADER_CYCLES_PER_INSTRUCTION = 4 };
 
 // The cycles that a group waits for each issue slot, and for each cycle of shared memory's port.

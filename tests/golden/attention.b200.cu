@@ -12,23 +12,23 @@
 // the barriers make it correct at any timing.
 //
 // group 0: threads 0 to 127
-//   cycle    962  stage 0  s.0
-//   cycle   1178  stage 0  m.0
-//   cycle   1418  stage 0  alpha.0
-//   cycle   1480  stage 0  p.0
-//   cycle   2425  stage 0  l.0
-//   cycle   2577  stage 0  o.a.0
+//   cycle    964  stage 0  s.0
+//   cycle   1180  stage 0  m.0
+//   cycle   1420  stage 0  alpha.0
+//   cycle   1482  stage 0  p.0
+//   cycle   2427  stage 0  l.0
+//   cycle   2579  stage 0  o.a.0
 //
 // group 1: threads 128 to 255
-//   cycle   2065  stage 0  o.c.0
+//   cycle   2223  stage 0  o.c.0
 //
 // issuer: threads 256 to 287
 //   cycle      0  stage 0  s.mma.0
-//   cycle   3088  stage 1  o.0
+//   cycle   3208  stage 1  o.0
 //
 // loader: threads 288 to 319
 //   cycle      0  stage 0  k
-//   cycle   3088  stage 1  v
+//   cycle   3208  stage 1  v
 
 #ifndef __CUDACC_RTC__
 #include <cuda.h>
