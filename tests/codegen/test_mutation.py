@@ -55,6 +55,8 @@ IMPLIED = {
     ("attention_softcap", "b200"): {"o_ring.acquire", "m_ring.acquire", "l_ring.acquire", "l_ring.await"}
     | {"o_last_0_ring.acquire", "o_last_1_ring.acquire"},
     ("mla_decode", "b200"): {"o_last_0_ring.acquire"},
+    # On one group the fence of the MMA before it follows the writing of its operand too.
+    ("attention_backward", "h100"): {"do_dv tw::mma_fence"},
     # The second group hears from the first before its own fence and release.
     ("layer_norm_statistics", "h100"): {"group0 tw::fence_async"},
     ("layer_norm_statistics", "b200"): {"group0 tw::fence_async"},
