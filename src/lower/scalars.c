@@ -43,15 +43,27 @@ static int unseen_cycles(const Kernel *kernel, const Task *task, NodeId index, b
     return cycles;
 }
 
+// The loader is reader 0, and the sub-tiles follow it.
+static int reader_of(const Kernel *kernel, const Task *task) {
+    return task->kind == TASK_FETCH ? 0 : 1 + node_at(kernel, task->node)->subtile;
+}
+
+static bool is_charged(const Kernel *kernel, const Task *task) {
+    return task->region == kernel_body(kernel) && task->kind != TASK_SCALAR && task->kind != TASK_WAIT;
+}
+
 void charge_scalars(Lowering *l) {
     const Kernel *kernel = l->kernel;
-    VEC(bool *) seen = {0}; // by the loader, and then by each sub-tile
+    int readers = 1;
+    VEC_EACH (task, &kernel->tasks)
+        if (is_charged(kernel, task) && reader_of(kernel, task) >= readers)
+            readers = reader_of(kernel, task) + 1;
+    size_t nodes = (size_t)kernel->nodes.count;
+    bool *seen = NEW(l->arena, bool, nodes *(size_t)readers); // one row for each reader
     VEC_EACH (task, &kernel->tasks) {
-        if (task->region != kernel_body(kernel) || task->kind == TASK_SCALAR || task->kind == TASK_WAIT)
+        if (!is_charged(kernel, task))
             continue;
-        int reader = task->kind == TASK_FETCH ? 0 : 1 + node_at(kernel, task->node)->subtile;
-        while (seen.count <= reader)
-            VEC_PUSH(l->arena, &seen, NEW(l->arena, bool, kernel->nodes.count));
-        task->scalar_cycles = unseen_cycles(kernel, task, task->node, seen.at[reader]);
+        bool *row = seen + nodes * (size_t)reader_of(kernel, task);
+        task->scalar_cycles = unseen_cycles(kernel, task, task->node, row);
     }
 }
