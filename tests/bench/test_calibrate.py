@@ -105,7 +105,8 @@ def test_figures_follow_the_cycles(twillc, mock_gpu, h100, tmp_path):
     measured |= dict.fromkeys(["shared_latency", "barrier_wait", "barrier_arrive", "named_barrier"], 33)
     measured["mma_latency"] = 2100 - 1024
     plausible = {key: value for key, value in measured.items() if 1 / 16 < value / h100["costs"][key] <= 16}
-    assert machine == h100 | {"costs": h100["costs"] | plausible, "bandwidth": {"smem": 256, "l2": 16}}
+    bandwidth = h100["bandwidth"] | {"smem": 256, "l2": 16}
+    assert machine == h100 | {"costs": h100["costs"] | plausible, "bandwidth": bandwidth}
     for key, source in re.findall(r"(\w+): \d+ +# (\w+)", path.read_text().partition("costs:")[2]):
         assert source == ("measured" if key in plausible else "kept")
     assert "not released" not in done.stderr

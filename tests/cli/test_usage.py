@@ -100,9 +100,10 @@ def test_help_and_version(twillc, root):
     assert "--shard" in own and "--budget" in own and "--emit" not in own
 
 
-def test_summary_has_three_lines(twillc):
+def test_summary_has_four_lines(twillc):
     lines = twillc(FIGURE1, "--emit=json", "--name=other").stderr.splitlines()
-    assert len(lines) == 3 and lines[0] == "other: ii 2 in 2 stages, optimal: it meets the bound from unit tc"
+    assert len(lines) == 4 and lines[0] == "other: ii 2 in 2 stages, optimal: it meets the bound from unit tc"
+    assert lines[3] == "  found by Twill's search, and proved by the bound"
 
 
 @pytest.mark.parametrize(
