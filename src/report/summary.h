@@ -5,8 +5,8 @@
 #include "lower/kernel.h"
 #include "smt/solve.h"
 
-// Three lines: the interval and how good it is; the groups; the units. Rounded costs and alternatives add
-// theirs.
+// Four lines: the interval and how good it is; the groups; the units; who found it and who proved it. Rounded
+// costs and alternatives add theirs.
 void report_summary(Text *out, const Graph *graph, const Schedule *schedule);
 
 // One more line, if the tensor cores are busy for longer than the file's products need.
