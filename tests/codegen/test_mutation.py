@@ -28,7 +28,7 @@ SIZES = {
         "G=6 SQ=129 SK=0",
     ],
     "attention_packed": ["B=1 H=2 LONGEST=256", "H=2 LONGEST=512"],
-    "attention_paged": ["B=1", "HK=4"],
+    "attention_paged": ["B=1", "HK=4", "B=1 HK=7", "HK=7"],
     "conv2d": ["H=2 C=64 K=256", "H=4 C=64 K=256"],
     "gemm": ["M=129 N=264 K=128", "M=129 N=264 K=640", "M=768 N=264 K=192"],
     "gemm_grouped": ["G=1 K=128", "G=1 K=1280", "", "G=1 LONGEST=128 N=128 K=1280"],
@@ -51,12 +51,15 @@ TABLES = {"mla_decode": ("[256, 70]", "[550, 420, 0]"), "attention_paged": ("[20
 # Groups that split a tile by columns meet several times a trip, so that one ring's waits imply another's.
 # The generator keeps these, and no other wait may survive.
 IMPLIED = {
-    ("attention_fp8", "b200"): {"o_ring.acquire", "l_ring.acquire", "l_ring.await"},
     ("attention_softcap", "b200"): {"o_ring.acquire", "m_ring.acquire", "l_ring.acquire", "l_ring.await"}
+    | {"o_last_0_ring.acquire", "o_last_1_ring.acquire"},
+    ("attention_paged", "b200"): {"o_ring.acquire", "m_ring.acquire"}
     | {"o_last_0_ring.acquire", "o_last_1_ring.acquire"},
     ("mla_decode", "b200"): {"o_last_0_ring.acquire"},
     # On one group the fence of the MMA before it follows the writing of its operand too.
     ("attention_backward", "h100"): {"do_dv tw::mma_fence"},
+    # The epilogue has nothing to do between its waits for two MMAs.
+    ("linear_attention", "h100"): {"group1 tw::mma_wait<1>"},
     # The second group hears from the first before its own fence and release.
     ("layer_norm_statistics", "h100"): {"group0 tw::fence_async"},
     ("layer_norm_statistics", "b200"): {"group0 tw::fence_async"},
