@@ -51,7 +51,7 @@ TABLES = {"mla_decode": ("[256, 70]", "[550, 420, 0]"), "attention_paged": ("[20
 # Groups that split a tile by columns meet several times a trip, so that one ring's waits imply another's.
 # The generator keeps these, and no other wait may survive.
 IMPLIED = {
-    ("attention_softcap", "b200"): {"o_ring.acquire", "m_ring.acquire", "l_ring.acquire", "l_ring.await"}
+    ("attention_softcap", "b200"): {"o_ring.acquire", "m_ring.acquire"}
     | {"o_last_0_ring.acquire", "o_last_1_ring.acquire"},
     ("attention_paged", "b200"): {"o_ring.acquire", "m_ring.acquire"}
     | {"o_last_0_ring.acquire", "o_last_1_ring.acquire"},
