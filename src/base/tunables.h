@@ -36,9 +36,8 @@ enum {
     MOST_COPIED_REGS = 128,
     // A shorter use of a unit, in cycles, slips between another group's instructions and reserves nothing.
     LEAST_RESERVATION = 32,
-    // Others that keep a channel busier than this must wait in turn, so a task's own waits stop growing. It
-    // is
-    // fitted to the replay.
+    // Others that keep a channel busier than this must wait in turn, so a task's own waits stop growing.
+    // It is fitted to the replay.
     MOST_BUSY_PERCENT = 60,
     // The special function unit may be this busy, against the busiest other unit, before polynomials take
     // some of its exponentials. More leaves the schedule no room for latencies.

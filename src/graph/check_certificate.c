@@ -127,7 +127,9 @@ static int64_t check_issue(const Checker *c) {
         int class = c->classes.of[op];
         int pin = c->classes.pin[class];
         int cycles = c->waits[op] ? c->graph->ops.at[op].issue : 0;
-        largest = max_of(largest, *(pin >= 0 ? &load[pin] : &issue[class]) += cycles);
+        int64_t *total = pin >= 0 ? &load[pin] : &issue[class];
+        *total += cycles;
+        largest = max_of(largest, *total);
         wide += pin < c->classes.wide ? cycles : 0;
     }
     int steps = 2000000;

@@ -43,10 +43,14 @@ static Trip measure_trip(const Lowering *l) {
         if (task->region != kernel_body(l->kernel) || task->kind == TASK_SCALAR)
             continue;
         Op op = task_op(l, task);
-        VEC_EACH (use, &op.uses)
-            trip.least = fmax(trip.least, units[use->unit] += use->cycles);
-        for (int channel = 0; channel < machine->bandwidth.count; channel++)
-            trip.least = fmax(trip.least, channels[channel] += channel_cycles(target, &op, channel));
+        VEC_EACH (use, &op.uses) {
+            units[use->unit] += use->cycles;
+            trip.least = fmax(trip.least, units[use->unit]);
+        }
+        for (int channel = 0; channel < machine->bandwidth.count; channel++) {
+            channels[channel] += channel_cycles(target, &op, channel);
+            trip.least = fmax(trip.least, channels[channel]);
+        }
         double shared = channel_cycles(target, &op, target->shared_bandwidth);
         trip.mma_shared += task_multiplies(task) ? shared : 0;
         if (task->kind == TASK_FETCH || task->kind == TASK_TMEM_MMA)

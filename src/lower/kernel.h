@@ -214,7 +214,6 @@ typedef struct Kernel {
     bool has_issuer;             // a warp of its own issues the MMAs: the graph's last group
     int staging_chunk;           // bytes that each warp needs to store a tile, or 0
     int shared_limit;
-
     bool loader_copies;
     int teams;      // 2 where two copies of the one group take alternate work tiles; else 1
     int fastest;    // the grid index that changes from one work tile to the next, or NONE for the last
@@ -222,8 +221,8 @@ typedef struct Kernel {
     bool clustered; // neighbours along `fastest` form clusters
     bool paired;    // and the two blocks of one multiply as one
     Graph graph;
-    Graph *cautious; // the same with more constraints, under which the assembler is less likely to spill; or
-                     // NULL
+    // The same with more constraints, under which the assembler is less likely to spill; or NULL.
+    Graph *cautious;
     // If the lowering failed only for a value outside the loop: that value, and the graph is complete.
     const Value *outside_misfit;
 } Kernel;

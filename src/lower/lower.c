@@ -80,7 +80,6 @@ static bool pass_shortcuts(Lowering *l) {
 }
 
 static bool pass_graph(Lowering *l) {
-
     charge_scalars(l);
     estimate_contention(l);
     make_graph(l);

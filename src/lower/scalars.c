@@ -59,7 +59,8 @@ void charge_scalars(Lowering *l) {
         if (is_charged(kernel, task) && reader_of(kernel, task) >= readers)
             readers = reader_of(kernel, task) + 1;
     size_t nodes = (size_t)kernel->nodes.count;
-    bool *seen = NEW(l->arena, bool, nodes *(size_t)readers); // one row for each reader
+    size_t flags = nodes * (size_t)readers;
+    bool *seen = NEW(l->arena, bool, flags); // one row for each reader
     VEC_EACH (task, &kernel->tasks) {
         if (!is_charged(kernel, task))
             continue;

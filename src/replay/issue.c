@@ -179,9 +179,7 @@ static void step_scheduler(Replay *replay, ReplayBlock *block, int index) {
 }
 
 // Loaded bytes arrive evenly. They give way at shared memory's port, until their queue is full.
-
 static void step_transfers(const Replay *replay, ReplayBlock *block) {
-
     double arrived = block->arriving_cycles / fmax(port_backlog(block->load_port, replay->now), 1);
     block->arriving_cycles -= arrived;
     block->waiting_cycles += arrived;

@@ -275,7 +275,7 @@ Execute replay_pack_predicates, replay_unpack_predicates, replay_half_constant, 
 
 // control.c
 Execute replay_branch, replay_indirect_jump, replay_exit, replay_unsupported, replay_mark_convergence,
-    replay_break, replay_sleep;
+    replay_break, replay_sleep, replay_division_check;
 Holds scoreboard_holds;
 
 // barrier.c
@@ -284,7 +284,6 @@ Execute replay_named_barrier, replay_cluster_arrive, replay_mbarrier_init, repla
 Holds cluster_barrier_holds, mbarrier_test_holds;
 
 // memory.c
-Execute replay_division_check;
 Execute replay_load_constant, replay_fence, replay_load_shared, replay_store_shared, replay_atomic_shared,
     replay_move_matrices, replay_local, replay_load_global, replay_store_global, replay_atomic_global,
     replay_copy_by_threads, replay_copy_commit, replay_tma_load, replay_tma_store, replay_tma_commit,

@@ -1,7 +1,6 @@
 #include "results/ncu.h"
 
 #include "base/file.h"
-
 #include "base/number.h"
 
 #include <math.h>

@@ -17,8 +17,8 @@ static double fill_intervals(const Plan *plan) {
     const Graph *graph = &plan->kernel->graph;
     const Schedule *schedule = plan->schedule;
     int64_t end = schedule->ii;
-    VEC_EACH (task,
-              &plan->kernel->tasks) // a wait that is late for the sake of slack takes no time at the end
+    // A wait that is late for the sake of slack takes no time at the end.
+    VEC_EACH (task, &plan->kernel->tasks)
         if (task->op != NONE && task->kind != TASK_FETCH && task->kind != TASK_WAIT)
             end = max_of(end, schedule->start[task->op] + graph->ops.at[task->op].cycles);
     return round(FRACTIONS * ((double)end / (double)schedule->ii - 1)) / FRACTIONS;
@@ -182,9 +182,7 @@ static void predict_trip(Arena *arena, const Plan *plan, const Grid *grid, Predi
     const struct {
         double cycles;
         const char *name;
-    } limits[] = {{interval_without_l2(arena, plan), "the schedule"},
-
-                  {l2_traffic(plan, grid) / rate, "L2"}};
+    } limits[] = {{interval_without_l2(arena, plan), "the schedule"}, {l2_traffic(plan, grid) / rate, "L2"}};
     for (int i = 0; i < COUNT_OF(limits); i++) {
         if (limits[i].cycles <= prediction->trip_cycles)
             continue;

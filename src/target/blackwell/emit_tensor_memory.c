@@ -24,7 +24,6 @@ void blackwell_emit_ring(Emitter *e, RingId index) {
 
 void blackwell_emit_read(Emitter *e, NodeId index) {
     const Node *node = node_at(e->kernel, index);
-
     const char *exists = print_expression(e, node->args[0]);
     const char *name = claim_local(e, e->kernel->buffers.at[node->buffer].name, "_columns");
     line(e, "tw::Columns<%d, %d> %s(%s%s, warp, %s);", node->width,
