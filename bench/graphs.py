@@ -117,6 +117,25 @@ def attention_like(shape: Shape) -> Entry:
     return {"name": f"{shape.chip}_{len(ops)}", "machine": machine(shape, tiles), "ops": ops, "edges": edges}
 
 
+def competing_chains(chains: int, seed: int, groups: int = 2, room: int = 120, memory: bool = False) -> Entry:
+    """Independent chains of four ops, whose results compete for `room`: registers, or a memory."""
+    rng = random.Random(seed)
+    ops: dict[str, Entry] = {}
+    edges = []
+    for chain in range(chains):
+        for step, unit in enumerate(["tc", "sfu", "alu", "tc"]):
+            size = rng.choice([64, 96]) if step < 3 else 0
+            cycles = rng.randint(100, 400) * (1 if unit == "tc" else 2)
+            result = {"memory": {"smem": size}} if memory else {"regs": size}
+            issue = {"issue": 8} if unit == "tc" else {}
+            ops[f"c{chain}_{step}"] = {"unit": unit, "cycles": cycles, **result, **issue}
+        edges += [{"from": f"c{chain}_{i}", "to": f"c{chain}_{i + 1}", "local": True} for i in range(3)]
+    limit = {"memories": {"smem": room}} if memory else {"regs": room}
+    units = {"tc": 1, "sfu": 1, "alu": 1}
+    crowded = {"units": units, "groups": groups, "in_order": True, **limit}
+    return {"name": f"chains_{len(ops)}", "machine": crowded, "ops": ops, "edges": edges}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ops", type=int, metavar="OPS")

@@ -69,8 +69,8 @@ enum {
 
     // The solver's effort, in Z3 resource units, unless --budget says otherwise
 
-    GRAPH_BUDGET = 40000000,  // a graph file is one problem, and its users want the proof
-    KERNEL_BUDGET = 3000000,  // a kernel file is one problem for each split
+    GRAPH_BUDGET = 32000000,  // a graph file is one problem, and its users want the proof
+    KERNEL_BUDGET = 8000000,  // a kernel file is one problem for each split
     TRIAL_BUDGET = 200000,    // a refusal tries many params to suggest one, and needs no optimum
     ATTEMPT_BUDGET = 1000000, // an earlier release's schedule fixes most of the search
     DEEPER_BUDGET = 8000000,  // a graph file is searched again without its stage limit

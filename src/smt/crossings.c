@@ -1,5 +1,6 @@
-// Refutes a limit on the edges that cross groups, by placing the classes in every way that keeps apart those
-// that cannot share a group. Where registers force the crossings, that spares starting Z3.
+// Refutes a limit on the edges that cross groups, by placing the classes in every way that leaves the groups
+// time and registers. Where registers force the crossings, that spares starting Z3.
+#include "base/integer.h"
 #include "smt/window.h"
 
 enum { MOST_TICKS = 100000 };
@@ -19,14 +20,29 @@ static bool is_empty(const Placer *placer, int group) {
     return true;
 }
 
-// The edges that cross between a class on `group` and the classes before it; NONE if it cannot be there.
+// Whether the class and those before it on the group have time to issue, and registers for each one's peak.
+static bool has_room(const Placer *placer, int class, int group) {
+    const TimeWindow *window = placer->window;
+    int64_t issue = 0;
+    int64_t always = 0;
+    int64_t passing = 0;
+    for (int other = 0; other <= class; other++) {
+        if (other != class && placer->group[other] != group)
+            continue;
+        issue += window->problem->issue[other];
+        always += window->needs[other].always;
+        passing = max_of(passing, window->needs[other].peak - window->needs[other].always);
+    }
+    return issue <= window->ii && always + passing <= window->registers;
+}
+
+// The edges that cross between a class on `group` and the classes before it.
 static int crossings_on(const Placer *placer, int class, int group) {
     int crossings = 0;
     for (int other = 0; other < class; other++)
         if (placer->group[other] != group)
             crossings += placer->links[class * placer->classes->count + other];
-        else if (window_parts_classes(placer->window, class, other))
-            return NONE;
+
     return crossings;
 }
 
@@ -35,7 +51,7 @@ static bool every_placement_fails(Placer *placer, int class, int spare);
 static bool fails_on(Placer *placer, int class, int group, int spare) {
     int crossings = crossings_on(placer, class, group);
     placer->window->ticks += 4 * placer->classes->count;
-    if (crossings == NONE || crossings > spare)
+    if (crossings > spare || !has_room(placer, class, group))
         return true;
     placer->group[class] = group;
     bool fails = every_placement_fails(placer, class + 1, spare - crossings);

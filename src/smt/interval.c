@@ -7,6 +7,7 @@
 
 enum {
     FIRST_EFFORT = 400000, // Z3 resource units for one check; each round allows four times as many
+    ANNEALING_SHARE = 8,   // times the effort of a round's checks
     REPAIR_PROBES = 24,
     FREE_INSERTIONS = 4, // probes that are made whatever the budget
     REPAIR_CREDIT =
@@ -187,6 +188,26 @@ static void refute_rest(Search *search, int64_t *fits, int64_t effort) {
     }
 }
 
+// Bisects for the least interval that counting does not refute.
+static void raise_lowest(Search *search) {
+    int64_t open = search->highest;
+    while (search->problem.monotone && search->lowest < open) {
+        int64_t ii = (search->lowest + open) / 2;
+        if (search_refute(search, (Scope){.ii = ii, .stages = search->max_stages})) {
+            search->lowest = ii + 1;
+            search->prover = BY_SEARCH;
+        } else {
+            open = ii;
+        }
+    }
+}
+
+static void descend_by_annealing(Search *search, int64_t effort) {
+    Schedule found;
+    if (is_open(search) && search->best.ii && search_anneal(search, effort, &found))
+        keep_tightened(search, &found, false);
+}
+
 static int64_t next_effort(int64_t effort) {
     return min_of(4 * effort, INT64_MAX / 64);
 }
@@ -222,12 +243,14 @@ bool search_interval(Search *search) {
     if (mirrors)
         descend_by_repair(search, true, ticks);
     if (is_large(search))
-        descend_by_insertion(search, 8 * FIRST_EFFORT);
+        descend_by_insertion(search, min_of(8 * FIRST_EFFORT, search->budget / 8));
     else if (!search->best.ii)
         descend_in_haste(search);
     descend_by_repair(search, false, ticks);
     if (search->best.ii && !is_large(search)) // again, now that a good schedule guides it
         descend_by_repair(search, false, ticks);
+    if (!search->best.ii)
+        descend_by_insertion(search, 0);
     int most = search->max_stages, few = (int)min_of(most, search->best.ii ? 2 : 3);
     Tier mirrored = {.stages = (int)min_of(3, most), .mirrored = true};
     Tier shallow = {.stages = few};
@@ -249,6 +272,9 @@ bool search_interval(Search *search) {
             refute_rest(search, fits, effort);
         descend_by_solver(search, &all, effort);
         take_lowest(search, &all);
+        if (effort == FIRST_EFFORT)
+            raise_lowest(search);
+        descend_by_annealing(search, ANNEALING_SHARE * effort);
     }
     return search->lowest > search->highest;
 }

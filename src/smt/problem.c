@@ -65,7 +65,9 @@ static void add_unit(Arena *arena, Problem *problem, int unit) {
     add_turns(arena, problem, turns);
     pool.always = NEW(arena, int64_t, 1);
     pool.passing = pool.spans;
-    if (!add_unit_gaps(problem, &pool))
+    if (add_unit_gaps(problem, &pool))
+        VEC_PUSH(arena, &problem->covered_units, pool);
+    else
         VEC_PUSH(arena, &problem->pools, pool);
 }
 

@@ -52,6 +52,7 @@ typedef struct Problem {
     int64_t *issue, *resident; // of each class: the cycles of its ops that must wait, and its registers
     int *gap;                  // see problem_gap
     VEC(Pool) pools;           // all but the units that the gaps already cover
+    VEC(Pool) covered_units;   // and those
     VEC(Turns) turns;          // implied by the gaps
     int *cluster;              // of each op: the first op that edges or rings link it to
     int clusters;

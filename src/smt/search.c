@@ -3,6 +3,7 @@
 #include "base/integer.h"
 #include "graph/bound.h"
 #include "graph/schedule.h"
+#include "smt/anneal.h"
 #include "smt/encode.h"
 #include "smt/insert.h"
 #include "smt/strategy.h"
@@ -16,6 +17,7 @@ enum {
     UNITS_TO_BUILD = 3, // for each term
     UNITS_TO_LOAD = 40, // what Z3 spends on a term before it gets anywhere
     TICKS_PER_UNIT = 100,
+    ANNEALING_TICKS_PER_UNIT = 200,
     DOUBLING_ROOTS = 90, // a unit counts twice with this many variables
 };
 
@@ -78,7 +80,8 @@ bool search_refute(Search *search, Scope scope) {
     if (!open_window(search, search_goal(search, scope), &window))
         return true;
     window.ticks = 0;
-    bool refuted = window_has_no_order(&window);
+    bool refuted = window_overfills_a_pool(&window) || window_crosses_more(&window, MAX_EDGES) ||
+                   window_has_no_order(&window);
     charge(search, window.ticks / TICKS_PER_UNIT);
     return refuted;
 }
@@ -179,6 +182,19 @@ bool search_insert(Search *search, Scope scope, int attempt, Schedule *found) {
         }
     charge(search, (window.ticks + 20 * problem.count * problem.count) / TICKS_PER_UNIT);
     return done;
+}
+
+bool search_anneal(Search *search, int64_t effort, Schedule *found) {
+    arena_free(search->scratch);
+    report_progress(search);
+    int64_t ticks = min_of(min_of(effort, search->budget), INT32_MAX) * ANNEALING_TICKS_PER_UNIT;
+    int stages = (int)min_of(search->best.stages + 1, search->max_stages);
+    Annealing settings = {&search->random, search->watch, stages, search->lowest, ticks};
+    *found = schedule_copy(search->scratch, search->graph, &search->best);
+    found->found_by = BY_SEARCH;
+    bool improved = anneal(search->scratch, &search->problem, &settings, found);
+    charge(search, (ticks - settings.ticks) / ANNEALING_TICKS_PER_UNIT);
+    return improved;
 }
 
 bool search_verify(Search *search, const Schedule *schedule) {

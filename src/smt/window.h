@@ -53,6 +53,9 @@ void window_open_wide(Arena *arena, const Problem *problem, Scope scope, TimeWin
 bool window_overloaded(TimeWindow *window);
 bool window_lacks_registers(TimeWindow *window);
 
+// Whether the results would take more of a pool over the period than it has.
+bool window_overfills_a_pool(TimeWindow *window);
+
 // Whether a short search shows that no order of the ops keeps all the gaps. The window stays as it was.
 bool window_has_no_order(TimeWindow *window);
 
