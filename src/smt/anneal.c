@@ -10,7 +10,7 @@
 #include "smt/sequence.h"
 
 // The first temperature and the last, as parts of the mean time between two ops.
-static const double HOT = 0.2;
+static const double HOT = 0.4;
 static const double COLD = 0.02;
 
 typedef struct Annealer {
@@ -297,7 +297,7 @@ bool anneal(Arena *arena, const Problem *problem, Annealing *settings, Schedule 
     while (a.movable.count && a.sequencer.ticks < settings->ticks && schedule->ii > settings->lowest &&
            !watch_cancelled(settings->watch)) {
         double progress = (double)a.sequencer.ticks / (double)settings->ticks;
-        bool changed = try_move(&a, step * (HOT + (COLD - HOT) * progress));
+        bool changed = try_move(&a, step * HOT * pow(COLD / HOT, progress));
         if (changed && a.current.ii < schedule->ii && is_valid(scratch, &a, &a.next))
             copy_times(&a, &a.next, schedule);
     }

@@ -9,6 +9,8 @@ enum { MOST_SHARERS = 4 };
 typedef struct Stay {
     const Span *span;
     int64_t cycles;
+    const struct Stay *giver; // one that ends as this begins, in the same pool; or NULL
+    const struct Stay *heir;  // the one whose giver this is; or NULL
 } Stay;
 
 // Stays that share `copies` pools, each of `capacity`.
@@ -28,7 +30,7 @@ static void add_stay(TimeWindow *window, Load *load, const Span *span) {
     VEC_EACH (end, &span->ends)
         cycles = max_of(cycles, least_life(window, span, *end));
     if (cycles)
-        VEC_PUSH(window->arena, &load->stays, (Stay){span, cycles});
+        VEC_PUSH(window->arena, &load->stays, (Stay){.span = span, .cycles = cycles});
 }
 
 // Amounts below `small` count for nothing, and those that leave no room for any other count as the whole.
@@ -43,35 +45,27 @@ static bool exceeds_area(const Load *load, int64_t ii, int64_t small) {
     return area > (double)ii * (double)(load->copies * load->capacity) * (1 + 1e-9);
 }
 
-// The pool is cut into `sharers` + 1 parts, and an amount counts the parts that it more than fills. Amounts
-// that fit together count no more than `sharers`.
-static bool exceeds_shares(const Load *load, int64_t ii, int sharers) {
-    int64_t shares = 0;
-    VEC_EACH (stay, &load->stays) {
-        int64_t parts = ceil_div((sharers + 1) * stay->span->amount, load->capacity) - 1;
-        shares += min_of(parts, sharers) * stay->cycles;
-    }
-    return shares > ii * load->copies * sharers;
+// The pool is cut into `sharers` + 1 parts, and an amount takes a share for each part that it more than
+// fills. Amounts that fit together take no more than `sharers` shares.
+static int64_t shares_of(const Load *load, const Stay *stay, int sharers) {
+    if (!stay)
+        return 0;
+    return min_of(ceil_div((sharers + 1) * stay->span->amount, load->capacity) - 1, sharers);
 }
 
-static bool excludes_others(const Load *load, const Stay *stay) {
-    return 2 * stay->span->amount > load->capacity;
+static bool hands_over(const TimeWindow *window, const Load *load, const Span *from, const Span *to) {
+    bool same_pool = !load->per_group || problem_together(window->problem, from->begin.op, to->begin.op);
+    return same_pool && from->ends.count == 1 && from->ends.at->op == to->begin.op &&
+           from->ends.at->offset == to->begin.offset;
 }
 
-// The stay of the same pool that lasts until this one begins; or NULL.
-static const Stay *handed_over_by(const TimeWindow *window, const Load *load, const Stay *stay) {
-    Moment begin = stay->span->begin;
-    VEC_EACH (other, &load->stays) {
-        bool same_pool =
-            !load->per_group || problem_together(window->problem, other->span->begin.op, begin.op);
-        if (!same_pool || !excludes_others(load, other))
-            continue;
-        VEC_EACH (end, &other->span->ends)
-            if (end->op == begin.op && end->offset == begin.offset &&
-                least_life(window, other->span, *end) > 0)
-                return other;
-    }
-    return NULL;
+static void find_handovers(const TimeWindow *window, Load *load) {
+    VEC_EACH (from, &load->stays)
+        VEC_EACH (to, &load->stays)
+            if (!from->heir && !to->giver && hands_over(window, load, from->span, to->span)) {
+                from->heir = to;
+                to->giver = from;
+            }
 }
 
 // The least time from the beginning of `stay` to that of `next`, if that follows it in the same pool. The op
@@ -91,37 +85,41 @@ static int64_t time_to_next(const TimeWindow *window, const Load *load, const St
     return cycles;
 }
 
-// Stays that take over half of a pool follow one another, with idle time where the next cannot begin at once.
-static bool exceeds_turns(TimeWindow *window, const Load *load) {
-    const Stay **before = NEW(window->arena, const Stay *, load->stays.count);
-    for (int i = 0; i < load->stays.count; i++)
-        before[i] = handed_over_by(window, load, &load->stays.at[i]);
-    int64_t total = 0;
-    VEC_EACH (stay, &load->stays) {
-        if (!excludes_others(load, stay))
-            continue;
-        int64_t least = INT64_MAX;
-        for (int i = 0; i < load->stays.count; i++)
-            if (excludes_others(load, &load->stays.at[i]) && (!before[i] || before[i] == stay))
-                least = min_of(least, time_to_next(window, load, stay, &load->stays.at[i]));
-        total += least == INT64_MAX ? stay->cycles : least;
-    }
-    return total > window->ii * load->copies;
+// How long the shares that a stay gives up lie idle, until some stay takes more than it was handed.
+static int64_t idle_time(const TimeWindow *window, const Load *load, const Stay *stay, int sharers) {
+    int64_t least = INT64_MAX;
+    VEC_EACH (next, &load->stays)
+        if (shares_of(load, next, sharers) > shares_of(load, next->giver, sharers))
+            least = min_of(least, time_to_next(window, load, stay, next));
+    return least == INT64_MAX ? 0 : least - stay->cycles;
 }
 
-static bool is_overfull(TimeWindow *window, const Load *load) {
+static bool exceeds_shares(const TimeWindow *window, const Load *load, int sharers) {
+    int64_t total = 0;
+    VEC_EACH (stay, &load->stays) {
+        int64_t shares = shares_of(load, stay, sharers);
+        int64_t given_up = shares - shares_of(load, stay->heir, sharers);
+        total += shares * stay->cycles;
+        if (given_up > 0)
+            total += given_up * idle_time(window, load, stay, sharers);
+    }
+    return total > window->ii * load->copies * sharers;
+}
+
+static bool is_overfull(TimeWindow *window, Load *load) {
     if (!load->stays.count)
         return false;
     if (load->capacity <= 0)
         return true;
-    window->ticks += 4 * load->stays.count * load->stays.count;
-    for (int sharers = 2; sharers <= MOST_SHARERS; sharers++)
-        if (exceeds_shares(load, window->ii, sharers))
+    window->ticks += 8 * load->stays.count * load->stays.count;
+    find_handovers(window, load);
+    for (int sharers = 1; sharers <= MOST_SHARERS; sharers++)
+        if (exceeds_shares(window, load, sharers))
             return true;
     VEC_EACH (stay, &load->stays)
-        if (!excludes_others(load, stay) && exceeds_area(load, window->ii, stay->span->amount))
+        if (2 * stay->span->amount <= load->capacity && exceeds_area(load, window->ii, stay->span->amount))
             return true;
-    return exceeds_turns(window, load);
+    return false;
 }
 
 // The spans of one class, or with NONE those of all the wide groups.
