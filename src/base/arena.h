@@ -56,6 +56,7 @@ Arena *arena_child(Arena *parent);
         int count, capacity;                                                                                 \
     }
 typedef VEC(int) Ints;
+typedef VEC(const char *) Strings;
 
 // Appends a value and gives its index. The value must not itself push to the same array.
 #define VEC_PUSH(arena, vec, ...)                                                                            \

@@ -39,9 +39,6 @@ enum {
     // Others that keep a channel busier than this must wait in turn, so a task's own waits stop growing.
     // It is fitted to the replay.
     MOST_BUSY_PERCENT = 60,
-    // The special function unit may be this busy, against the busiest other unit, before polynomials take
-    // some of its exponentials. More leaves the schedule no room for latencies.
-    MOST_SFU_PERCENT = 95,
     // Masks' conditions are small. Past this depth of operations nothing is concluded of one.
     MOST_CONDITION_DEPTH = 10,
     // Shared memory is set aside for the barriers of this many slots of each tile in tensor memory.
@@ -70,7 +67,8 @@ enum {
     // The solver's effort, in Z3 resource units, unless --budget says otherwise
 
     GRAPH_BUDGET = 32000000,  // a graph file is one problem, and its users want the proof
-    KERNEL_BUDGET = 8000000,  // a kernel file is one problem for each split
+    KERNEL_BUDGET = 4000000,  // a kernel file is one problem for each split
+    CHOICES_BUDGET = 2000000, // and the split that wins is solved again with each other option
     TRIAL_BUDGET = 200000,    // a refusal tries many params to suggest one, and needs no optimum
     ATTEMPT_BUDGET = 1000000, // an earlier release's schedule fixes most of the search
     DEEPER_BUDGET = 8000000,  // a graph file is searched again without its stage limit

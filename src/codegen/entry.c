@@ -1,8 +1,6 @@
 // The kernel's entry points. A kernel with tensor maps has two, around one body: see EntryPoint.
 #include "codegen/work.h"
 
-typedef VEC(const char *) Texts;
-
 // Compilers move a load through a restricted pointer above the wait for an earlier kernel.
 static const char *restriction(const Emitter *e) {
     return e->plan->launch.dependent ? "" : "__restrict__ ";
@@ -55,7 +53,7 @@ static const char *parameter_name(const Emitter *e, const Parameter *parameter) 
 
 static void open_function(Emitter *e, const char *head, bool for_body, bool with_views) {
     const Launch *launch = &e->plan->launch;
-    Texts declarations = {0};
+    Strings declarations = {0};
     VEC_EACH (parameter, &launch->parameters)
         VEC_PUSH(e->arena, &declarations,
                  arena_printf(e->arena, "%s%s", parameter_type(e, parameter, for_body),

@@ -1,5 +1,6 @@
-// A kernel file has several sensible splits. Each is lowered and solved, and the least `ii` wins.
-#include "commands/job.h"
+// A kernel file has several sensible splits, and each has choices. They are lowered and solved, and the least
+// `ii` wins.
+#include "commands/choose.h"
 
 #include "base/integer.h"
 #include "base/names.h"
@@ -12,22 +13,11 @@
 #include "lower/lower.h"
 #include "report/summary.h"
 
-typedef struct Choice {
-    bool found;
-    Kernel kernel;
-    Schedule schedule;
-    SolveReport report;    // of the best split, or else of the one that `refusal` is about
-    Diag refusal;          // of the most promising split
-    const Kernel *blocked; // the first split that only something outside its loop ruled out, or NULL
-    Names refused;         // the hashes of graphs for which no schedule was found
-} Choice;
-
 OptOptions job_opt_options(const Job *job) {
     return (OptOptions){.mma_rows = FRAGMENT_ROWS, .keeps_byte_sums = job->target.chip->truncates_byte_sums};
 }
 
-static bool lower_split(const Job *job, Diag *diag, const Program *program, const Split *split,
-                        Kernel *kernel) {
+bool lower_split(const Job *job, Diag *diag, const Program *program, const Split *split, Kernel *kernel) {
     if (!lower_program(job->arena, diag, program, &job->target, split, (Dump){0}, kernel))
         return false;
     if (job->options.no_transfers)
@@ -63,70 +53,110 @@ static Outcome solve_kernel(const Job *job, Diag *diag, Kernel *kernel, const So
     return solve_graph(job, diag, kernel->graph, options, schedule);
 }
 
-static void try_split(const Job *job, const Program *program, const Split *split, SolveOptions options,
-                      Choice *choice) {
+int64_t interval_to_beat(int64_t ii) {
+    return ii - ii / SPLIT_MARGIN;
+}
+
+void try_split(const Job *job, const Program *program, const Split *split, SolveOptions options, Best *best) {
     Diag diag = {.arena = job->arena};
     Kernel *kernel = NEW(job->arena, Kernel, 1);
     Schedule schedule;
     SolveReport report = {0};
     options.report = &report;
     if (lower_split(job, &diag, program, split, kernel)) {
-        options.below = choice->found ? choice->schedule.ii - choice->schedule.ii / SPLIT_MARGIN : 0;
-        if (choice->found && graph_bound(job->arena, &kernel->graph).ii >= options.below)
+        if (job->options.chosen.count &&
+            !picks_check(&best->unmet, &job->picks, &kernel->choices, "--choose"))
+            return;
+        if (best->found && !options.below)
+            options.below = interval_to_beat(best->schedule.ii);
+        if (best->found && graph_bound(job->arena, &kernel->graph).ii >= options.below)
             return;
         const char *hash = graph_hash(job->arena, &kernel->graph);
-        if (names_find(&choice->refused, hash) >= 0 && choice->refusal.status)
+        if (names_find(&best->refused, hash) >= 0 && best->refusal.status)
             return;
         Outcome outcome = solve_kernel(job, &diag, kernel, &options, &schedule);
+        best->spent += report.spent;
         if (outcome == OUTCOME_SCHEDULE) {
-            *choice = (Choice){.found = true,
-                               .kernel = *kernel,
-                               .schedule = schedule,
-                               .report = report,
-                               .blocked = choice->blocked};
+            *best = (Best){.found = true,
+                           .unmet = best->unmet,
+                           .spent = best->spent,
+                           .kernel = *kernel,
+                           .schedule = schedule,
+                           .report = report,
+                           .blocked = best->blocked};
             return;
         }
-        names_set(job->arena, &choice->refused, hash, 0);
+        names_set(job->arena, &best->refused, hash, 0);
         if (!report.refuted || is_narrowed(job))
             diag_fail(&diag, STATUS_NO, "%s",
                       report_no_schedule(job->arena, &kernel->graph, &options, outcome));
         else
             lower_explain_misfit(&diag, kernel);
     }
-    if (!choice->blocked && kernel->outside_misfit)
-        choice->blocked = kernel;
-    if (!choice->found && !choice->refusal.status && !split->uses_teams) {
-        choice->refusal = diag;
-        choice->report = report;
+    if (!best->blocked && kernel->outside_misfit)
+        best->blocked = kernel;
+    if (!best->found && !best->refusal.status && !split->uses_teams) {
+        best->refusal = diag;
+        best->report = report;
     }
 }
 
-static bool is_slow(const Choice *choice) {
-    const Graph *graph = &choice->kernel.graph;
+static bool is_slow(const Best *best) {
+    const Graph *graph = &best->kernel.graph;
     int64_t busiest = 0;
     for (int unit = 0; unit < graph->machine.units.count; unit++)
         busiest = max_of(busiest, unit_bound(graph, unit));
     for (int channel = 0; channel < graph->machine.bandwidth.count; channel++)
         busiest =
             max_of(busiest, graph_traffic(graph, channel) / graph->machine.bandwidth.at[channel].amount);
-    return busiest * 100 < choice->schedule.ii * GOOD_ENOUGH_PERCENT;
+    return busiest * 100 < best->schedule.ii * GOOD_ENOUGH_PERCENT;
 }
 
-static Choice choose(const Job *job, const Program *program, SolveOptions options) {
-    Choice choice = {.refusal.arena = job->arena};
+// A lowering that won on a small budget gets the whole.
+static void settle(const Job *job, SolveOptions options, Best *best) {
+    SolveReport report;
+    Schedule better;
+    options.report = &report;
+    if (solve_graph(job, &(Diag){.arena = job->arena}, best->kernel.graph, &options, &better) !=
+            OUTCOME_SCHEDULE ||
+        better.ii > best->schedule.ii)
+        return;
+    best->schedule = better;
+    best->report = report;
+}
+
+static bool offer_splits(const Job *job, Diag *diag, const Program *program, Splits *splits) {
+    if (!lower_splits(job->arena, diag, program, &job->target, (int)job->options.subtiles,
+                      job->options.cluster != 1, splits))
+        return false;
+    VEC_EACH (split, splits)
+        split->picks = job->picks;
+    return true;
+}
+
+static Best choose(const Job *job, const Program *program, SolveOptions options) {
+    Best best = {.refusal.arena = job->arena, .unmet.arena = job->arena};
     program = optimise(job->arena, program, job_opt_options(job), (Dump){0});
     Splits splits = {0};
-    if (!lower_splits(job->arena, &choice.refusal, program, &job->target, (int)job->options.subtiles,
-                      job->options.cluster != 1, &splits))
-        return choice;
+    if (!offer_splits(job, &best.refusal, program, &splits))
+        return best;
+    Splits tried = {0};
     VEC_EACH (split, &splits) {
-        if (watch_cancelled(options.watch) && (choice.found || choice.refusal.status))
+        if (watch_cancelled(options.watch) && (best.found || best.refusal.status))
             break;
-        if (!choice.found || split->priority == TRY_ALWAYS ||
-            (split->priority == TRY_IF_SLOW && is_slow(&choice)))
-            try_split(job, program, split, options, &choice);
+        if (best.found && split->priority != TRY_ALWAYS &&
+            (split->priority != TRY_IF_SLOW || !is_slow(&best)))
+            continue;
+        try_split(job, program, split, options, &best);
+        if (best.found || split->priority != TRY_LAST)
+            VEC_PUSH(job->arena, &tried, *split);
     }
-    return choice;
+    if (options.interval_only || (options.ii && best.found))
+        return best;
+    make_choices(job, program, &tried, options, &best);
+    if (best.found && best.kernel.split.picks.count > job->picks.count && !best.report.settled)
+        settle(job, options, &best);
+    return best;
 }
 
 static bool fits_with(const Job *job, const char *define) {
@@ -178,16 +208,16 @@ static bool refuse(Job *job, const Diag *refusal) {
 }
 
 // Says what a value outside the loop costs, if it rules out a faster split or deeper rings; else "".
-static const char *outside_note(const Job *job, const Choice *choice) {
-    if (job->terse || is_narrowed(job) || !is_slow(choice))
+static const char *outside_note(const Job *job, const Best *best) {
+    if (job->terse || is_narrowed(job) || !is_slow(best))
         return "";
-    const Kernel *blocked = choice->blocked ? choice->blocked : lower_without_outside_tile(&choice->kernel);
+    const Kernel *blocked = best->blocked ? best->blocked : lower_without_outside_tile(&best->kernel);
     if (!blocked)
         return "";
-    int64_t ii = choice->schedule.ii;
+    int64_t ii = best->schedule.ii;
     SolveOptions options = {.max_stages = (int)job->options.max_stages,
                             .budget = TRIAL_BUDGET,
-                            .below = ii - ii / SPLIT_MARGIN,
+                            .below = interval_to_beat(ii),
                             .interval_only = true,
                             .watch = &job->options.watch};
     const Graph *graph = &blocked->graph;
@@ -206,22 +236,23 @@ bool choose_and_solve(Job *job) {
     int64_t budget = job->options.search ? GRAPH_BUDGET : KERNEL_BUDGET;
     if (job->options.encoding != METHOD_DIFFERENCE)
         budget = 0;
-    Choice choice = choose(job, &job->program, job_solve_options(job, budget));
-    job->solved = choice.report;
-    if (!choice.found)
-        return refuse(job, &choice.refusal);
-    job->kernel = choice.kernel;
-    job->graph = choice.kernel.graph;
-    job->schedule = choice.schedule;
-    job->outside_note = outside_note(job, &choice);
+    Best best = choose(job, &job->program, job_solve_options(job, budget));
+    job->solved = best.report;
+    if (!best.found && !best.refusal.status)
+        return diag_copy(job->diag, &best.unmet);
+    if (!best.found)
+        return refuse(job, &best.refusal);
+    job->kernel = best.kernel;
+    job->graph = best.kernel.graph;
+    job->schedule = best.schedule;
+    job->outside_note = outside_note(job, &best);
     return true;
 }
 
 bool choose_lowerings(Job *job, Kernels *kernels) {
     const Program *program = optimise(job->arena, &job->program, job_opt_options(job), (Dump){0});
     Splits splits = {0};
-    if (!lower_splits(job->arena, job->diag, program, &job->target, (int)job->options.subtiles,
-                      job->options.cluster != 1, &splits))
+    if (!offer_splits(job, job->diag, program, &splits))
         return false;
     Diag refusal = {.arena = job->arena};
     VEC_EACH (split, &splits) {

@@ -55,14 +55,14 @@ bool job_emit(Job *job) {
     Emit kind = options_emit(&job->options);
     switch (kind) {
     case EMIT_GRAPH:
-        graph_write(&job->output, &job->graph);
+        graph_write(&job->output, graph_whole(&job->graph));
         return true;
     case EMIT_JSON:
         schedule_write_json(&job->output, &job->graph, &job->schedule, solver_version(job->arena));
         return true;
     case EMIT_SMT2:
-        graph_write_smt2(&job->output, &job->graph, job->options.ii ? job->options.ii : job->schedule.ii,
-                         (int)job->options.max_stages);
+        graph_write_smt2(&job->output, graph_whole(&job->graph),
+                         job->options.ii ? job->options.ii : job->schedule.ii, (int)job->options.max_stages);
         return true;
     case EMIT_CERTIFICATE:
         return job_write_certificate(job);

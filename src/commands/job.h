@@ -3,6 +3,7 @@
 #define TWILL_COMMANDS_JOB_H
 
 #include "commands/options.h"
+#include "graph/choices.h"
 #include "opt/opt.h"
 #include "plan/plan.h"
 #include "replay/replay.h"
@@ -42,6 +43,7 @@ typedef struct Job {
     Target target;
     Program program;
     Kernel kernel;
+    Picks picks; // that --choose fixes
     Graph graph;
     Schedule schedule;
     SolveReport solved;       // of the search that gave the schedule, or none
@@ -105,6 +107,10 @@ Dump job_dump(Job *job); // dump.c: what --dump asks of the passes
 
 // solve.c: the job's options for the solver, with `budget` unless --budget was given.
 SolveOptions job_solve_options(const Job *job, int64_t budget);
+
+// solve.c: solves the job's graph. If that has choices, `selected` becomes the graph of the schedule.
+Outcome job_solve_graph(const Job *job, Diag *diag, const SolveOptions *options, Graph *selected,
+                        Schedule *schedule);
 
 // tuned.c
 // job_load, with the best candidate of a result. Unless `root` is set, the kernel is the result's own.

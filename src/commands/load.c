@@ -78,6 +78,15 @@ static bool limit_groups(Job *job) {
     return true;
 }
 
+static void read_picks(Job *job) {
+    job->picks = (Picks){0};
+    VEC_EACH (pair, &job->options.chosen) {
+        const char *equals = strrchr(*pair, '=');
+        Pick pick = {arena_string(job->arena, *pair, (size_t)(equals - *pair)), equals + 1};
+        VEC_PUSH(job->arena, &job->picks, pick);
+    }
+}
+
 static bool read_graph(Job *job) {
     if (job->command == COMMAND_TUNE)
         return diag_fail(job->diag, STATUS_BAD_INPUT,
@@ -94,7 +103,8 @@ static bool read_graph(Job *job) {
         job->graph.name = job->options.name;
     if (job->options.no_transfers)
         job->graph = *graph_without_transfers(job->arena, &job->graph, false);
-    return limit_groups(job);
+    const Choices *choices = job->graph.menu ? &job->graph.menu->choices : &(Choices){0};
+    return picks_check(job->diag, &job->picks, choices, "--choose") && limit_groups(job);
 }
 
 static bool is_identifier(const char *name) {
@@ -129,6 +139,7 @@ bool job_load(Job *job) {
         return false;
     if (job->options.tuned)
         return job_load_tuned(job, job->options.tuned);
+    read_picks(job);
     return take_machine_of_gpu(job) && job_load_machine(job) && job_spares_inputs(job) &&
            (job->is_kernel ? read_kernel(job) : read_graph(job));
 }

@@ -93,6 +93,8 @@ static const Declaration DECLARATIONS[] = {
      NUMBER(resolution, 1, 100000)},
     {{"no-transfers", 0, NULL, "no value crosses between compute groups", READING}, FLAG(no_transfers)},
     {{"set", 0, "KEY=VALUE", "change the machine, as in machine.groups=2", READING}, PAIRS(settings)},
+    {{"choose", 0, "CHOICE=OPTION", "fix one of the loop's choices, which the solver would make", SOLVING},
+     PAIRS(chosen)},
     {{"alternatives", 0, "N", "list up to N different schedules of equal ii", SOLVING},
      NUMBER(alternatives, 1, 1000)},
     {{"tiles", 0, "HOW", "work tiles reach blocks: static, planned or steal", SOLVING}, CHOICE(tiles, TILES)},

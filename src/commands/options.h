@@ -23,8 +23,6 @@ typedef enum Emit {
 
 typedef enum Format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_MARKDOWN, FORMAT_LATEX } Format;
 
-typedef VEC(const char *) Strings;
-
 typedef unsigned __int128 OptionSet;
 
 // A text that was not given is NULL, a number 0, unless noted.
@@ -41,6 +39,7 @@ typedef struct Options {
     int encoding; // from 0: difference, time-indexed
     int search;   // from 0: default, smt
     bool no_transfers;
+    Strings chosen;   // each "CHOICE=OPTION"
     Strings settings; // each "KEY=VALUE"
     int64_t alternatives, resolution;
 

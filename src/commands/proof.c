@@ -20,9 +20,11 @@ void job_look_deeper(Job *job) {
     SolveOptions options = {.max_stages = MAX_STAGES,
                             .budget = job->is_kernel ? TRIAL_BUDGET : DEEPER_BUDGET,
                             .below = schedule->ii,
+                            .z3_alone = job->options.search,
                             .watch = &job->options.watch};
+    Graph selected;
     Schedule deeper;
-    if (solve(job->arena, &(Diag){.arena = job->arena}, &job->graph, &options, &deeper) != OUTCOME_SCHEDULE)
+    if (job_solve_graph(job, &(Diag){.arena = job->arena}, &options, &selected, &deeper) != OUTCOME_SCHEDULE)
         return;
     schedule->deeper_ii = deeper.ii;
     schedule->deeper_stages = deeper.stages;
@@ -47,7 +49,12 @@ bool job_write_certificate(Job *job) {
     if (job->schedule.proof == PROOF_NONE)
         return diag_fail(job->diag, STATUS_NO,
                          "this schedule is not proved optimal, so it has no certificate");
-    if (job->schedule.proof == PROOF_SOLVER) {
+    if (job->graph.offered && job->schedule.ii > 1) {
+        text_add(&job->output, "; The whole loop, with all its choices. The answer must be unsat.\n");
+        graph_write_smt2(&job->output, job->graph.offered, job->schedule.ii - 1, job->schedule.max_stages);
+        return true;
+    }
+    if (job->schedule.proof == PROOF_SOLVER && job->schedule.ii > 1) {
         write_core_script(job);
         return true;
     }

@@ -1,5 +1,6 @@
 // Finds a job's schedule, or loads and verifies the one that it was given.
 #include "commands/job.h"
+#include "smt/select.h"
 
 #include "base/file.h"
 #include "base/integer.h"
@@ -59,6 +60,29 @@ static bool accept_schedule(Job *job, const Source *source) {
                          schedule->stages, MAX_STAGES);
     schedule->bound = graph_bound(job->arena, &job->graph).ii;
     schedule->proof = schedule->ii == schedule->bound ? PROOF_BOUND : PROOF_NONE;
+    if (job->graph.offered) { // other options may do better
+        const Graph *whole = job->graph.offered;
+        const int *open = picks_options(job->arena, &(Picks){0}, &whole->menu->choices);
+        schedule->bound = graph_bound(job->arena, graph_select(job->arena, whole, open)).ii;
+        schedule->proof = PROOF_NONE;
+    }
+    return true;
+}
+
+// A graph file's schedule must settle all its choices.
+static bool select_graph(Job *job, const Source *source) {
+    const Graph *whole = arena_copy(job->arena, graph_whole(&job->graph), sizeof *whole);
+    if (!whole->menu)
+        return true;
+    const Choices *choices = &whole->menu->choices;
+    if (!picks_check(job->diag, &job->picks, choices, source->path))
+        return false;
+    VEC_EACH (choice, choices)
+        if (!picks_find(&job->picks, choice->name))
+            return diag_fail(job->diag, STATUS_NO,
+                             "%s is not a valid schedule:\nshape: the choice %s has no option", source->path,
+                             choice->name);
+    job->graph = *graph_select(job->arena, whole, picks_options(job->arena, &job->picks, choices));
     return true;
 }
 
@@ -66,7 +90,9 @@ static bool load_schedule(Job *job) {
     const Source *source = job->given_schedule;
     if (!source)
         source = file_read(job->arena, job->diag, job->options.schedule, MAX_FILE_BYTES);
-    if (!source)
+    job->picks = (Picks){0};
+    if (!source || !schedule_read_picks(job->arena, job->diag, source, &job->picks) ||
+        !select_graph(job, source))
         return false;
     Kernels lowerings = {0};
     if (job->is_kernel && !choose_lowerings(job, &lowerings))
@@ -100,11 +126,19 @@ SolveOptions job_solve_options(const Job *job, int64_t budget) {
                           .watch = &given->watch};
 }
 
+Outcome job_solve_graph(const Job *job, Diag *diag, const SolveOptions *options, Graph *selected,
+                        Schedule *schedule) {
+    const Graph *whole = arena_copy(job->arena, graph_whole(&job->graph), sizeof *whole);
+    if (whole->menu)
+        return solve_choices(job->arena, diag, whole, &job->picks, options, selected, schedule);
+    return solve(job->arena, diag, whole, options, schedule);
+}
+
 static bool solve_graph(Job *job) {
     SolveOptions options =
         job_solve_options(job, job->options.encoding == METHOD_DIFFERENCE ? GRAPH_BUDGET : 0);
     options.report = &job->solved;
-    Outcome outcome = solve(job->arena, job->diag, &job->graph, &options, &job->schedule);
+    Outcome outcome = job_solve_graph(job, job->diag, &options, &job->graph, &job->schedule);
     if (outcome == OUTCOME_BUDGET || outcome == OUTCOME_INFEASIBLE)
         return diag_fail(job->diag, STATUS_NO, "%s\n%s",
                          report_no_schedule(job->arena, &job->graph, &options, outcome),
@@ -116,6 +150,9 @@ static bool check_options(const Job *job) {
     const Options *options = &job->options;
     if (options->alternatives && options->encoding != METHOD_DIFFERENCE)
         return diag_fail(job->diag, STATUS_BAD_INPUT, "--alternatives needs the default encoding");
+    if (options->chosen.count && options->schedule && !job->given_schedule)
+        return diag_fail(job->diag, STATUS_BAD_INPUT,
+                         "a schedule has its own choices, so --schedule takes no --choose");
     if (options->search && options->encoding != METHOD_DIFFERENCE)
         return diag_fail(job->diag, STATUS_BAD_INPUT, "--search needs the default encoding");
     if (options->fit && (!job->is_kernel || (options->schedule && !job->given_schedule)))

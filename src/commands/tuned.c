@@ -29,6 +29,7 @@ static const struct {
     {"tiles", SHAPES | IDENTIFIES},
     {"policy", SHAPES | IDENTIFIES},
     {"dependent-launch", SHAPES | IDENTIFIES},
+    {"choose", SHAPES | SCHEDULES | IDENTIFIES},
     {"cluster", SCHEDULES | IDENTIFIES},
     {"ii", SCHEDULES | IDENTIFIES},
     {"budget", SCHEDULES | IDENTIFIES},

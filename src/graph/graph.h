@@ -80,6 +80,12 @@ typedef struct Lag {
     int from, to, distance, delay;
 } Lag;
 
+// The option that a choice has.
+typedef struct Pick {
+    const char *choice, *option;
+} Pick;
+typedef VEC(Pick) Picks;
+
 typedef struct Graph {
     const char *name;
     Machine machine;
@@ -87,6 +93,9 @@ typedef struct Graph {
     VEC(Edge) edges;
     VEC(Ring) rings;
     VEC(Lag) lags;
+    const struct Menu *menu;     // what it leaves open (choices.h); or NULL
+    const struct Graph *offered; // the one with a menu that it was selected from; or NULL
+    Picks picks;                 // that gave it: of that menu, or of the lowering's choices
 } Graph;
 
 typedef enum Proof { PROOF_NONE, PROOF_BOUND, PROOF_SOLVER } Proof;

@@ -6,6 +6,7 @@
 #include "base/suggest.h"
 #include "base/yaml.h"
 #include "graph/certificate.h"
+#include "graph/choices.h"
 #include "graph/schedule.h"
 #include "graph/write.h"
 
@@ -21,7 +22,7 @@ static const double LARGEST_CYCLE = 0x1p48;
 static const char *const FINDERS[] = {[BY_BOUND] = "bound", [BY_SEARCH] = "search", [BY_Z3] = "z3"};
 
 const char *graph_hash(Arena *arena, const Graph *graph) {
-    Graph nameless = *graph;
+    Graph nameless = *graph_whole(graph);
     nameless.name = "";
     Text text = {.arena = arena};
     graph_write(&text, &nameless);
@@ -58,6 +59,13 @@ static void write_depths(Text *out, const Graph *graph, const Schedule *schedule
     }
 }
 
+static json_t *picks_object(const Picks *picks) {
+    json_t *object = json_object();
+    VEC_EACH (pick, picks)
+        json_object_set_new(object, pick->choice, json_string(pick->option));
+    return object;
+}
+
 // All but the closing brace. Each member begins with `line`.
 static void write_schedule(Text *out, const Graph *graph, const Schedule *schedule, const char *z3_version,
                            const char *line) {
@@ -91,6 +99,8 @@ static void write_schedule(Text *out, const Graph *graph, const Schedule *schedu
         write_member(
             out, next, "rounded",
             json_pack("{s:I, s:f}", "ii", (json_int_t)schedule->rounded_ii, "scale", schedule->scale));
+    if (graph->picks.count)
+        write_member(out, next, "choices", picks_object(&graph->picks));
     text_printf(out, "%s\"ring_depths\": {", next);
     write_depths(out, graph, schedule);
     text_printf(out, "}%s\"ops\": {", next);
@@ -248,4 +258,26 @@ bool schedule_read_json(Arena *arena, Diag *diag, const Source *source, const Gr
 bool schedule_read_partial(Arena *arena, Diag *diag, const Source *source, const Graph *graph,
                            PartialSchedule *partial) {
     return read_source(&(Reader){arena, diag, source, .needs_same_ops = false}, graph, partial);
+}
+
+static bool read_picks(const Reader *reader, json_t *choices, Picks *picks) {
+    bool all_texts = !choices || json_is_object(choices);
+    for (void *at = json_object_iter(choices); at; at = json_object_iter_next(choices, at)) {
+        const char *choice = arena_printf(reader->arena, "%s", json_object_iter_key(at));
+        Pick pick = {choice, copy_member(reader, choices, choice)};
+        all_texts &= pick.option != NULL;
+        VEC_PUSH(reader->arena, picks, pick);
+    }
+    return all_texts || diag_at(reader->diag, locate(reader, "choices", NULL, NULL),
+                                "'choices' must give each choice its option, as a string");
+}
+
+bool schedule_read_picks(Arena *arena, Diag *diag, const Source *source, Picks *picks) {
+    Cleanup *cleanup;
+    const json_t *root = json_read(arena, diag, source, "invalid JSON", &cleanup);
+    if (!root)
+        return false;
+    bool read = read_picks(&(Reader){arena, diag, source, false}, json_object_get(root, "choices"), picks);
+    cleanup_run(cleanup);
+    return read;
 }

@@ -14,6 +14,9 @@ void schedule_write_json(Text *out, const Graph *graph, const Schedule *schedule
 bool schedule_read_json(Arena *arena, Diag *diag, const Source *source, const Graph *graph,
                         Schedule *schedule);
 
+// Adds the file's `choices`, which say of which graph it is a schedule.
+bool schedule_read_picks(Arena *arena, Diag *diag, const Source *source, Picks *picks);
+
 // What a schedule file says of the ops that a graph has, whether or not it lists others or lacks some.
 typedef struct PartialSchedule {
     const char *version, *name; // of the Twill that wrote it, and of its loop; each may be NULL

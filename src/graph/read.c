@@ -1,54 +1,48 @@
 #include "graph/read.h"
 
 #include "base/suggest.h"
+#include "graph/reader.h"
 #include "graph/structure.h"
 
 #include <string.h>
 
-typedef struct Reader {
-    Arena *arena;
-    Diag *diag;
-    Graph *graph;
-    const YamlNode *ops, *rings;
-    int uses;
-} Reader;
-
 // Each of these reads one optional key of a map.
-static bool read_range(Reader *reader, const YamlNode *map, const char *key, int least, int most,
+static bool read_range(GraphReader *reader, const YamlNode *map, const char *key, int least, int most,
                        int *value) {
     const YamlNode *node = yaml_get(map, key);
     return !node ||
            yaml_int(reader->diag, node, arena_printf(reader->arena, "'%s'", key), least, most, value);
 }
 
-static bool read_number(Reader *reader, const YamlNode *map, const char *key, int *value) {
+static bool read_number(GraphReader *reader, const YamlNode *map, const char *key, int *value) {
     return read_range(reader, map, key, 0, MAX_NUMBER, value);
 }
 
-static bool read_flag(Reader *reader, const YamlNode *map, const char *key, bool *value) {
+static bool read_flag(GraphReader *reader, const YamlNode *map, const char *key, bool *value) {
     const YamlNode *node = yaml_get(map, key);
     return !node || yaml_bool(reader->diag, node, arena_printf(reader->arena, "'%s'", key), value);
 }
 
 // A name may be `null`, as the key that declares it may.
-static bool read_name(Reader *reader, const YamlNode *node, const char *what, const char **name) {
+bool graph_read_name(GraphReader *reader, const YamlNode *node, const char *what, const char **name) {
     if (!node || !node->text || !*node->text)
         return yaml_text(reader->diag, node, what, name);
     *name = node->text;
     return true;
 }
 
-static bool require(Reader *reader, const YamlNode *map, Place place, const char *what, const char *key) {
+static bool require(GraphReader *reader, const YamlNode *map, Place place, const char *what,
+                    const char *key) {
     return yaml_get(map, key) || diag_at(reader->diag, place, "%s needs '%s'", what, key);
 }
 
 // The index of the key of `declared` that `node` names.
-static bool read_link(Reader *reader, const YamlNode *node, const YamlNode *declared, const char *kind,
+static bool read_link(GraphReader *reader, const YamlNode *node, const YamlNode *declared, const char *kind,
                       int *index) {
     Suggestion suggestion = {.word = ""};
     if (!node)
         return true;
-    if (!read_name(reader, node, "a name", &suggestion.word))
+    if (!graph_read_name(reader, node, "a name", &suggestion.word))
         return false;
     int count = declared ? declared->count : 0;
     for (*index = 0; *index < count; ++*index)
@@ -60,10 +54,10 @@ static bool read_link(Reader *reader, const YamlNode *node, const YamlNode *decl
                    suggestion_text(reader->arena, &suggestion));
 }
 
-static bool read_resource(Reader *reader, const YamlNode *node, const Resources *declared, const char *kind,
-                          int *index) {
+static bool read_resource(GraphReader *reader, const YamlNode *node, const Resources *declared,
+                          const char *kind, int *index) {
     Suggestion suggestion = {.word = ""};
-    if (!read_name(reader, node, "a name", &suggestion.word))
+    if (!graph_read_name(reader, node, "a name", &suggestion.word))
         return false;
     *index = resource_find(declared, suggestion.word);
     if (*index != NONE)
@@ -74,7 +68,7 @@ static bool read_resource(Reader *reader, const YamlNode *node, const Resources 
                    suggestion_text(reader->arena, &suggestion));
 }
 
-static bool read_shares(Reader *reader, const YamlNode *map, const char *what, const Resources *declared,
+static bool read_shares(GraphReader *reader, const YamlNode *map, const char *what, const Resources *declared,
                         const char *kind, Shares *shares) {
     if (!yaml_map(reader->diag, map, what, NULL))
         return false;
@@ -89,7 +83,7 @@ static bool read_shares(Reader *reader, const YamlNode *map, const char *what, c
 }
 
 // `map` is NULL for the short form.
-static bool read_use(Reader *reader, const YamlNode *unit, const YamlNode *map, Op *op) {
+static bool read_use(GraphReader *reader, const YamlNode *unit, const YamlNode *map, Op *op) {
     Use use = {.cycles = op->cycles, .count = 1};
     if (++reader->uses > MAX_USES)
         return diag_at(reader->diag, unit->place, "a graph may have at most %d uses of units", MAX_USES);
@@ -101,7 +95,7 @@ static bool read_use(Reader *reader, const YamlNode *unit, const YamlNode *map, 
     return true;
 }
 
-static bool read_uses(Reader *reader, const YamlNode *map, Op *op) {
+static bool read_uses(GraphReader *reader, const YamlNode *map, Op *op) {
     static const char *const KEYS[] = {"unit", "at", "cycles", "count", NULL};
     const YamlNode *unit = yaml_get(map, "unit"), *uses = yaml_get(map, "uses");
     if (unit && uses)
@@ -120,7 +114,7 @@ static bool read_uses(Reader *reader, const YamlNode *map, Op *op) {
     return true;
 }
 
-static bool read_placement(Reader *reader, const YamlNode *map, Op *op) {
+static bool read_placement(GraphReader *reader, const YamlNode *map, Op *op) {
     const YamlNode *pin = yaml_get(map, "group");
     if (!read_flag(reader, map, "variable_latency", &op->variable_latency))
         return false;
@@ -131,10 +125,10 @@ static bool read_placement(Reader *reader, const YamlNode *map, Op *op) {
            read_link(reader, yaml_get(map, "with"), reader->ops, "op", &op->with);
 }
 
-static bool read_op(Reader *reader, const YamlNode *key, const YamlNode *map) {
+bool graph_read_op(GraphReader *reader, const YamlNode *key, const YamlNode *map, Op *result) {
     static const char *const KEYS[] = {
-        "cycles",           "unit",  "uses", "issue", "regs",   "memory",   "traffic", "transfer",
-        "variable_latency", "group", "with", "ring",  "mirror", "resident", NULL};
+        "cycles", "unit", "uses", "issue",  "regs",     "memory", "traffic", "transfer", "variable_latency",
+        "group",  "with", "ring", "mirror", "resident", "modes",  "choice",  "when",     NULL};
     const Machine *machine = &reader->graph->machine;
     const char *what = arena_printf(reader->arena, "op '%s'", key->text);
     int cycles = 0;
@@ -151,15 +145,15 @@ static bool read_op(Reader *reader, const YamlNode *key, const YamlNode *map) {
                      &op.traffic) ||
         !read_placement(reader, map, &op) ||
         !read_link(reader, yaml_get(map, "ring"), reader->rings, "ring", &op.ring) ||
-        !read_name(reader, yaml_get(map, "mirror"), "'mirror'", &op.mirror))
+        !graph_read_name(reader, yaml_get(map, "mirror"), "'mirror'", &op.mirror))
         return false;
-    VEC_PUSH(reader->arena, &reader->graph->ops, op);
+    *result = op;
     return true;
 }
 
-static bool read_edge(Reader *reader, const YamlNode *map) {
-    static const char *const KEYS[] = {"from",     "to",    "delay", "distance", "hold",
-                                       "blocking", "local", "data",  "unbroken", NULL};
+static bool read_edge(GraphReader *reader, const YamlNode *map) {
+    static const char *const KEYS[] = {"from",  "to",   "delay",    "distance", "hold", "blocking",
+                                       "local", "data", "unbroken", "when",     NULL};
     Edge edge = {.place = map->place, .data = true};
     if (!yaml_map(reader->diag, map, "an edge", KEYS) ||
         !require(reader, map, map->place, "an edge", "from") ||
@@ -180,7 +174,7 @@ static bool read_edge(Reader *reader, const YamlNode *map) {
     return true;
 }
 
-static bool read_ring(Reader *reader, const YamlNode *key, const YamlNode *map) {
+static bool read_ring(GraphReader *reader, const YamlNode *key, const YamlNode *map) {
     static const char *const KEYS[] = {"memory", "slot", "depth", "crossing_only", NULL};
     const char *what = arena_printf(reader->arena, "ring '%s'", key->text);
     Ring ring = {.name = key->text, .depth = 1};
@@ -203,13 +197,13 @@ static bool within(Diag *diag, const YamlNode *node, int most, const char *what)
 }
 
 bool graph_read(Arena *arena, Diag *diag, const YamlNode *root, const Machine *machine, Graph *graph) {
-    static const char *const KEYS[] = {"name", "machine", "ops", "edges", "rings", NULL};
+    static const char *const KEYS[] = {"name", "machine", "ops", "edges", "rings", "choices", NULL};
     *graph = (Graph){.name = "loop", .machine = *machine};
     const YamlNode *ops = yaml_get(root, "ops"), *rings = yaml_get(root, "rings"),
                    *edges = yaml_get(root, "edges");
-    Reader reader = {.arena = arena, .diag = diag, .graph = graph, .ops = ops, .rings = rings};
+    GraphReader reader = {.arena = arena, .diag = diag, .graph = graph, .ops = ops, .rings = rings};
     if (!yaml_map(diag, root, "a graph file", KEYS) ||
-        !read_name(&reader, yaml_get(root, "name"), "'name'", &graph->name) ||
+        !graph_read_name(&reader, yaml_get(root, "name"), "'name'", &graph->name) ||
         !yaml_map(diag, ops, "'ops'", NULL) || !within(diag, ops, MAX_OPS, "ops") ||
         !yaml_list(diag, edges, "'edges'") || !within(diag, edges, MAX_EDGES, "edges") ||
         !yaml_map(diag, rings, "'rings'", NULL) || !within(diag, rings, MAX_RESOURCES, "rings"))
@@ -219,11 +213,14 @@ bool graph_read(Arena *arena, Diag *diag, const YamlNode *root, const Machine *m
     for (int i = 0; rings && i < rings->count; i++)
         if (!read_ring(&reader, rings->keys[i], rings->items[i]))
             return false;
-    for (int i = 0; i < ops->count; i++)
-        if (!read_op(&reader, ops->keys[i], ops->items[i]))
+    for (int i = 0; i < ops->count; i++) {
+        Op op;
+        if (!graph_read_op(&reader, ops->keys[i], ops->items[i], &op))
             return false;
+        VEC_PUSH(arena, &graph->ops, op);
+    }
     for (int i = 0; edges && i < edges->count; i++)
         if (!read_edge(&reader, edges->items[i]))
             return false;
-    return graph_check_acyclic(arena, diag, graph);
+    return graph_read_choices(&reader, root) && graph_check_acyclic(arena, diag, graph);
 }

@@ -5,6 +5,7 @@
 
 #include "base/integer.h"
 #include "base/yaml_quote.h"
+#include "graph/flatten.h"
 #include "graph/structure.h"
 
 #include <inttypes.h>
@@ -14,7 +15,62 @@ typedef struct Script {
     const Graph *graph;
     int64_t ii;
     const bool *streaming;
+    const Flat *flat; // whose graph that is
 } Script;
+
+// NULL if it always holds.
+static const char *guards_text(const Script *script, const Guards *guards) {
+    Text text = {.arena = script->out->arena};
+    VEC_EACH (guard, guards) {
+        text_add(&text, " (or false");
+        for (int option = 0; option < MAX_OPTIONS; option++)
+            if (guard->options >> option & 1)
+                text_printf(&text, " (= choice%d %d)", guard->choice, option);
+        text_add(&text, ")");
+    }
+    return text.length ? arena_printf(text.arena, "(and true%s)", text.data) : NULL;
+}
+
+static const char *op_exists(const Script *script, int op) {
+    return guards_text(script, &script->flat->ops.at[op]);
+}
+
+static const char *edge_exists(const Script *script, const Edge *edge) {
+    return guards_text(script, &script->flat->edges.at[edge - script->graph->edges.at]);
+}
+
+static const char *term(const Script *script, const char *format, ...) __attribute__((format(printf, 2, 3)));
+static const char *term(const Script *script, const char *format, ...) {
+    Text text = {.arena = script->out->arena};
+    va_list args;
+    va_start(args, format);
+    text_vprintf(&text, format, args);
+    va_end(args);
+    return text_string(&text);
+}
+
+// Each of these takes NULL for a condition that always holds.
+static const char *implied(const Script *script, const char *condition, const char *claim) {
+    return condition ? term(script, "(=> %s %s)", condition, claim) : claim;
+}
+
+static const char *also(const Script *script, const char *condition, const char *claim) {
+    return condition ? term(script, "(and %s %s)", condition, claim) : claim;
+}
+
+static const char *counted(const Script *script, const char *condition, const char *amount) {
+    return condition ? term(script, "(ite %s %s 0)", condition, amount) : amount;
+}
+
+static void demand(const Script *script, const char *condition, const char *claim) {
+    text_printf(script->out, "(assert %s)\n", implied(script, condition, claim));
+}
+
+static void write_choices(const Script *script, const Choices *choices) {
+    for (int i = 0; i < choices->count; i++)
+        text_printf(script->out, "(declare-const choice%d Int) (assert (<= 0 choice%d %d)) ; %s\n", i, i,
+                    choices->at[i].options.count - 1, yaml_quote(script->out->arena, choices->at[i].name));
+}
 
 // NAME<index> is a cycle from 0 up, NAME_stage<index> * ii + NAME_phase<index>.
 static void declare_cycle(const Script *script, const char *name, int index) {
@@ -44,16 +100,17 @@ static void write_dependence(const Script *script) {
             edge->data && !script->streaming[edge->from] ? script->graph->ops.at[edge->from].transfer : 0;
         const char *reaches = arena_printf(script->out->arena, "(>= (+ start%d %" PRId64 ") (+ start%d",
                                            edge->to, edge->distance * script->ii, edge->from);
-        text_printf(script->out, "(assert %s %d)))\n", reaches, delay);
+        demand(script, edge_exists(script, edge), term(script, "%s %d))", reaches, delay));
         if (transfer)
-            text_printf(script->out, "(assert (or (= group%d group%d) %s %d %d))))\n", edge->from, edge->to,
-                        reaches, delay, transfer);
+            demand(script, edge_exists(script, edge),
+                   term(script, "(or (= group%d group%d) %s %d %d)))", edge->from, edge->to, reaches, delay,
+                        transfer));
     }
 }
 
 // Op `now`, `offset` cycles after its start, is less than `cycles` past the start of some trip of `op`.
-static void write_within(const Script *script, int now, int op, int64_t offset, int64_t cycles) {
-    text_printf(script->out, "(within (+ (- start_phase%d start_phase%d) %" PRId64 ") %" PRId64 ")", now, op,
+static const char *within(const Script *script, int now, int op, int64_t offset, int64_t cycles) {
+    return term(script, "(within (+ (- start_phase%d start_phase%d) %" PRId64 ") %" PRId64 ")", now, op,
                 floor_mod(offset, script->ii), cycles);
 }
 
@@ -65,23 +122,26 @@ typedef VEC(Booking) Bookings;
 
 // A use that cannot share the unit with `now` gets a clause of its own, which solvers take better than a sum.
 static void write_load(const Script *script, const Bookings *bookings, const Booking *now, int capacity) {
-    Text *out = script->out;
-    VEC_EACH (other, bookings)
-        if (other != now && other->use.count + now->use.count > capacity) {
-            text_add(out, "(assert (not ");
-            write_within(script, now->op, other->op, now->use.at - other->use.at, other->use.cycles);
-            text_add(out, "))\n");
+    const char *exists = op_exists(script, now->op);
+    Text load = {.arena = script->out->arena};
+    text_printf(&load, "%" PRId64, now->use.count * ceil_div(now->use.cycles, script->ii));
+    VEC_EACH (other, bookings) {
+        const char *other_exists = op_exists(script, other->op);
+        int offset = now->use.at - other->use.at;
+        if (other == now)
+            continue;
+        if (other->use.count + now->use.count > capacity) {
+            const char *meets = within(script, now->op, other->op, offset, other->use.cycles);
+            demand(script, exists, term(script, "(not %s)", also(script, other_exists, meets)));
+            continue;
         }
-    text_printf(out, "(assert (>= %d (+ 0 %" PRId64, capacity,
-                now->use.count * ceil_div(now->use.cycles, script->ii));
-    VEC_EACH (other, bookings)
-        if (other != now && other->use.count + now->use.count <= capacity) {
-            text_printf(out, " %" PRId64 " (ite ", other->use.count * (other->use.cycles / script->ii));
-            write_within(script, now->op, other->op, now->use.at - other->use.at,
-                         other->use.cycles % script->ii);
-            text_printf(out, " %d 0)", other->use.count);
-        }
-    text_add(out, ")))\n");
+        const char *meets = within(script, now->op, other->op, offset, other->use.cycles % script->ii);
+        const char *copies =
+            term(script, "(+ %" PRId64 " (ite %s %d 0))", other->use.count * (other->use.cycles / script->ii),
+                 meets, other->use.count);
+        text_printf(&load, " %s", counted(script, other_exists, copies));
+    }
+    demand(script, exists, term(script, "(>= %d (+ 0 %s))", capacity, load.data));
 }
 
 static void write_capacity(const Script *script, int unit) {
@@ -97,24 +157,34 @@ static void write_capacity(const Script *script, int unit) {
         write_load(script, &bookings, now, graph->machine.units.at[unit].amount);
 }
 
+static const char *allowed_groups(const Script *script, int index) {
+    const Op *op = &script->graph->ops.at[index];
+    if (op->variable_latency)
+        return term(script, "(= group%d (- 1))", index);
+    if (op->group != NONE)
+        return term(script, "(= group%d %d)", index, op->group);
+    return term(script, "(<= 0 group%d %d)", index, machine_wide_groups(&script->graph->machine) - 1);
+}
+
+// An op that does not exist has a group to itself, where it meets no other.
 static void write_placement(const Script *script) {
     const Graph *graph = script->graph;
-    Text *out = script->out;
-    text_add(out, "; 3. placement; the loader is group -1\n");
-    for (int i = 0; i < graph->ops.count; i++) {
-        const Op *op = &graph->ops.at[i];
-        if (op->variable_latency)
-            text_printf(out, "(assert (= group%d (- 1)))\n", i);
-        else if (op->group != NONE)
-            text_printf(out, "(assert (= group%d %d))\n", i, op->group);
-        else
-            text_printf(out, "(assert (<= 0 group%d %d))\n", i, machine_wide_groups(&graph->machine) - 1);
-        if (op->with != NONE)
-            text_printf(out, "(assert (= group%d group%d))\n", i, op->with);
+    text_add(script->out, "; 3. placement; the loader is group -1\n");
+    for (int op = 0; op < graph->ops.count; op++) {
+        const char *exists = op_exists(script, op);
+        demand(script, exists, allowed_groups(script, op));
+        if (exists)
+            demand(script, NULL, term(script, "(or %s (= group%d (- %d)))", exists, op, op + 2));
+        for (int other = 0; other < graph->ops.count; other++)
+            if (script->flat->origin.at[other] == graph->ops.at[op].with)
+                demand(script, exists,
+                       implied(script, op_exists(script, other),
+                               term(script, "(= group%d group%d)", op, other)));
     }
     VEC_EACH (edge, &graph->edges)
         if (edge->local || edge->unbroken)
-            text_printf(out, "(assert (= group%d group%d))\n", edge->from, edge->to);
+            demand(script, edge_exists(script, edge),
+                   term(script, "(= group%d group%d)", edge->from, edge->to));
 }
 
 static void write_waiting(const Script *script, int op) {
@@ -122,18 +192,20 @@ static void write_waiting(const Script *script, int op) {
     Text *out = script->out;
     text_printf(out, "(define-fun waits%d () Bool (or false %s", op,
                 graph->machine.in_order ? "true" : "false");
-    VEC_EACH (edge, &graph->edges)
-        if (edge->to == op && edge->blocking)
-            text_add(out, " true");
-        else if (edge->to == op && !script->streaming[edge->from])
-            text_printf(out, " (distinct group%d group%d)", edge->from, op);
-    text_printf(out, "))\n(assert (=> waits%d (<= %d ii)))\n", op, graph->ops.at[op].issue);
+    VEC_EACH (edge, &graph->edges) {
+        if (edge->to != op || (!edge->blocking && script->streaming[edge->from]))
+            continue;
+        const char *waits =
+            edge->blocking ? "true" : term(script, "(distinct group%d group%d)", edge->from, op);
+        text_printf(out, " %s", also(script, edge_exists(script, edge), waits));
+    }
+    text_add(out, "))\n");
+    demand(script, op_exists(script, op),
+           term(script, "(=> waits%d (<= %d ii))", op, graph->ops.at[op].issue));
     for (int other = 0; other < graph->ops.count; other++)
-        if (other != op && graph->ops.at[other].issue && !graph->ops.at[other].variable_latency) {
-            text_printf(out, "(assert (not (and waits%d (= group%d group%d) ", op, op, other);
-            write_within(script, op, other, 0, graph->ops.at[other].issue);
-            text_add(out, ")))\n");
-        }
+        if (other != op && graph->ops.at[other].issue && !graph->ops.at[other].variable_latency)
+            text_printf(out, "(assert (not (and waits%d (= group%d group%d) %s)))\n", op, op, other,
+                        within(script, op, other, 0, graph->ops.at[other].issue));
 }
 
 // An end that is later than it need be can only break a rule.
@@ -145,8 +217,9 @@ static void write_ends(const Script *script) {
         text_printf(script->out, "(assert (>= end%d start%d))\n", op, op);
         VEC_EACH (edge, &script->graph->edges)
             if (edge->from == op && edge->data)
-                text_printf(script->out, "(assert (>= end%d (+ start%d %" PRId64 ")))\n", op, edge->to,
-                            edge->distance * script->ii + edge->hold);
+                demand(script, edge_exists(script, edge),
+                       term(script, "(>= end%d (+ start%d %" PRId64 "))", op, edge->to,
+                            edge->distance * script->ii + edge->hold));
     }
 }
 
@@ -223,35 +296,65 @@ static void write_cuts(const Script *script) {
                     group);
         VEC_EACH (edge, &script->graph->edges)
             if (edge->unbroken)
-                text_printf(
-                    out,
-                    "(assert (=> (= group%d %d) (= (- start_stage%d (ite (< start_phase%d cut%d) 1 0))"
-                    " (- (+ start_stage%d %d) (ite (< start_phase%d cut%d) 1 0)))))\n",
-                    edge->from, group, edge->from, edge->from, group, edge->to, edge->distance, edge->to,
-                    group);
+                demand(script, edge_exists(script, edge),
+                       term(script,
+                            "(=> (= group%d %d) (= (- start_stage%d (ite (< start_phase%d cut%d) 1 0))"
+                            " (- (+ start_stage%d %d) (ite (< start_phase%d cut%d) 1 0))))",
+                            edge->from, group, edge->from, edge->from, group, edge->to, edge->distance,
+                            edge->to, group));
     }
+}
+
+// A ring exists while one of its writers does. NULL if it always does.
+static const char *ring_exists(const Script *script, int ring) {
+    Text writers = {.arena = script->out->arena};
+    for (int op = 0; op < script->graph->ops.count; op++) {
+        if (script->graph->ops.at[op].ring != ring)
+            continue;
+        if (!op_exists(script, op))
+            return NULL;
+        text_printf(&writers, " %s", op_exists(script, op));
+    }
+    return writers.length ? term(script, "(or false%s)", writers.data) : NULL;
 }
 
 static void write_ring(const Script *script, int index) {
     const Graph *graph = script->graph;
     const Ring *ring = &graph->rings.at[index];
-    Text *out = script->out;
-    text_printf(out, "(declare-const depth%d Int) (assert (>= depth%d %d)) ; of %s\n", index, index,
-                ring->crossing_only ? 0 : ring->depth, yaml_quote(out->arena, ring->name));
+    const char *deep_enough = term(script, "(>= depth%d %d)", index, ring->depth);
+    text_printf(script->out, "(declare-const depth%d Int) (assert (>= depth%d 0)) ; of %s\n", index, index,
+                yaml_quote(script->out->arena, ring->name));
+    if (!ring->crossing_only)
+        demand(script, ring_exists(script, index), deep_enough);
     VEC_EACH (edge, &graph->edges) {
         if (graph->ops.at[edge->from].ring != index || !edge->data)
             continue;
-        text_printf(out, "(assert (or %s (and true (>= depth%d %d)",
-                    ring->crossing_only
-                        ? arena_printf(out->arena, "(= group%d group%d)", edge->from, edge->to)
-                        : "false",
-                    index, ring->depth);
-        for (int writer = 0; writer < graph->ops.count; writer++)
-            if (graph->ops.at[writer].ring == index)
-                text_printf(out, " (>= (+ start%d (* %" PRId64 " depth%d)) (+ start%d %" PRId64 "))", writer,
-                            script->ii, index, edge->to, edge->distance * script->ii + max_of(edge->hold, 1));
-        text_add(out, ")))\n");
+        Text needs = {.arena = script->out->arena};
+        for (int writer = 0; writer < graph->ops.count; writer++) {
+            if (graph->ops.at[writer].ring != index)
+                continue;
+            const char *lasts =
+                term(script, "(>= (+ start%d (* %" PRId64 " depth%d)) (+ start%d %" PRId64 "))", writer,
+                     script->ii, index, edge->to, edge->distance * script->ii + max_of(edge->hold, 1));
+            text_printf(&needs, " %s", implied(script, op_exists(script, writer), lasts));
+        }
+        const char *spared =
+            ring->crossing_only ? term(script, "(= group%d group%d)", edge->from, edge->to) : "false";
+        demand(script, edge_exists(script, edge),
+               term(script, "(or %s (and %s%s))", spared, deep_enough, needs.data));
     }
+}
+
+static void write_bandwidth(const Script *script, int channel) {
+    const Resource *rate = &script->graph->machine.bandwidth.at[channel];
+    Text traffic = {.arena = script->out->arena};
+    for (int op = 0; op < script->graph->ops.count; op++)
+        VEC_EACH (share, &script->graph->ops.at[op].traffic)
+            if (share->resource == channel)
+                text_printf(&traffic, " %s",
+                            counted(script, op_exists(script, op), term(script, "%d", share->amount)));
+    text_printf(script->out, "(assert (<= (+ 0 0%s) (* %d %" PRId64 "))) ; bandwidth of %s\n",
+                text_string(&traffic), rate->amount, script->ii, yaml_quote(script->out->arena, rate->name));
 }
 
 static void write_allocation(const Script *script) {
@@ -268,9 +371,11 @@ static void write_allocation(const Script *script) {
     }
 }
 
-void graph_write_smt2(Text *out, const Graph *graph, int64_t ii, int max_stages) {
+void graph_write_smt2(Text *out, const Graph *whole, int64_t ii, int max_stages) {
+    Flat flat = graph_flatten(out->arena, whole);
+    const Graph *graph = &flat.graph;
     const Machine *machine = &graph->machine;
-    Script script = {out, graph, ii, graph_streaming(out->arena, graph)};
+    Script script = {out, graph, ii, graph_streaming(out->arena, graph), &flat};
     text_printf(out,
                 "; Satisfiable exactly if %s has a schedule with ii %" PRId64 " in at most %d stages.\n"
                 "(set-logic QF_LIA)\n(define-fun ii () Int %" PRId64 ")\n"
@@ -278,6 +383,8 @@ void graph_write_smt2(Text *out, const Graph *graph, int64_t ii, int max_stages)
                 "(define-fun within ((x Int) (n Int)) Bool\n"
                 "  (or (< (+ x ii) n) (and (<= 0 x) (< x n)) (and (<= ii x) (< (- x ii) n))))\n",
                 yaml_quote(out->arena, graph->name), ii, max_stages, ii);
+    if (whole->menu)
+        write_choices(&script, &whole->menu->choices);
     write_ops(&script, max_stages);
     write_dependence(&script);
     for (int unit = 0; unit < machine->units.count; unit++)
@@ -295,8 +402,6 @@ void graph_write_smt2(Text *out, const Graph *graph, int64_t ii, int max_stages)
     write_cuts(&script);
     write_allocation(&script);
     for (int channel = 0; channel < machine->bandwidth.count; channel++)
-        text_printf(out, "(assert (<= %" PRId64 " ii)) ; bandwidth of %s\n",
-                    ceil_div(graph_traffic(graph, channel), machine->bandwidth.at[channel].amount),
-                    yaml_quote(out->arena, machine->bandwidth.at[channel].name));
+        write_bandwidth(&script, channel);
     text_add(out, "(check-sat)\n");
 }

@@ -1,5 +1,7 @@
 #include "graph/write.h"
 
+#include "graph/choices.h"
+
 #include "base/yaml_quote.h"
 
 // These write `, key: value` into a flow map that already has a first key, unless the value is the default.
@@ -63,8 +65,30 @@ static void write_uses(Text *out, const Op *op, const Resources *units) {
     }
 }
 
-static void write_op(Text *out, const Graph *graph, const Op *op) {
-    text_printf(out, "  %s: {cycles: %d", yaml_quote(out->arena, op->name), op->cycles);
+static void write_options(Text *out, const Choice *choice, uint32_t options) {
+    const char *separator = ": [";
+    text_add(out, yaml_quote(out->arena, choice->name));
+    for (int i = 0; i < choice->options.count; i++) {
+        if (!(options >> i & 1))
+            continue;
+        text_printf(out, "%s%s", separator, yaml_quote(out->arena, choice->options.at[i]));
+        separator = ", ";
+    }
+    text_add(out, "]");
+}
+
+static void write_guards(Text *out, const Menu *menu, const Guards *guards) {
+    for (int i = 0; i < guards->count; i++) {
+        const Choice *choice = &menu->choices.at[guards->at[i].choice];
+        text_add(out, i ? ", " : ", when: {");
+        write_options(out, choice, guards->at[i].options);
+    }
+    text_add(out, guards->count ? "}" : "");
+}
+
+// All that a mode may change, but the ring.
+static void write_costs(Text *out, const Graph *graph, const Op *op) {
+    text_printf(out, "cycles: %d", op->cycles);
     write_uses(out, op, &graph->machine.units);
     write_number(out, "issue", op->issue, op->cycles);
     write_number(out, "regs", op->regs, 0);
@@ -72,24 +96,56 @@ static void write_op(Text *out, const Graph *graph, const Op *op) {
     write_shares(out, "memory", &op->memory, &graph->machine.memories);
     write_shares(out, "traffic", &op->traffic, &graph->machine.bandwidth);
     write_number(out, "transfer", op->transfer, 0);
+}
+
+static void write_ring_name(Text *out, const Graph *graph, const Op *op) {
+    write_name(out, "ring", op->ring == NONE ? NULL : graph->rings.at[op->ring].name);
+}
+
+// Each mode states all its costs, so the op itself has none.
+static void write_modes(Text *out, const Graph *graph, const OpOffer *offer) {
+    const Choice *choice = &graph->menu->choices.at[offer->choice];
+    text_printf(out, "cycles: 0, choice: %s", yaml_quote(out->arena, choice->name));
+    for (int i = 0; i < choice->options.count; i++) {
+        text_printf(out, "%s%s: {", i ? ", " : ", modes: {", yaml_quote(out->arena, choice->options.at[i]));
+        write_costs(out, graph, &offer->modes[i]);
+        write_ring_name(out, graph, &offer->modes[i]);
+        text_add(out, "}");
+    }
+    text_add(out, "}");
+}
+
+static void write_op(Text *out, const Graph *graph, int index) {
+    const Op *op = &graph->ops.at[index];
+    OpOffer offer = graph->menu ? graph->menu->ops[index] : (OpOffer){.choice = NONE};
+    text_printf(out, "  %s: {", yaml_quote(out->arena, op->name));
+    if (offer.choice == NONE)
+        write_costs(out, graph, op);
+    else
+        write_modes(out, graph, &offer);
     write_flag(out, "variable_latency", op->variable_latency, false);
     write_number(out, "group", op->group, NONE);
     write_name(out, "with", op->with == NONE ? NULL : graph->ops.at[op->with].name);
-    write_name(out, "ring", op->ring == NONE ? NULL : graph->rings.at[op->ring].name);
+    if (offer.choice == NONE)
+        write_ring_name(out, graph, op);
     write_name(out, "mirror", op->mirror);
+    write_guards(out, graph->menu, &offer.when);
     text_add(out, "}\n");
 }
 
-static void write_edge(Text *out, const Graph *graph, const Edge *edge) {
+static void write_edge(Text *out, const Graph *graph, int index) {
+    const Edge *edge = &graph->edges.at[index];
+    EdgeOffer offer = graph->menu ? graph->menu->edges[index] : (EdgeOffer){0};
     text_printf(out, "  - {from: %s", yaml_quote(out->arena, graph->ops.at[edge->from].name));
     write_name(out, "to", graph->ops.at[edge->to].name);
-    write_number(out, "delay", edge->delay, graph->ops.at[edge->from].cycles);
+    write_number(out, "delay", edge->delay, offer.has_delay ? NONE : graph->ops.at[edge->from].cycles);
     write_number(out, "distance", edge->distance, 0);
     write_number(out, "hold", edge->hold, 0);
     write_flag(out, "blocking", edge->blocking, false);
     write_flag(out, "local", edge->local || edge->unbroken, edge->unbroken);
     write_flag(out, "unbroken", edge->unbroken, false);
     write_flag(out, "data", edge->data, true);
+    write_guards(out, graph->menu, &offer.when);
     text_add(out, "}\n");
 }
 
@@ -104,13 +160,18 @@ static void write_ring(Text *out, const Graph *graph, const Ring *ring) {
 void graph_write(Text *out, const Graph *graph) {
     text_printf(out, "name: %s\n", yaml_quote(out->arena, graph->name));
     write_machine(out, &graph->machine);
+    for (int i = 0; graph->menu && i < graph->menu->choices.count; i++) {
+        text_add(out, i ? "  " : "choices:\n  ");
+        write_options(out, &graph->menu->choices.at[i], UINT32_MAX);
+        text_add(out, "\n");
+    }
     text_add(out, graph->rings.count ? "rings:\n" : "");
     VEC_EACH (ring, &graph->rings)
         write_ring(out, graph, ring);
     text_add(out, "ops:\n");
-    VEC_EACH (op, &graph->ops)
+    for (int op = 0; op < graph->ops.count; op++)
         write_op(out, graph, op);
     text_add(out, graph->edges.count ? "edges:\n" : "");
-    VEC_EACH (edge, &graph->edges)
+    for (int edge = 0; edge < graph->edges.count; edge++)
         write_edge(out, graph, edge);
 }

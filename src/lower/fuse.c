@@ -144,8 +144,12 @@ static bool is_streamed(const Kernel *kernel, const Node *node, int depth) {
 }
 
 // After the loops, a tile too large to keep is computed by each of its readers, a few columns at a time. Else
-// it would force narrower sub-tiles on the loop.
-static bool is_rematerialised(const Kernel *kernel, const Node *node) {
+// it would force narrower sub-tiles on the loop. In the loop that is a choice.
+static bool is_rematerialised(const Lowering *l, const Node *node) {
+    const Kernel *kernel = l->kernel;
+    if (node->kind == NODE_APPLY && (node->varies & DATA_TILE) == DATA_TILE &&
+        node->region == kernel_body(kernel))
+        return value_residence(l, node->value) == RECOMPUTED_BY_READERS;
     return node->kind == NODE_APPLY && node->region == kernel->program->regions.count - 1 &&
            thread_elements(kernel, node->varies, node->width) > MOST_COPIED_REGS &&
            is_streamed(kernel, node, 0);
@@ -166,7 +170,7 @@ static void find_results(Lowering *l, const int *uses) {
             continue;
         NodeId loop = readers[n];
         if (!node_is_recomputed(kernel, node) &&
-            (in_registers[n] || loop != MANY || !is_rematerialised(kernel, node))) {
+            (in_registers[n] || loop != MANY || l->carried[n] || !is_rematerialised(l, node))) {
             bool fusable = node->varies && (node->kind == NODE_APPLY || node->kind == NODE_REDUCE);
             bool result = !fusable || loop == MANY || node_at(kernel, loop)->region != node->region;
             l->owner[n] = result ? n : l->owner[loop];

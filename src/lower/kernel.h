@@ -3,6 +3,7 @@
 #ifndef TWILL_LOWER_KERNEL_H
 #define TWILL_LOWER_KERNEL_H
 
+#include "graph/choices.h"
 #include "lower/node.h"
 #include "target/layout.h"
 #include "target/target.h"
@@ -188,6 +189,7 @@ typedef struct Split {
     bool tall;   // sub-tiles have 128 rows, not 64
     bool helper; // one more group, for what needs no sub-tile's registers
     Aliasing aliasing;
+    Picks picks; // of the lowering's choices; the others have their first option
 } Split;
 typedef VEC(Split) Splits;
 
@@ -215,11 +217,12 @@ typedef struct Kernel {
     int staging_chunk;           // bytes that each warp needs to store a tile, or 0
     int shared_limit;
     bool loader_copies;
-    int teams;      // 2 where two copies of the one group take alternate work tiles; else 1
-    int fastest;    // the grid index that changes from one work tile to the next, or NONE for the last
-    int banded;     // an index that is walked across bands of `fastest`, or NONE
-    bool clustered; // neighbours along `fastest` form clusters
-    bool paired;    // and the two blocks of one multiply as one
+    int teams;       // 2 where two copies of the one group take alternate work tiles; else 1
+    int fastest;     // the grid index that changes from one work tile to the next, or NONE for the last
+    int banded;      // an index that is walked across bands of `fastest`, or NONE
+    bool clustered;  // neighbours along `fastest` form clusters
+    bool paired;     // and the two blocks of one multiply as one
+    Choices choices; // that the lowering met
     Graph graph;
     // The same with more constraints, under which the assembler is less likely to spill; or NULL.
     Graph *cautious;

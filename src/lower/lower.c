@@ -108,6 +108,7 @@ static const struct {
     {{"shortcuts", "the work that most trips skip, and the chip's own refinements"},
      pass_shortcuts,
      print_tasks},
+    {{"choices", "what the search may change, and the option that each has"}, NULL, print_choices},
     {{"graph", "the loop as the solver sees it"}, pass_graph, print_graph},
 };
 
@@ -130,7 +131,7 @@ bool lower_program(Arena *arena, Diag *diag, const Program *program, const Targe
     INVARIANT(arena, kernel_depth(kernel) == program->loops.count); // the loops are one nest
     Lowering l = {.arena = arena, .diag = diag, .program = program, .split = split, .kernel = kernel};
     for (int i = 0; i < COUNT_OF(PASSES); i++) {
-        if (!PASSES[i].run(&l))
+        if (PASSES[i].run && !PASSES[i].run(&l))
             return false;
         const char *fault = kernel_fault(arena, kernel);
         if (fault)

@@ -26,6 +26,9 @@ typedef struct Memo {
     NodeId node;
 } Memo;
 
+// How a tile that the loop computes reaches its readers. One that is parked may cross to another group.
+typedef enum Residence { KEPT, PARKED, RECOMPUTED_BY_READERS } Residence;
+
 // What is known of one of the program's values.
 typedef struct ValueInfo {
     bool live;
@@ -118,6 +121,12 @@ static inline int frame_cols(const Value *value, bool transposed) {
 // Keeps a computed A operand where the chip's MMA reads it. Gives the buffer, or NONE and a node in
 // `registers`.
 typedef BufferId PlaceOperand(Lowering *l, ValueId a, Window window, NodeId *registers);
+
+// decide.c: what the lowering leaves to the search. Each gives the index of the option that the split has
+// picked.
+int decide(const Lowering *l, const char *name, const char *const *options); // which end with NULL
+Residence value_residence(const Lowering *l, ValueId value);
+void print_choices(Text *out, const Lowering *l);
 
 // analyse.c: liveness, and what the chip cannot do.
 bool analyse(Lowering *l);

@@ -98,14 +98,11 @@ static Operand padded_operand(Lowering *l, Piece piece, int depth) {
     return in_buffer(l, piece, buffer, true);
 }
 
-// Registers serve a computed A of a 16-bit type that this sub-tile has, or can compute for itself. So does
-// tensor memory, where a sub-tile has all its lanes.
-static bool takes_registers(const Lowering *l, Piece a) {
+// Registers can serve an A of a 16-bit type that this sub-tile has, or can compute for itself. So can tensor
+// memory, where a sub-tile has all its lanes.
+static bool fits_registers(const Lowering *l, Piece a) {
     const Value *value = value_at(l, a.value);
-    bool loaded = true;
-    for (Piece step = a; step.window.left < value->cols; step.window.left += step.step)
-        loaded &= is_loaded(l, underlying(l, step));
-    if (loaded || type_bits(value->type) != 16 || value->cols > MAX_SUBTILE_COLS || value->cols % a.step ||
+    if (type_bits(value->type) != 16 || value->cols > MAX_SUBTILE_COLS || value->cols % a.step ||
         l->kernel->subtile_rows < l->kernel->chip->most_rows)
         return false;
     a.step = value->cols;
@@ -113,6 +110,31 @@ static bool takes_registers(const Lowering *l, Piece a) {
     const Value *source = value_at(l, base.value);
     return value_has(source, IS_VIEW) || !is_matrix(source) ||
            in_own_registers(l, base.value, window_clipped(source, base.window));
+}
+
+// Tells the MMAs of one line apart, as the names of their ops do.
+static const char *mma_number(const Lowering *l, const Value *product) {
+    int number = 1;
+    for (const Value *value = l->program->values.at; value < product; value++)
+        number += value->opcode == IR_MMA && value->name == product->name;
+    return number > 1 ? arena_printf(l->arena, ".v%d", number) : "";
+}
+
+// An A that lies in shared memory is at first read there, and one that is computed is at first not sent
+// there. A copy of one that the loop fetches would only add to the traffic.
+static bool takes_registers(const Lowering *l, const Value *product, Piece a) {
+    static const char *const LOADED[] = {"shared", "private", NULL};
+    static const char *const COMPUTED[] = {"private", "shared", NULL};
+    if (!fits_registers(l, a))
+        return false;
+    bool loaded = true;
+    for (Piece step = a; step.window.left < value_at(l, a.value)->cols; step.window.left += step.step)
+        loaded &= is_loaded(l, underlying(l, step));
+    RegionId body = kernel_body(l->kernel);
+    if (product->region != body || (loaded && value_at(l, a.value)->region == body))
+        return !loaded;
+    const char *name = arena_printf(l->arena, "%s.a%s", product->name, mma_number(l, product));
+    return decide(l, name, loaded ? LOADED : COMPUTED) == loaded;
 }
 
 // `register_a` becomes the node of an A operand that `place_a` keeps in registers; else it is left as it is.
@@ -127,7 +149,7 @@ Product product_steps(Lowering *l, ValueId v, Window window, NodeId *register_a,
     Piece b = {
         value->args[ARG_B], {.transposed = true, .top = window.left}, window.width, window.width, step};
 
-    bool computed = takes_registers(l, a);
+    bool computed = takes_registers(l, value, a);
     BufferId buffer = computed ? place_a(l, a.value, a.window, register_a) : NONE;
     Product product = {.type = left->type, .result = NONE, .addend = NONE};
     for (int k = 0; k < left->cols; k += step) {

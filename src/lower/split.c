@@ -22,17 +22,20 @@ Survey survey(const Program *program, int subtile_rows) {
     return found;
 }
 
+static bool same_cut(const Split *a, const Split *b) {
+    return a->groups == b->groups && a->strips == b->strips && a->max_cols == b->max_cols &&
+           a->share_invariants == b->share_invariants && a->separate_results == b->separate_results &&
+           a->direct_stores == b->direct_stores && a->uses_teams == b->uses_teams && a->tall == b->tall &&
+           a->helper == b->helper && a->aliasing == b->aliasing;
+}
+
 void offer(const Offers *o, Split split) {
     split.groups = (int)min_of(split.groups, o->most_groups);
     split.clusters = o->clusters;
     split.tall = o->tall;
     split.helper &= split.groups < o->most_groups && split.groups <= 2;
     VEC_EACH (known, o->splits)
-        if (known->groups == split.groups && known->strips == split.strips &&
-            known->max_cols == split.max_cols && known->share_invariants == split.share_invariants &&
-            known->separate_results == split.separate_results &&
-            known->direct_stores == split.direct_stores && known->uses_teams == split.uses_teams &&
-            known->tall == split.tall && known->helper == split.helper && known->aliasing == split.aliasing)
+        if (same_cut(known, &split))
             return;
     VEC_PUSH(o->arena, o->splits, split);
 }

@@ -160,7 +160,7 @@ static int holding_subtile(const Lowering *l, ValueId v, Window window) {
 }
 
 bool in_own_registers(const Lowering *l, ValueId value, Window window) {
-    return !stays_shared(l, value) &&
+    return !stays_shared(l, value) && value_residence(l, value) != PARKED &&
            (!l->info[value].layout.strips || holding_subtile(l, value, window) != NONE);
 }
 

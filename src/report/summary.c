@@ -1,15 +1,12 @@
 #include "report/summary.h"
 
+#include "base/plural.h"
 #include "graph/bound.h"
 #include "graph/schedule.h"
 #include "graph/structure.h"
 #include "report/cause.h"
 
 #include <inttypes.h>
-
-static const char *plural(int64_t count) {
-    return count == 1 ? "" : "s";
-}
 
 static void write_interval(Text *out, const Graph *graph, const Schedule *schedule) {
     Bound bound = graph_bound(out->arena, graph);
@@ -23,7 +20,16 @@ static void write_interval(Text *out, const Graph *graph, const Schedule *schedu
         text_printf(out, "optimal within %d stage%s", schedule->max_stages, plural(schedule->max_stages));
     else
         text_add(out, schedule->standing ? schedule->standing : "as given");
-    text_printf(out, "; the bound from %s is %" PRId64 "\n", bound.cause, bound.ii);
+    text_printf(out, "; the bound from %s is %" PRId64, bound.cause, bound.ii);
+    if (schedule->bound > bound.ii)
+        text_printf(out, ", and every ii below %" PRId64 " is refuted", schedule->bound);
+    text_add(out, "\n");
+}
+
+static void write_picks(Text *out, const Picks *picks) {
+    for (int i = 0; i < picks->count; i++)
+        text_printf(out, "%s%s=%s", i ? ", " : "  choices: ", picks->at[i].choice, picks->at[i].option);
+    text_add(out, picks->count ? "\n" : "");
 }
 
 static void write_origin(Text *out, const Schedule *schedule) {
@@ -127,6 +133,7 @@ void report_summary(Text *out, const Graph *graph, const Schedule *schedule) {
     write_interval(out, graph, schedule);
     write_groups(out, graph, schedule);
     write_units(out, graph, schedule);
+    write_picks(out, &graph->picks);
     if (schedule->rounded_ii)
         text_printf(
             out, "  with costs rounded to steps of %.2f cycles, ii was %" PRId64 " steps, or %.0f cycles\n",

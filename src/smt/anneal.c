@@ -289,11 +289,11 @@ static bool is_valid(Arena *scratch, const Annealer *a, const Schedule *schedule
     return schedule_verify(scratch, a->problem->graph, schedule, NULL);
 }
 
-bool anneal(Arena *arena, const Problem *problem, Annealing *settings, Schedule *schedule) {
+void anneal(Arena *arena, const Problem *problem, Annealing *settings, Schedule *schedule) {
     Annealer a = annealer_new(arena, problem, settings, schedule);
     Arena *scratch = arena_child(arena);
-    int64_t first_ii = schedule->ii;
-    double step = (double)first_ii / (double)max_of(a.movable.count, 1);
+
+    double step = (double)schedule->ii / (double)max_of(a.movable.count, 1);
     while (a.movable.count && a.sequencer.ticks < settings->ticks && schedule->ii > settings->lowest &&
            !watch_cancelled(settings->watch)) {
         double progress = (double)a.sequencer.ticks / (double)settings->ticks;
@@ -303,5 +303,4 @@ bool anneal(Arena *arena, const Problem *problem, Annealing *settings, Schedule 
     }
     settings->ticks -= a.sequencer.ticks;
     schedule_normalise(problem->graph, schedule);
-    return schedule->ii < first_ii;
 }

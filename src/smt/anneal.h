@@ -15,7 +15,7 @@ typedef struct Annealing {
     int64_t ticks;  // the work that is left
 } Annealing;
 
-// `schedule` is valid, and becomes the best that is found. Gives whether that has a smaller interval.
-bool anneal(Arena *arena, const Problem *problem, Annealing *settings, Schedule *schedule);
+// `schedule` is valid, and becomes the best that is found.
+void anneal(Arena *arena, const Problem *problem, Annealing *settings, Schedule *schedule);
 
 #endif

@@ -202,9 +202,24 @@ static void raise_lowest(Search *search) {
     }
 }
 
+// Annealing needs a schedule to start from. If none is good enough to keep, one with room to spare will do.
+static bool find_any(Search *search, Schedule *found) {
+    Scope roomy = {.ii = problem_ceiling(search->arena, &search->problem), .stages = search->max_stages};
+    if (!search_insert(search, roomy, 0, found) &&
+        !search_repair(search, search_goal(search, roomy), NULL, search_repair_ticks(search), found))
+        return false;
+    tighten(search->scratch, search->graph, (Scope){.ii = search->lowest, .stages = search->max_stages},
+            found);
+    return true;
+}
+
 static void descend_by_annealing(Search *search, int64_t effort) {
-    Schedule found;
-    if (is_open(search) && search->best.ii && search_anneal(search, effort, &found))
+    Schedule found = search->best;
+    if (!is_open(search) || !search_can_ask(search) || (!found.ii && !find_any(search, &found)))
+        return;
+    found = schedule_copy(search->arena, search->graph, &found);
+    search_anneal(search, effort, &found);
+    if (found.ii >= search->lowest && found.ii <= search->highest)
         keep_tightened(search, &found, false);
 }
 
@@ -242,15 +257,16 @@ bool search_interval(Search *search) {
         descend_by_insertion(search, 0);
     if (mirrors)
         descend_by_repair(search, true, ticks);
-    if (is_large(search))
+    if (is_large(search)) {
         descend_by_insertion(search, min_of(8 * FIRST_EFFORT, search->budget / 8));
-    else if (!search->best.ii)
+        descend_by_annealing(search, min_of(ANNEALING_SHARE * FIRST_EFFORT, search->budget));
+    } else if (!search->best.ii) {
         descend_in_haste(search);
+    }
     descend_by_repair(search, false, ticks);
     if (search->best.ii && !is_large(search)) // again, now that a good schedule guides it
         descend_by_repair(search, false, ticks);
-    if (!search->best.ii)
-        descend_by_insertion(search, 0);
+
     int most = search->max_stages, few = (int)min_of(most, search->best.ii ? 2 : 3);
     Tier mirrored = {.stages = (int)min_of(3, most), .mirrored = true};
     Tier shallow = {.stages = few};

@@ -184,17 +184,15 @@ bool search_insert(Search *search, Scope scope, int attempt, Schedule *found) {
     return done;
 }
 
-bool search_anneal(Search *search, int64_t effort, Schedule *found) {
+void search_anneal(Search *search, int64_t effort, Schedule *schedule) {
     arena_free(search->scratch);
     report_progress(search);
     int64_t ticks = min_of(min_of(effort, search->budget), INT32_MAX) * ANNEALING_TICKS_PER_UNIT;
-    int stages = (int)min_of(search->best.stages + 1, search->max_stages);
+    int stages = (int)min_of(schedule->stages + 1, search->max_stages);
     Annealing settings = {&search->random, search->watch, stages, search->lowest, ticks};
-    *found = schedule_copy(search->scratch, search->graph, &search->best);
-    found->found_by = BY_SEARCH;
-    bool improved = anneal(search->scratch, &search->problem, &settings, found);
+    anneal(search->scratch, &search->problem, &settings, schedule);
+    schedule->found_by = BY_SEARCH;
     charge(search, (ticks - settings.ticks) / ANNEALING_TICKS_PER_UNIT);
-    return improved;
 }
 
 bool search_verify(Search *search, const Schedule *schedule) {

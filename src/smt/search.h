@@ -60,8 +60,7 @@ bool search_refute(Search *search,
 // Inserts the ops, in a few orders. `attempt` counts the calls, and varies the groups.
 bool search_insert(Search *search, Scope scope, int attempt, Schedule *found);
 
-// Anneals the best schedule for about `effort` units. Gives whether it found a better one.
-bool search_anneal(Search *search, int64_t effort, Schedule *found);
+void search_anneal(Search *search, int64_t effort, Schedule *schedule); // for about `effort` units
 int64_t search_repair_ticks(const Search *search); // enough for a few restarts on this graph
 
 // A schedule that breaks a rule is an error in the solver, and is reported.

@@ -1,0 +1,30 @@
+// What the searches among a kernel's splits and among their options share.
+#ifndef TWILL_COMMANDS_CHOOSE_H
+#define TWILL_COMMANDS_CHOOSE_H
+
+#include "base/names.h"
+#include "commands/job.h"
+
+typedef struct Best {
+    bool found;
+    Kernel kernel;
+    Schedule schedule;
+    SolveReport report;    // of the best split, or else of the one that `refusal` is about
+    Diag refusal;          // of the most promising split
+    const Kernel *blocked; // the first split that only something outside its loop ruled out, or NULL
+    Diag unmet;            // why --choose does not fit the first split that it does not
+    int64_t spent;         // by the solver, on all splits
+    Names refused;         // the hashes of graphs for which no schedule was found
+} Best;
+
+// choose.c
+bool lower_split(const Job *job, Diag *diag, const Program *program, const Split *split, Kernel *kernel);
+int64_t interval_to_beat(int64_t ii);
+// It wins with an `ii` under `options.below`; or, if that is 0, by the margin.
+void try_split(const Job *job, const Program *program, const Split *split, SolveOptions options, Best *best);
+
+// pick.c
+void make_choices(const Job *job, const Program *program, const Splits *splits, SolveOptions options,
+                  Best *best);
+
+#endif

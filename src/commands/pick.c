@@ -1,0 +1,104 @@
+// Searches the options of the lowering's choices: by their bounds for each split, and by their schedules for
+// the best.
+#include <string.h>
+
+#include "base/integer.h"
+#include "base/tunables.h"
+#include "commands/choose.h"
+#include "graph/bound.h"
+
+static Split with_pick(const Job *job, Split split, Pick pick) {
+    Picks picks = {0};
+    VEC_EACH (earlier, &split.picks)
+        VEC_PUSH(job->arena, &picks, *earlier);
+    VEC_PUSH(job->arena, &picks, pick);
+    split.picks = picks;
+    return split;
+}
+
+// The bound of the split's graph, if it can be lowered.
+static int64_t bound_of(const Job *job, const Program *program, const Split *split, Choices *choices) {
+    Kernel kernel;
+    if (!lower_split(job, &(Diag){.arena = job->arena}, program, split, &kernel))
+        return INT64_MAX;
+    *choices = kernel.choices;
+    return graph_bound(job->arena, &kernel.graph).ii;
+}
+
+typedef struct Promise {
+    Pick pick;
+    int64_t bound;
+} Promise;
+typedef VEC(Promise) Promises;
+
+// Of each choice, the option that alone lowers the bound most, if it gets below `below`. The best come first.
+static Promises find_promises(const Job *job, const Program *program, const Split *split,
+                              const Choices *choices, int64_t below) {
+    Promises promises = {0};
+    VEC_EACH (choice, choices) {
+        Promise promise = {.bound = below};
+        for (int i = 1; i < choice->options.count && !picks_find(&job->picks, choice->name); i++) {
+            Pick pick = {choice->name, choice->options.at[i]};
+            Split trial = with_pick(job, *split, pick);
+            int64_t bound = bound_of(job, program, &trial, &(Choices){0});
+            if (bound < promise.bound)
+                promise = (Promise){pick, bound};
+        }
+        if (!promise.pick.choice)
+            continue;
+        int at = VEC_PUSH(job->arena, &promises, promise);
+        for (; at && promises.at[at - 1].bound > promise.bound; at--)
+            promises.at[at] = promises.at[at - 1];
+        promises.at[at] = promise;
+    }
+    return promises;
+}
+
+// A split may be good only with other options. These are the ones that lower its bound.
+static Split with_promising_picks(const Job *job, const Program *program, Split split) {
+    Choices choices = {0};
+    int64_t bound = bound_of(job, program, &split, &choices);
+    Promises promises = find_promises(job, program, &split, &choices, interval_to_beat(bound));
+    VEC_EACH (promise, &promises) {
+        Split trial = with_pick(job, split, promise->pick);
+        int64_t lower = bound_of(job, program, &trial, &choices);
+        if (lower < interval_to_beat(bound)) {
+            split = trial;
+            bound = lower;
+        }
+    }
+    return split;
+}
+
+// The best of the other options must win by the margin. Any that replaces one which has won needs none.
+static void improve_choice(const Job *job, const Program *program, const Choice *choice, SolveOptions options,
+                           int64_t end, Best *best) {
+    const Split first = best->kernel.split;
+    for (int i = 0; i < choice->options.count && best->spent < end && !watch_cancelled(options.watch); i++) {
+        const char *current = picks_find(&best->kernel.split.picks, choice->name);
+        if (!strcmp(choice->options.at[i], current ? current : choice->options.at[0]))
+            continue;
+        Split split = with_pick(job, first, (Pick){choice->name, choice->options.at[i]});
+        options.below = current ? best->schedule.ii : 0;
+        options.budget = options.budget ? (end - best->spent) / 2 + 1 : 0;
+        try_split(job, program, &split, options, best);
+    }
+}
+
+void make_choices(const Job *job, const Program *program, const Splits *splits, SolveOptions options,
+                  Best *best) {
+    int64_t budget = options.budget ? min_of(options.budget, CHOICES_BUDGET) : 0;
+    options.budget = (budget + 1) / 2;
+    VEC_EACH (split, splits) {
+        Split promising = with_promising_picks(job, program, *split);
+        if (promising.picks.count > split->picks.count && !watch_cancelled(options.watch))
+            try_split(job, program, &promising, options, best);
+    }
+    if (!best->found || options.ii)
+        return;
+    const Choices choices = best->kernel.choices;
+    int64_t end = budget ? best->spent + budget : INT64_MAX;
+    VEC_EACH (choice, &choices)
+        if (!picks_find(&job->picks, choice->name))
+            improve_choice(job, program, choice, options, end, best);
+}

@@ -1,0 +1,32 @@
+"""Loops whose results compete for registers or a memory."""
+
+import pytest
+from graphs import competing_chains
+
+
+def chain_cycles(graph):
+    return sum(op["cycles"] for op in graph["ops"].values())
+
+
+@pytest.mark.parametrize(("chains", "seed"), [(10, 11), (15, 12)])
+def test_chains_that_exclude_each_other_end_near_their_bound(twillc, solve, save, chains, seed):
+    """A group holds one chain at a time, and the next cannot start while the last one's MMA runs."""
+    graph = competing_chains(chains, seed)
+    found = solve(graph, "--budget=6000000")
+    assert found["bound"] == -(-chain_cycles(graph) // 2)
+    assert found["ii"] <= 1.05 * found["bound"]
+    assert twillc("verify", save("graph.json", graph), save("schedule.json", found)).stdout == "valid\n"
+
+
+@pytest.mark.sanitize
+def test_a_memory_that_holds_one_result_is_proved_to_serialise_the_loop(solve):
+    graph = competing_chains(6, 7, memory=True)
+    found = solve(graph)
+    assert (found["ii"], found["proof"]) == (chain_cycles(graph), "solver")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_counting_refutes_nothing_that_has_a_schedule(solve, seed):
+    graph = competing_chains(2, seed, 1 + seed % 2, [120, 128, 160, 200][seed % 4], memory=seed % 3 == 0)
+    options = "--max-stages=3", "--budget=0"
+    assert solve(graph, *options)["ii"] == solve(graph, *options, "--search=smt")["ii"]
