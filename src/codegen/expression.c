@@ -33,11 +33,11 @@ const char *input_text(const Emitter *e, const Input *input) {
 
 // How many times this block has run a region before. In the innermost loop each task is told.
 const char *use_text(const Emitter *e, RegionId region) {
-    int level = region_level(e->program, region);
-    if (!level || region == kernel_body(e->kernel))
-        return level ? "use" : e->names.used[0];
-    return arena_printf(e->arena, "%s + %s", e->names.used[level],
-                        e->names.trip[e->program->regions.at[region].parent]);
+    LoopId loop = region_loop(e->program, region);
+    if (loop == e->kernel->loop)
+        return "use";
+    const char *earlier = e->names.used[counter_of(e->kernel, region)];
+    return loop == NONE ? earlier : arena_printf(e->arena, "%s + %s", earlier, e->names.trip[loop]);
 }
 
 const char *slot_text(const Emitter *e, BufferId buffer, int distance) {

@@ -242,11 +242,11 @@ void choose_names(Emitter *e) {
     for (int i = 0; i < COUNT_OF(GENERATED); i++)
         claim(&c, "", GENERATED[i], "");
     claim(&c, "", e->program->name, "_shared");
-    LoopId innermost = e->kernel->loop;
+
     names->used[0] = claim(&c, "", "tiles_done", "");
-    for (LoopId loop = innermost; loop >= 0; loop--) {
+    for (LoopId loop = e->program->loops.count - 1; loop >= 0; loop--) {
         const char *stem =
-            loop == innermost ? "" : arena_printf(e->arena, "%s_", e->program->loops.at[loop].index);
+            loop == e->kernel->loop ? "" : arena_printf(e->arena, "%s_", e->program->loops.at[loop].index);
         names->trip[loop] = claim(&c, stem, "trip", "");
         names->used[loop + 1] = claim(&c, stem, "trips_done", "");
     }

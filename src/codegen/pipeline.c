@@ -9,7 +9,7 @@ typedef struct Iteration {
 } Iteration;
 
 static void emit_staged_step(Emitter *e, const Step *step, Iteration at) {
-    const char *use = e->names.used[kernel_depth(e->kernel)];
+    const char *use = e->names.used[body_counter(e->kernel)];
     if (at.use)
         use = at.use;
     else if (at.trip)
@@ -108,7 +108,7 @@ static int open_guards(Emitter *e, const Block *block) {
     }
     if (e->role->unroll == 1)
         return guards;
-    open_block(e, "if ((%s + %s) %% %d == 0)", e->names.used[kernel_depth(e->kernel)],
+    open_block(e, "if ((%s + %s) %% %d == 0)", e->names.used[body_counter(e->kernel)],
                e->names.trip[e->kernel->loop], e->role->unroll);
     return guards + 1;
 }
@@ -117,7 +117,7 @@ static int open_guards(Emitter *e, const Block *block) {
 // that every slot's address is a constant.
 static void emit_fast_loop(Emitter *e, const Block *block, const char *trips, const char *tests) {
     const char *trip = e->names.trip[e->kernel->loop];
-    const char *done = e->names.used[kernel_depth(e->kernel)];
+    const char *done = e->names.used[body_counter(e->kernel)];
     int unroll = e->role->unroll;
     const char *end = shifted(e, trips, e->role->exits_early ? 0 : 1 - unroll);
     const char *more = arena_printf(e->arena, "%s < %s%s", trip, end, tests);
@@ -162,7 +162,7 @@ static void emit_steady(Emitter *e, const Block *block, const char *trips) {
     open_block(e, "for (int %s = %d; %s < %s; %s++)", trip, block->iteration, trip, trips, trip);
     if (has_fast_loop) {
         emit_fast_loop(e, block, trips, tests);
-        line(e, "iterate(%s, %s + %s%s);", trip, e->names.used[kernel_depth(e->kernel)], trip,
+        line(e, "iterate(%s, %s + %s%s);", trip, e->names.used[body_counter(e->kernel)], trip,
              *tests ? ", true" : "");
     } else {
         emit_block(e, block, (Iteration){.trip = trip});

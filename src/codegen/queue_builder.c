@@ -69,8 +69,9 @@ static Expression print_value(CostPrinter *w, const Value *value) {
 
 static void emit_tally(CostPrinter *w, int level) {
     Emitter *e = w->e;
-    const Loop *loop = &w->program->loops.at[level];
-    bool innermost = level + 1 == w->program->loops.count;
+    LoopId id = spine_loop(w->program, level);
+    const Loop *loop = loop_at(w->program, id);
+    bool innermost = id == w->program->pipelined;
     bool counted = w->work->counted[level];
     for (ValueId v = 0; v < w->program->values.count; v++)
         if (w->work->levels[v] == level)
@@ -85,7 +86,7 @@ static void emit_tally(CostPrinter *w, int level) {
         line(e, "tally.entries += trips > 0;");
         return;
     }
-    const char *index = w->indices[level] = claim_local(w->e, loop->index, "");
+    const char *index = w->indices[id] = claim_local(w->e, loop->index, "");
     open_block(e, "for (int %s = %s; %s < %s; %s++)", index, from, index, to, index);
     line(e, "tally.passes[%d]++;", level + 1);
     emit_tally(w, level + 1);
@@ -122,7 +123,7 @@ static void emit_weigher(Emitter *e) {
     for (int i = 0; i < program->grid.count; i++)
         e->names.grid[i] = claim_local(e, program->grid.at[i].name, "");
     Text moving = {.arena = e->arena};
-    for (int level = 0; level <= program->loops.count; level++)
+    for (int level = 0; level <= spine_depth(program); level++)
         text_printf(&moving, "%s%u", level ? ", " : "", w.work->moving[level]);
     blank(e);
     line(e, "// A work tile's predicted cost, or 0 if it stores nothing.");
@@ -131,7 +132,7 @@ static void emit_weigher(Emitter *e) {
     line(e, "[[maybe_unused]] const auto *args = (const ::%s_args *)((const tw::Tables *)context)->args;",
          program->name);
     line(e, "[[maybe_unused]] const tw::Tensor *tensors = ((const tw::Tables *)context)->tensors;");
-    line(e, "const tw::Costs costs = {%d, %d, %u, {%s}};", program->loops.count, w.work->stages, w.work->ii,
+    line(e, "const tw::Costs costs = {%d, %d, %u, {%s}};", spine_depth(program), w.work->stages, w.work->ii,
          moving.data);
     line(e, "tw::Tally tally = {{1}, 0};");
     emit_grid_indices(e);

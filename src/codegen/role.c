@@ -43,7 +43,7 @@ static void emit_regions(Emitter *e, RegionId region) {
     if (next == NONE)
         return;
     const Loop *loop = loop_at(e->program, next);
-    if (region_level(e->program, region) < e->role->levels) {
+    if (e->role->enters[next]) {
         const char *trips = e->names.variables[e->kernel->trips[next]];
         const char *trip = e->names.trip[next];
         if (next == e->kernel->loop) {
@@ -77,9 +77,9 @@ void emit_role(Emitter *e) {
         line(e, "tw::no_mma_in_flight();");
     if (releases_to_cluster(e))
         line(e, "const tw::Peers peers(&shared, cluster);");
-    for (int level = 0; level <= kernel_depth(e->kernel); level++)
-        if (role->counts[level])
-            line(e, "unsigned %s = 0;", e->names.used[level]);
+    for (int counter = 0; counter <= e->program->loops.count; counter++)
+        if (role->counts[counter])
+            line(e, "unsigned %s = 0;", e->names.used[counter]);
     for (RingId c = 0; role->group == LOADER && c < e->plan->rings.count; c++)
         if (e->plan->rings.at[c].trim_barrier != NONE)
             line(e, "unsigned %s = 0;", e->names.phases[c]);

@@ -188,7 +188,7 @@ void emit_step(Emitter *e, const Step *step, const char *trip, const char *use) 
         e->kernel->chip->emit_mma_wait(e, step);
         break;
     case STEP_DRAIN:
-        line(e, "%s.drain(%s);", e->names.rings[step->ring], e->names.used[kernel_depth(e->kernel)]);
+        line(e, "%s.drain(%s);", e->names.rings[step->ring], e->names.used[body_counter(e->kernel)]);
         break;
     case STEP_ROTATE:
         line(e, "tw::rotate(%s);", e->names.variables[step->variable]);

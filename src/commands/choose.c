@@ -125,6 +125,28 @@ static void settle(const Job *job, SolveOptions options, Best *best) {
     best->report = report;
 }
 
+// A kernel's code grows with the square of its stages. So a deep schedule that is not proved best gives way
+// to one with fewer stages, unless it wins by the margin.
+static void prefer_fewer_stages(const Job *job, SolveOptions options, Best *best) {
+    int64_t ii = best->schedule.ii;
+    options.below = ii + ii / SPLIT_MARGIN;
+    options.budget = options.budget ? min_of(options.budget, ATTEMPT_BUDGET) : 0;
+    for (int stages = 1; stages <= MOST_SPECIALISED_STAGES; stages *= 2) {
+        Schedule shallow;
+        SolveReport report;
+        options.max_stages = stages;
+        options.report = &report;
+        if (solve_graph(job, &(Diag){.arena = job->arena}, best->kernel.graph, &options, &shallow) !=
+            OUTCOME_SCHEDULE)
+            continue;
+        shallow.bound = best->schedule.bound;
+        shallow.proof = PROOF_NONE;
+        shallow.standing = "taken for its fewer stages";
+        best->schedule = shallow;
+        return;
+    }
+}
+
 static bool offer_splits(const Job *job, Diag *diag, const Program *program, Splits *splits) {
     if (!lower_splits(job->arena, diag, program, &job->target, (int)job->options.subtiles,
                       job->options.cluster != 1, splits))
@@ -137,6 +159,8 @@ static bool offer_splits(const Job *job, Diag *diag, const Program *program, Spl
 static Best choose(const Job *job, const Program *program, SolveOptions options) {
     Best best = {.refusal.arena = job->arena, .unmet.arena = job->arena};
     program = optimise(job->arena, program, job_opt_options(job), (Dump){0});
+    if (loop_at(program, program->pipelined)->once)
+        options.max_stages = 1;
     Splits splits = {0};
     if (!offer_splits(job, &best.refusal, program, &splits))
         return best;
@@ -156,6 +180,9 @@ static Best choose(const Job *job, const Program *program, SolveOptions options)
     make_choices(job, program, &tried, options, &best);
     if (best.found && best.kernel.split.picks.count > job->picks.count && !best.report.settled)
         settle(job, options, &best);
+    if (best.found && best.schedule.proof == PROOF_NONE && best.schedule.stages > MOST_SPECIALISED_STAGES &&
+        !is_narrowed(job))
+        prefer_fewer_stages(job, options, &best);
     return best;
 }
 
@@ -209,7 +236,7 @@ static bool refuse(Job *job, const Diag *refusal) {
 
 // Says what a value outside the loop costs, if it rules out a faster split or deeper rings; else "".
 static const char *outside_note(const Job *job, const Best *best) {
-    if (job->terse || is_narrowed(job) || !is_slow(best))
+    if (job->terse || is_narrowed(job) || !is_slow(best) || pipelined_loop(&best->kernel)->once)
         return "";
     const Kernel *blocked = best->blocked ? best->blocked : lower_without_outside_tile(&best->kernel);
     if (!blocked)

@@ -37,7 +37,8 @@ static int fitness(Arena *arena, const Source *source, const Graph *graph) {
     return 1 + 2 * valid + made_for_it;
 }
 
-static void take_fittest(Job *job, const Source *source, const Kernels *lowerings) {
+// False if no lowering has the schedule's ops.
+static bool take_fittest(Job *job, const Source *source, const Kernels *lowerings) {
     int best = -1;
     VEC_EACH (kernel, lowerings) {
         int score = fitness(job->arena, source, &kernel->graph);
@@ -47,6 +48,18 @@ static void take_fittest(Job *job, const Source *source, const Kernels *lowering
             job->graph = kernel->graph;
         }
     }
+    return best > 0;
+}
+
+// A schedule of the graph that --emit=graph wrote names no choices. They are those that the solver makes.
+static void take_own_choices(Job *job, const Source *source) {
+    Job trial = *job;
+    trial.diag = &(Diag){.arena = job->arena};
+    trial.terse = true;
+    if (!choose_and_solve(&trial) || !fitness(job->arena, source, &trial.graph))
+        return;
+    job->kernel = trial.kernel;
+    job->graph = trial.graph;
 }
 
 static bool accept_schedule(Job *job, const Source *source) {
@@ -97,7 +110,9 @@ static bool load_schedule(Job *job) {
     Kernels lowerings = {0};
     if (job->is_kernel && !choose_lowerings(job, &lowerings))
         return false;
-    take_fittest(job, source, &lowerings);
+    if (!take_fittest(job, source, &lowerings) && job->is_kernel && !job->picks.count &&
+        !can_carry_over(job, source))
+        take_own_choices(job, source);
 
     Diag refusal = {.arena = job->arena};
     if (read_valid(&refusal, source, &job->graph, &job->schedule))

@@ -50,7 +50,7 @@ static bool declare(Outliner *outliner, const YamlNode *name, Symbol symbol) {
     return true;
 }
 
-// Declares each key of a section as a symbol like `model`. All but lines are numbered.
+// Declares each key of a section as a symbol like `model`. They are numbered from `model.ref`.
 static bool declare_section(Outliner *outliner, const YamlNode *parent, const char *key, Symbol model) {
     const YamlNode *section = yaml_get(parent, key);
     if (!yaml_map(outliner->diag, section, arena_printf(outliner->arena, "'%s'", key), NULL))
@@ -59,7 +59,7 @@ static bool declare_section(Outliner *outliner, const YamlNode *parent, const ch
         model.node = section->items[i];
         if (!declare(outliner, section->keys[i], model))
             return false;
-        model.ref += model.kind != SYMBOL_LINE;
+        model.ref++;
     }
     return true;
 }
@@ -69,7 +69,8 @@ static bool require(Diag *diag, const YamlNode *map, const char *what, const cha
 }
 
 static bool check_loop_keys(Diag *diag, const YamlNode *node) {
-    static const char *const KEYS[] = {"index", "from", "to", "init", "ops", "before", "loop", "after", NULL};
+    static const char *const KEYS[] = {"index",  "from", "to",    "init", "ops",
+                                       "before", "loop", "after", "then", NULL};
     if (!yaml_map(diag, node, "a loop", KEYS) || !require(diag, node, "a loop", "index") ||
         !require(diag, node, "a loop", "to"))
         return false;
@@ -87,25 +88,71 @@ static bool check_loop_keys(Diag *diag, const YamlNode *node) {
     return nested || require(diag, node, "a loop", "ops");
 }
 
-// Declares the names of `before`, `loop` and `after` under `parent`, which is inside `level` loops.
-static bool declare_nest(Outliner *outliner, const YamlNode *parent, int level) {
+static bool declare_lines(Outliner *outliner, const YamlNode *parent, const char *key, LoopId loop) {
+    Symbol line = {.kind = SYMBOL_LINE, .region = outliner->outline->regions - 1, .loop = loop};
+    return declare_section(outliner, parent, key, line);
+}
+
+// Gives the new loop, whose body's region has begun.
+static LoopId open_loop(Outliner *outliner, const YamlNode *node, Place place, LoopId parent) {
     Outline *outline = outliner->outline;
+    outline->regions++;
+    return VEC_PUSH(
+        outliner->arena, &outline->loops,
+        (LoopOutline){.node = node, .place = place, .parent = parent, .index = outline->symbols.count});
+}
+
+static bool declare_body(Outliner *outliner, const YamlNode *parent, LoopId loop, int level);
+
+static bool declare_loop(Outliner *outliner, const YamlNode *node, LoopId parent, int level) {
+    Outline *outline = outliner->outline;
+    if (level == MAX_LOOP_DEPTH)
+        return diag_at(outliner->diag, node->place, "loops may be nested at most %d deep", MAX_LOOP_DEPTH);
+    if (outline->loops.count == MAX_WRITTEN_LOOPS)
+        return diag_at(outliner->diag, node->place, "a kernel may have at most %d loops", MAX_WRITTEN_LOOPS);
+    if (!check_loop_keys(outliner->diag, node))
+        return false;
+    Symbol index = {.kind = SYMBOL_INDEX, .region = outline->regions - 1};
+    index.ref = index.loop = open_loop(outliner, node, node->place, parent);
+    if (!declare(outliner, yaml_get(node, "index"), index) ||
+        !declare_body(outliner, node, index.loop, level + 1))
+        return false;
+    outline->regions++;
+    return declare_lines(outliner, node, "then", parent);
+}
+
+// Declares the names under `parent`, which is the body of `loop` and lies inside `level` loops.
+static bool declare_body(Outliner *outliner, const YamlNode *parent, LoopId loop, int level) {
     const YamlNode *node = yaml_get(parent, "loop");
-    Symbol line = {.kind = SYMBOL_LINE, .ref = level, .loop = level - 1};
     if (!node)
-        return declare_section(outliner, parent, "ops", line);
-    if (level == MAX_LOOPS)
-        return diag_at(outliner->diag, node->place, "loops may be nested at most %d deep", MAX_LOOPS);
-    if (!declare_section(outliner, parent, "before", line) || !check_loop_keys(outliner->diag, node))
+        return declare_lines(outliner, parent, "ops", loop);
+    bool is_list = node->kind == YAML_LIST;
+    if (is_list && !node->count)
+        return diag_at(outliner->diag, node->place, "this list of loops is empty");
+    if (!declare_lines(outliner, parent, "before", loop))
         return false;
-    VEC_PUSH(outliner->arena, &outline->loops,
-             (LoopOutline){.node = node, .place = node->place, .index = outline->symbols.count});
-    if (!declare(outliner, yaml_get(node, "index"),
-                 (Symbol){.kind = SYMBOL_INDEX, .ref = level, .loop = level}) ||
-        !declare_nest(outliner, node, level + 1))
-        return false;
-    line.ref = 2 * outline->loops.count - level;
-    return declare_section(outliner, parent, "after", line);
+    for (int i = 0; i < (is_list ? node->count : 1); i++)
+        if (!declare_loop(outliner, is_list ? node->items[i] : node, loop, level))
+            return false;
+    return declare_lines(outliner, parent, "after", loop);
+}
+
+// The lines of a kernel with no loop are the body of one that makes a single trip, so that the solver orders
+// them and their loads run ahead. Its index is a name that no file can spell.
+static bool declare_single_trip(Outliner *outliner, const YamlNode *root) {
+    Outline *outline = outliner->outline;
+    if (!yaml_get(root, "before") && !yaml_get(root, "after"))
+        return diag_at(outliner->diag, root->place,
+                       "a kernel needs the key 'loop', or lines under 'before' or 'after'");
+    LoopId loop = open_loop(outliner, NULL, outline->place, NONE);
+    VEC_PUSH(
+        outliner->arena, &outline->symbols,
+        (Symbol){
+            .kind = SYMBOL_INDEX, .name = "work.tile", .place = outline->place, .ref = loop, .loop = loop});
+    bool declared =
+        declare_lines(outliner, root, "before", loop) && declare_lines(outliner, root, "after", loop);
+    outline->regions++;
+    return declared;
 }
 
 static bool declare_all(Outliner *outliner, const YamlNode *root) {
@@ -117,7 +164,8 @@ static bool declare_all(Outliner *outliner, const YamlNode *root) {
     for (int kind = 0; kind < COUNT_OF(SECTIONS); kind++)
         if (!declare_section(outliner, root, SECTIONS[kind], (Symbol){.kind = kind, .loop = -1}))
             return false;
-    return declare_nest(outliner, root, 0);
+    return yaml_get(root, "loop") ? declare_body(outliner, root, NONE, 0)
+                                  : declare_single_trip(outliner, root);
 }
 
 static bool parse_symbol(Outliner *outliner, Symbol *symbol) {
@@ -132,13 +180,19 @@ static bool parse_symbol(Outliner *outliner, Symbol *symbol) {
     return symbol->expr != NULL;
 }
 
+static bool loop_encloses(const Outline *outline, LoopId outer, LoopId inner) {
+    while (inner != NONE && inner != outer)
+        inner = outline->loops.at[inner].parent;
+    return inner == outer;
+}
+
 static bool parse_initial(Outliner *outliner, LoopId loop, const YamlNode *key, const YamlNode *value) {
     Outline *outline = outliner->outline;
     if (!check_name(outliner->diag, key))
         return false;
     Initial initial = {.symbol = names_find(&outline->names, key->text), .loop = loop, .place = key->place};
     const Symbol *symbol = initial.symbol < 0 ? NULL : &outline->symbols.at[initial.symbol];
-    if (!symbol || symbol->kind != SYMBOL_LINE || symbol->loop < loop)
+    if (!symbol || symbol->kind != SYMBOL_LINE || !loop_encloses(outline, loop, symbol->loop))
         return diag_at(
             outliner->diag, key->place, "'%s' has an init, but no line of this loop defines it%s", key->text,
             symbol ? "" : outline_suggest(outliner->arena, outline, key->text, SYMBOL_LINE, SYMBOL_LINE));
@@ -149,6 +203,8 @@ static bool parse_initial(Outliner *outliner, LoopId loop, const YamlNode *key, 
 
 static bool parse_loop(Outliner *outliner, LoopId index) {
     LoopOutline *loop = &outliner->outline->loops.at[index];
+    if (!loop->node)
+        return true;
     const YamlNode *from = yaml_get(loop->node, "from");
     const YamlNode *init = yaml_get(loop->node, "init");
     loop->from = from ? syntax_parse(&outliner->syntax, from, "'from'") : NULL;
@@ -189,10 +245,9 @@ bool outline_read(Arena *arena, Diag *diag, const YamlNode *root, Outline *outli
     Outliner outliner = {arena, diag, outline, {.arena = arena, .diag = diag}};
     const YamlNode *name = yaml_get(root, "name"), *tune = yaml_get(root, "tune");
     if (!yaml_map(diag, root, "a kernel", KEYS) || !require(diag, root, "a kernel", "name") ||
-        !require(diag, root, "a kernel", "tensors") || !require(diag, root, "a kernel", "loop") ||
-        !check_name(diag, name))
+        !require(diag, root, "a kernel", "tensors") || !check_name(diag, name))
         return false;
-    *outline = (Outline){.name = name->text, .place = name->place};
+    *outline = (Outline){.name = name->text, .place = name->place, .regions = 1};
     if (!declare_all(&outliner, root) || !yaml_map(diag, tune, "'tune'", NULL))
         return false;
     outliner.syntax.not_is_name = names_find(&outline->names, "not") >= 0;

@@ -22,7 +22,8 @@ typedef struct Symbol {
     SymbolKind kind;
     const char *name;
     Place place;
-    int ref;              // its index among those of its kind; a line's region
+    int ref;              // its index among those of its kind
+    RegionId region;      // in which it is defined; of an index, the one before its loop
     LoopId loop;          // the innermost loop that it belongs to, or -1
     const YamlNode *node; // what is written under the name
     const Expr *expr;     // that node parsed; NULL for a tensor or an index
@@ -45,8 +46,9 @@ typedef struct Initial {
 } Initial;
 
 typedef struct LoopOutline {
-    const YamlNode *node;
+    const YamlNode *node; // NULL for the loop of a kernel that has none
     Place place;
+    LoopId parent;
     int index;             // a symbol
     const Expr *from, *to; // `from` may be NULL
 } LoopOutline;
@@ -58,6 +60,7 @@ typedef struct Outline {
     Names names;
     VEC(TensorOutline) tensors;
     VEC(LoopOutline) loops;
+    int regions;
     VEC(Initial) initials;
     VEC(Tuning) tunings;
 } Outline;

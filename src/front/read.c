@@ -4,6 +4,7 @@
 #include "front/read.h"
 
 #include "front/typing.h"
+#include <math.h>
 
 enum { MAX_PASSES = 64 };
 
@@ -122,7 +123,8 @@ static ValueId enter_loop(Typing *typing, const Symbol *index) {
     Loop loop = {.index = index->name, .place = outline->place};
     loop.from =
         outline->from ? type_index(typing, outline->from, "'from'") : build_integer(builder, loop.place, 0);
-    loop.to = type_index(typing, outline->to, "'to'");
+    loop.once = !outline->node;
+    loop.to = loop.once ? build_integer(builder, loop.place, 1) : type_index(typing, outline->to, "'to'");
     for (int i = 0; i < typing->outline->initials.count; i++)
         if (typing->outline->initials.at[i].loop == index->ref)
             start_carried(typing, &typing->outline->initials.at[i], &typing->carried[i]);
@@ -146,8 +148,7 @@ static void leave_loops(Typing *typing, int region) {
 
 // Gives its value, or -1 for a tensor.
 static ValueId type_symbol(Typing *typing, const Symbol *symbol) {
-    if (symbol->kind == SYMBOL_LINE)
-        leave_loops(typing, symbol->ref);
+    leave_loops(typing, symbol->region);
     typing->builder.line = symbol->name;
     limit_reach(typing, SYMBOL_LINE, "a line");
     switch (symbol->kind) {
@@ -179,7 +180,7 @@ static void type_all(Typing *typing) {
         if (value >= first && program->values.at[value].opcode != IR_LAST)
             program->values.at[value].named = true;
     }
-    leave_loops(typing, 2 * outline->loops.count);
+    leave_loops(typing, outline->regions - 1);
 }
 
 // Takes what the pass found as the next guesses. Gives an initial whose guess was wrong, or NULL.
@@ -196,6 +197,33 @@ static const Initial *revise_guesses(Typing *typing) {
     return wrong;
 }
 
+// A guess at a loop's work, in elements. It goes by no size's default, since those change no code.
+static double loop_work(const Program *program, const Loop *loop) {
+    enum { ASSUMED_TRIPS = 64, PRODUCTS_IN_AN_ELEMENT = 16 };
+    const Value *from = program_value(program, loop->from);
+    const Value *to = program_value(program, loop->to);
+    bool is_known = from->opcode == IR_CONSTANT && to->opcode == IR_CONSTANT;
+    double work = 1;
+    VEC_EACH (value, &program->values) {
+        double depth = value->opcode == IR_MMA ? program_value(program, value->args[ARG_A])->cols : 0;
+        if (value->region == loop->first)
+            work += (double)value->rows * value->cols * (1 + depth / PRODUCTS_IN_AN_ELEMENT);
+    }
+    return work * (is_known ? fmax((double)to->constant.i - from->constant.i, 0) : ASSUMED_TRIPS);
+}
+
+// Of the loops that hold no other, the one with the most work.
+static LoopId choose_pipelined(const Program *program) {
+    LoopId best = NONE;
+    for (LoopId loop = 0; loop < program->loops.count; loop++) {
+        const Loop *candidate = loop_at(program, loop);
+        if (candidate->first == candidate->last &&
+            (best == NONE || loop_work(program, candidate) > loop_work(program, loop_at(program, best))))
+            best = loop;
+    }
+    return best;
+}
+
 static void finish(Typing *typing) {
     const Outline *outline = typing->outline;
     Program *program = typing->builder.program;
@@ -206,6 +234,7 @@ static void finish(Typing *typing) {
             program->carries.at[carried->carry] = (Carry){outline->symbols.at[initial->symbol].name,
                                                           initial->loop, carried->value, carried->init};
     }
+    program->pipelined = choose_pipelined(program);
     VEC_EACH (tuning, &outline->tunings)
         VEC_PUSH(typing->builder.arena, &program->tunings, *tuning);
 }

@@ -5,8 +5,25 @@
 #include <math.h>
 #include <string.h>
 
-static int level(const Typing *typing) {
-    return region_level(typing->builder.program, typing->builder.region);
+// The outermost of `loop` and the loops around it that the current region lies outside of; or NONE.
+static LoopId closed_around(const Typing *typing, LoopId loop) {
+    const Outline *outline = typing->outline;
+    LoopId closed = NONE;
+    for (; loop != NONE; loop = outline->loops.at[loop].parent) {
+        LoopId open = region_loop(typing->builder.program, typing->builder.region);
+        while (open != NONE && open != loop)
+            open = outline->loops.at[open].parent;
+        if (open == loop)
+            break;
+        closed = loop;
+    }
+    return closed;
+}
+
+// Whether the symbol is a line of a loop that the file has.
+static bool is_in_a_loop(const Typing *typing, const Symbol *symbol) {
+    return symbol->kind == SYMBOL_LINE && symbol->loop != NONE &&
+           typing->outline->loops.at[symbol->loop].node;
 }
 
 static int symbol_index(const Typing *typing, const Symbol *symbol) {
@@ -63,17 +80,17 @@ const Symbol *scope_find(Typing *typing, const Expr *name) {
 ValueId scope_line_value(Typing *typing, const Symbol *symbol, Place place) {
     Builder *builder = &typing->builder;
     ValueId value = typing->values[symbol_index(typing, symbol)];
-    int left = level(typing);
+    LoopId left = closed_around(typing, symbol->loop);
     if (value < 0)
         return build_error(builder, place,
-                           symbol->loop >= 0 && symbol->loop < left
+                           is_in_a_loop(typing, symbol) && left == NONE
                                ? "'%s' is used before it is defined; prev(%s) is its value of the trip before"
                                : "'%s' is used before it is defined; move the line of '%s' above this one",
                            symbol->name, symbol->name);
     Opcode opcode = built(builder, value)->opcode;
     if (opcode == IR_STORE || opcode == IR_ADD_TO)
         return build_error(builder, place, "'%s' writes to a tensor, and has no value", symbol->name);
-    if (symbol->loop < left)
+    if (left == NONE)
         return value;
     Carried *carried = find_carried(typing, symbol, left);
     if (!carried)
@@ -81,7 +98,7 @@ ValueId scope_line_value(Typing *typing, const Symbol *symbol, Place place) {
             builder, place,
             "'%s' is used after the loop over '%s', so it needs an init there, for when no trip runs",
             symbol->name, builder->program->loops.at[left].index);
-    if (carried->last < 0)
+    if (carried->last < 0 || built(builder, carried->last)->region != builder->region)
         carried->last = build_value(builder, read_carried(typing, carried, IR_LAST, place));
     return carried->last;
 }
@@ -112,7 +129,7 @@ ValueId scope_value(Typing *typing, const Expr *name) {
     if (symbol->kind == SYMBOL_TENSOR)
         return build_error(builder, name->place, "'%s' is a tensor; read it with load(%s[...])", symbol->name,
                            symbol->name);
-    if (symbol->loop >= level(typing))
+    if (closed_around(typing, symbol->loop) != NONE)
         return build_error(builder, name->place, "the index '%s' has a value only inside its loop",
                            symbol->name);
     ValueId value = typing->values[symbol_index(typing, symbol)];
@@ -128,10 +145,10 @@ ValueId scope_prev(Typing *typing, const Expr *name, int distance) {
     const Symbol *symbol = scope_find(typing, name);
     if (!symbol)
         return build_integer(builder, name->place, 1);
-    if (symbol->kind != SYMBOL_LINE || symbol->loop < 0)
+    if (!is_in_a_loop(typing, symbol))
         return build_error(builder, name->place,
                            "prev takes the name of a line in a loop, and '%s' is not one", symbol->name);
-    if (symbol->loop >= level(typing))
+    if (closed_around(typing, symbol->loop) != NONE)
         return build_error(builder, name->place,
                            "prev(%s) has a meaning only inside the loop that defines '%s'", symbol->name,
                            symbol->name);

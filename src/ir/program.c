@@ -70,3 +70,23 @@ bool region_reaches(const Program *program, RegionId from, RegionId to) {
     LoopId parent = program->regions.at[from].parent;
     return from <= to && (parent == NONE || loop_contains(loop_at(program, parent), to));
 }
+
+LoopId loop_between(const Program *program, RegionId outer, RegionId inner) {
+    LoopId found = NONE;
+    LoopId loop = region_loop(program, inner);
+    for (; loop != NONE && !loop_contains(loop_at(program, loop), outer); loop = loop_parent(program, loop))
+        found = loop;
+    return found;
+}
+
+LoopId spine_loop(const Program *program, int level) {
+    LoopId loop = program->pipelined;
+    for (int depth = spine_depth(program); depth > level + 1; depth--)
+        loop = loop_parent(program, loop);
+    return loop;
+}
+
+int spine_level(const Program *program, RegionId region) {
+    LoopId aside = loop_between(program, pipelined_body(program), region);
+    return region_level(program, aside == NONE ? region : loop_at(program, aside)->before);
+}

@@ -7,7 +7,12 @@
 #include "ir/ids.h"
 #include "ir/opcode.h"
 
-enum { MAX_RANK = 8, MAX_LOOPS = 4, MAX_PREV = 16, MAX_TILE_EXTENT = 1 << 16, MAX_TILE_ELEMENTS = 1 << 20 };
+enum { MAX_RANK = 8, MAX_PREV = 16, MAX_TILE_EXTENT = 1 << 16, MAX_TILE_ELEMENTS = 1 << 20 };
+enum {
+    MAX_LOOP_DEPTH = 4,
+    MAX_WRITTEN_LOOPS = 12,
+    MAX_LOOPS = MAX_WRITTEN_LOOPS + 1
+}; // one more joins a split
 
 #define MAX_REGIONS (2 * MAX_LOOPS + 1)
 enum { MAX_ARGS = 3, MAX_OPERANDS = MAX_ARGS + 2 * MAX_RANK };
@@ -66,6 +71,7 @@ typedef struct Loop {
     ValueId from, to; // i32 scalar values from before the loop
     Place place;
     RegionId before, first, last, after;
+    bool once; // it is the whole of a kernel that has no loop, and makes one trip
 } Loop;
 
 typedef struct Tensor {
@@ -106,7 +112,8 @@ typedef struct Program {
     VEC(Tensor) tensors;
     VEC(GridIndex) grid; // work tiles are numbered with the last index fastest
     VEC(Region) regions;
-    VEC(Loop) loops; // in the order in which they start
+    VEC(Loop) loops;  // in the order in which they start
+    LoopId pipelined; // the one that the solver schedules. It has no loop inside it
     VEC(Carry) carries;
     VEC(Value) values;
     VEC(Tuning) tunings;
@@ -154,13 +161,33 @@ static inline const Loop *loop_at(const Program *program, LoopId loop) {
     return &program->loops.at[loop];
 }
 
-// The last loop to start, which has none inside it.
-static inline LoopId innermost_loop(const Program *program) {
-    return program->loops.count - 1;
+// The innermost loop around a region, or NONE.
+static inline LoopId region_loop(const Program *program, RegionId region) {
+    return program->regions.at[region].parent;
+}
+
+static inline LoopId loop_parent(const Program *program, LoopId loop) {
+    return region_loop(program, loop_at(program, loop)->before);
+}
+
+static inline RegionId pipelined_body(const Program *program) {
+    return loop_at(program, program->pipelined)->first;
 }
 
 static inline bool loop_contains(const Loop *loop, RegionId region) {
     return region >= loop->first && region <= loop->last;
+}
+
+// The outermost loop that contains `inner` and not `outer`, or NONE.
+LoopId loop_between(const Program *program, RegionId outer, RegionId inner);
+
+// The spine is the pipelined loop and those around it. These give the one that stands inside `level` others,
+// and how many of them enclose a region.
+LoopId spine_loop(const Program *program, int level);
+int spine_level(const Program *program, RegionId region);
+
+static inline int spine_depth(const Program *program) {
+    return region_level(program, pipelined_body(program));
 }
 
 // Whether what is computed in one region can be read in another with no carry.

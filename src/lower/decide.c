@@ -44,6 +44,8 @@ Residence value_residence(const Lowering *l, ValueId v) {
 }
 
 void print_choices(Text *out, const Lowering *l) {
+    if (!l->kernel->choices.count)
+        text_add(out, "no choices\n");
     VEC_EACH (choice, &l->kernel->choices) {
         const char *picked = picks_find(&l->kernel->graph.picks, choice->name);
         text_printf(out, "%s: %s, of", choice->name, picked ? picked : choice->options.at[0]);

@@ -238,11 +238,6 @@ static inline RegionId kernel_body(const Kernel *kernel) {
     return pipelined_loop(kernel)->first;
 }
 
-// How many loops enclose the pipelined loop's body.
-static inline int kernel_depth(const Kernel *kernel) {
-    return region_level(kernel->program, kernel_body(kernel));
-}
-
 static inline const Node *node_at(const Kernel *kernel, NodeId node) {
     return &kernel->nodes.at[node];
 }

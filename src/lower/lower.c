@@ -122,13 +122,13 @@ bool lower_program(Arena *arena, Diag *diag, const Program *program, const Targe
                        .program = program,
                        .chip = target->chip,
                        .target = target,
-                       .loop = innermost_loop(program),
+                       .loop = program->pipelined,
                        .split = *split,
                        .subtile_rows = split->tall ? 2 * FRAGMENT_ROWS : FRAGMENT_ROWS,
                        .teams = split->uses_teams ? 2 : 1,
                        .fastest = NONE,
                        .banded = NONE};
-    INVARIANT(arena, kernel_depth(kernel) == program->loops.count); // the loops are one nest
+
     Lowering l = {.arena = arena, .diag = diag, .program = program, .split = split, .kernel = kernel};
     for (int i = 0; i < COUNT_OF(PASSES); i++) {
         if (PASSES[i].run && !PASSES[i].run(&l))

@@ -22,7 +22,7 @@ static bool *dependents_of(const Lowering *l, int index) {
 
 static bool runs_same_trips(const Lowering *l, const bool *depends) {
     VEC_EACH (loop, &l->program->loops)
-        if (depends[loop->from] || depends[loop->to])
+        if (loop_contains(loop, kernel_body(l->kernel)) && (depends[loop->from] || depends[loop->to]))
             return false;
     return true;
 }

@@ -44,12 +44,14 @@ static bool is_resident(const Kernel *kernel, VariableId index) {
     if (written == body)
         return false;
     // An outer loop's value is dead between its last reader and the writer that comes after the inner loop.
-    if (variable->loop != NONE && written < body)
+    bool is_carried = variable->loop != NONE && loop_contains(loop_at(kernel->program, variable->loop), body);
+    if (is_carried && written < body)
         return true;
     VEC_EACH (task, &kernel->tasks) {
         VEC_EACH (input, &task->variables) {
-            bool is_from_before = written < body || input->distance > 0;
-            if (input->from == index && (input->distance > 1 || (is_from_before && task->region >= body)))
+            int distance = is_carried ? input->distance : 0;
+            bool is_from_before = written < body || distance > 0;
+            if (input->from == index && (distance > 1 || (is_from_before && task->region >= body)))
                 return true;
         }
     }

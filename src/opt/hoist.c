@@ -5,7 +5,12 @@
 // Leaves: a value inside a loop differs from trip to trip, or is a store.
 #include "opt/rewrite.h"
 
-// A value moves only to leave a loop. Otherwise it would just hold its registers for longer.
+// The tiles of a kernel with no loop stay in its single trip, which the solver schedules.
+static bool can_leave(const Loop *loop, const Value *value, RegionId earliest) {
+    return earliest < loop->first && !(loop->once && value->tile);
+}
+
+// A value moves only as far as leaves a loop. Any further, it would just hold its registers for longer.
 static ValueId leave_loops(Rewriter *r, ValueId v) {
     const Program *program = r->program;
     Value *value = &program->values.at[v];
@@ -14,10 +19,13 @@ static ValueId leave_loops(Rewriter *r, ValueId v) {
     for (int i = value_operands(program, value, operands); i-- > 0;)
         if (program_value(program, operands[i])->region > earliest)
             earliest = program_value(program, operands[i])->region;
-    if (region_level(program, earliest) >= region_level(program, value->region))
-        return NONE;
-    value->region = earliest;
-    return v;
+
+    RegionId own = value->region;
+    LoopId loop = region_loop(program, own);
+    for (; loop != NONE && can_leave(loop_at(program, loop), value, earliest);
+         loop = loop_parent(program, loop))
+        value->region = loop_at(program, loop)->before;
+    return value->region == own ? NONE : v;
 }
 
 void hoist(Rewriter *r) {

@@ -5,6 +5,7 @@
 // Needs: hoisted values, with sums in their MMAs.
 // Leaves: such a nest as one loop, with its indices computed.
 #include "opt/rewrite.h"
+#include <string.h>
 
 // The carry of that loop whose `prev` or `last` the value is; else NONE.
 static CarryId carry_read(const Program *program, ValueId v, Opcode opcode, LoopId loop) {
@@ -163,8 +164,12 @@ static void merge_carries(Rewriter *r, LoopId outer, LoopId inner) {
             carry->loop = outer;
 }
 
+static LoopId loop_after_removal(LoopId loop, LoopId removed) {
+    return loop > removed ? loop - 1 : loop;
+}
+
 // The inner loop's region and the two around it become one.
-static void remove_inner_loop(Rewriter *r, LoopId outer) {
+static void remove_inner_loop(Rewriter *r, LoopId outer, LoopId inner) {
     Program *program = r->program;
     RegionId body = loop_at(program, outer)->first;
     VEC_EACH (value, &program->values) {
@@ -172,17 +177,24 @@ static void remove_inner_loop(Rewriter *r, LoopId outer) {
             value->region -= 2;
         else if (value->region > body)
             value->region = body;
+        if (value->opcode == IR_INDEX)
+            value->loop = loop_after_removal(value->loop, inner);
     }
-    Loop loops[MAX_LOOPS];
-    int count = program->loops.count - 1;
-    for (int i = 0; i < count; i++)
-        loops[i] = program->loops.at[i];
-    program->loops.count = program->regions.count = 0;
+    VEC_EACH (carry, &program->carries)
+        carry->loop = loop_after_removal(carry->loop, inner);
+
+    const Program old = *program;
+    memset(&program->loops, 0, sizeof program->loops);
+    memset(&program->regions, 0, sizeof program->regions);
     build_start(&r->builder);
-    for (int i = 0; i < count; i++)
-        build_loop_start(&r->builder, loops[i]);
-    for (int i = 0; i < count; i++)
-        build_loop_end(&r->builder);
+    for (RegionId region = 0; region + 1 < old.regions.count; region++) {
+        LoopId next = old.regions.at[region].next;
+        if (next != NONE && next != inner)
+            build_loop_start(&r->builder, old.loops.at[next]);
+        else if (next == NONE && region_loop(&old, region) != inner)
+            build_loop_end(&r->builder);
+    }
+    program->pipelined = outer;
 }
 
 static void collapse(Rewriter *r, LoopId outer, LoopId inner) {
@@ -203,15 +215,15 @@ static void collapse(Rewriter *r, LoopId outer, LoopId inner) {
     loop->from = zero;
     loop->to = trips;
     loop->place = loop_at(program, inner)->place;
-    remove_inner_loop(r, outer);
+    remove_inner_loop(r, outer, inner);
     compact(r);
 }
 
 void collapse_nests(Rewriter *r) {
     for (;;) {
-        LoopId inner = innermost_loop(r->program);
-        LoopId outer = r->program->regions.at[loop_at(r->program, inner)->before].parent;
-        if (outer == NONE)
+        LoopId inner = r->program->pipelined;
+        LoopId outer = loop_parent(r->program, inner);
+        if (outer == NONE || loop_at(r->program, outer)->last != loop_at(r->program, outer)->first + 2)
             return;
         continue_sums(r, outer, inner);
         if (!can_collapse(r, outer, inner))

@@ -50,7 +50,9 @@ static Value store_of_part(Rewriter *r, Value store, int which) {
 
 static ValueId split_store(Rewriter *r, ValueId v) {
     Value store = value_copy(r, v);
-    if (!value_has(&store, WRITES_MEMORY) || !is_matrix(&store) || region_level(r->program, store.region) > 0)
+    LoopId loop = region_loop(r->program, store.region);
+    bool repeats = loop != NONE && !loop_at(r->program, loop)->once;
+    if (!value_has(&store, WRITES_MEMORY) || !is_matrix(&store) || repeats)
         return NONE;
     ValueId joined = concatenation_under(r, store.args[0], 0);
     if (joined == NONE)

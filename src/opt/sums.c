@@ -61,7 +61,7 @@ static ValueId fold_sum(Rewriter *r, Value sum) {
 static ValueId unfold_addend(Rewriter *r, ValueId v) {
     Value mma = value_copy(r, v);
     ValueId addend = mma.args[ARG_ADDEND];
-    if (addend == NONE || mma.region != loop_at(r->program, innermost_loop(r->program))->first)
+    if (addend == NONE || mma.region != pipelined_body(r->program))
         return NONE;
     if (comes_from(r->program, addend, IR_PREV, 0) || comes_from(r->program, addend, IR_MMA, 0))
         return NONE;

@@ -1,5 +1,5 @@
 // Which counts of earlier work tiles and trips each role keeps. A ring's slot and phase follow from the count
-// of its level.
+// of its region.
 //
 // Needs: the roles' steps, the rings' final depths, and the way of the work tiles.
 // Leaves: Role.counts.
@@ -29,15 +29,15 @@ static bool uses_rotating_accumulator(const Plan *plan, const Role *role) {
 
 void choose_counters(const Plan *plan, Role *role) {
     const Kernel *kernel = plan->kernel;
-    int depth = kernel_depth(kernel);
+    int body = body_counter(kernel);
     for (RegionId region = 0; region < kernel->program->regions.count; region++)
         VEC_EACH (step, &role->regions[region])
             if (step_waits(step))
-                role->counts[region_level(kernel->program, plan->rings.at[step->ring].region)] = true;
-    role->counts[depth] |= role->group == issuer_group(kernel);
+                role->counts[counter_of(kernel, plan->rings.at[step->ring].region)] = true;
+    role->counts[body] |= role->group == issuer_group(kernel);
     VEC_EACH (step, &role->regions[kernel_body(kernel)]) // the loop without masks is told its count
-        role->counts[depth] |= step->kind == STEP_RUN && has_early_test(&kernel->tasks.at[step->task]);
-    role->counts[depth - 1] |= uses_rotating_accumulator(plan, role);
+        role->counts[body] |= step->kind == STEP_RUN && has_early_test(&kernel->tasks.at[step->task]);
+    role->counts[counter_of(kernel, pipelined_loop(kernel)->before)] |= uses_rotating_accumulator(plan, role);
     role->counts[0] |= kernel->teams > 1 && role->group != LOADER;
     role->counts[0] |= plan->launch.work.tiles == TILES_STEAL;
 }

@@ -89,8 +89,10 @@ static int *find_levels(Arena *arena, const Program *program, const bool *tables
             known &= value->opcode == IR_LOAD &&
                      program->tensors.at[value->access->tensor].type == TYPE_I32 &&
                      (!tables || tables[value->access->tensor]);
-        levels[v] =
-            value->opcode == IR_INDEX ? region_level(program, loop_at(program, value->loop)->first) : 0;
+        if (value->opcode == IR_INDEX) {
+            known &= loop_contains(loop_at(program, value->loop), pipelined_body(program));
+            levels[v] = region_level(program, loop_at(program, value->loop)->first);
+        }
         for (int i = known ? sources_of(program, value, sources) : 0; i-- > 0;) {
             known &= levels[sources[i]] != UNKNOWN_ON_HOST;
             levels[v] = (int)max_of(levels[v], levels[sources[i]]);
@@ -103,7 +105,8 @@ static int *find_levels(Arena *arena, const Program *program, const bool *tables
 static void add_effect(Arena *arena, const Program *program, const Value *store, Work *work, Ints *wanted) {
     const Access *access = store->access;
     const Tensor *tensor = &program->tensors.at[access->tensor];
-    Effect effect = {.level = region_level(program, store->region)};
+    // A store in a loop beside the spine is taken to run.
+    Effect effect = {.level = spine_level(program, store->region)};
     for (int d = 0; d < tensor->rank; d++) {
         StoreSpan span = {access->index[d], tensor->shape[d], access->end[d], 1};
         span.extent = access_extent(program, store, d);
@@ -124,10 +127,10 @@ static void add_effect(Arena *arena, const Program *program, const Value *store,
 void find_host_values(Arena *arena, const Program *program, Work *work) {
     const int *levels = find_levels(arena, program, NULL);
     bool *needed = NEW(arena, bool, program->values.count);
-    for (LoopId l = 0; l < program->loops.count; l++) {
-        const Loop *loop = &program->loops.at[l];
-        work->counted[l] = levels[loop->from] != UNKNOWN_ON_HOST && levels[loop->to] != UNKNOWN_ON_HOST;
-        if (work->counted[l])
+    for (int level = 0; level < spine_depth(program); level++) {
+        const Loop *loop = loop_at(program, spine_loop(program, level));
+        work->counted[level] = levels[loop->from] != UNKNOWN_ON_HOST && levels[loop->to] != UNKNOWN_ON_HOST;
+        if (work->counted[level])
             mark_bounds(arena, program, loop, needed);
     }
     for (ValueId v = 0; v < program->values.count; v++)

@@ -43,9 +43,12 @@ static bool can_afford(const Planner *p, int64_t bytes) {
     return bytes + MAILBOX_ROOM <= spare_bytes(p);
 }
 
-static bool is_fetched(const Planner *p, const RingBuffer *ring, bool in_body) {
-    return ring->buffer != NONE && p->kernel->buffers.at[ring->buffer].fetched &&
-           (ring->region == kernel_body(p->kernel)) == in_body;
+// A stream is fetched in each trip of a loop that holds no other.
+static bool is_fetched(const Planner *p, const RingBuffer *ring, bool as_stream) {
+    const Program *program = p->kernel->program;
+    LoopId loop = region_loop(program, ring->region);
+    bool is_stream = loop != NONE && loop_at(program, loop)->first == loop_at(program, loop)->last;
+    return ring->buffer != NONE && p->kernel->buffers.at[ring->buffer].fetched && is_stream == as_stream;
 }
 
 // The loop's rings deepen together, since the shallowest limits them all and equal ones share a counter.

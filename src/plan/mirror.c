@@ -240,9 +240,10 @@ static int staging_shift(const Role *role) {
 }
 
 static bool mirrors(const Kernel *kernel, const Role *a, const Role *b) {
-    if (a->single_warp || b->single_warp || b->steals || a->regs != b->regs || a->levels != b->levels ||
-        a->unroll != b->unroll || a->blocks.count != b->blocks.count ||
-        staging_shift(a) != staging_shift(b) || memcmp(a->counts, b->counts, sizeof a->counts) != 0)
+    if (a->single_warp || b->single_warp || b->steals || a->regs != b->regs ||
+        memcmp(a->enters, b->enters, sizeof a->enters) != 0 || a->unroll != b->unroll ||
+        a->blocks.count != b->blocks.count || staging_shift(a) != staging_shift(b) ||
+        memcmp(a->counts, b->counts, sizeof a->counts) != 0)
         return false;
     Comparison c = {.kernel = kernel,
                     .a = a,

@@ -133,8 +133,8 @@ typedef struct Role {
     Steps opening, closing; // once, around all work tiles
     Steps regions[MAX_REGIONS];
     bool steals;                // it asks for the block's next work tile
-    bool counts[MAX_LOOPS + 1]; // the work tiles, and the trips of each loop, that the block has done
-    int levels;                 // how many of the loops it enters
+    bool counts[MAX_LOOPS + 1]; // whether it counts each of the block's runs of regions; see counter_of
+    bool enters[MAX_LOOPS];
     int stages;
     int unroll; // iterations by which its steady loop is unrolled
     // The unrolled loop has a way out after each iteration. That keeps ptxas from sinking one's arithmetic
@@ -148,6 +148,16 @@ typedef struct Role {
     int *versions;  // of each variable: how many copies it holds
     int **reads;    // of each of its tasks and that task's variable inputs: the version that it reads
 } Role;
+
+// Counter 0 is of the block's work tiles, and counter 1 + n of the trips of loop n. This one counts the runs
+// of a region.
+static inline int counter_of(const Kernel *kernel, RegionId region) {
+    return 1 + region_loop(kernel->program, region);
+}
+
+static inline int body_counter(const Kernel *kernel) {
+    return counter_of(kernel, kernel_body(kernel));
+}
 
 typedef struct Plan {
     const Kernel *kernel;

@@ -36,7 +36,8 @@ static void assign_task(const Planner *p, RoleTasks *assigned, TaskId t) {
     VEC_EACH (input, &task->variables)
         if (!input->order_only)
             assign_writers(p, assigned, input->from, input->distance > 0);
-    for (LoopId loop = 0; loop < region_level(p->kernel->program, task->region); loop++)
+    const Program *program = p->kernel->program;
+    for (LoopId loop = region_loop(program, task->region); loop != NONE; loop = loop_parent(program, loop))
         assign_writers(p, assigned, p->kernel->trips[loop], false);
 }
 
@@ -117,10 +118,11 @@ static void add_role(Planner *p, int group, int team, const Ints *topological) {
         role.name = arena_printf(p->arena, "group %d", group + team);
     for (TaskId t = 0; t < kernel->tasks.count; t++) {
         RegionId region = kernel->tasks.at[t].region;
-        if (assigned->has[t]) {
-            VEC_PUSH(p->arena, &assigned->tasks[region], t);
-            role.levels = (int)max_of(role.levels, region_level(kernel->program, region));
-        }
+        if (!assigned->has[t])
+            continue;
+        VEC_PUSH(p->arena, &assigned->tasks[region], t);
+        for (LoopId loop = 0; loop < kernel->program->loops.count; loop++)
+            role.enters[loop] |= loop_contains(loop_at(kernel->program, loop), region);
     }
     order_body(p, &role, assigned, topological);
     for (RegionId region = 0; region < MAX_REGIONS; region++) {

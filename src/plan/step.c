@@ -126,11 +126,15 @@ static void add_rotation(const StepWriter *w, VariableId variable, TaskId anchor
         add(w, STEP_ROTATE, variable, 0, anchor);
 }
 
-// Whether a touch is inside a loop that the ring is outside of.
+// The outermost loop that a touch is inside of and the ring outside of, or NONE.
+static LoopId loop_around(const StepWriter *w, RingId ring, Touch touched) {
+    if (touched.task == NONE)
+        return NONE;
+    return loop_between(w->p->kernel->program, w->p->plan->rings.at[ring].region, touched.position.region);
+}
+
 static bool is_deeper(const StepWriter *w, RingId ring, Touch touched) {
-    const Program *program = w->p->kernel->program;
-    return touched.task != NONE && region_level(program, touched.position.region) >
-                                       region_level(program, w->p->plan->rings.at[ring].region);
+    return loop_around(w, ring, touched) != NONE;
 }
 
 static void add_waits(const StepWriter *w, TaskId t) {
@@ -205,21 +209,19 @@ static void add_region(const StepWriter *w, RegionId region) {
             add_rotation(w, v, NONE);
     }
     for (int c = 0; section->previous != NONE && c < plan->rings.count; c++) {
-        if (plan->rings.at[c].region != loop_at(kernel->program, section->previous)->before)
-            continue;
-        if (is_deeper(w, c, w->writes[c].last))
+        if (loop_around(w, c, w->writes[c].last) == section->previous)
             add(w, STEP_PUBLISH, c, 0, NONE);
-        if (is_deeper(w, c, w->reads[c].last))
+        if (loop_around(w, c, w->reads[c].last) == section->previous)
             add(w, STEP_RELEASE, c, 0, NONE);
     }
     VEC_EACH (task, &w->assigned->tasks[region])
         add_task(w, *task);
     if (takes_turns && section->next == kernel->loop)
         add(w, STEP_TAKE_TURN, w->role->team, 0, NONE);
-    for (RingId c = 0; c < plan->rings.count; c++) {
-        if (plan->rings.at[c].region == region && is_deeper(w, c, w->writes[c].first))
+    for (RingId c = 0; section->next != NONE && c < plan->rings.count; c++) {
+        if (loop_around(w, c, w->writes[c].first) == section->next)
             add(w, STEP_ACQUIRE, c, 0, NONE);
-        if (plan->rings.at[c].region == region && is_deeper(w, c, w->reads[c].first))
+        if (loop_around(w, c, w->reads[c].first) == section->next)
             add(w, STEP_AWAIT, c, 0, NONE);
     }
 }

@@ -14,14 +14,14 @@ static void add_parameter(Arena *arena, Plan *plan, ParameterKind kind) {
 static void time_transfers(const Kernel *kernel, Work *work) {
     const Target *target = kernel->target;
     const Program *program = program_source(kernel->program);
-    int64_t bits[MAX_LOOPS + 1] = {0};
+    int64_t bits[MAX_LOOP_DEPTH + 1] = {0};
     VEC_EACH (value, &program->values) {
         const Tensor *tensor = value->access ? &program->tensors.at[value->access->tensor] : NULL;
         if (tensor && value->tile)
-            bits[region_level(program, value->region)] +=
+            bits[spine_level(program, value->region)] +=
                 (int64_t)value->rows * value->cols * type_bits(tensor->type);
     }
-    for (int level = 0; target && level <= MAX_LOOPS; level++) {
+    for (int level = 0; target && level <= MAX_LOOP_DEPTH; level++) {
         int64_t rate = target->machine.bandwidth.at[target->l2_bandwidth].amount;
         work->moving[level] = (uint32_t)min_of(ceil_div(bits[level], 8 * rate), MAX_CYCLES);
     }

@@ -21,7 +21,7 @@ typedef struct StoreSpan {
 } StoreSpan;
 
 typedef struct Effect {
-    int level;            // the loops around it
+    int level;            // the spine's loops around it
     VEC(StoreSpan) spans; // those that the host can compute
 } Effect;
 
@@ -40,9 +40,10 @@ typedef struct Work {
     int devices;
     bool *tables; // each tensor: trip counts depend on it, so the planner reads a copy on the host
     int *levels;  // of each value that the planner computes: inside how many loops; else UNFORESEEN
-    bool counted[MAX_LOOPS]; // each loop: it computes the bounds. Any other is taken to make one trip
+    bool counted[MAX_LOOP_DEPTH]; // each loop of the spine: it computes the bounds. Any other is taken to
+                                  // make one trip
     VEC(Effect) effects;
-    uint32_t ii, moving[MAX_LOOPS + 1]; // as in Costs
+    uint32_t ii, moving[MAX_LOOP_DEPTH + 1]; // as in Costs
     int stages;
 } Work;
 

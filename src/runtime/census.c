@@ -7,8 +7,9 @@ enum { MAX_WORK_TILES = 1 << 24 };
 
 typedef struct Counter {
     Census *census;
-    int blocks, innermost;
-    double passes[MAX_LOOPS + 1]; // through what stands inside so many loops
+    int blocks;
+    LoopId pipelined;
+    double trips[MAX_LOOPS];
 } Counter;
 
 static void add_trips(Trips *sum, int64_t trips) {
@@ -16,10 +17,10 @@ static void add_trips(Trips *sum, int64_t trips) {
     sum->trips += (double)trips;
 }
 
-static void count_trips(void *context, int work_tile, int level, int64_t trips) {
+static void count_trips(void *context, int work_tile, LoopId loop, int64_t trips) {
     Counter *counter = context;
-    counter->passes[level + 1] += (double)trips;
-    if (level != counter->innermost)
+    counter->trips[loop] += (double)trips;
+    if (loop != counter->pipelined)
         return;
     add_trips(&counter->census->total, trips);
     add_trips(&counter->census->of_block[work_tile % counter->blocks], trips);
@@ -48,12 +49,18 @@ bool census_take(Diag *diag, const Program *program, const char *const *paths, u
                          census->work_tiles, MAX_WORK_TILES);
     blocks = blocks == EACH_WORK_TILE && census->work_tiles > 0 ? census->work_tiles : blocks;
     census->of_block = NEW(diag->arena, Trips, blocks);
-    Counter counter = {census, blocks, program->loops.count - 1, {census->work_tiles}};
+    Counter counter = {census, blocks, program->pipelined, {0}};
     Array *arrays = census->work_tiles < 0 ? NULL : census_load_scalars(diag, program, paths, seed);
     if (!arrays || !reference_count_trips(diag, program, arrays, count_trips, &counter))
         return false;
-    VEC_EACH (value, &program->values) {
-        double elements = counter.passes[region_level(program, value->region)] * value->rows * value->cols;
+    const int *uses = count_value_uses(diag->arena, program);
+    census->runs = NEW(diag->arena, double, program->values.count);
+    for (ValueId v = 0; v < program->values.count; v++) {
+        const Value *value = program_value(program, v);
+        LoopId loop = region_loop(program, value->region);
+        if (uses[v])
+            census->runs[v] = loop == NONE ? census->work_tiles : counter.trips[loop];
+        double elements = census->runs[v] * value->rows * value->cols;
         census->elements += elements;
         if (value->opcode == IR_MMA)
             census->flops += 2 * elements * program->values.at[value->args[0]].cols;

@@ -4,7 +4,7 @@
 
 #include "runtime/array.h"
 
-// Of the innermost loop: how often it is entered and makes a trip, and its trips.
+// Of the pipelined loop: how often it is entered and makes a trip, and its trips.
 typedef struct Trips {
     double entries, trips;
 } Trips;
@@ -13,6 +13,7 @@ typedef struct Census {
     int work_tiles;
     Trips total;
     Trips *of_block;
+    double *runs;    // of each value; 0 if nothing that is stored depends on it
     double flops;    // two for each product of each MMA, those of masked and padded elements too
     double elements; // that its values compute
 } Census;

@@ -31,9 +31,9 @@ typedef struct Interpreter {
     Indices *stored;  // of each tensor, in the arena of `diag`; or NULL
     float *scratch;
 
-    Ints live[MAX_REGIONS];                 // the values of each region that something stored depends on
-    double costs[2 * MAX_LOOPS + 1], spent; // in units of one element's work
-    double expected_work, next_report;      // all of the work, as it seems so far; when `watch` hears again
+    Ints live[MAX_REGIONS];            // the values of each region that something stored depends on
+    double costs[MAX_REGIONS], spent;  // in units of one element's work
+    double expected_work, next_report; // all of the work, as it seems so far; when `watch` hears again
     const Watch *watch;
     int work_tile, work_tiles,
         work_tiles_done; // the first is a number in the grid; the others count those run

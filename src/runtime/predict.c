@@ -60,7 +60,7 @@ static double bytes_moved(const Program *program, const Value *access) {
            8;
 }
 
-// Nothing overlaps outside the innermost loop, except that the loader fetches ahead.
+// Nothing overlaps outside the pipelined loop, except that the loader fetches ahead.
 static double cycles_of(const Program *program, const Target *target, const Value *value) {
     double elements = (double)value->rows * value->cols;
     switch (value->opcode) {
@@ -87,12 +87,8 @@ static double cycles_of(const Program *program, const Target *target, const Valu
     }
 }
 
-// How often what stands inside `level` loops runs. For the levels between the first and the last, that is
-// taken to be as often as the innermost loop is entered.
-static double passes_of(const Program *program, const Census *census, int level) {
-    if (!level)
-        return census->work_tiles;
-    return level == program->loops.count ? census->total.trips : census->total.entries;
+static double runs_of(const Program *program, const Census *census, const Value *value) {
+    return census->runs[value - program->values.at];
 }
 
 // Whether a work tile's loop starts while the one before it is finished: teams take alternate work tiles; or
@@ -102,7 +98,7 @@ static bool overlaps_work_tiles(const Plan *plan) {
     if (kernel->teams > 1)
         return true;
     VEC_EACH (role, &plan->roles)
-        if (!role->single_warp && role->levels == kernel->program->loops.count)
+        if (!role->single_warp && role->enters[kernel->loop])
             return false;
     VEC_EACH (allocation, &kernel->allocations)
         if (allocation->buffers.count && allocation->outer_buffer != NONE &&
@@ -114,12 +110,10 @@ static bool overlaps_work_tiles(const Plan *plan) {
 static double outside_cycles(const Plan *plan, const Census *census, const Prediction *loop) {
     const Program *program = program_source(plan->kernel->program);
     double each = 0, rounds = ceil(loop->waves);
-    VEC_EACH (value, &program->values) {
-        int level = region_level(program, value->region);
-        if (level < program->loops.count)
-            each += cycles_of(program, plan->kernel->target, value) * passes_of(program, census, level) /
+    VEC_EACH (value, &program->values)
+        if (value->region != pipelined_body(program))
+            each += cycles_of(program, plan->kernel->target, value) * runs_of(program, census, value) /
                     census->work_tiles;
-    }
     // The last one has no loop to hide under.
     double hidden = overlaps_work_tiles(plan) ? fmin(each, loop->loop_cycles / rounds) * (rounds - 1) : 0;
     return plan->kernel->target->load_latency + each * rounds - hidden;
@@ -130,8 +124,7 @@ static double dram_bytes(Arena *arena, const Program *program, const Census *cen
     double *moved = NEW(arena, double, program->tensors.count), total = 0;
     VEC_EACH (value, &program->values)
         if (value->access)
-            moved[value->access->tensor] += bytes_moved(program, value) *
-                                            passes_of(program, census, region_level(program, value->region));
+            moved[value->access->tensor] += bytes_moved(program, value) * runs_of(program, census, value);
     for (int i = 0; i < program->tensors.count; i++) {
         const Tensor *tensor = &program->tensors.at[i];
         double bytes = type_bits(tensor->type) / 8.0;
@@ -207,7 +200,7 @@ static double useful_cycles(const Program *program, const Target *target, const 
         if (value->opcode != IR_MMA)
             continue;
         const Value *left = &program->values.at[value->args[0]];
-        double passes = passes_of(program, census, region_level(program, value->region));
+        double passes = runs_of(program, census, value);
         cycles +=
             passes * value->rows * value->cols * left->cols * type_bits(left->type) / 8 / target->mma_flops;
     }

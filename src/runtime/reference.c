@@ -225,57 +225,63 @@ static bool run_region(Interpreter *interpreter, int region) {
     return true;
 }
 
-static int64_t count_trips(const Interpreter *interpreter, int level) {
-    const Loop *loop = &interpreter->program->loops.at[level];
+static int64_t count_trips(const Interpreter *interpreter, LoopId id) {
+    const Loop *loop = loop_at(interpreter->program, id);
     return max_of(0, (int64_t)interpreter_integer(interpreter, loop->to) -
                          interpreter_integer(interpreter, loop->from));
 }
 
 // Takes the work tiles still to come to be like those so far, and each enclosing loop's trips like this one.
-static bool check_work(Interpreter *interpreter, int level, int64_t trips) {
+static bool check_work(Interpreter *interpreter, LoopId loop, int64_t trips) {
     const Program *program = interpreter->program;
-    double coming = (double)trips * (WORK_OF_A_VALUE + interpreter->costs[level + 1]);
-    for (int outer = 0; outer < level; outer++)
+    double coming = (double)trips * (WORK_OF_A_VALUE + interpreter->costs[loop_at(program, loop)->first]);
+    for (LoopId outer = loop_parent(program, loop); outer != NONE; outer = loop_parent(program, outer))
         coming *= (double)(count_trips(interpreter, outer) - interpreter->trips_done[outer]);
     double work = interpreter->expected_work =
         (interpreter->spent + coming) / (interpreter->work_tiles_done + 1) * interpreter->work_tiles;
     return work <= MAX_WORK ||
            diag_at(
-               interpreter->diag, program->loops.at[level].place,
+               interpreter->diag, loop_at(program, loop)->place,
                "%d work tiles with %lld trips of this loop are about %.0e operations for the reference, and "
                "`run` does at most %.0e; set smaller sizes with -D",
                interpreter->work_tiles, (long long)trips, work, MAX_WORK);
 }
 
 // Counting need not go round an innermost loop of which no later bound knows.
-static bool can_skip(const Interpreter *interpreter, int level) {
+static bool can_skip(const Interpreter *interpreter, LoopId loop) {
     const Program *program = interpreter->program;
     for (int i = 0; i < program->carries.count; i++)
-        if (program->carries.at[i].loop == level && interpreter->histories[i].depth)
+        if (program->carries.at[i].loop == loop && interpreter->histories[i].depth)
             return false;
-    return interpreter->count && level == program->loops.count - 1;
+    return interpreter->count && loop_at(program, loop)->first == loop_at(program, loop)->last;
 }
 
-// One pass through what stands inside `level` loops.
-static bool run_level(Interpreter *interpreter, int level) {
-    const Program *program = interpreter->program;
-    if (!run_region(interpreter, level ? loop_at(program, level - 1)->first : 0))
-        return false;
-    if (level == program->loops.count)
-        return true;
-    int64_t trips = count_trips(interpreter, level);
+static bool run_from(Interpreter *interpreter, RegionId region);
+
+static bool run_loop(Interpreter *interpreter, LoopId loop) {
+    int64_t trips = count_trips(interpreter, loop);
     if (interpreter->count)
-        interpreter->count(interpreter->context, interpreter->work_tile, level, trips);
-    trips = can_skip(interpreter, level) ? 0 : trips;
-    if (!check_work(interpreter, level, trips))
+        interpreter->count(interpreter->context, interpreter->work_tile, loop, trips);
+    trips = can_skip(interpreter, loop) ? 0 : trips;
+    if (!check_work(interpreter, loop, trips))
         return false;
-    for (interpreter->trips_done[level] = 0; interpreter->trips_done[level] < trips;
-         interpreter->trips_done[level]++) {
-        if (!run_level(interpreter, level + 1))
+    for (interpreter->trips_done[loop] = 0; interpreter->trips_done[loop] < trips;
+         interpreter->trips_done[loop]++) {
+        if (!run_from(interpreter, loop_at(interpreter->program, loop)->first))
             return false;
-        remember(interpreter, level);
+        remember(interpreter, loop);
     }
-    return run_region(interpreter, loop_at(program, level)->after);
+    return true;
+}
+
+// A region, and the loops and regions that follow it inside the same loop.
+static bool run_from(Interpreter *interpreter, RegionId region) {
+    const Program *program = interpreter->program;
+    LoopId next = program->regions.at[region].next;
+    if (!run_region(interpreter, region))
+        return false;
+    return next == NONE ||
+           (run_loop(interpreter, next) && run_from(interpreter, loop_at(program, next)->after));
 }
 
 static bool run_grid(Interpreter *interpreter) {
@@ -289,7 +295,7 @@ static bool run_grid(Interpreter *interpreter) {
             interpreter->grid_point[i] = rest % interpreter->grid_extents[i];
             rest /= interpreter->grid_extents[i];
         }
-        if (!run_level(interpreter, 0))
+        if (!run_from(interpreter, 0))
             return false;
     }
     return true;
@@ -297,16 +303,20 @@ static bool run_grid(Interpreter *interpreter) {
 
 static bool probe_first_trips(Interpreter *interpreter) {
     const Program *program = interpreter->program;
-    for (int level = 0; interpreter->work_tiles && level < program->loops.count; level++) {
-        interpreter->spent += interpreter->costs[level];
-        VEC_EACH (index, &interpreter->live[level])
+    RegionId last = loop_at(program, program->loops.count - 1)->before;
+    for (RegionId region = 0; interpreter->work_tiles && region <= last; region++) {
+        interpreter->spent += interpreter->costs[region];
+        VEC_EACH (index, &interpreter->live[region])
             if (!writes(&program->values.at[*index]))
                 compute(interpreter, *index);
-        int64_t trips = count_trips(interpreter, level);
-        if (!check_work(interpreter, level, trips))
+        LoopId next = program->regions.at[region].next;
+        if (next == NONE)
+            continue;
+        int64_t trips = count_trips(interpreter, next);
+        if (!check_work(interpreter, next, trips))
             return false;
         if (!trips)
-            break;
+            region = loop_at(program, next)->last;
     }
     return true;
 }

@@ -24,7 +24,7 @@ bool reference_run_part(Diag *diag, const Program *program, Array *arrays, int s
                         Indices *stored, const Watch *watch);
 
 // Computes only the bounds of loops, and tells `count` of each loop that each work tile enters.
-typedef void TripCounter(void *context, int work_tile, int level, int64_t trips);
+typedef void TripCounter(void *context, int work_tile, LoopId loop, int64_t trips);
 bool reference_count_trips(Diag *diag, const Program *program, Array *arrays, TripCounter *count,
                            void *context);
 

@@ -18,7 +18,7 @@ typedef struct TileWalk {
     const Array *arrays;
     const int *extents;
     Costs costs;
-    Ints values[MAX_LOOPS]; // to compute inside so many loops
+    Ints values[MAX_LOOP_DEPTH + 1]; // to compute inside so many loops
     int *point, *indices;
     Element *known;
     int64_t *steps;
@@ -87,19 +87,20 @@ static int evaluate(const TileWalk *walk, const Value *value) {
 }
 
 static void count_passes(const TileWalk *walk, int level, Tally *tally) {
-    const Loop *loop = &walk->program->loops.at[level];
+    LoopId id = spine_loop(walk->program, level);
+    const Loop *loop = loop_at(walk->program, id);
     *walk->steps += 1 + walk->values[level].count;
     VEC_EACH (v, &walk->values[level])
         walk->known[*v].i = evaluate(walk, &walk->program->values.at[*v]);
     int64_t from = walk->work->counted[level] ? walk->known[loop->from].i : 0;
     int64_t to = walk->work->counted[level] ? walk->known[loop->to].i : 1;
     tally->passes[level + 1] += (uint64_t)max_of(to - from, 0);
-    if (level + 1 == walk->program->loops.count) {
+    if (id == walk->program->pipelined) {
         tally->entries += to > from;
         return;
     }
     for (int64_t index = from; index < to && *walk->steps <= MAX_STEPS; index++) {
-        walk->indices[level] = (int)index;
+        walk->indices[id] = (int)index;
         count_passes(walk, level + 1, tally);
     }
 }
@@ -134,12 +135,12 @@ static TileWalk new_tile_walk(Arena *arena, const Program *program, const Launch
                      .work = work,
                      .arrays = arrays,
                      .extents = walk_extents(arena, program, launch),
-                     .costs = {.loops = program->loops.count, .stages = work->stages, .ii = work->ii},
+                     .costs = {.loops = spine_depth(program), .stages = work->stages, .ii = work->ii},
                      .point = NEW(arena, int, program->grid.count),
                      .indices = NEW(arena, int, MAX_LOOPS),
                      .known = NEW(arena, Element, program->values.count),
                      .steps = NEW(arena, int64_t, 1)};
-    for (int level = 0; level <= MAX_LOOPS; level++)
+    for (int level = 0; level <= MAX_LOOP_DEPTH; level++)
         walk.costs.moving[level] = work->moving[level];
     for (int v = 0; v < program->values.count; v++)
         if (work->levels[v] != UNKNOWN_ON_HOST)

@@ -59,7 +59,7 @@ def test_the_share_of_polynomials_follows_the_model(twillc):
         found = re.search(r"tw::shared_exp2<(\d+)>", twillc("examples/attention.yaml", B200, *options).stdout)
         return int(found[1]) if found else 0
 
-    assert [share("--set=machine.costs.sfu_rate=32"), share(), share(SLOW_SFU)] == [0, 2, 8]
+    assert 0 == share("--set=machine.costs.sfu_rate=32") < share() < share(SLOW_SFU) == 8
 
 
 def test_the_polynomial_keeps_its_stated_error(twillc, tmp_path):

@@ -88,7 +88,7 @@ END_TEST
 static ValueId add_loop(Builder *builder, const char *name, ValueId trips, ValueId operand) {
     build_loop_start(builder, (Loop){.index = name, .from = trips, .to = trips});
     Value index = value_of(IR_INDEX, TYPE_I32, (Place){0});
-    index.loop = innermost_loop(builder->program);
+    index.loop = builder->program->loops.count - 1;
     index.named = true;
     builder->line = name;
     ValueId sum = build_apply(builder, (Place){0}, FN_ADD, (ValueId[]){build_value(builder, index), operand});

@@ -2,7 +2,7 @@
 #include "target/blackwell/blackwell.h"
 
 static bool computes_in_loop(const Program *program) {
-    RegionId body = loop_at(program, innermost_loop(program))->first;
+    RegionId body = pipelined_body(program);
     VEC_EACH (value, &program->values)
         if (value->region == body && value->tile && value_has(value, COMPUTES))
             return true;

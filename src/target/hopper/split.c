@@ -7,7 +7,7 @@
 static bool suits_teams(const Program *program) {
     int elements = 0;
     VEC_EACH (value, &program->values) {
-        if (value->region != loop_at(program, 0)->first || !value->tile || value_has(value, IS_VIEW) ||
+        if (value->region != pipelined_body(program) || !value->tile || value_has(value, IS_VIEW) ||
             value->opcode == IR_LOAD || value->opcode == IR_PREV)
             continue;
         if (value->opcode != IR_MMA)
