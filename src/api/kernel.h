@@ -50,7 +50,7 @@ static inline int unit_bytes(Type type) {
 
 // Elements in what a TwillTensor counts.
 static inline int per_unit(Type type) {
-    return type == TYPE_U4 ? 2 : 1;
+    return type_bits(type) == 4 ? 2 : 1;
 }
 
 #endif

@@ -174,7 +174,8 @@ bool call_check_type(const Call *call, int t, bool may_widen) {
     if (!given->type || (!given->data && array->count))
         return diag_fail(call->diag, STATUS_BAD_INPUT, "the tensor '%s' is missing", array->name);
     return !strcmp(given->type, type_name(array->type)) ||
-           (may_widen && type_is_float(array->type) && !strcmp(given->type, type_name(TYPE_F32))) ||
+           (may_widen && type_is_float(array->type) && per_unit(array->type) == 1 &&
+            !strcmp(given->type, type_name(TYPE_F32))) ||
            diag_fail(call->diag, STATUS_BAD_INPUT, "'%s' must be %s, not %s", array->name,
                      type_name(array->type), given->type);
 }

@@ -20,13 +20,16 @@ static void copy_row(Direction direction, Type type, const TwillTensor *tensor, 
     for (int64_t i = 0; i < tensor->shape[last]; i++, device += unit) {
         char *host = (char *)tensor->data + (start + i * tensor->strides[last]) * host_unit;
         Element element = {0};
-        if (direction == TO_DEVICE) {
+        if (!wide) {
+            memcpy(direction == TO_DEVICE ? (void *)device : host,
+                   direction == TO_DEVICE ? (void *)host : device, (size_t)unit);
+        } else if (direction == TO_DEVICE) {
             memcpy(&element, host, (size_t)host_unit);
-            element.i = wide ? (int32_t)float_encode(type, element.f) : element.i;
+            element.i = (int32_t)float_encode(type, element.f);
             memcpy(device, &element, (size_t)unit);
         } else {
             memcpy(&element, device, (size_t)unit);
-            element = wide ? (Element){.f = float_decode(type, (uint32_t)element.i)} : element;
+            element.f = float_decode(type, (uint32_t)element.i);
             memcpy(host, &element, (size_t)host_unit);
         }
     }

@@ -49,7 +49,7 @@ static TwillSignature describe(Arena *arena, const Program *program, const Launc
         scalars[s] = program->scalars.at[s].name;
         defaults[s] = program->scalars.at[s].value.f;
     }
-    bool counts = launch->work.tiles == TILES_STEAL && !launch->work.cancels;
+
     return (TwillSignature){.name = program->name,
                             .cuda = image->source->text,
                             .arch = launch->arch,
@@ -63,7 +63,7 @@ static TwillSignature describe(Arena *arena, const Program *program, const Launc
                             .scalars = scalars,
                             .scalar_defaults = defaults,
                             .planned = launch->work.tiles == TILES_PLANNED,
-                            .zeros = counts ? sizeof(uint64_t) : 0,
+                            .zeros = launch_takes_zeros(launch) && !launch->runs ? sizeof(uint64_t) : 0,
                             .unordered = adds_floats(program)};
 }
 

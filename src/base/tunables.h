@@ -26,6 +26,10 @@ enum {
     MOST_REWRITE_ROUNDS = 16,
     // A rule looks this many operations deep into an operand, so a sweep takes linear time.
     MOST_PATTERN_DEPTH = 6,
+    // A row of this length or more is folded. A shorter one gains less than its reduction across warps costs.
+    LEAST_FOLDED_LENGTH = 256,
+    // It is folded into this many rows, as far as it can be, which gives two groups a sub-tile each.
+    FOLDED_ROWS = 128,
 
     // Lowering
 
@@ -39,6 +43,9 @@ enum {
     // Others that keep a channel busier than this must wait in turn, so a task's own waits stop growing.
     // It is fitted to the replay.
     MOST_BUSY_PERCENT = 60,
+    // The loader computes the indices of a gather if they have no more terms than this. Else the groups load
+    // it.
+    MOST_INDEX_TERMS = 128,
     // Masks' conditions are small. Past this depth of operations nothing is concluded of one.
     MOST_CONDITION_DEPTH = 10,
     // Shared memory is set aside for the barriers of this many slots of each tile in tensor memory.

@@ -72,7 +72,7 @@ const char *offset_text(const Emitter *e, TensorId tensor, const char **indices)
 static const char *element_text(const Emitter *e, const char *array, int varies, bool packed, Type type,
                                 const char *ci) {
     if (packed)
-        return arena_printf(e->arena, "tw::unpack<tw::%s>(%s, ri, %s)", type_name(type), array, ci);
+        return arena_printf(e->arena, "tw::unpack<tw::%s>(%s, ri, %s)", cuda_type(type), array, ci);
     if ((varies & VARIES_BOTH) == VARIES_BOTH)
         return arena_printf(e->arena, "%s[tw::at(ri, %s)]", array, ci);
     if (!varies)
@@ -215,11 +215,34 @@ static Expression global_read(ExpressionPrinter *s, const Node *node) {
     const Tensor *tensor = &e->program->tensors.at[node->tensor];
     for (int d = 0; d < tensor->rank; d++)
         indices[d] = operand(s, node->args[ARG_INDEX + d], PRECEDENCE_CHOICE);
-    const char *type = type_name(tensor->type);
-    return (Expression){arena_printf(e->arena, "%s ? tw::%s::decode(tw::stored_at<tw::%s>(%s, %s)) : 0",
-                                     inside, type, type, e->names.tensors[node->tensor],
-                                     offset_text(e, node->tensor, indices)),
-                        PRECEDENCE_CHOICE};
+    const char *type = cuda_type(tensor->type);
+    return primary_expression(arena_printf(e->arena, "tw::%s::decode(%s ? tw::stored_at<tw::%s>(%s, %s) : 0)",
+                                           type, inside, type, e->names.tensors[node->tensor],
+                                           offset_text(e, node->tensor, indices)));
+}
+
+// Where the grid makes no whole pairs, the last block has no work tile to be a run of.
+static Expression arrival(ExpressionPrinter *s, const Node *node) {
+    Emitter *e = s->e;
+    const Kernel *kernel = e->kernel;
+    int threads = 0;
+    int first = NONE;
+    VEC_EACH (role, &e->plan->roles) {
+        if (!role->reads[e->task - kernel->tasks.at])
+            continue;
+        first = threads ? first : role->first_thread;
+        threads += role->threads;
+    }
+    const char *exists = "";
+    if (kernel->paired)
+        exists = arena_printf(e->arena, "%s < %s && ", e->names.grid[kernel->fastest],
+                              operand(s, kernel->grid.at[kernel->fastest], PRECEDENCE_SUM));
+    return (Expression){arena_printf(e->arena,
+                                     "%stw::arrives_last<%d, %d, %d>(workspace + %d + %s * %dLL, %d)", exists,
+                                     ARRIVAL_BARRIER, threads, first, WORKSPACE_HEAD_WORDS,
+                                     operand(s, node->args[0], PRECEDENCE_PRIMARY), e->program->record_words,
+                                     e->program->runs),
+                        PRECEDENCE_LOGIC};
 }
 
 static bool is_computed_in_pairs(const Emitter *e, const Node *node) {
@@ -251,8 +274,10 @@ static void print_both(ExpressionPrinter *s, NodeId index) {
 // A whole warp reads tensor memory, so the read stands outside any condition.
 static Expression tensor_read(const ExpressionPrinter *s, NodeId index) {
     const char *name = name_node(s->e, index, NULL);
-    line(s->e, "const float %s = %s%s(ri, %s);", name, s->e->locals[index],
-         s->odd && s->neighbour->done[index].text ? ".beside" : "", column_text(s));
+    bool is_integer = node_at(s->e->kernel, index)->type == TYPE_I32;
+    line(s->e, is_integer ? "const int %s = __float_as_int(%s%s(ri, %s));" : "const float %s = %s%s(ri, %s);",
+         name, s->e->locals[index], s->odd && s->neighbour->done[index].text ? ".beside" : "",
+         column_text(s));
     return primary_expression(name);
 }
 
@@ -265,6 +290,8 @@ static Expression print_inner(ExpressionPrinter *s, const Node *node) {
         return shared_read(s, node);
     case NODE_ELEMENT:
         return global_read(s, node);
+    case NODE_ARRIVE:
+        return arrival(s, node);
     default:
         INVARIANT(s->e->arena, node->kind == NODE_COPY);
         return print_node(s, node->args[0]);

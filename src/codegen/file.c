@@ -34,8 +34,10 @@ static void emit_summary(Emitter *e) {
          e->plan->launch.arch + strlen("sm_"), e->plan->launch.arch,
          e->plan->launch.work.policy ? " -include POLICY.cu" : "");
     line(e, "// and add -DTWILL_DEBUG to have a hang say who waits for what.");
-    if (e->program->params.count)
+    if (e->program->params.count || e->program->types.count)
         line(e, "//");
+    VEC_EACH (param, &e->program->types)
+        line(e, "// %s = %s", comment_text(e->arena, param->name), type_name(param->type));
     VEC_EACH (param, &e->program->params)
         line(e, "// %s = %d", comment_text(e->arena, param->name), param->value.i);
     line(e, "//");
@@ -94,10 +96,11 @@ void codegen_cuda(Text *out, const Plan *plan) {
     static const char *const SHARED[] = {"integer", "walk", "view", NULL};
     static const char *const HOST[] = {"placement", "tensor", "tensor_map", "launcher", "queues", NULL};
     static const char *const DEVICE[] = {"numbers",   "warp",  "wait",  "barriers", "work",
-                                         "fragments", "tiles", "boxes", NULL};
+                                         "fragments", "tiles", "boxes", "rows",     NULL};
     Emitter e = new_emitter(out, plan);
     const char *kernel = capture(&e, emit_kernel);
     const char *launcher = capture(&e, emit_launcher);
+    e.program = plan->kernel->program;
     const char *device = needed_wrappers(e.arena, DEVICE, e.kernel->chip->wrapper_files, kernel, "");
     const char *host = needed_wrappers(e.arena, HOST, NULL, launcher, "");
     const char *wrappers = arena_printf(e.arena, "%s%s", device, host);

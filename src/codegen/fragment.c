@@ -1,5 +1,6 @@
 // Tasks that compute in registers. Each is a wrapper's unrolled loop around a function of one element.
 #include "codegen/emitter.h"
+#include "codegen/operator.h"
 
 // `before` and `after` are the text of a call around the function.
 void emit_value_call(Emitter *e, const char *before, NodeId node, const char *after) {
@@ -44,7 +45,7 @@ void emit_pair_call(Emitter *e, const char *before, NodeId node, Type type, cons
     }
     e->undecoded = only_moves_bytes(node_at(e->kernel, node), type);
     emit_value_call(
-        e, arena_printf(e->arena, "%stw::paired<tw::%s>(", before, e->undecoded ? "bytes" : type_name(type)),
+        e, arena_printf(e->arena, "%stw::paired<tw::%s>(", before, e->undecoded ? "bytes" : cuda_type(type)),
         node, arena_printf(e->arena, ")%s", after));
     e->undecoded = false;
 }
@@ -63,6 +64,9 @@ static void emit_reduction(Emitter *e, NodeId index) {
     if (node->scope == SCOPE_THREAD && node->function == FN_ADD && node->type == TYPE_F32 &&
         e->kernel->chip->pairs_floats)
         call = arena_printf(e->arena, "tw::sum_own<%d>(%s, ", node->left / 4, name);
+    if (node->scope == SCOPE_PREFIX)
+        call = arena_printf(e->arena, "tw::scan_rows<%d, %d>(%s, ",
+                            node->varies & VARIES_BY_ROW ? thread_rows(e->kernel) : 1, node->width / 4, name);
     emit_value_call(e, call, node->args[0], ");");
     e->locals[index] = name;
 }
@@ -99,8 +103,9 @@ static void emit_row_value(Emitter *e, NodeId index) {
 
 static bool is_row_value(const Emitter *e, NodeId index) {
     const Node *node = node_at(e->kernel, index);
-    return node->kind == NODE_APPLY && (node->varies & (VARIES_BY_DATA | VARIES_BY_COL)) == VARIES_BY_DATA &&
-           !e->locals[index] && !task_input(e->task, index);
+    return (node->kind == NODE_APPLY || node->kind == NODE_ELEMENT) &&
+           (node->varies & (VARIES_BY_DATA | VARIES_BY_COL)) == VARIES_BY_DATA && !e->locals[index] &&
+           !task_input(e->task, index);
 }
 
 static void find_preludes(Emitter *e, NodeId index, bool *seen) {

@@ -65,6 +65,21 @@ static void emit_constants(Emitter *e) {
     blank(e);
 }
 
+// Each run's last values, in its work tile's record.
+static void emit_scratch(Emitter *e) {
+    for (TensorId t = 0; t < e->program->tensors.count; t++) {
+        const Tensor *tensor = &e->program->tensors.at[t];
+        const char **strides = &e->names.strides[t * MAX_RANK];
+        if (!tensor->scratch)
+            continue;
+        line(e, "[[maybe_unused]] void *const %s = workspace + %d;", e->names.tensors[t],
+             WORKSPACE_HEAD_WORDS + tensor->offset);
+        line(e, "[[maybe_unused]] constexpr long long %s = %d, %s = %d, %s = %d;", strides[0],
+             e->program->record_words, strides[1], tensor->tile_rows * tensor->tile_cols, strides[2],
+             tensor->tile_cols);
+    }
+}
+
 static void emit_spare_rings(Emitter *e) {
     Text names = {.arena = e->arena};
     for (RingId c = 0; c < e->plan->rings.count; c++)
@@ -95,7 +110,7 @@ static void emit_rings(Emitter *e) {
         const SharedLayout *layout = &e->kernel->buffers.at[b].layout;
         if (plan->ring_of_buffer[b] != NONE && !buffer_allocation(e->kernel, b))
             line(e, "using %s [[maybe_unused]] = tw::Tile<tw::%s, %d, %d, %s>;", e->names.layouts[b],
-                 type_name(layout->type), layout->rows, layout->pitch, layout->swizzled ? "true" : "false");
+                 cuda_type(layout->type), layout->rows, layout->pitch, layout->swizzled ? "true" : "false");
     }
     if (e->kernel->clustered)
         line(e, "const tw::Cluster cluster;");
@@ -213,6 +228,7 @@ void emit_kernel(Emitter *e) {
     emit_token_functions(e);
     open_body(e);
     emit_constants(e);
+    emit_scratch(e);
     emit_rings(e);
     for (int turn = 0; turn < (e->kernel->teams > 1 ? e->kernel->teams : plan->turns); turn++)
         line(e, "// @named_barrier turn%d %d", turn, 1 + turn);

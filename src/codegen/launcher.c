@@ -4,8 +4,7 @@
 #include <string.h>
 
 static bool has_workspace(const Launch *launch) {
-    return launch->work.tiles == TILES_PLANNED ||
-           (launch->work.tiles == TILES_STEAL && !launch->work.cancels);
+    return launch->work.tiles == TILES_PLANNED || launch_takes_zeros(launch);
 }
 
 static Members name_members(const Emitter *e) {
@@ -69,6 +68,14 @@ static void emit_arguments(Emitter *e) {
     if (members.sms) {
         line(e, "void *%s; // a device's copy of its plan, from %s_plan", members.workspace, program->name);
         line(e, "int32_t %s; // to plan for and to use; 0 for all of the current device's", members.sms);
+    } else if (e->plan->launch.runs) {
+        line(e,
+             "// %s_workspace_bytes of device memory, aligned to 16, in which the runs of the split loop "
+             "meet. Zero it",
+             program->name);
+        line(e, "// once, and give launches that may overlap their own. It also serves any sizes that need "
+                "fewer bytes.");
+        line(e, "void *%s;", members.workspace);
     } else if (members.workspace) {
         line(e,
              "// %d bytes of device memory, through which blocks steal work tiles. Zero them once, and give",
@@ -134,8 +141,11 @@ static void emit_choice(Emitter *e) {
 }
 
 static void emit_maps(Emitter *e) {
-    static const char *const TYPES[TYPE_COUNT] = {
-        [TYPE_I32] = "INT32", [TYPE_F32] = "FLOAT32", [TYPE_F16] = "FLOAT16", [TYPE_BF16] = "BFLOAT16"};
+    static const char *const TYPES[TYPE_COUNT] = {[TYPE_I32] = "INT32",
+                                                  [TYPE_I64] = "INT64",
+                                                  [TYPE_F32] = "FLOAT32",
+                                                  [TYPE_F16] = "FLOAT16",
+                                                  [TYPE_BF16] = "BFLOAT16"};
     const Launch *launch = &e->plan->launch;
     if (launch->maps.count)
         line(e, "CUtensorMap maps[%d] = {};", launch->maps.count);
@@ -233,7 +243,9 @@ static void emit_launch_function(Emitter *e, const Members *members) {
     emit_grid(e, members, "sized");
     if (members->workspace) {
         line(e, "if ((uintptr_t)args->%s %% %d%s)", members->workspace, members->sms ? 4 : COUNTER_BYTES,
-             members->sms ? arena_printf(e->arena, " || (grid.tiles && !args->%s)", members->workspace) : "");
+             members->sms || launch->runs
+                 ? arena_printf(e->arena, " || (grid.tiles && !args->%s)", members->workspace)
+                 : "");
         line(e, "    return cudaErrorInvalidValue;");
     }
     emit_parameters(e, members);
@@ -249,8 +261,23 @@ static void emit_launch_function(Emitter *e, const Members *members) {
     close_block(e, "");
 }
 
+static void emit_workspace_size(Emitter *e) {
+    const char *name = e->program->name;
+    blank(e);
+    line(e, "// It is 0 if the arguments cannot be launched.");
+    open_block(e, "extern \"C\" size_t %s_workspace_bytes(const %s_args *args)", name, name);
+    emit_argument_check(e, "0");
+    line(e, "double tiles = 1;");
+    for (int i = 0; i < e->program->grid.count; i++)
+        line(e, "tiles *= tw::larger(%s, 0);", print_expression(e, e->kernel->grid.at[i]));
+    line(e, "return tiles > 0x7FFFFFFF ? 0 : %d + (size_t)tiles * %d;", WORKSPACE_HEAD_WORDS * 4,
+         e->plan->launch.record_bytes);
+    close_block(e, "");
+}
+
+// The caller sees the file's own tensors and grid.
 void emit_launcher(Emitter *e) {
-    const Program *program = e->program;
+    const Program *program = e->program = program_meaning(e->program);
     Members members = name_members(e);
     e->names.params = NULL;
     e->names.taken = (Names){0};
@@ -261,10 +288,13 @@ void emit_launcher(Emitter *e) {
     emit_arguments(e);
     if (e->plan->launch.work.tiles == TILES_PLANNED)
         emit_queue_builder(e, &members);
+    if (e->plan->launch.runs)
+        emit_workspace_size(e);
     emit_launch_function(e, &members);
 }
 
 void emit_host_declarations(Emitter *e) {
+    e->program = program_meaning(e->program);
     const char *name = e->program->name;
     Members members = name_members(e);
     line(e, "// The stride of a dimension along which an input repeats.");
@@ -276,6 +306,10 @@ void emit_host_declarations(Emitter *e) {
         line(e, "\n// Writes a plan for each device, end to end. All pointers are the host's. Returns a "
                 "cudaError_t.");
         line(e, "%s;", queue_builder_signature(e, &members));
+    }
+    if (e->plan->launch.runs) {
+        line(e, "\n// It is 0 if the arguments cannot be launched.");
+        line(e, "size_t %s_workspace_bytes(const %s_args *args);", name, name);
     }
     line(e, "\n// Returns a cudaError_t.");
     line(e, "int %s_launch(const %s_args *args, cudaStream_t stream);", name, name);

@@ -4,6 +4,6 @@ sources += files('work.c', 'queue_builder.c')
 sources += custom_target('wrappers', output: 'cuda_wrappers.c',
   input: files('../plan/placement.h', '../plan/queues.h', '../plan/view.h') + files(
     'cuda/barriers.cuh', 'cuda/boxes.cuh', 'cuda/fragments.cuh', 'cuda/integer.cuh', 'cuda/launcher.cuh',
-    'cuda/numbers.cuh', 'cuda/tensor.cuh', 'cuda/tensor_map.cuh', 'cuda/tiles.cuh',
+    'cuda/numbers.cuh', 'cuda/rows.cuh', 'cuda/tensor.cuh', 'cuda/tensor_map.cuh', 'cuda/tiles.cuh',
     'cuda/wait.cuh', 'cuda/walk.cuh', 'cuda/warp.cuh', 'cuda/work.cuh') + chip_wrappers,
   command: [embed, 'EMBEDDED_CUDA', '@OUTPUT@', '@INPUT@'])

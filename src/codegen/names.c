@@ -68,11 +68,12 @@ static const char *const CALLERS_MACROS[] = {"I",      "complex", "imaginary", "
 
 // What the kernel's own text uses.
 static const char *const GENERATED[] = {
-    "threadIdx", "blockIdx",     "gridDim",   "fmaf",     "fminf",   "fmaxf",   "fabsf",   "erff",
-    "shared",    "shared_bytes", "warp",      "tile",     "tiles",   "ri",      "ci",      "ty",
-    "tx",        "chunk",        "step",      "landing",  "staging", "tw",      "me",      "matrices",
-    "peers",     "group",        "use",       "round",    "iterate", "masked",  "OUTSIDE", "cluster",
-    "point",     "half",         "workspace", "resident", "work",    "ALIGNED", "corner",
+    "threadIdx", "blockIdx", "gridDim", "fmaf",     "fminf",  "fmaxf",        "fabsf",     "erff",
+    "floorf",    "ceilf",    "rintf",   "log1pf",   "shared", "shared_bytes", "warp",      "tile",
+    "tiles",     "ri",       "ci",      "ty",       "tx",     "chunk",        "step",      "landing",
+    "staging",   "tw",       "me",      "matrices", "peers",  "group",        "use",       "round",
+    "iterate",   "masked",   "OUTSIDE", "cluster",  "point",  "half",         "workspace", "resident",
+    "work",      "ALIGNED",  "corner",
 };
 
 static bool matches(const char *const *patterns, int count, const char *name) {
@@ -178,12 +179,12 @@ static void name_parameters(Emitter *e, Namer *c) {
         if (parameter->kind == PARAMETER_MAP) {
             int tensor = e->plan->launch.maps.at[parameter->ref].tensor;
             names->maps[parameter->ref] = claim(c, "", program->tensors.at[tensor].name, "_map");
-        } else if (parameter->kind == PARAMETER_STRIDE) {
-            names->strides[parameter->ref * MAX_RANK + parameter->dim] =
-                claim(c, "", program->tensors.at[parameter->ref].name,
-                      arena_printf(e->arena, "_stride%d", parameter->dim));
         }
     }
+    for (TensorId t = 0; t < program->tensors.count; t++)
+        for (int d = 0; d < program->tensors.at[t].rank - 1; d++)
+            names->strides[t * MAX_RANK + d] =
+                claim(c, "", program->tensors.at[t].name, arena_printf(e->arena, "_stride%d", d));
     names->views = NEW(e->arena, const char *, program->tensors.count);
     VEC_EACH (view, &e->plan->launch.views)
         names->views[view->tensor] = claim(c, "", program->tensors.at[view->tensor].name, "_view");

@@ -35,13 +35,13 @@ static Expression conversion(Arena *arena, const Operation *operation) {
     const Expression *operand = operation->operands;
     Type to = operation->type;
     Type from = operation->operand_type;
-    if (to == from || (to == TYPE_F32 && type_is_float(from)))
+    if (to == from || (!type_is_float(to) && !type_is_float(from)) || (to == TYPE_F32 && type_is_float(from)))
         return *operand;
     if (to == TYPE_F32)
         return print_call(arena, "float", 1, operand);
     if (to == TYPE_I32)
         return print_call(arena, "__float2int_rz", 1, operand);
-    return print_call(arena, arena_printf(arena, "tw::rounded<tw::%s>", type_name(to)), 1, operand);
+    return print_call(arena, arena_printf(arena, "tw::rounded<tw::%s>", cuda_type(to)), 1, operand);
 }
 
 static Expression choice(Arena *arena, const Expression *operands) {

@@ -24,6 +24,11 @@ static inline Expression primary_expression(const char *text) {
     return (Expression){text, PRECEDENCE_PRIMARY};
 }
 
+// Its name in numbers.cuh.
+static inline const char *cuda_type(Type type) {
+    return type == TYPE_BOOL ? "boolean" : type_name(type);
+}
+
 // In parentheses unless it binds at least as tightly as `least`.
 const char *bracketed(Arena *arena, Expression expression, Precedence least);
 

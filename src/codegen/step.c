@@ -53,6 +53,8 @@ void emit_task(Emitter *e) {
     switch (task->kind) {
     case TASK_MMA:
     case TASK_TMEM_MMA:
+        if (task_fences(e).proxy)
+            line(e, "tw::fence_async();");
         e->kernel->chip->emit_mma(e);
         break;
     case TASK_FETCH:

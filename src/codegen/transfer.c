@@ -1,6 +1,7 @@
 // Fetches and stores, by TMA and by threads.
 #include "codegen/emitter.h"
 
+#include "codegen/operator.h"
 #include <string.h>
 
 typedef struct Move {
@@ -168,6 +169,28 @@ static void emit_trimmed(Emitter *e, const Move *move) {
     close_block(e, "");
 }
 
+// The body of a function that gives where a row lies.
+static void emit_row(Emitter *e, const Move *move) {
+    int rank = move->tensor->rank;
+    const char *texts[ARG_TMA_USABLE(MAX_RANK)];
+    print_expressions(e, ARG_TMA_USABLE(rank), move->node->args, texts);
+    line(e, "return tw::row_at<%d>(%s, %s, %s, %s);", move->transfer->cols, texts[ARG_INSIDE],
+         offset_text(e, move->transfer->tensor, texts + ARG_INDEX), texts[ARG_INDEX + rank - 1],
+         texts[ARG_COLUMN_END(rank)]);
+}
+
+static void emit_gather(Emitter *e, const Move *move) {
+    SharedLayout layout = fetched_layout(e->kernel, move->transfer);
+    open_block(e, "tw::copy_rows<%s, %d>(%s, %s, %s, [&](int ty) TWILL_INLINE", tile_text(e, move),
+               layout_panels(&layout), landing_text(e, move, 0, 0), e->names.tensors[move->transfer->tensor],
+               ring_call(e, move, "full"));
+    e->by_loader = true;
+    emit_row(e, move);
+    e->by_loader = false;
+    close_block(e, ");");
+    emit_filled(e, move);
+}
+
 static void emit_copy(Emitter *e, const Move *move) {
     SharedLayout layout = fetched_layout(e->kernel, move->transfer);
     const char *slot = landing_text(e, move, 0, 0);
@@ -187,7 +210,7 @@ static void emit_copy(Emitter *e, const Move *move) {
         line(e, "return (%s) ? %s : -1;", texts[ARG_INSIDE], offset);
     else
         line(e, "return (%s) ? tw::stored_at<tw::%s>(%s, %s) : 0;", texts[ARG_INSIDE],
-             type_name(move->tensor->type), array, offset);
+             cuda_type(move->tensor->type), array, offset);
     close_block(e, ");");
     if (!move->transfer->by_words)
         emit_filled(e, move);
@@ -238,7 +261,7 @@ static void emit_tma_fetch(Emitter *e, const Move *move) {
 }
 
 void emit_fetch(Emitter *e) {
-    emit_paths(e, emit_tma_fetch, emit_copy);
+    emit_paths(e, emit_tma_fetch, current_move(e).transfer->by_rows ? emit_gather : emit_copy);
 }
 
 // Sends off one staged chunk, whose first element is at `corner`.
@@ -266,7 +289,7 @@ static void emit_staged(Emitter *e, const Move *move) {
     if (task_fences(e).earlier)
         line(e, "tw::finish_stores();");
     int skipped = e->role->first_thread / WARP_THREADS - e->role->staging;
-    const char *layout = arena_printf(e->arena, "tw::Tile<tw::%s, %d, %d, true>", type_name(chunk->type),
+    const char *layout = arena_printf(e->arena, "tw::Tile<tw::%s, %d, %d, true>", cuda_type(chunk->type),
                                       chunk->rows, chunk->pitch);
     const char *call =
         arena_printf(e->arena, "tw::store_rows<%s, %d>(shared.staging[warp%s], ", layout, move->node->width,
@@ -281,12 +304,18 @@ static void emit_staged(Emitter *e, const Move *move) {
         close_block(e, "");
 }
 
-// Where `end` moves, one trip may store by TMA what another stores by threads.
-static void emit_direct(Emitter *e, const Move *move) {
-    if (task_fences(e).earlier) {
-        line(e, "tw::finish_stores();");
-        line(e, "__syncwarp();");
-    }
+static void emit_pairs(Emitter *e, const Move *move) {
+    const char *call = arena_printf(e->arena, "tw::store_pairs<tw::%s, %s, %d>(%s, ",
+                                    cuda_type(move->tensor->type), move->transfer->adds ? "true" : "false",
+                                    move->transfer->cols, e->names.tensors[move->transfer->tensor]);
+    emit_pair_call(e, call, move->node->args[move->node->count - 1], move->tensor->type,
+                   ", [&](int ri, int ci) TWILL_INLINE {");
+    e->indent++;
+    emit_row(e, move);
+    close_block(e, ");");
+}
+
+static void emit_elements(Emitter *e, const Move *move) {
     int count = 1 + move->tensor->rank;
     NodeId nodes[2 + MAX_RANK];
     memcpy(nodes, move->node->args, sizeof(int) * (size_t)count);
@@ -297,9 +326,18 @@ static void emit_direct(Emitter *e, const Move *move) {
     print_expressions(e, count + 1, nodes, texts);
     line(e, "if (%s)", texts[ARG_INSIDE]);
     line(e, "    tw::%s<tw::%s>(%s, %s, %s);", move->transfer->adds ? "add_to" : "store",
-         type_name(move->tensor->type), e->names.tensors[move->transfer->tensor],
+         cuda_type(move->tensor->type), e->names.tensors[move->transfer->tensor],
          offset_text(e, move->transfer->tensor, texts + ARG_INDEX), texts[count]);
     close_block(e, ");");
+}
+
+// Where `end` moves, one trip may store by TMA what another stores by threads.
+static void emit_direct(Emitter *e, const Move *move) {
+    if (task_fences(e).earlier) {
+        line(e, "tw::finish_stores();");
+        line(e, "__syncwarp();");
+    }
+    (move->transfer->by_rows ? emit_pairs : emit_elements)(e, move);
     if (task_fences(e).global)
         line(e, "tw::fence_global();");
 }
@@ -312,6 +350,8 @@ void emit_store(Emitter *e) {
                    print_expression(e, kernel->grid.at[kernel->fastest]));
     emit_preludes(e, e->task->node);
     emit_paths(e, emit_staged, emit_direct);
+    if (task_fences(e).lands)
+        line(e, "tw::land_stores();");
     if (kernel->paired)
         close_block(e, "");
 }

@@ -11,10 +11,15 @@
 #include "graph/schedule.h"
 #include "graph/structure.h"
 #include "lower/lower.h"
+#include "opt/runs.h"
 #include "report/summary.h"
 
-OptOptions job_opt_options(const Job *job) {
-    return (OptOptions){.mma_rows = FRAGMENT_ROWS, .keeps_byte_sums = job->target.chip->truncates_byte_sums};
+const Program *job_optimise(const Job *job, Diag *diag, const Program *program, Dump dump) {
+    if (job->options.split > 1)
+        program = split_into_runs(job->arena, diag, program, (int)job->options.split);
+    OptOptions options = {.mma_rows = FRAGMENT_ROWS,
+                          .keeps_byte_sums = job->target.chip->truncates_byte_sums};
+    return program ? optimise(job->arena, program, options, dump) : NULL;
 }
 
 bool lower_split(const Job *job, Diag *diag, const Program *program, const Split *split, Kernel *kernel) {
@@ -158,7 +163,9 @@ static bool offer_splits(const Job *job, Diag *diag, const Program *program, Spl
 
 static Best choose(const Job *job, const Program *program, SolveOptions options) {
     Best best = {.refusal.arena = job->arena, .unmet.arena = job->arena};
-    program = optimise(job->arena, program, job_opt_options(job), (Dump){0});
+    program = job_optimise(job, &best.refusal, program, (Dump){0});
+    if (!program)
+        return best;
     if (loop_at(program, program->pipelined)->once)
         options.max_stages = 1;
     Splits splits = {0};
@@ -260,6 +267,9 @@ static const char *outside_note(const Job *job, const Best *best) {
 }
 
 bool choose_and_solve(Job *job) {
+    if (job->options.split > 1 &&
+        !find_joins(job->arena, job->diag, &job->program, loop_to_split(&job->program)))
+        return false;
     int64_t budget = job->options.search ? GRAPH_BUDGET : KERNEL_BUDGET;
     if (job->options.encoding != METHOD_DIFFERENCE)
         budget = 0;
@@ -277,9 +287,9 @@ bool choose_and_solve(Job *job) {
 }
 
 bool choose_lowerings(Job *job, Kernels *kernels) {
-    const Program *program = optimise(job->arena, &job->program, job_opt_options(job), (Dump){0});
+    const Program *program = job_optimise(job, job->diag, &job->program, (Dump){0});
     Splits splits = {0};
-    if (!offer_splits(job, job->diag, program, &splits))
+    if (!program || !offer_splits(job, job->diag, program, &splits))
         return false;
     Diag refusal = {.arena = job->arena};
     VEC_EACH (split, &splits) {

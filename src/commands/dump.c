@@ -37,10 +37,8 @@ static bool run_stage(Job *job, Stage stage) {
     if (stage != STAGE_PLANNING && !job->is_kernel)
         return diag_fail(job->diag, STATUS_BAD_INPUT, "this is a graph, so its first pass is '%s'",
                          planning_pass(0)->name);
-    if (stage == STAGE_OPT) {
-        optimise(job->arena, &job->program, job_opt_options(job), job_dump(job));
-        return true;
-    }
+    if (stage == STAGE_OPT)
+        return job_optimise(job, job->diag, &job->program, job_dump(job));
     if (!job_solve(job))
         return false;
     if (stage == STAGE_PLANNING)

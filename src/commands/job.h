@@ -118,7 +118,7 @@ bool job_load_tuned(Job *job, const char *path);
 void job_give_schedule(Job *job, const char *name, const char *json); // job_solve will verify and use it
 
 // choose.c
-OptOptions job_opt_options(const Job *job);
+const Program *job_optimise(const Job *job, Diag *diag, const Program *program, Dump dump); // NULL on error
 bool choose_and_solve(Job *job); // lowers the job's program into its kernel and its graph, and solves it
 typedef VEC(Kernel) Kernels;
 bool choose_lowerings(Job *job, Kernels *kernels); // one for each split that fits, the most promising first

@@ -94,6 +94,9 @@ static bool read_graph(Job *job) {
     if (job->command == COMMAND_BENCH)
         return diag_fail(job->diag, STATUS_BAD_INPUT,
                          "'twillc bench' times kernel files, and this is a graph");
+    if (job->options.split)
+        return diag_fail(job->diag, STATUS_BAD_INPUT,
+                         "--split applies only to kernel files, and this is a graph");
     if (job->options.defines.count || job->options.subtiles)
         return diag_fail(job->diag, STATUS_BAD_INPUT, "%s applies only to kernel files, and this is a graph",
                          job->options.subtiles ? "--subtiles" : "-D");

@@ -7,6 +7,7 @@
 #include "graph/graph.h"
 #include "twill.h"
 
+#include "opt/runs.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -74,6 +75,8 @@ static const Declaration DECLARATIONS[] = {
     {{"subtiles", 0, "N", "split a kernel's tiles into N", READING}, NUMBER(subtiles, 1, MAX_GROUPS)},
     {{"cluster", 0, "N", "at most N blocks share their loads: 1, or 2 (default)", READING},
      NUMBER(cluster, 1, 2)},
+    {{"split", 0, "N", "split each work tile's loop into N runs, for different SMs", READING},
+     NUMBER(split, 1, MAX_RUNS)},
     {{"dependent-launch", 0, NULL, "let the kernel start up while the one before it ends", READING},
      FLAG(dependent_launch)},
     {{"schedule", 0, "FILE", "verify and use this schedule instead of solving", SOLVING & ~TUNE},

@@ -31,7 +31,7 @@ typedef struct Options {
     int emit, entry; // an Emit and an EntryPoint
     Strings defines;
     int64_t max_stages; // DEFAULT_STAGES
-    int64_t groups, ii, subtiles, cluster;
+    int64_t groups, ii, subtiles, cluster, split;
     bool dependent_launch, fit;
     int64_t budget; // -1; 0 is no limit
 

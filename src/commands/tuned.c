@@ -24,6 +24,7 @@ static const struct {
     {"max-stages", SHAPES | SCHEDULES | IDENTIFIES},
     {"groups", SHAPES | SCHEDULES | IDENTIFIES},
     {"subtiles", SHAPES | SCHEDULES | IDENTIFIES},
+    {"split", SHAPES | SCHEDULES | IDENTIFIES},
     {"strategy", SHAPES | SCHEDULES | IDENTIFIES},
     {"no-transfers", SHAPES | SCHEDULES | IDENTIFIES},
     {"tiles", SHAPES | IDENTIFIES},
@@ -104,6 +105,9 @@ Entries tuned_identity(const Job *job, const bool *searched, bool automatic) {
     for (int i = 0; i < program->params.count; i++)
         if (!searched[i])
             add_argument(job->arena, &entries, &program->params.at[i], program->params.at[i].value.i);
+    VEC_EACH (param, &program->types)
+        VEC_PUSH(job->arena, &entries,
+                 (Entry){arena_printf(job->arena, "-D %s", param->name), type_name(param->type)});
     VEC_EACH (size, &program->sizes)
         add_argument(job->arena, &entries, size, size->value.i);
     VEC_EACH (scalar, &program->scalars)

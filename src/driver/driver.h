@@ -24,6 +24,7 @@ typedef enum MapType {
     MAP_U16 = 1,
     MAP_U32 = 2,
     MAP_I32 = 3,
+    MAP_I64 = 5,
     MAP_F16 = 6,
     MAP_F32 = 7,
     MAP_BF16 = 9,

@@ -63,6 +63,7 @@ static Lexeme number_at(const char *text) {
     const char *first = base == 10 ? digits : digits + 2;
     lexeme.is_float = base == 10 && strpbrk(digits, ".eE");
     lexeme.number = lexeme.is_float ? decimal_read(first, &end) : (double)strtoull(first, &end, base);
+    lexeme.is_pattern = base != 10;
     if (*end || end == first)
         return bad(lexeme, "is not a number");
     if (base == 10 && !lexeme.is_float && digits[0] == '0' && lexeme.number != 0)
@@ -76,7 +77,7 @@ static Lexeme sign_at(const char *text) {
         const char *spelling, *problem;
     } SIGNS[] = {
         {"**", "is not an operator here; multiply, or use exp2 and log2"},
-        {"<<", "is not an operator here; multiply by a power of two"},
+        {"<<", NULL},
         {"&&", "is written 'and'"},
         {"||", "is written 'or'"},
         {"//", NULL},
@@ -86,7 +87,7 @@ static Lexeme sign_at(const char *text) {
         {"==", NULL},
         {"!=", NULL},
         {"@", "is written mma(a, b)"},
-        {"|", "is not an operator here; join conditions with 'or'"},
+
         {"!", "is written 'not'"},
         {"~", "is not an operator here; negate a condition with 'not'"},
         {"=", "is not an operator; a comparison is written '=='"},
@@ -97,7 +98,7 @@ static Lexeme sign_at(const char *text) {
         if (lexeme_is(lexeme, SIGNS[i].spelling))
             return SIGNS[i].problem ? bad(lexeme, SIGNS[i].problem) : lexeme;
     }
-    if (strchr("+-*/%&<>()[],:.", *text))
+    if (strchr("+-*/%&|^<>()[],:.", *text))
         return lexeme;
     while (utf8_continues(text[lexeme.length]))
         lexeme.length++;

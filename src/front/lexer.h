@@ -13,6 +13,7 @@ typedef struct Lexeme {
     const char *start;
     int length;
     bool is_float;       // of a number
+    bool is_pattern;     // it is written as bits, so it may have 32 of them
     double number;       // never negative
     const char *problem; // of LEXEME_BAD
 } Lexeme;

@@ -3,7 +3,6 @@
 #include "base/suggest.h"
 #include "front/lexer.h"
 
-#include <math.h>
 #include <string.h>
 
 typedef struct Outliner {
@@ -20,6 +19,11 @@ const char *outline_suggest(Arena *arena, const Outline *outline, const char *wo
         if (symbol->kind >= first && symbol->kind <= last)
             suggestion_offer(&suggestion, symbol->name);
     return suggestion_text(arena, &suggestion);
+}
+
+const Symbol *outline_find(const Outline *outline, const char *name) {
+    int index = names_find(&outline->names, name);
+    return index < 0 ? NULL : &outline->symbols.at[index];
 }
 
 static bool check_name(Diag *diag, const YamlNode *node) {
@@ -50,6 +54,12 @@ static bool declare(Outliner *outliner, const YamlNode *name, Symbol symbol) {
     return true;
 }
 
+// A param is a type if its value names one, or an earlier param that is one.
+static bool names_type(const Outline *outline, const YamlNode *value) {
+    const Symbol *earlier = value->text ? outline_find(outline, value->text) : NULL;
+    return earlier ? earlier->kind == SYMBOL_TYPE : value->text && type_named(value->text) != TYPE_COUNT;
+}
+
 // Declares each key of a section as a symbol like `model`. They are numbered from `model.ref`.
 static bool declare_section(Outliner *outliner, const YamlNode *parent, const char *key, Symbol model) {
     const YamlNode *section = yaml_get(parent, key);
@@ -57,9 +67,13 @@ static bool declare_section(Outliner *outliner, const YamlNode *parent, const ch
         return false;
     for (int i = 0; section && i < section->count; i++) {
         model.node = section->items[i];
-        if (!declare(outliner, section->keys[i], model))
+        Symbol symbol = model;
+        if (model.kind == SYMBOL_PARAM && names_type(outliner->outline, model.node))
+            symbol.kind = SYMBOL_TYPE;
+        else
+            model.ref++;
+        if (!declare(outliner, section->keys[i], symbol))
             return false;
-        model.ref++;
     }
     return true;
 }
@@ -69,8 +83,8 @@ static bool require(Diag *diag, const YamlNode *map, const char *what, const cha
 }
 
 static bool check_loop_keys(Diag *diag, const YamlNode *node) {
-    static const char *const KEYS[] = {"index",  "from", "to",    "init", "ops",
-                                       "before", "loop", "after", "then", NULL};
+    static const char *const KEYS[] = {"index", "from",  "to",   "init",  "ops", "before",
+                                       "loop",  "after", "then", "merge", NULL};
     if (!yaml_map(diag, node, "a loop", KEYS) || !require(diag, node, "a loop", "index") ||
         !require(diag, node, "a loop", "to"))
         return false;
@@ -161,22 +175,43 @@ static bool declare_all(Outliner *outliner, const YamlNode *root) {
                                            [SYMBOL_SCALAR] = "scalars",
                                            [SYMBOL_TENSOR] = "tensors",
                                            [SYMBOL_GRID] = "grid"};
-    for (int kind = 0; kind < COUNT_OF(SECTIONS); kind++)
+    for (int kind = SYMBOL_PARAM; kind < COUNT_OF(SECTIONS); kind++)
         if (!declare_section(outliner, root, SECTIONS[kind], (Symbol){.kind = kind, .loop = -1}))
             return false;
     return yaml_get(root, "loop") ? declare_body(outliner, root, NONE, 0)
                                   : declare_single_trip(outliner, root);
 }
 
+// A load is typed before the store that makes its tensor one that is updated in place.
+static void note_writing(Outline *outline, const Expr *line) {
+    if (line->kind != EXPR_CALL || !line->items.count ||
+        (strcmp(line->name, "store") != 0 && strcmp(line->name, "add_to") != 0))
+        return;
+    const Expr *position = line->items.at[0];
+    const Expr *name = position->kind == EXPR_SUBSCRIPT ? position->items.at[0] : position;
+    const Symbol *symbol = name->kind == EXPR_NAME ? outline_find(outline, name->name) : NULL;
+    if (symbol && symbol->kind == SYMBOL_TENSOR && symbol->ref < outline->tensors.count)
+        outline->tensors.at[symbol->ref].tensor.written = true;
+}
+
 static bool parse_symbol(Outliner *outliner, Symbol *symbol) {
     if (symbol->kind == SYMBOL_INDEX)
         return true;
+    if (symbol->kind == SYMBOL_TYPE && !symbol->overridden) {
+        const Symbol *earlier = outline_find(outliner->outline, symbol->node->text);
+        symbol->type = earlier && earlier < symbol ? earlier->type : type_named(symbol->node->text);
+    }
+    if (symbol->kind == SYMBOL_TYPE)
+        return true;
     if (symbol->kind == SYMBOL_TENSOR) {
         int index = VEC_PUSH(outliner->arena, &outliner->outline->tensors, (TensorOutline){0});
-        return outline_read_tensor(&outliner->syntax, symbol, &outliner->outline->tensors.at[index]);
+        return outline_read_tensor(&outliner->syntax, outliner->outline, symbol,
+                                   &outliner->outline->tensors.at[index]);
     }
     const char *what = arena_printf(outliner->arena, "the value of '%s'", symbol->name);
     symbol->expr = syntax_parse(&outliner->syntax, symbol->node, what);
+    if (symbol->expr)
+        note_writing(outliner->outline, symbol->expr);
     return symbol->expr != NULL;
 }
 
@@ -201,6 +236,22 @@ static bool parse_initial(Outliner *outliner, LoopId loop, const YamlNode *key, 
     return initial.expr != NULL;
 }
 
+static bool parse_merge(Outliner *outliner, LoopOutline *loop) {
+    const YamlNode *merge = yaml_get(loop->node, "merge");
+    if (!yaml_map(outliner->diag, merge, "'merge'", NULL))
+        return false;
+    for (int i = 0; merge && i < merge->count; i++) {
+        const YamlNode *key = merge->keys[i];
+        const Expr *expr = check_name(outliner->diag, key)
+                               ? syntax_parse(&outliner->syntax, merge->items[i], "a line of 'merge'")
+                               : NULL;
+        if (!expr)
+            return false;
+        VEC_PUSH(outliner->arena, &loop->merge, (MergeLine){key->text, key->place, expr});
+    }
+    return true;
+}
+
 static bool parse_loop(Outliner *outliner, LoopId index) {
     LoopOutline *loop = &outliner->outline->loops.at[index];
     if (!loop->node)
@@ -214,12 +265,14 @@ static bool parse_loop(Outliner *outliner, LoopId index) {
     for (int i = 0; init && i < init->count; i++)
         if (!parse_initial(outliner, index, init->keys[i], init->items[i]))
             return false;
-    return true;
+    return parse_merge(outliner, loop);
 }
 
 static bool read_tuning(Outliner *outliner, const YamlNode *key, const YamlNode *list) {
     Outline *outline = outliner->outline;
     int symbol = names_find(&outline->names, key->text);
+    if (symbol >= 0 && outline->symbols.at[symbol].kind == SYMBOL_TYPE)
+        return diag_at(outliner->diag, key->place, "'%s' is a type, and only integers are tuned", key->text);
     if (symbol < 0 || outline->symbols.at[symbol].kind != SYMBOL_PARAM)
         return diag_at(outliner->diag, key->place, "'%.60s' is not a param, and only params are tuned%s",
                        key->text,
@@ -239,7 +292,8 @@ static bool read_tuning(Outliner *outliner, const YamlNode *key, const YamlNode 
     return true;
 }
 
-bool outline_read(Arena *arena, Diag *diag, const YamlNode *root, Outline *outline) {
+bool outline_read(Arena *arena, Diag *diag, const YamlNode *root, const char *const *defines,
+                  int define_count, Outline *outline) {
     static const char *const KEYS[] = {"name",   "params", "sizes", "scalars", "tensors", "grid",
                                        "before", "loop",   "after", "tune",    "machine", NULL};
     Outliner outliner = {arena, diag, outline, {.arena = arena, .diag = diag}};
@@ -250,6 +304,9 @@ bool outline_read(Arena *arena, Diag *diag, const YamlNode *root, Outline *outli
     *outline = (Outline){.name = name->text, .place = name->place, .regions = 1};
     if (!declare_all(&outliner, root) || !yaml_map(diag, tune, "'tune'", NULL))
         return false;
+    for (int i = 0; i < define_count; i++)
+        if (!outline_define(diag, outline, defines[i]))
+            return false;
     outliner.syntax.not_is_name = names_find(&outline->names, "not") >= 0;
     VEC_EACH (symbol, &outline->symbols)
         if (!parse_symbol(&outliner, symbol) ||
@@ -259,39 +316,4 @@ bool outline_read(Arena *arena, Diag *diag, const YamlNode *root, Outline *outli
         if (!read_tuning(&outliner, tune->keys[i], tune->items[i]))
             return false;
     return true;
-}
-
-static bool override(Diag *diag, Symbol *symbol, const char *text) {
-    double number;
-    bool is_float;
-    bool is_number = literal_read(text, &number, &is_float);
-    int least = symbol->kind == SYMBOL_SIZE ? 0 : INT32_MIN;
-    if (symbol->kind == SYMBOL_SCALAR && !is_number)
-        return diag_fail(diag, STATUS_BAD_INPUT, "-D %s=%.60s: a scalar must be a number", symbol->name,
-                         text);
-    if (symbol->kind != SYMBOL_SCALAR &&
-        (!is_number || number != floor(number) || number < least || number > INT32_MAX))
-        return diag_fail(diag, STATUS_BAD_INPUT, "-D %s=%.60s: a %s must be a whole number from %d to %d",
-                         symbol->name, text, least ? "param" : "size", least, INT32_MAX);
-    symbol->overridden = true;
-    symbol->override =
-        symbol->kind == SYMBOL_SCALAR ? (Element){.f = (float)number} : (Element){.i = (int)number};
-    return true;
-}
-
-bool outline_define(Diag *diag, Outline *outline, const char *definition) {
-    const char *equals = strchr(definition, '=');
-    if (!equals)
-        return diag_fail(diag, STATUS_BAD_INPUT, "-D %.60s: write it as NAME=VALUE", definition);
-    const char *name = arena_string(diag->arena, definition, (size_t)(equals - definition));
-    int index = names_find(&outline->names, name);
-    if (index >= 0 && outline->symbols.at[index].kind <= SYMBOL_SCALAR)
-        return override(diag, &outline->symbols.at[index], equals + 1);
-    Text known = {.arena = diag->arena};
-    VEC_EACH (symbol, &outline->symbols)
-        if (symbol->kind <= SYMBOL_SCALAR)
-            text_printf(&known, "%s%s", known.length ? ", " : "; it has ", symbol->name);
-    const char *nearest = outline_suggest(diag->arena, outline, name, SYMBOL_PARAM, SYMBOL_SCALAR);
-    return diag_fail(diag, STATUS_BAD_INPUT, "-D %.60s: %s has no param, size or scalar '%.60s'%s",
-                     definition, outline->name, name, *nearest ? nearest : text_string(&known));
 }

@@ -9,6 +9,7 @@
 enum { MAX_NAMES = 2048, MAX_NAME_LENGTH = 200 };
 
 typedef enum SymbolKind {
+    SYMBOL_TYPE, // a param that is a type
     SYMBOL_PARAM,
     SYMBOL_SIZE,
     SYMBOL_SCALAR,
@@ -29,13 +30,15 @@ typedef struct Symbol {
     const Expr *expr;     // that node parsed; NULL for a tensor or an index
     bool overridden;      // by -D, with this value
     Element override;
+    Type type; // of a SYMBOL_TYPE
 } Symbol;
 
 typedef VEC(const Expr *) Exprs;
 
 typedef struct TensorOutline {
-    Tensor tensor; // its name, place, type and example
+    Tensor tensor; // its name, place, type and example, and whether it is written
     Exprs shape, tile;
+    bool blocked; // it holds scales in the order that cuBLAS gives them
 } TensorOutline;
 
 typedef struct Initial {
@@ -45,12 +48,19 @@ typedef struct Initial {
     const Expr *expr;
 } Initial;
 
+typedef struct MergeLine {
+    const char *name;
+    Place place;
+    const Expr *expr;
+} MergeLine;
+
 typedef struct LoopOutline {
     const YamlNode *node; // NULL for the loop of a kernel that has none
     Place place;
     LoopId parent;
     int index;             // a symbol
     const Expr *from, *to; // `from` may be NULL
+    VEC(MergeLine) merge;
 } LoopOutline;
 
 typedef struct Outline {
@@ -65,16 +75,20 @@ typedef struct Outline {
     VEC(Tuning) tunings;
 } Outline;
 
-bool outline_read(Arena *arena, Diag *diag, const YamlNode *root, Outline *outline);
+// Each of `defines` is "NAME=VALUE".
+bool outline_read(Arena *arena, Diag *diag, const YamlNode *root, const char *const *defines,
+                  int define_count, Outline *outline);
 
-// Applies one "NAME=VALUE".
+// outline_define.c: applies one of those, once the names are declared.
 bool outline_define(Diag *diag, Outline *outline, const char *definition);
+
+const Symbol *outline_find(const Outline *outline, const char *name); // or NULL
 
 // "; did you mean ...?" or "", among the symbols of the kinds from `first` to `last`.
 const char *outline_suggest(Arena *arena, const Outline *outline, const char *word, SymbolKind first,
                             SymbolKind last);
 
 // Reads the type, the example and the expressions of one tensor.
-bool outline_read_tensor(Syntax *syntax, const Symbol *symbol, TensorOutline *outline);
+bool outline_read_tensor(Syntax *syntax, const Outline *kernel, const Symbol *symbol, TensorOutline *outline);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static bool read_type(Diag *diag, const YamlNode *node, Type *type) {
+static bool read_type(Diag *diag, const Outline *kernel, const YamlNode *node, Type *type) {
     static const char *const ELSEWHERE[TYPE_COUNT] = {[TYPE_I32] = "int int32",
                                                       [TYPE_F32] = "float float32 fp32",
                                                       [TYPE_F16] = "half float16 fp16",
@@ -13,15 +13,25 @@ static bool read_type(Diag *diag, const YamlNode *node, Type *type) {
                                                       [TYPE_E4M3] = "fp8 float8_e4m3fn float8e4nv",
                                                       [TYPE_E5M2] = "float8_e5m2 float8e5",
                                                       [TYPE_I8] = "int8",
-                                                      [TYPE_U4] = "uint4"};
+                                                      [TYPE_U8] = "uint8",
+                                                      [TYPE_U4] = "uint4",
+                                                      [TYPE_I64] = "int64 long",
+                                                      [TYPE_BOOL] = "boolean",
+                                                      [TYPE_E2M1] = "fp4 float4_e2m1fn",
+                                                      [TYPE_E8M0] = "ue8m0 float8_e8m0fnu"};
     const char *name = "";
     if (!yaml_text(diag, node, "a type", &name))
         return false;
+    const Symbol *param = outline_find(kernel, name);
+    *type = param && param->kind == SYMBOL_TYPE ? param->type : type_named(name);
+    if (*type == TYPE_TF32)
+        return diag_at(diag, node->place,
+                       "no tensor is of type tf32; make it f32, and write tf32(x) in the mma");
+    if (*type != TYPE_COUNT)
+        return true;
     Suggestion suggestion = {.word = name};
     Text known = {.arena = diag->arena};
-    for (*type = 0; *type < TYPE_COUNT; (*type)++) {
-        if (!strcmp(name, type_name(*type)))
-            return true;
+    for (*type = 0; *type < TYPE_TF32; (*type)++) {
         suggestion_offer_strictly(&suggestion, type_name(*type));
         suggestion_offer_synonyms(&suggestion, type_name(*type), ELSEWHERE[*type]);
         text_printf(&known, "%s%s", *type ? ", " : "", type_name(*type));
@@ -64,8 +74,24 @@ static bool read_example(Syntax *syntax, const YamlNode *node, Tensor *tensor) {
     return true;
 }
 
-bool outline_read_tensor(Syntax *syntax, const Symbol *symbol, TensorOutline *outline) {
-    static const char *const KEYS[] = {"type", "shape", "tile", "example", NULL};
+static bool read_order(Diag *diag, const YamlNode *node, TensorOutline *outline) {
+    const char *order = "row-major";
+    if (!yaml_text(diag, node, "an order", &order))
+        return false;
+    outline->blocked = !strcmp(order, "blocked");
+    if (!outline->blocked && strcmp(order, "row-major") != 0)
+        return diag_at(diag, node->place, "a tensor's order is row-major or blocked, not '%.60s'", order);
+    if (outline->blocked &&
+        (outline->shape.count < 2 || outline->shape.count == MAX_RANK || outline->tile.count != 2))
+        return diag_at(diag, node->place,
+                       "a blocked tensor has from 2 to %d dimensions, and a tile of its last two",
+                       MAX_RANK - 1);
+    return true;
+}
+
+bool outline_read_tensor(Syntax *syntax, const Outline *kernel, const Symbol *symbol,
+                         TensorOutline *outline) {
+    static const char *const KEYS[] = {"type", "shape", "tile", "example", "order", NULL};
     const YamlNode *type = yaml_get(symbol->node, "type");
     const YamlNode *shape = yaml_get(symbol->node, "shape");
     const YamlNode *tile = yaml_get(symbol->node, "tile");
@@ -76,8 +102,9 @@ bool outline_read_tensor(Syntax *syntax, const Symbol *symbol, TensorOutline *ou
     if (!type || !shape)
         return diag_at(syntax->diag, symbol->place, "tensor '%s' needs the key '%s'", symbol->name,
                        type ? "shape" : "type");
-    return read_type(syntax->diag, type, &outline->tensor.type) &&
+    return read_type(syntax->diag, kernel, type, &outline->tensor.type) &&
            parse_extents(syntax, shape, "a shape", MAX_RANK, &outline->shape) &&
            (!tile || parse_extents(syntax, tile, "this tensor's tile", shape->count, &outline->tile)) &&
+           read_order(syntax->diag, yaml_get(symbol->node, "order"), outline) &&
            (!example || read_example(syntax, example, &outline->tensor));
 }

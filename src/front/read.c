@@ -4,6 +4,7 @@
 #include "front/read.h"
 
 #include "front/typing.h"
+#include "front/updates.h"
 #include <math.h>
 
 enum { MAX_PASSES = 64 };
@@ -92,6 +93,8 @@ static void type_tensor(Typing *typing, const TensorOutline *outline) {
     for (int dim = 0; dim < tensor.rank; dim++)
         tensor.shape[dim] = type_extent(typing, outline->shape.at[dim]);
     type_tile(typing, &outline->tile, &tensor);
+    if (outline->blocked)
+        block_tensor(typing, &tensor);
     VEC_PUSH(typing->builder.arena, &typing->builder.program->tensors, tensor);
 }
 
@@ -109,7 +112,8 @@ static void start_carried(Typing *typing, const Initial *initial, Carried *carri
     ValueId init = type_expression(typing, initial->expr);
     Value guess = carried->guessed ? carried->guess : *built(builder, init);
     init = build_convert(builder, initial->expr->place, init, guess.type);
-    *carried = (Carried){.guess = guess, .guessed = true, .init = init, .carry = -1, .last = -1};
+    *carried =
+        (Carried){.guess = guess, .guessed = true, .init = init, .carry = -1, .last = -1, .merged = -1};
     const Value *given = built(builder, init);
     if (given->tile && !(guess.tile && value_broadcasts_to(given, guess.rows, guess.cols)))
         diag_at(builder->diag, initial->expr->place,
@@ -133,25 +137,36 @@ static ValueId enter_loop(Typing *typing, const Symbol *index) {
     return build_reference(builder, IR_INDEX, TYPE_I32, index);
 }
 
-// Closes loops from the inside out, until `region` is the current one.
-static void leave_loops(Typing *typing, int region) {
+static void leave_loop(Typing *typing) {
     Builder *builder = &typing->builder;
-    for (; builder->region < region; build_loop_end(builder))
-        for (int i = 0; i < typing->outline->initials.count; i++) {
-            const Initial *initial = &typing->outline->initials.at[i];
-            const Symbol *symbol = &typing->outline->symbols.at[initial->symbol];
-            builder->line = symbol->name;
-            if (initial->loop == builder->program->regions.at[builder->region].parent)
-                typing->carried[i].value = scope_line_value(typing, symbol, initial->place);
-        }
+    LoopId loop = region_loop(builder->program, builder->region);
+    for (int i = 0; i < typing->outline->initials.count; i++) {
+        const Initial *initial = &typing->outline->initials.at[i];
+        const Symbol *symbol = &typing->outline->symbols.at[initial->symbol];
+        builder->line = symbol->name;
+        if (initial->loop == loop)
+            typing->carried[i].value = scope_line_value(typing, symbol, initial->place);
+    }
+    build_loop_end(builder);
+    type_merge(typing, loop);
 }
 
-// Gives its value, or -1 for a tensor.
+// Closes loops from the inside out, until `region` is the current one.
+static void leave_loops(Typing *typing, RegionId region) {
+    while (typing->builder.region < region)
+        leave_loop(typing);
+}
+
+// Gives its value, or -1 for a tensor or a type.
 static ValueId type_symbol(Typing *typing, const Symbol *symbol) {
     leave_loops(typing, symbol->region);
     typing->builder.line = symbol->name;
     limit_reach(typing, SYMBOL_LINE, "a line");
     switch (symbol->kind) {
+    case SYMBOL_TYPE:
+        VEC_PUSH(typing->builder.arena, &typing->builder.program->types,
+                 (TypeParam){symbol->name, symbol->type});
+        return -1;
     case SYMBOL_TENSOR:
         type_tensor(typing, &typing->outline->tensors.at[symbol->ref]);
         return -1;
@@ -233,6 +248,8 @@ static void finish(Typing *typing) {
         if (carried->carry >= 0)
             program->carries.at[carried->carry] = (Carry){outline->symbols.at[initial->symbol].name,
                                                           initial->loop, carried->value, carried->init};
+        if (carried->carry >= 0 && carried->merged != NONE)
+            VEC_PUSH(typing->builder.arena, &program->merges, (Merge){carried->carry, carried->merged});
     }
     program->pipelined = choose_pipelined(program);
     VEC_EACH (tuning, &outline->tunings)
@@ -244,7 +261,9 @@ static bool type_until_settled(Arena *arena, Diag *diag, const Outline *outline,
     Typing typing = {.builder = {.arena = arena, .diag = &trial, .program = program},
                      .outline = outline,
                      .values = NEW(arena, int, outline->symbols.count),
-                     .carried = NEW(arena, Carried, outline->initials.count)};
+                     .carried = NEW(arena, Carried, outline->initials.count),
+                     .unblocked = arena_alloc(arena, (size_t)outline->tensors.count, sizeof(ValueId[2])),
+                     .merging = NONE};
     *program = (Program){0};
     for (int pass = 1;; pass++) {
         trial = (Diag){.arena = arena};
@@ -267,10 +286,6 @@ static bool type_until_settled(Arena *arena, Diag *diag, const Outline *outline,
 bool program_read(Arena *arena, Diag *diag, const YamlNode *root, const char *const *defines,
                   int define_count, Program *program) {
     Outline outline;
-    if (!outline_read(arena, diag, root, &outline))
-        return false;
-    for (int i = 0; i < define_count; i++)
-        if (!outline_define(diag, &outline, defines[i]))
-            return false;
-    return type_until_settled(arena, diag, &outline, program);
+    return outline_read(arena, diag, root, defines, define_count, &outline) &&
+           type_until_settled(arena, diag, &outline, program) && check_updates(arena, diag, program);
 }

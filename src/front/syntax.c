@@ -20,6 +20,8 @@ typedef enum Level {
     LEVEL_AND,
     LEVEL_NOT,
     LEVEL_COMPARISON,
+    LEVEL_BIT_OR,
+    LEVEL_BIT_XOR,
     LEVEL_BIT_AND,
     LEVEL_SHIFT,
     LEVEL_SUM,
@@ -39,7 +41,10 @@ static const struct {
     {FN_GREATER_EQUAL, LEVEL_COMPARISON},
     {FN_EQUAL, LEVEL_COMPARISON},
     {FN_NOT_EQUAL, LEVEL_COMPARISON},
+    {FN_BIT_OR, LEVEL_BIT_OR},
+    {FN_BIT_XOR, LEVEL_BIT_XOR},
     {FN_BIT_AND, LEVEL_BIT_AND},
+    {FN_SHIFT_LEFT, LEVEL_SHIFT},
     {FN_SHIFT_RIGHT, LEVEL_SHIFT},
     {FN_ADD, LEVEL_SUM},
     {FN_SUB, LEVEL_SUM},
@@ -143,18 +148,22 @@ static const Expr *parse_positional(Parser *parser) {
     return parse_argument(parser);
 }
 
-// index: expression | expression? ':' expression?
+// NULL if it is left out.
+static const Expr *parse_bound(Parser *parser) {
+    bool open = lexeme_is(parser->next, ",") || lexeme_is(parser->next, "]") || lexeme_is(parser->next, ":");
+    return open ? NULL : parse_argument(parser);
+}
+
+// index: expression | expression? ':' expression? (':' expression?)?
 static const Expr *parse_index(Parser *parser) {
     const Expr *first = lexeme_is(parser->next, ":") ? NULL : parse_argument(parser);
     if (first && !lexeme_is(parser->next, ":"))
         return first;
     Expr *range = new_expr(parser, EXPR_RANGE);
     advance(parser);
-    bool open = lexeme_is(parser->next, ",") || lexeme_is(parser->next, "]") || lexeme_is(parser->next, ":");
     adopt(parser, range, first);
-    adopt(parser, range, open ? NULL : parse_argument(parser));
-    if (lexeme_is(parser->next, ":"))
-        fail(parser, "a range has no step");
+    adopt(parser, range, parse_bound(parser));
+    adopt(parser, range, accept(parser, ":") ? parse_bound(parser) : NULL);
     return range;
 }
 
@@ -176,6 +185,8 @@ static const Expr *parse_number(Parser *parser, int sign) {
         expr->number.f = (float)number;
     else if (number >= INT32_MIN && number <= INT32_MAX)
         expr->number.i = (int32_t)number;
+    else if (parser->next.is_pattern && number > 0 && number <= UINT32_MAX)
+        expr->number.i = (int32_t)(uint32_t)number;
     else
         fail(parser, "this integer does not fit in 32 bits; for a float, write a decimal point");
     advance(parser);
@@ -264,7 +275,7 @@ static Expr *accept_infix(Parser *parser, Level level) {
 
 // comparison: operand (comparator operand)*
 static const Expr *parse_comparison(Parser *parser) {
-    const Expr *first = parse_level(parser, LEVEL_BIT_AND);
+    const Expr *first = parse_level(parser, LEVEL_BIT_OR);
     Expr *link = accept_infix(parser, LEVEL_COMPARISON);
     if (!link)
         return first;
@@ -272,7 +283,7 @@ static const Expr *parse_comparison(Parser *parser) {
     chain->place = link->place;
     adopt(parser, chain, first);
     for (; link; link = accept_infix(parser, LEVEL_COMPARISON)) {
-        adopt(parser, link, parse_level(parser, LEVEL_BIT_AND));
+        adopt(parser, link, parse_level(parser, LEVEL_BIT_OR));
         adopt(parser, chain, link);
     }
     return chain;

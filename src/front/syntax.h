@@ -21,7 +21,7 @@ typedef enum ExprKind {
     EXPR_CHAIN,     // items[0], then comparisons that each hold their right operand alone
     EXPR_CALL,      // `name` of the items
     EXPR_SUBSCRIPT, // items[0] by the rest
-    EXPR_RANGE,     // items[0]:items[1], either of which may be NULL
+    EXPR_RANGE,     // items[0]:items[1]:items[2], any of which may be NULL
     EXPR_TRANSPOSE,
 } ExprKind;
 

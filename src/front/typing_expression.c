@@ -4,18 +4,25 @@
 
 #include <math.h>
 
+ValueId type_integers(Typing *typing, const Expr *expr, const char *what) {
+    Builder *builder = &typing->builder;
+    ValueId integers = type_expression(typing, expr);
+    Type type = built(builder, integers)->type;
+    if (type == TYPE_I32)
+        return integers;
+    return build_error(builder, expr->place,
+                       "%s must be an integer, not %s; '//' divides integers, and i32(x) converts", what,
+                       type_name(type));
+}
+
 ValueId type_index(Typing *typing, const Expr *expr, const char *what) {
     Builder *builder = &typing->builder;
-    ValueId index = type_expression(typing, expr);
+    ValueId index = type_integers(typing, expr, what);
     const Value *value = built(builder, index);
-    if (value->tile)
-        return build_error(builder, expr->place, "%s must be a scalar, not a tile of %s", what,
-                           value_shape_text(builder->arena, value));
-    if (value->type != TYPE_I32)
-        return build_error(builder, expr->place,
-                           "%s must be an integer, not %s; '//' divides integers, and i32(x) converts", what,
-                           type_name(value->type));
-    return index;
+    if (!value->tile)
+        return index;
+    return build_error(builder, expr->place, "%s must be a scalar, not a tile of %s", what,
+                       value_shape_text(builder->arena, value));
 }
 
 int type_constant(Typing *typing, const Expr *expr, const char *what, int least, int most) {
@@ -66,20 +73,38 @@ static int type_bound(Typing *typing, const Expr *bound, int omitted, int extent
     return position < 0 ? position + extent : position;
 }
 
-// Narrows `extent` to the range's, and gives where it starts.
-static int type_range(Typing *typing, const Expr *range, const char *unit, int *extent) {
+// The rows, or the columns, that a slice takes.
+typedef struct Stride {
+    int start, count, step;
+} Stride;
+
+static Stride type_range(Typing *typing, const Expr *range, const char *unit, int extent) {
+    Diag *diag = typing->builder.diag;
     if (range->kind != EXPR_RANGE) {
-        diag_at(typing->builder.diag, range->place,
-                "a tile takes ranges, as in x[0:64, :]; write i:i + 1 for one");
-        return 0;
+        diag_at(diag, range->place, "a tile takes ranges, as in x[0:64, :]; write i:i + 1 for one");
+        return (Stride){0, extent, 1};
     }
-    int start = type_bound(typing, range->items.at[0], 0, *extent);
-    int end = type_bound(typing, range->items.at[1], *extent, *extent);
-    if (start < 0 || end > *extent || start >= end)
-        diag_at(typing->builder.diag, range->place, "the slice %d:%d %s the tile's %d %s", start, end,
-                start >= end ? "takes none of" : "reaches outside", *extent, unit);
-    *extent = (int)max_of(1, end - start);
-    return start;
+    const Expr *written = range->items.at[2];
+    int step =
+        written ? type_constant(typing, written, "a slice's step", -MAX_TILE_EXTENT, MAX_TILE_EXTENT) : 1;
+    if (!step) {
+        diag_at(diag, written->place, "a slice's step cannot be 0");
+        step = 1;
+    }
+    int start = type_bound(typing, range->items.at[0], step > 0 ? 0 : extent - 1, extent);
+    int end = type_bound(typing, range->items.at[1], step > 0 ? extent : -1, extent);
+    int count = (int)ceil_div(end - start, step);
+    bool is_inside = step > 0 ? start >= 0 && end <= extent : start < extent && end >= -1;
+    if (count < 1 || !is_inside)
+        diag_at(diag, range->place, "the slice %d:%d %s the tile's %d %s", start, end,
+                count < 1 ? "takes none of" : "reaches outside", extent, unit);
+    return (Stride){start, (int)max_of(count, 1), count > 1 ? step : 1};
+}
+
+static ValueId build_stride(Builder *builder, Place place, Opcode opcode, Stride stride) {
+    ValueId indices = build_indices(builder, place, opcode, stride.count);
+    indices = build_binary(builder, place, FN_MUL, indices, build_integer(builder, place, stride.step));
+    return build_binary(builder, place, FN_ADD, indices, build_integer(builder, place, stride.start));
 }
 
 static ValueId type_slice(Typing *typing, const Expr *expr) {
@@ -87,16 +112,19 @@ static ValueId type_slice(Typing *typing, const Expr *expr) {
     ValueId operand = type_expression(typing, expr->items.at[0]);
     int ranges = expr->items.count - 1;
     Value whole = *built(builder, operand);
-    Value value = value_of(IR_SLICE, whole.type, expr->place);
     if (ranges < 1 || ranges > 2)
         return build_error(builder, expr->place, "a tile takes one or two ranges, not %d", ranges);
     if (!whole.tile)
         diag_at(builder->diag, expr->place, "a scalar cannot be sliced");
-    value_set_tile(&value, whole.rows, whole.cols);
-    value.args[0] = operand;
-    value.top = type_range(typing, expr->items.at[1], "rows", &value.rows);
-    value.left = ranges == 2 ? type_range(typing, expr->items.at[2], "columns", &value.cols) : 0;
-    return value.rows == whole.rows && value.cols == whole.cols ? operand : build_value(builder, value);
+    Stride down = type_range(typing, expr->items.at[1], "rows", whole.rows);
+    Stride across = {0, whole.cols, 1};
+    if (ranges == 2)
+        across = type_range(typing, expr->items.at[2], "columns", whole.cols);
+    if (down.step == 1 && across.step == 1)
+        return build_slice(builder, expr->place, operand, down.start, across.start, down.count, across.count);
+    ValueId rows = build_stride(builder, expr->place, IR_ROWS, down);
+    return build_pick(builder, expr->place, operand, rows,
+                      build_stride(builder, expr->place, IR_COLS, across));
 }
 
 ValueId type_expression(Typing *typing, const Expr *expr) {

@@ -30,7 +30,7 @@ static int symbol_index(const Typing *typing, const Symbol *symbol) {
     return (int)(symbol - typing->outline->symbols.at);
 }
 
-static Carried *find_carried(const Typing *typing, const Symbol *symbol, LoopId loop) {
+Carried *find_carried(const Typing *typing, const Symbol *symbol, LoopId loop) {
     for (int i = 0; i < typing->outline->initials.count; i++) {
         const Initial *initial = &typing->outline->initials.at[i];
         if (initial->symbol == symbol_index(typing, symbol) && initial->loop == loop)
@@ -39,8 +39,8 @@ static Carried *find_carried(const Typing *typing, const Symbol *symbol, LoopId 
     return NULL;
 }
 
-// A IR_PREV or a IR_LAST. Only what is read this way becomes one of the program's carries.
-static Value read_carried(Typing *typing, Carried *carried, Opcode opcode, Place place) {
+// Only what is read this way becomes one of the program's carries.
+Value read_carried(Typing *typing, Carried *carried, Opcode opcode, Place place) {
     if (carried->carry < 0)
         carried->carry = VEC_PUSH(typing->builder.arena, &typing->builder.program->carries, (Carry){0});
     Value value = value_of(opcode, carried->guess.type, place);
@@ -118,7 +118,9 @@ static ValueId find_constant(Typing *typing, const Expr *name) {
 
 ValueId scope_value(Typing *typing, const Expr *name) {
     Builder *builder = &typing->builder;
-    ValueId constant = find_constant(typing, name);
+    ValueId constant = typing->merging != NONE ? merge_value(typing, name) : NONE;
+    if (constant == NONE)
+        constant = find_constant(typing, name);
     if (constant >= 0)
         return constant;
     const Symbol *symbol = scope_find(typing, name);
@@ -126,6 +128,9 @@ ValueId scope_value(Typing *typing, const Expr *name) {
         return build_integer(builder, name->place, 1);
     if (symbol->kind == SYMBOL_LINE)
         return scope_line_value(typing, symbol, name->place);
+    if (symbol->kind == SYMBOL_TYPE)
+        return build_error(builder, name->place, "'%s' is a type; %s(x) converts to it", symbol->name,
+                           symbol->name);
     if (symbol->kind == SYMBOL_TENSOR)
         return build_error(builder, name->place, "'%s' is a tensor; read it with load(%s[...])", symbol->name,
                            symbol->name);

@@ -145,6 +145,8 @@ static void check_divisor(Builder *builder, Place place, Function function, cons
 ValueId build_apply(Builder *builder, Place place, Function function, const ValueId *operands) {
     int arity = function_arity(function);
     int conditions = count_conditions(function);
+    if (function_has(function, MAKES_WHOLE) && built(builder, operands[0])->type == TYPE_I32)
+        return operands[0];
     ValueId converted[3] = {0};
     Type type = function_has(function, ON_INTEGERS) ? TYPE_I32 : TYPE_F32;
     for (int i = conditions; i < arity; i++) {
@@ -163,7 +165,31 @@ ValueId build_apply(Builder *builder, Place place, Function function, const Valu
                              converted);
 }
 
-static void need_tile(Builder *builder, Place place, ValueId operand, const char *what) {
+ValueId build_binary(Builder *builder, Place place, Function function, ValueId a, ValueId b) {
+    return build_apply(builder, place, function, (ValueId[MAX_ARGS]){a, b});
+}
+
+ValueId build_with_integer(Builder *builder, Place place, Function function, ValueId a, int b) {
+    return build_binary(builder, place, function, a, build_integer(builder, place, b));
+}
+
+ValueId build_where(Builder *builder, Place place, ValueId condition, ValueId a, ValueId b) {
+    return build_apply(builder, place, FN_WHERE, (ValueId[]){condition, a, b});
+}
+
+ValueId build_cast(Builder *builder, Place place, ValueId operand, Type type) {
+    if (type_is_float(type))
+        return build_convert(builder, place, operand, type);
+    if (type == TYPE_BOOL)
+        return build_binary(builder, place, FN_NOT_EQUAL, operand, build_integer(builder, place, 0));
+    ValueId integer = build_convert(builder, place, operand, TYPE_I32);
+    if (type_bits(type) >= 32)
+        return integer;
+    integer = build_binary(builder, place, FN_MAX, integer, build_integer(builder, place, type_least(type)));
+    return build_binary(builder, place, FN_MIN, integer, build_integer(builder, place, type_greatest(type)));
+}
+
+void need_tile(Builder *builder, Place place, ValueId operand, const char *what) {
     if (!built(builder, operand)->tile)
         diag_at(builder->diag, place, "%s takes tiles, not scalars", what);
 }
@@ -183,39 +209,30 @@ static bool is_narrow_float(Type type) {
     return type_is_float(type) && type != TYPE_F32;
 }
 
-static void check_factors(Builder *builder, Place place, const Value *a, const Value *b) {
-    Type wanted = is_narrow_float(a->type) ? a->type : TYPE_F16;
-    if (is_narrow_float(b->type))
-        wanted = b->type;
-    if (!is_narrow_float(a->type) || !is_narrow_float(b->type))
-        diag_at(builder->diag, place,
-                "mma takes 16-bit or 8-bit floats, but its %s operand is %s; convert it, as in %s(x)",
-                is_narrow_float(a->type) ? "second" : "first",
-                type_name(is_narrow_float(a->type) ? b->type : a->type), type_name(wanted));
-    else if (a->type != b->type)
-        diag_at(builder->diag, place,
-                "mma takes operands of one type, not %s and %s; convert one, as in %s(x)", type_name(a->type),
-                type_name(b->type), type_name(wanted));
-    else if (a->cols != b->rows)
-        diag_at(
-            builder->diag, place,
-            "mma cannot multiply [%d, %d] by [%d, %d]: the first's columns must match the second's rows%s",
-            a->rows, a->cols, b->rows, b->cols,
-            a->cols == b->cols || a->rows == b->rows ? "; is a .T missing?" : "");
+ValueId build_indices(Builder *builder, Place place, Opcode opcode, int count) {
+    Value value = value_of(opcode, TYPE_I32, place);
+    value_set_tile(&value, opcode == IR_ROWS ? count : 1, opcode == IR_ROWS ? 1 : count);
+    return build_value(builder, value);
 }
 
-// An addend that is larger than the product is added afterwards, which broadcasts the product or fails.
-ValueId build_mma(Builder *builder, Place place, ValueId a, ValueId b, ValueId c) {
-    need_tile(builder, place, a, "mma");
-    need_tile(builder, place, b, "mma");
-    check_factors(builder, place, built(builder, a), built(builder, b));
-    Value value = value_of(IR_MMA, TYPE_F32, place);
-    value_set_tile(&value, built(builder, a)->rows, built(builder, b)->cols);
-    value.args[0] = a;
-    value.args[1] = b;
-    if (c >= 0 && !value_broadcasts_to(built(builder, c), value.rows, value.cols))
-        return build_apply(builder, place, FN_ADD, (int[3]){build_value(builder, value), c});
-    value.args[2] = c < 0 ? -1 : build_convert(builder, place, c, TYPE_F32);
+ValueId build_slice(Builder *builder, Place place, ValueId operand, int top, int left, int rows, int cols) {
+    const Value *whole = built(builder, operand);
+    if (whole->rows == rows && whole->cols == cols)
+        return operand;
+    Value slice = value_of(IR_SLICE, whole->type, place);
+    value_set_tile(&slice, rows, cols);
+    slice.args[0] = operand;
+    slice.top = top;
+    slice.left = left;
+    return build_value(builder, slice);
+}
+
+ValueId build_pick(Builder *builder, Place place, ValueId operand, ValueId rows, ValueId cols) {
+    Value value = value_of(IR_PICK, built(builder, operand)->type, place);
+    value_set_tile(&value, built(builder, rows)->rows, built(builder, cols)->cols);
+    value.args[0] = operand;
+    value.args[1] = rows;
+    value.args[2] = cols;
     return build_value(builder, value);
 }
 

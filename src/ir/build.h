@@ -36,6 +36,11 @@ ValueId build_value(Builder *builder, Value value);
 ValueId build_constant(Builder *builder, Place place, Type type, Element constant);
 ValueId build_integer(Builder *builder, Place place, int integer);
 ValueId build_convert(Builder *builder, Place place, ValueId operand, Type type);
+// To any type of a tensor or a tile. An integer type gives an i32 that is saturated to its range.
+ValueId build_cast(Builder *builder, Place place, ValueId operand, Type type);
+ValueId build_binary(Builder *builder, Place place, Function function, ValueId a, ValueId b);
+ValueId build_with_integer(Builder *builder, Place place, Function function, ValueId a, int b);
+ValueId build_where(Builder *builder, Place place, ValueId condition, ValueId a, ValueId b);
 ValueId build_apply(Builder *builder, Place place, Function function, const ValueId *operands);
 // The same, of operands that already have the types that the function takes.
 ValueId build_typed_apply(Builder *builder, Place place, Function function, Type type,
@@ -43,9 +48,19 @@ ValueId build_typed_apply(Builder *builder, Place place, Function function, Type
 
 // `function` is FN_ADD, FN_MIN or FN_MAX.
 ValueId build_reduce(Builder *builder, Place place, Opcode opcode, Function function, ValueId operand);
-ValueId build_mma(Builder *builder, Place place, ValueId a, ValueId b, ValueId c); // c may be -1
+ValueId build_indices(Builder *builder, Place place, Opcode opcode, int count); // IR_ROWS or IR_COLS
+ValueId build_slice(Builder *builder, Place place, ValueId operand, int top, int left, int rows, int cols);
+// `rows` and `cols` are tiles of integers that lie within the operand.
+ValueId build_pick(Builder *builder, Place place, ValueId operand, ValueId rows, ValueId cols);
 ValueId build_transpose(Builder *builder, Place place, ValueId operand);
 ValueId build_join(Builder *builder, Place place, Opcode opcode, ValueId first, ValueId second);
+
+void need_tile(Builder *builder, Place place, ValueId operand, const char *what);
+
+// build_mma.c
+bool types_multiply(Type a, Type b); // whether the tensor cores take these operands
+Type product_type(Type operand);
+ValueId build_mma(Builder *builder, Place place, ValueId a, ValueId b, ValueId c); // c may be -1
 
 // Records an error, and gives a stand-in for the value that could not be made.
 ValueId build_error(Builder *builder, Place place, const char *format, ...)

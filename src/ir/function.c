@@ -29,6 +29,23 @@ static uint32_t mix(uint32_t a, uint32_t b) {
     return hash ^ hash >> 13;
 }
 
+// Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (2011).
+static uint32_t philox(int64_t seed, uint32_t counter) {
+    uint32_t key[] = {(uint32_t)seed, (uint32_t)(seed >> 32)};
+    uint32_t words[] = {counter, 0, 0, 0};
+    for (int round = 0; round < 10; round++) {
+        uint64_t first = (uint64_t)0xD2511F53 * words[0];
+        uint64_t second = (uint64_t)0xCD9E8D57 * words[2];
+        words[0] = (uint32_t)(second >> 32) ^ words[1] ^ key[0];
+        words[1] = (uint32_t)second;
+        words[2] = (uint32_t)(first >> 32) ^ words[3] ^ key[1];
+        words[3] = (uint32_t)first;
+        key[0] += 0x9E3779B9;
+        key[1] += 0xBB67AE85;
+    }
+    return words[0];
+}
+
 // Computed in 64 bits, where nothing overflows; the caller keeps the low half.
 static int64_t apply_to_integers(Function function, int64_t a, int64_t b) {
     switch (function) {
@@ -46,6 +63,14 @@ static int64_t apply_to_integers(Function function, int64_t a, int64_t b) {
         return b ? ceil_div(a, b) : 0;
     case FN_SHIFT_RIGHT:
         return a >> (b >= 0 && b < 32 ? b : 31);
+    case FN_SHIFT_LEFT:
+        return (uint32_t)a << (b >= 0 && b < 32 ? b : 31);
+    case FN_BIT_OR:
+        return a | b;
+    case FN_BIT_XOR:
+        return a ^ b;
+    case FN_PHILOX:
+        return philox(a, (uint32_t)b);
     case FN_BIT_AND:
         return a & b;
     case FN_NEGATE:

@@ -26,6 +26,7 @@ typedef enum FunctionTrait {
     CALLABLE = 1 << 11,  // a kernel file calls it by its name
     VARIADIC = 1 << 12,  // there, f(a, b, c) is f(f(a, b), c)
 
+    MAKES_WHOLE = 1 << 13, // so it leaves an integer as it is
     ON_NUMBERS = ON_INTEGERS | ON_FLOATS,
     MATHEMATICAL = ON_FLOATS | ROUNDS | EXPENSIVE | SPECIAL | CALLABLE,
 } FunctionTrait;

@@ -1,1 +1,2 @@
-sources += files('build.c', 'function.c', 'opcode.c', 'print.c', 'program.c', 'verify.c')
+sources += files('alias.c', 'build.c', 'build_mma.c', 'function.c', 'opcode.c', 'print.c', 'program.c',
+  'verify.c')

@@ -1,4 +1,5 @@
 #include "ir/program.h"
+#include <string.h>
 
 int value_operands(const Program *program, const Value *value, ValueId *operands) {
     int count = 0;
@@ -13,9 +14,24 @@ int value_operands(const Program *program, const Value *value, ValueId *operands
     return count;
 }
 
+void value_map_operands(Arena *arena, const Program *program, Value *value, const ValueId *map) {
+    for (int i = 0; i < MAX_ARGS && value->args[i] != NONE; i++)
+        value->args[i] = map[value->args[i]];
+    if (!value->access)
+        return;
+    Access access = *value->access;
+    for (int d = 0; d < program->tensors.at[access.tensor].rank; d++) {
+        access.index[d] = map[access.index[d]];
+        if (access.end[d] != NONE)
+            access.end[d] = map[access.end[d]];
+    }
+    if (memcmp(&access, value->access, sizeof access) != 0)
+        value->access = arena_copy(arena, &access, sizeof access);
+}
+
 int access_extent(const Program *program, const Value *value, int dim) {
     const Tensor *tensor = &program->tensors.at[value->access->tensor];
-    if (dim == tensor->row_dim)
+    if (dim == tensor->row_dim && !value->access->gathers)
         return value->rows;
     return dim == tensor->col_dim ? value->cols : 1;
 }
@@ -54,10 +70,12 @@ RegionId value_first_region(const Program *program, const Value *value) {
         return loop_at(program, value->loop)->first;
     case IR_PREV:
         return loop_at(program, program->carries.at[value->carry].loop)->first;
+    case IR_LEFT:
+    case IR_RIGHT:
     case IR_LAST:
         return loop_at(program, program->carries.at[value->carry].loop)->after;
     default:
-        return value_has(value, WRITES_MEMORY) ? value->region : 0;
+        return value_has(value, WRITES_MEMORY) || value->opcode == IR_ARRIVE ? value->region : 0;
     }
 }
 

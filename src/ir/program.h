@@ -15,14 +15,17 @@ enum {
 }; // one more joins a split
 
 #define MAX_REGIONS (2 * MAX_LOOPS + 1)
+enum { MAX_SCAN_COLS = 64 };
 enum { MAX_ARGS = 3, MAX_OPERANDS = MAX_ARGS + 2 * MAX_RANK };
 
 // The operands of an IR_MMA.
 enum { ARG_A, ARG_B, ARG_ADDEND };
 
-// A position in a tensor. Indices and ends are i32 scalar values.
+// A position in a tensor. Ends are i32 scalars, and so are the indices unless it gathers or scatters. Then
+// they broadcast to the tile, and only the element's column is added to one, not its row.
 typedef struct Access {
     TensorId tensor;
+    bool gathers;
     ValueId index[MAX_RANK];
     ValueId end[MAX_RANK]; // or -1
 } Access;
@@ -85,7 +88,26 @@ typedef struct Tensor {
     int tile_rows, tile_cols;
     bool read, written;
     VEC(double) example;
+    // One run's last value of a carried name, in the workspace. Its indices are the work tile, the run, the
+    // row and the column, and it starts `offset` words into the work tile's record.
+    bool scratch;
+    int offset;
 } Tensor;
+
+// A param that is a type.
+typedef struct TypeParam {
+    const char *name;
+    Type type;
+} TypeParam;
+
+// What a carry is after two runs of trips, from their IR_LEFT and IR_RIGHT.
+typedef struct Merge {
+    CarryId carry;
+    ValueId value;
+} Merge;
+
+// Of the workspace of a split loop: the words before the first record, and before the tensors in each.
+enum { WORKSPACE_HEAD_WORDS = 8, RECORD_HEAD_WORDS = 8 };
 
 // A size or a scalar, with the value that `run` gives it.
 typedef struct Argument {
@@ -109,7 +131,8 @@ typedef struct Program {
     const char *name;
     Place place;
     VEC(Argument) params, sizes, scalars;
-    VEC(Tensor) tensors;
+    VEC(TypeParam) types;
+    VEC(Tensor) tensors; // scratch ones come last
     VEC(GridIndex) grid; // work tiles are numbered with the last index fastest
     VEC(Region) regions;
     VEC(Loop) loops;  // in the order in which they start
@@ -117,12 +140,20 @@ typedef struct Program {
     VEC(Carry) carries;
     VEC(Value) values;
     VEC(Tuning) tunings;
-    const struct Program *source; // that opt/ made this one from, or NULL
+    VEC(Merge) merges;
+    int runs, record_words;        // of a program with a split loop, whose grid ends with the run; else 0
+    const struct Program *unsplit; // of such a program: as its file has it
+    const struct Program *source;  // that the optimiser made this one from, or NULL
 } Program;
 
-// The program as its file has it. The reference, the predictions and the host's work queues go by that one.
+// The program before it was optimised. The predictions and the host's work queues go by that one.
 static inline const Program *program_source(const Program *program) {
     return program->source ? program->source : program;
+}
+
+// The program as its file has it, which the reference runs and whose tensors a caller gives.
+static inline const Program *program_meaning(const Program *program) {
+    return program->unsplit ? program->unsplit : program_source(program);
 }
 
 static inline const Value *program_value(const Program *program, ValueId value) {
@@ -138,12 +169,33 @@ static inline bool value_applies(const Value *value, Function function) {
     return value->opcode == IR_APPLY && value->function == function;
 }
 
+static inline const Tensor *accessed_tensor(const Program *program, const Value *access) {
+    return &program->tensors.at[access->access->tensor];
+}
+
+// Whether it loads a tensor that the program also writes.
+static inline bool loads_in_place(const Program *program, const Value *value) {
+    return value->opcode == IR_LOAD && accessed_tensor(program, value)->written;
+}
+
+// Whether it is a conversion that an MMA can do without. That takes an 8-bit integer as it lies in its
+// tensor, and ignores the bits of an f32 that tf32 lacks.
+static inline bool only_relabels(const Program *program, const Value *value) {
+    if (!value_applies(value, FN_CONVERT))
+        return false;
+    return value->type == TYPE_TF32 ? program_value(program, value->args[0])->type == TYPE_F32
+                                    : value->type == TYPE_I8 || value->type == TYPE_U8;
+}
+
 static inline bool is_matrix(const Value *value) {
     return value->rows > 1 && value->cols > 1;
 }
 
 // Lists its args and the indices of its access, and gives their count, which is at most MAX_OPERANDS.
 int value_operands(const Program *program, const Value *value, ValueId *operands);
+
+// Replaces each of those by its entry in `map`.
+void value_map_operands(Arena *arena, const Program *program, Value *value, const ValueId *map);
 
 // How many elements a load or a store covers along one dimension of its tensor.
 int access_extent(const Program *program, const Value *value, int dim);

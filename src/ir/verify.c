@@ -36,7 +36,9 @@ static const char *operands_fault(const Program *program, ValueId v) {
         const Value *operand = program_value(program, operands[i]);
         if (value_has(operand, WRITES_MEMORY))
             return "reads a store";
-        if (i >= args && !is_integer_scalar(operand))
+        bool may_vary =
+            i >= args && value->access->gathers && value_broadcasts_to(operand, value->rows, value->cols);
+        if (i >= args && (operand->type != TYPE_I32 || (operand->tile && !may_vary)))
             return "has an index that is no integer scalar";
     }
     return NULL;
@@ -64,13 +66,13 @@ static bool is_typed_application(const Program *program, const Value *value) {
 static bool is_typed_mma(const Program *program, const Value *mma) {
     const Value *a = program_value(program, mma->args[ARG_A]);
     const Value *b = program_value(program, mma->args[ARG_B]);
-    if (a->type != b->type || a->cols != b->rows || mma->type != TYPE_F32 ||
+    if (!types_multiply(a->type, b->type) || a->cols != b->rows || mma->type != product_type(a->type) ||
         !has_shape(mma, a->rows, b->cols))
         return false;
     if (mma->args[ARG_ADDEND] == NONE)
         return true;
     const Value *addend = program_value(program, mma->args[ARG_ADDEND]);
-    return addend->type == TYPE_F32 && value_broadcasts_to(addend, mma->rows, mma->cols);
+    return addend->type == mma->type && value_broadcasts_to(addend, mma->rows, mma->cols);
 }
 
 static bool is_typed_concatenation(const Program *program, const Value *value) {
@@ -89,6 +91,13 @@ static bool has_right_shape(const Program *program, const Value *value, const Va
     case IR_STORE:
     case IR_ADD_TO:
         return value_broadcasts_to(first, value->rows, value->cols);
+    case IR_ARRIVE:
+        return !first->tile;
+    case IR_PICK:
+        return value_broadcasts_to(program_value(program, value->args[1]), value->rows, value->cols) &&
+               value_broadcasts_to(program_value(program, value->args[2]), value->rows, value->cols);
+    case IR_ROW_SCAN:
+        return has_shape(value, first->rows, first->cols) && value->cols <= MAX_SCAN_COLS;
     case IR_TRANSPOSE:
         return has_shape(value, first->cols, first->rows);
     case IR_SLICE:

@@ -1,13 +1,7 @@
 // Loads and stores of global memory. Each takes TMA where TMA can serve it, and threads where not; if only
 // the running kernel can tell, it gets both.
+#include "ir/alias.h"
 #include "lower/lowering.h"
-
-// Two stores that lie 2^16 trips apart are taken to land in order.
-enum { MOST_STEP_ZERO_BITS = 32 - 16 };
-
-static const Tensor *tensor_of(const Lowering *l, const Value *value) {
-    return &l->program->tensors.at[value->access->tensor];
-}
 
 static NodeId extent_node(const Lowering *l, const Value *value, int dim) {
     return l->kernel->shapes.at[value->access->tensor * MAX_RANK + dim];
@@ -27,40 +21,14 @@ static NodeId not_negative(Lowering *l, NodeId index) {
     return node_binary(l, FN_GREATER_EQUAL, index, node_int(l, 0));
 }
 
-// Sets ARG_INSIDE and the indices, for the element at `row` and `col` of the tile.
-static void address_threads(Lowering *l, const Value *value, NodeId row, NodeId col, NodeId when,
-                            Node *node) {
-    const Tensor *tensor = tensor_of(l, value);
-    for (int d = 0; d < tensor->rank; d++) {
-        NodeId index = scalar_node(l, value->access->index[d]);
-        NodeId end = extent_node(l, value, d);
-        if (d == tensor->row_dim || d == tensor->col_dim)
-            index = node_binary(l, FN_ADD, index, d == tensor->row_dim ? row : col);
-        if (value->access->end[d] != NONE)
-            end = node_binary(l, FN_MIN, end, scalar_node(l, value->access->end[d]));
-        when = both(l, when, not_negative(l, index));
-        when = both(l, when, node_binary(l, FN_LESS, index, end));
-        node->args[ARG_INDEX + d] = index;
-    }
-    node->args[ARG_INSIDE] = when;
-    node->count = ARG_INDEX + tensor->rank;
-}
-
-NodeId element_node(Lowering *l, ValueId v) {
-    const Value *value = value_at(l, v);
-    Node node = {.kind = NODE_ELEMENT, .type = value->type, .tensor = value->access->tensor};
-    NodeId zero = node_int(l, 0);
-    address_threads(l, value, zero, zero, node_int(l, 1), &node);
-    return node_make(l, node);
-}
-
 // A dense tensor whose rows have a fixed, unaligned length could never be given to TMA.
 static bool can_be_mapped(const Lowering *l, const Value *value) {
-    const Tensor *tensor = tensor_of(l, value);
+    const Tensor *tensor = accessed_tensor(l->program, value);
     const Node *inner = node_at(l->kernel, extent_node(l, value, tensor->rank - 1));
     bool unaligned = tensor->rank > 1 && inner->kind == NODE_CONSTANT &&
                      (int64_t)inner->constant.i * type_bits(tensor->type) % (8 * MAP_ALIGNMENT);
-    return tensor->rank <= MAX_MAP_RANK && tensor->col_dim == tensor->rank - 1 && !unaligned;
+    return tensor->rank <= MAX_MAP_RANK && tensor->col_dim == tensor->rank - 1 && !unaligned &&
+           !value->access->gathers && !tensor->scratch;
 }
 
 static NodeId is_aligned(Lowering *l, NodeId index, Type type) {
@@ -103,11 +71,16 @@ static NodeId room_before(Lowering *l, NodeId end, NodeId index) {
 // Sets TMA's operands for `box`, a part of the tile. An `end` across the box's rows is left to a fetch's
 // ARG_TMA_ROWS; a store must lie wholly before it, and may start at no negative index.
 static void address_tma(Lowering *l, const Value *value, Window box, int rows, bool mappable, Node *node) {
-    const Tensor *tensor = tensor_of(l, value);
+    const Tensor *tensor = accessed_tensor(l->program, value);
     bool stores = value->opcode != IR_LOAD;
     int rank = tensor->rank;
     NodeId *indices = &node->args[ARG_TMA_INDEX(rank)];
-    NodeId usable = node_int(l, mappable);
+    node->count = ARG_TMA_INDEX(rank) + rank;
+    for (int i = ARG_TMA_USABLE(rank); !mappable && i < node->count; i++)
+        node->args[i] = node_int(l, 0);
+    if (!mappable)
+        return;
+    NodeId usable = node_int(l, 1);
     NodeId exists = node_int(l, 1);
     node->args[ARG_TMA_ROWS(rank)] = node_int(l, rows);
     for (int d = 0; d < rank; d++) {
@@ -137,11 +110,10 @@ static void address_tma(Lowering *l, const Value *value, Window box, int rows, b
     }
     node->args[ARG_TMA_USABLE(rank)] = both(l, usable, is_aligned(l, indices[rank - 1], tensor->type));
     indices[0] = node_where(l, exists, indices[0], node_int(l, TMA_OUTSIDE));
-    node->count = ARG_TMA_INDEX(rank) + rank;
 }
 
 static TransferId add_transfer(Lowering *l, const Value *value, Node node, Transfer transfer) {
-    int rank = tensor_of(l, value)->rank;
+    int rank = accessed_tensor(l->program, value)->rank;
     const Node *usable = node_at(l->kernel, node.args[ARG_TMA_USABLE(rank)]);
     transfer.tensor = value->access->tensor;
     transfer.tma = !node_is_zero(usable);
@@ -154,21 +126,28 @@ static TransferId add_transfer(Lowering *l, const Value *value, Node node, Trans
 // `transfer` says where in which buffer it lands.
 void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
     const Value *value = value_at(l, v);
-    const Tensor *tensor = tensor_of(l, value);
-    bool line = tensor->row_dim == NONE;
+    const Tensor *tensor = accessed_tensor(l->program, value);
+    bool line = tensor->row_dim == NONE && !value->access->gathers;
     Context outer = enter(l, v, 0);
     Node node = {.kind = NODE_FETCH};
     // Threads also fill the buffer's padding, which for a matrix is settled later.
     int cols = line ? layout_plain(tensor->type, 1, value->cols).cols : MAX_TILE_EXTENT;
     NodeId row = node_row_below(l, MAX_TILE_EXTENT);
     NodeId col = node_col(l, cols);
-    address_threads(l, value, row, col, node_int(l, 1), &node);
+    NodeId indices[MAX_RANK];
+    for (int d = 0; d < tensor->rank; d++)
+        indices[d] = index_element(l, value->access->index[d], row, col);
+    NodeId when =
+        value->access->gathers ? node_binary(l, FN_LESS, row, node_int(l, value->rows)) : node_int(l, 1);
+    transfer.by_rows = value->access->gathers && tensor->col_dim == tensor->rank - 1;
+    address_element(l, value, indices, row, transfer.by_rows ? NONE : col, when, &node);
     // Threads copy a line of words without waiting for it, and put no demand on the tensor's strides.
     bool by_words = line && type_bits(tensor->type) == 32;
     address_tma(l, value, (Window){.width = value->cols}, value->rows, !by_words && can_be_mapped(l, value),
                 &node);
     transfer.by_words = by_words;
     transfer.rows = value->rows;
+    transfer.cols = value->cols;
     TransferId index = add_transfer(l, value, node, transfer);
     Transfer *added = &l->kernel->transfers.at[index];
     added->trims = added->tma && !line && value->access->end[tensor->row_dim] != NONE;
@@ -177,81 +156,71 @@ void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
 }
 
 // Which threads store which elements of a window: none of its padding, and each element once.
-static NodeId owned(Lowering *l, const Value *value, Window window) {
+static NodeId owned(Lowering *l, const Value *value, Window window, bool by_rows) {
     int rows = frame_rows(value, window.transposed) - window.top;
     int cols = frame_cols(value, window.transposed) - window.left;
     NodeId when = node_int(l, 1);
     if (rows < l->kernel->subtile_rows)
         when = node_binary(l, FN_LESS, node_row(l), node_int(l, rows));
-    if (cols < window.width)
+    if (cols < window.width && !by_rows)
         when = both(l, when, node_binary(l, FN_LESS, node_col(l, window.width), node_int(l, cols)));
     return when;
 }
 
 // Each warp stages its own rows, a panel at a time, and sends them on with TMA.
 static bool can_be_staged(const Lowering *l, const Value *value, Window window) {
-    Type type = tensor_of(l, value)->type;
+    Type type = accessed_tensor(l->program, value)->type;
     int bits = type_bits(type);
     return !l->split->direct_stores && can_be_mapped(l, value) && !window.transposed && is_matrix(value) &&
            value->rows % warp_rows(l->kernel) == 0 && window.left + window.width <= value->cols &&
            window.width * bits % (8 * MIN_PITCH) == 0 && window.left * bits % (8 * MAP_ALIGNMENT) == 0 &&
-           (value->opcode == IR_STORE || bits > 8);
+           bits >= 8 && bits <= 32;
 }
 
-// Whether an index is another in each trip of a loop, whatever the loops inside it do. A multiple of it by
-// 2^zero_bits is wanted, and that wraps around to the same value after 2^(32 - zero_bits) trips.
-static bool steps_with(const Lowering *l, NodeId index, LoopId loop, int zero_bits) {
-    const Node *node = node_at(l->kernel, index);
-    if (node->kind == NODE_TRIP)
-        return node->loop == loop && zero_bits <= MOST_STEP_ZERO_BITS;
-    if (node->kind == NODE_COPY)
-        return steps_with(l, node->args[0], loop, zero_bits);
-    if (!node_applies(node, FN_ADD) && !node_applies(node, FN_SUB) && !node_applies(node, FN_MUL))
-        return false;
-    for (int i = 0; i < 2; i++) {
-        const Node *other = node_at(l->kernel, node->args[1 - i]);
-        if (node->function == FN_MUL && other->kind == NODE_CONSTANT)
-            return steps_with(l, node->args[i], loop, zero_bits + other->range.zero_bits);
-        if (node->function != FN_MUL && other->earliest < loop_at(l->program, loop)->first)
-            return steps_with(l, node->args[i], loop, zero_bits);
-    }
-    return false;
-}
-
-static bool may_repeat(Lowering *l, const Value *value) {
-    for (LoopId loop = 0; value->opcode == IR_STORE && loop < l->program->loops.count; loop++) {
-        if (!loop_contains(loop_at(l->program, loop), value->region))
-            continue;
-        bool steps = false;
-        for (int d = 0; d < tensor_of(l, value)->rank; d++)
-            steps |= steps_with(l, scalar_node(l, value->access->index[d]), loop, 0);
-        if (!steps)
+static bool may_repeat(const Program *program, const Value *store) {
+    for (LoopId loop = region_loop(program, store->region); loop != NONE; loop = loop_parent(program, loop))
+        if (store->opcode == IR_STORE && !access_steps_with(program, store, loop))
             return true;
-    }
     return false;
+}
+
+// Gives whether the threads move whole rows.
+static bool address_store(Lowering *l, const Value *value, Window window, Node *node) {
+    const Tensor *tensor = accessed_tensor(l->program, value);
+    bool by_rows = tensor->col_dim == tensor->rank - 1 && !window.transposed && !window.one_col;
+    NodeId indices[MAX_RANK];
+    for (int d = 0; d < tensor->rank; d++)
+        indices[d] = window_node(l, value->access->index[d], window);
+    NodeId down = window_row_of(l, value, window);
+    NodeId across = by_rows ? NONE : window_col(l, window);
+    if (by_rows)
+        indices[tensor->col_dim] = node_offset(l, indices[tensor->col_dim], window.left);
+    NodeId when = owned(l, value, window, by_rows);
+    address_element(l, value, indices, window.transposed ? across : down, window.transposed ? down : across,
+                    when, node);
+    return by_rows;
 }
 
 static void store_subtile(Lowering *l, ValueId v, Window window) {
     const Value *value = value_at(l, v);
     NodeId stored = window_node(l, value->args[0], window);
     Node node = {.kind = NODE_STORE, .varies = DATA_TILE, .width = window.width};
-    NodeId down = window_row_of(l, value, window);
-    NodeId across = window_col(l, window);
-    NodeId when = owned(l, value, window);
-    address_threads(l, value, window.transposed ? across : down, window.transposed ? down : across, when,
-                    &node);
+    bool by_rows = address_store(l, value, window, &node);
     int rows = (int)min_of(value->rows - window.top, l->kernel->subtile_rows);
     address_tma(l, value, window, rows, can_be_staged(l, value, window), &node);
     node.args[node.count++] = stored;
 
     // A warp with twice the rows stages half the columns, where that keeps its writes out of each other's
     // banks.
-    Type type = tensor_of(l, value)->type;
+    Type type = accessed_tensor(l->program, value)->type;
     int pitch = l->split->tall && type_bits(type) == 16 ? MAX_PITCH / 2 : MAX_PITCH;
     SharedLayout chunk = layout_swizzled(type, warp_rows(l->kernel), window.width, pitch);
     chunk.cols = layout_panel_cols(&chunk);
     Transfer transfer = {.buffer = NONE, .adds = value->opcode == IR_ADD_TO, .rows = rows, .staging = chunk};
-    transfer.repeats = may_repeat(l, value);
+    transfer.cols = (int)min_of(value->cols - window.left, window.width);
+    transfer.by_rows = by_rows;
+    transfer.repeats = may_repeat(l->program, value);
+    order_update(l, value, &transfer);
     TransferId index = add_transfer(l, value, node, transfer);
     if (l->kernel->transfers.at[index].tma)
         l->kernel->staging_chunk = (int)max_of(l->kernel->staging_chunk, layout_bytes(&chunk));
@@ -264,4 +233,14 @@ void lower_store(Lowering *l, ValueId v) {
         store_subtile(l, v, subtile_window(l, value_at(l, v), layout, subtile));
         l->context = outer;
     }
+}
+
+// The scratch tensors are stored first, so that each role's stores come before its arrival.
+NodeId arrival_node(Lowering *l, ValueId v) {
+    for (ValueId store = 0; store < v; store++)
+        if (value_has(value_at(l, store), WRITES_MEMORY) &&
+            accessed_tensor(l->program, value_at(l, store))->scratch)
+            lower_store(l, store);
+    NodeId work_tile = scalar_node(l, value_at(l, v)->args[0]);
+    return node_make(l, (Node){.kind = NODE_ARRIVE, .type = TYPE_I32, .count = 1, .args = {work_tile}});
 }

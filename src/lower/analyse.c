@@ -21,6 +21,18 @@ static bool check_size(Lowering *l, const Value *value) {
                    value->rows, value->cols, MOST);
 }
 
+// A group's own loads are not ordered with the other groups' stores.
+static bool check_gather(Lowering *l, ValueId v) {
+    const Value *value = value_at(l, v);
+    if (!l->info[v].direct || !loads_in_place(l->program, value))
+        return true;
+    return diag_at(
+        l->diag, value->place,
+        "'%s' is written too, so it can be gathered only by indices that are loaded or counted, and not by "
+        "computed ones; store these indices, and gather in a second kernel",
+        accessed_tensor(l->program, value)->name);
+}
+
 // Sub-tiles of one value; no tile that fits an SM has more.
 enum { MAX_SUBTILES = 64 };
 
@@ -50,7 +62,8 @@ bool analyse(Lowering *l) {
         for (int i = 0; i < 4; i++)
             info->shared[i / 2][i % 2] = NONE;
         info->loaded = depends_on_data(l, value);
-        if (info->live && !check_size(l, value))
+        count_terms(l, v);
+        if (info->live && (!check_size(l, value) || !check_gather(l, v)))
             return false;
     }
     find_joined_loads(l);

@@ -99,6 +99,11 @@ static NodeId written_subtile(Lowering *l, ValueId v, RegisterLayout layout, int
     return window_node(l, v, subtile_window(l, value_at(l, v), layout, subtile));
 }
 
+// Threads cannot write half a byte. A bf16 holds any 4-bit float.
+static Type written_type(const Value *value) {
+    return type_bits(value->type) < 8 ? TYPE_BF16 : value->type;
+}
+
 // The value, or its transpose, with its rows padded to whole sub-tiles.
 BufferId shared_matrix(Lowering *l, ValueId v, bool transposed) {
     if (l->info[v].shared[true][transposed] != NONE)
@@ -113,8 +118,8 @@ BufferId shared_matrix(Lowering *l, ValueId v, bool transposed) {
     Window last = subtile_window(l, value, layout, subtiles - 1);
     int down = last.top + l->kernel->subtile_rows;
     int across = last.left + last.width;
-    BufferId buffer =
-        buffer_add(l, v, value->name, value->type, flips ? across : down, flips ? down : across, false);
+    BufferId buffer = buffer_add(l, v, value->name, written_type(value), flips ? across : down,
+                                 flips ? down : across, false);
     l->info[v].shared[true][transposed] = buffer;
     for (int subtile = 0; subtile < subtiles; subtile++) {
         Window window = subtile_window(l, value, layout, subtile);
@@ -141,7 +146,7 @@ static BufferId shared_vector(Lowering *l, ValueId v) {
     int subtiles = subtile_count(l, value, layout);
     Window last = subtile_window(l, value, layout, subtiles - 1);
     int length = last.one_col ? last.top + l->kernel->subtile_rows : last.left + last.width;
-    BufferId buffer = buffer_add(l, v, value->name, value->type, 1, length, true);
+    BufferId buffer = buffer_add(l, v, value->name, written_type(value), 1, length, true);
     l->info[v].shared[false][false] = buffer;
     for (int subtile = 0; subtile < subtiles; subtile++) {
         Window window = subtile_window(l, value, layout, subtile);

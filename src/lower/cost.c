@@ -11,6 +11,9 @@ enum { RING_INSTRUCTIONS = 8 };
 // Cycles of the loader warp, by its stall counts: to find a ring's slot; to elect a lane and announce a
 // fetch's bytes; to issue one box; and for each of a lane's own loads.
 enum { SLOT_CYCLES = 40, FETCH_CYCLES = 35, BOX_CYCLES = 15, ELEMENT_CYCLES = 30 };
+// And of a gather: to find 32 rows; to hand those of one pass round the lanes; and for each copy of that
+// pass.
+enum { ROWS_CYCLES = 150, PASS_CYCLES = 20, COPY_CYCLES = 10 };
 
 static void reserve(const Lowering *l, Op *op, int unit, int cycles) {
     VEC_PUSH(l->arena, &op->uses, (Use){.unit = unit, .cycles = cycles, .count = 1});
@@ -48,7 +51,8 @@ int issue_delay(const Kernel *kernel, const Task *mma) {
 static int stored_bytes(const Kernel *kernel, const Node *store) {
     const Transfer *transfer = &kernel->transfers.at[store->transfer];
     const Tensor *tensor = &kernel->program->tensors.at[transfer->tensor];
-    int elements = (int)min_of(kernel->subtile_rows * store->width, tensor->tile_rows * tensor->tile_cols);
+    const Value *value = program_value(kernel->program, store->value);
+    int elements = (int)min_of(kernel->subtile_rows * store->width, value->rows * value->cols);
     return elements * type_bits(tensor->type) / 8;
 }
 
@@ -126,6 +130,11 @@ static int loader_cycles(const Kernel *kernel, const Task *task) {
     int cycles = task->scalar_cycles + FETCH_CYCLES;
     if (kernel->buffers.at[task->buffer].offset == 0 && !transfer->part.top && !transfer->part.left)
         cycles += SLOT_CYCLES + kernel->target->barrier_wait;
+    if (transfer->by_rows) {
+        int passes = (int)ceil_div((int64_t)layout.rows * layout.pitch / MAP_ALIGNMENT, WARP_THREADS);
+        return cycles + (int)ceil_div(layout.rows, WARP_THREADS) * ROWS_CYCLES +
+               passes * (PASS_CYCLES + layout_panels(&layout) * COPY_CYCLES);
+    }
     if (!transfer->tma)
         return cycles + (int)ceil_div((int64_t)transfer->rows * layout.cols, WARP_THREADS) * ELEMENT_CYCLES;
     return cycles + layout_panels(&layout) * (layout.rows / layout_box_rows(&layout, 1)) * BOX_CYCLES;

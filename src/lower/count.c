@@ -6,6 +6,8 @@ enum { CHUNK_INSTRUCTIONS = 28 };
 
 // To test where one element of a direct store lies and to find its address; and to branch round the store.
 enum { ELEMENT_INSTRUCTIONS = 16, ELEMENT_BRANCH_CYCLES = 30 };
+// To find where one of a thread's rows lies, when it stores whole rows.
+enum { ROW_INSTRUCTIONS = 24 };
 
 typedef struct Counter {
     const Kernel *kernel;
@@ -26,6 +28,16 @@ static void count_conversion(Counter *c, const Node *node, int elements) {
         c->work.alu += elements;
     else
         c->work.alu += (elements + 1) / 2;
+}
+
+// For each pair: its sum, two rounds across the row's threads, and the total that the next pair starts from.
+static void count_scan(Counter *c, const Node *node, int elements) {
+    const Target *target = c->kernel->target;
+    c->work.fma += 4 * elements;
+    c->work.shuffle += 2 * elements;
+    c->work.scratch += elements;
+    c->work.latency +=
+        3 * (target->shuffle_latency + target->alu_latency) + node->width / COL_BLOCK * target->alu_latency;
 }
 
 static void count_reduction(Counter *c, const Node *node, int elements) {
@@ -125,6 +137,11 @@ static void count(Counter *c, NodeId index) {
         operands = 0;
     } else if (node->kind == NODE_COL) {
         c->work.alu += elements;
+    } else if (node->kind == NODE_ELEMENT) { // most are in L1, which is as far away as shared memory
+        c->work.other += 3 * elements;
+        c->work.latency += c->kernel->target->shared_latency;
+    } else if (node->kind == NODE_REDUCE && node->scope == SCOPE_PREFIX) {
+        count_scan(c, node, elements);
     } else if (node->kind == NODE_REDUCE) {
         count_reduction(c, node, elements);
     } else if (node->kind == NODE_MASK) {
@@ -178,10 +195,16 @@ static void count_output(Counter *c, const Node *node) {
         c->work.latency += chunks * kernel->target->proxy_fence;
         c->work.other += (type_bits(transfer->staging.type) == 16 ? elements / 8 : elements / 2) +
                          chunks * CHUNK_INSTRUCTIONS;
+    } else if (transfer->by_rows) {
+        c->work.other += elements / 2 + thread_rows(kernel) * ROW_INSTRUCTIONS;
+        c->work.shared_bytes +=
+            elements / 2 * GROUP_WARPS * COL_BLOCK * MAX_PITCH; // each row is a pass through L1
+        c->work.latency += (int)ceil_div(node->width, CHUNK_COLS) * ELEMENT_BRANCH_CYCLES;
     } else {
         c->work.alu += elements * ELEMENT_INSTRUCTIONS;
         c->work.latency += elements * ELEMENT_BRANCH_CYCLES;
     }
+    c->work.latency += transfer->lands ? kernel->target->load_latency : 0;
     count(c, node->args[node->count - 1]);
 }
 

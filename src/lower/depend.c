@@ -53,7 +53,8 @@ static bool have_same_readers(const Kernel *kernel, BufferId a, BufferId b) {
 
 static bool can_share_ring(const Kernel *kernel, const Task *task) {
     return (task->kind == TASK_SHARE && !buffer_allocation(kernel, task->buffer)) ||
-           (task->kind == TASK_FETCH && !task_transfer(kernel, task)->trims);
+           (task->kind == TASK_FETCH && !task_transfer(kernel, task)->trims &&
+            !kernel->buffers.at[task->buffer].serial);
 }
 
 // Tiles that are fetched, or written, for the same readers share a ring, and so its barriers.
@@ -140,7 +141,10 @@ static void connect_buffer(Lowering *l, TaskId t, const Input *input) {
         const Task *writer = task_at(l, w);
         if (writer->buffer != input->from || writer->op == NONE)
             continue;
-        bool fetched = writer->kind == TASK_FETCH;
+        bool is_serial = l->kernel->buffers.at[input->from].serial;
+        bool fetched = writer->kind == TASK_FETCH && !is_serial;
+        if (is_serial) // the next fetch waits for this reader, and so does not run ahead
+            connect_tasks(l, t, w, (Edge){.delay = done_after(l, t, input->from), .distance = 1});
         Edge edge = {.delay = done_after(l, w, input->from), .distance = input->distance, .data = true};
         if (task_at(l, t)->kind == TASK_TMEM_MMA && !fetched)
             edge.delay += issue_delay(l->kernel, task_at(l, t));

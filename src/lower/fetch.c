@@ -9,7 +9,7 @@ static const Tensor *first_tensor(const Lowering *l, ValueId v) {
 }
 
 bool is_fetched_whole(const Lowering *l, ValueId v) {
-    return value_at(l, v)->opcode == IR_LOAD || l->info[v].joins_loads;
+    return (value_at(l, v)->opcode == IR_LOAD && !l->info[v].direct) || l->info[v].joins_loads;
 }
 
 // The second part must start at a whole swizzle pattern: a group of eight rows, or a panel.
@@ -17,7 +17,7 @@ static bool joins_loads(const Lowering *l, const Value *joined) {
     for (int i = 0; i < 2; i++) {
         ValueId part = joined->args[i];
         if (!is_fetched_whole(l, part) || !is_matrix(value_at(l, part)) || l->info[part].uses != 1 ||
-            value_at(l, part)->region != joined->region)
+            loads_in_place(l->program, value_at(l, part)) || value_at(l, part)->region != joined->region)
             return false;
     }
     const Value *first = value_at(l, joined->args[0]);
@@ -59,8 +59,8 @@ BufferId fetched_buffer(Lowering *l, ValueId v) {
         return l->info[v].fetched;
     const Value *value = value_at(l, v);
     const Tensor *tensor = first_tensor(l, v);
-    BufferId buffer =
-        buffer_add(l, v, value->name, tensor->type, value->rows, value->cols, tensor->row_dim == NONE);
+    BufferId buffer = buffer_add(l, v, value->name, tensor->type, value->rows, value->cols,
+                                 tensor->row_dim == NONE && value->rows == 1);
     l->info[v].fetched = buffer;
     l->kernel->buffers.at[buffer].fetched = true;
     fetch_parts(l, v, (Transfer){.buffer = buffer});
@@ -72,4 +72,14 @@ NodeId fetched_window(Lowering *l, ValueId value, Window window, int distance) {
     NodeId row = window_row(l, window);
     NodeId col = window_col(l, window);
     return buffer_read(l, buffer, window.transposed ? col : row, window.transposed ? row : col, distance);
+}
+
+// A scalar is fetched only if its tensor is written. Each role then takes its copy from the buffer.
+NodeId load_node(Lowering *l, ValueId v, Window window) {
+    const Value *load = value_at(l, v);
+    if (load->tile && !l->info[v].direct)
+        return fetched_window(l, v, window, 0);
+    if (!loads_in_place(l->program, load))
+        return direct_node(l, v, window);
+    return node_copy(l, fetched_window(l, v, window, 0), 0, 0, "read");
 }

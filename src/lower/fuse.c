@@ -44,6 +44,9 @@ static int *count_uses(Lowering *l) {
                 read[allocation && allocation->outer_buffer == node->buffer
                          ? allocation->buffers.at[allocation->buffers.count - 1]
                          : node->buffer] = true;
+            } else if (node->kind == NODE_STORE) {
+                VEC_EACH (buffer, &kernel->transfers.at[node->transfer].fetches)
+                    read[*buffer] = true;
             } else if (node_has(node, MULTIPLIES)) {
                 if (kernel->products.at[node->product].addend != NONE)
                     read[kernel->products.at[node->product].addend] = true;
@@ -171,7 +174,8 @@ static void find_results(Lowering *l, const int *uses) {
         NodeId loop = readers[n];
         if (!node_is_recomputed(kernel, node) &&
             (in_registers[n] || loop != MANY || l->carried[n] || !is_rematerialised(l, node))) {
-            bool fusable = node->varies && (node->kind == NODE_APPLY || node->kind == NODE_REDUCE);
+            bool fusable = node->varies && (node->kind == NODE_APPLY || node->kind == NODE_REDUCE ||
+                                            node->kind == NODE_ELEMENT);
             bool result = !fusable || loop == MANY || node_at(kernel, loop)->region != node->region;
             l->owner[n] = result ? n : l->owner[loop];
             if (result || node->kind == NODE_REDUCE)

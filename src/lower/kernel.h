@@ -31,7 +31,7 @@ typedef enum MmaStart {
 } MmaStart;
 
 typedef struct Product {
-    Type type;
+    Type type, b_type; // of A and of B, which are as wide
     VEC(MmaStep) steps;
     // In tensor memory:
     BufferId result, addend; // buffers; the addend may be NONE
@@ -53,11 +53,15 @@ typedef struct Transfer {
     bool tma, threads; // with both, ARG_TMA_USABLE chooses
     bool trims;        // a TMA fetch that must zero the rows past ARG_TMA_ROWS
     bool by_words;     // a fetch of a line of 32-bit elements, which threads copy without waiting
+    bool by_rows;      // threads move runs of a row's elements; a fetch, without waiting
     bool multicast;    // a fetch that the blocks of a cluster share
     Axis halved;       // a fetch of which each block of a pair takes its own half
     bool adds;
-    bool repeats;         // a store that a later trip may make to the same place
-    int rows;             // of a store's window that belong to the tile
+    bool repeats; // a store that a later trip may make to the same place
+    bool lands;   // a store that is complete before its task ends, since a later trip may fetch it
+    Ints
+        fetches; // of a store: the buffers with what it may overwrite, which it reads so that they come first
+    int rows, cols;       // of a store's window that belong to the tile; of a fetch's tile
     SharedLayout staging; // of one chunk of a TMA store, for one warp
 } Transfer;
 
@@ -75,6 +79,8 @@ typedef struct Buffer {
     RegionId region;
     SharedLayout layout;
     bool fetched;
+    bool
+        serial; // it is fetched only once the stores that read its last value have landed, so it has one slot
     bool feeds_mma;          // wgmma reads it, through the asynchronous proxy
     int graph_ring;          // in the graph, or NONE. Buffers with the same readers may share one
     int offset;              // in that ring's slot
@@ -325,6 +331,23 @@ static inline int fetched_bytes(const Kernel *kernel, const Transfer *fetch) {
 
 static inline bool task_stages(const Kernel *kernel, const Task *task) {
     return task->kind == TASK_STORE && task_transfer(kernel, task)->tma;
+}
+
+static inline bool task_arrives(const Kernel *kernel, const Task *task) {
+    return task->kind == TASK_SCALAR && node_at(kernel, task->node)->kind == NODE_ARRIVE;
+}
+
+static inline bool task_deposits(const Kernel *kernel, const Task *task) {
+    return task->kind == TASK_STORE &&
+           kernel->program->tensors.at[task_transfer(kernel, task)->tensor].scratch;
+}
+
+// Whether the loader's threads may fill it with copies that they do not wait for.
+static inline bool is_copied_by_rows(const Kernel *kernel, BufferId buffer) {
+    VEC_EACH (transfer, &kernel->transfers)
+        if (transfer->buffer == buffer && transfer->by_rows)
+            return true;
+    return false;
 }
 
 static inline bool task_multiplies(const Task *task) {

@@ -9,9 +9,12 @@
 // A cut between columns falls on a whole K step of an MMA that reads the pieces.
 enum { CUT_COLS = 16 };
 
-// An MMA of 128 rows gives a multiple of 16 columns.
+// An MMA of 128 rows, or of integers, gives a multiple of 16 columns.
 static int padded_width(const Lowering *l, int cols) {
-    return (int)round_up(cols, l->split->tall && cols > COL_BLOCK ? CUT_COLS : COL_BLOCK);
+    bool is_coarse = l->split->tall;
+    VEC_EACH (value, &l->program->values)
+        is_coarse |= value->opcode == IR_MMA && value->type == TYPE_I32;
+    return (int)round_up(cols, is_coarse && cols > COL_BLOCK ? CUT_COLS : COL_BLOCK);
 }
 
 static int subtile_width(const Lowering *l, int cols, int across) {
@@ -61,6 +64,7 @@ bool prev_reads_ring(const Lowering *l, const Value *value) {
         return false;
     const Carry *carry = &l->program->carries.at[value->carry];
     return carry->loop == l->kernel->loop && value_at(l, carry->value)->opcode == IR_LOAD &&
+           !l->info[carry->value].direct && !loads_in_place(l->program, value_at(l, carry->value)) &&
            value_at(l, carry->value)->region == kernel_body(l->kernel);
 }
 
@@ -68,13 +72,13 @@ bool prev_reads_ring(const Lowering *l, const Value *value) {
 static RegisterLayout inherited(const Lowering *l, const Value *value) {
     RegisterLayout layout = {0};
     int most = 0;
-    for (int i = 0; i < 3; i++) {
-        if (value->args[i] == NONE || !l->info[value->args[i]].layout.strips)
-            continue;
-        const Value *operand = value_at(l, value->args[i]);
-        if (operand->rows * operand->cols > most) {
+    ValueId operands[MAX_OPERANDS];
+    int count = value_operands(l->program, value, operands);
+    for (int i = 0; i < count; i++) {
+        const Value *operand = value_at(l, operands[i]);
+        if (l->info[operands[i]].layout.strips && operand->rows * operand->cols > most) {
             most = operand->rows * operand->cols;
-            layout = l->info[value->args[i]].layout;
+            layout = l->info[operands[i]].layout;
         }
     }
     return layout;
@@ -109,6 +113,14 @@ static void place(Lowering *l, ValueId v) {
         break;
     case IR_MMA:
         info->layout = default_layout(l, value, false);
+        break;
+    case IR_LOAD:
+        info->layout = info->direct ? narrow_enough(l, value, inherited(l, value)) : (RegisterLayout){0};
+        break;
+    case IR_PICK: // it is read from shared memory, wherever it is wanted
+        break;
+    case IR_ROW_SCAN:
+        info->layout = (RegisterLayout){false, 1};
         break;
     case IR_PREV:
     case IR_LAST:

@@ -24,7 +24,7 @@ static void lower_bounds(Lowering *l) {
 
 static void lower_stores(Lowering *l) {
     for (ValueId v = 0; v < l->program->values.count; v++)
-        if (value_has(value_at(l, v), WRITES_MEMORY))
+        if (value_has(value_at(l, v), WRITES_MEMORY) && !accessed_tensor(l->program, value_at(l, v))->scratch)
             lower_store(l, v);
 }
 

@@ -34,6 +34,8 @@ typedef struct ValueInfo {
     bool live;
     bool loaded; // it depends on a loaded or carried tile
     int uses;
+    int terms;        // of it as an expression that the loader can evaluate for one element; 0 if it is none
+    bool direct;      // it is a load that each reader's threads make for themselves
     bool joins_loads; // it is a concatenation of loads, which all land in one buffer
     RegisterLayout layout;
     RegisterLayout source; // of a reduction or a store: how its operand is cut
@@ -177,6 +179,7 @@ NodeId combining_mask(Lowering *l, Function function, NodeId a, NodeId b, int wi
 
 // reduce.c
 NodeId reduce_node(Lowering *l, ValueId value, Window window);
+NodeId scan_node(Lowering *l, ValueId value, Window window);
 NodeId row_total(Lowering *l, Function function, NodeId partial);
 
 // carry.c
@@ -198,15 +201,27 @@ BufferId shared_matrix(Lowering *l, ValueId value, bool transposed);
 NodeId shared_window(Lowering *l, ValueId value, Window window);
 void settle_layouts(Lowering *l);
 
-// access.c: global memory.
-NodeId element_node(Lowering *l, ValueId value);
+// element.c: single elements of tiles and tensors.
+void count_terms(Lowering *l, ValueId value);
+NodeId index_element(Lowering *l, ValueId value, NodeId row, NodeId col); // for the loader
+void address_element(Lowering *l, const Value *access, const NodeId *indices, NodeId row, NodeId col,
+                     NodeId when, Node *node);
+NodeId direct_node(Lowering *l, ValueId load, Window window);
+NodeId pick_node(Lowering *l, ValueId pick, Window window);
+
+// update.c: tensors that are both loaded and stored.
+void order_update(Lowering *l, const Value *store, Transfer *transfer);
+
+// access.c: tiles on their way to and from global memory.
 void lower_fetch(Lowering *l, ValueId v, Transfer transfer);
 void lower_store(Lowering *l, ValueId value);
+NodeId arrival_node(Lowering *l, ValueId value);
 
 // fetch.c: loads of tiles.
 void find_joined_loads(Lowering *l);
 bool is_fetched_whole(const Lowering *l, ValueId value); // a load, or such a concatenation
 BufferId fetched_buffer(Lowering *l, ValueId value);
+NodeId load_node(Lowering *l, ValueId value, Window window);
 NodeId fetched_window(Lowering *l, ValueId value, Window window, int distance);
 
 // fuse.c, task.c: nodes into tasks.

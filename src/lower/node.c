@@ -20,6 +20,8 @@ bool node_is_recomputed(const Kernel *kernel, const Node *node) {
     if (node->kind == NODE_APPLY)
         return (!(node->varies & VARIES_BY_DATA) && !function_has(node->function, EXPENSIVE)) ||
                is_widening(kernel, node);
+    if (node->kind == NODE_ELEMENT) // only the loader has one that varies, and not by data
+        return node->varies && !(node->varies & VARIES_BY_DATA);
     return node_has(node, RECOMPUTED);
 }
 

@@ -46,18 +46,21 @@ enum { MMA_ADDEND, MMA_A };
 enum { MASK_KEPT, MASK_OTHER, MASK_KEEP, MASK_KEEPS_ALL, MASK_FACTOR };
 enum { SHARE_VALUE, SHARE_ROW, SHARE_COL, SHARE_WHEN };
 
-// The operands of an access. Threads use the first 1 + rank, which vary by row and column. TMA also has
-// whether it can serve, how many rows lie before a written `end`, and the indices of the first element.
+// The operands of an access. Threads use the first 1 + rank, which vary by row and column; or, if they move
+// whole rows, those of each row's first element and where its columns end. TMA also has whether it can serve,
+// how many rows lie before a written `end`, and the indices of the first element.
 enum { ARG_INSIDE, ARG_INDEX };
-#define ARG_TMA_USABLE(rank) (ARG_INDEX + (rank))
-#define ARG_TMA_ROWS(rank) (ARG_INDEX + (rank) + 1)
-#define ARG_TMA_INDEX(rank) (ARG_INDEX + (rank) + 2)
+#define ARG_COLUMN_END(rank) (ARG_INDEX + (rank))
+#define ARG_TMA_USABLE(rank) (ARG_INDEX + (rank) + 1)
+#define ARG_TMA_ROWS(rank) (ARG_INDEX + (rank) + 2)
+#define ARG_TMA_INDEX(rank) (ARG_INDEX + (rank) + 3)
 enum { MAX_NODE_ARGS = ARG_TMA_INDEX(MAX_RANK) + MAX_RANK + 1 };
 
 typedef enum ReductionScope {
     SCOPE_THREAD, // a thread's own columns, which gives a partial result for each row
     SCOPE_ROW,    // the four partial results of a row
     SCOPE_WARP,   // a warp's rows
+    SCOPE_PREFIX, // for each element, those of its row up to it
 } ReductionScope;
 
 // How a NODE_READ gets its elements.

@@ -102,7 +102,8 @@ static void coalesce_results(Lowering *l) {
                 continue;
             host[task->variable] = host[input->from];
             const Variable *coalesced = &kernel->variables.at[task->variable];
-            if (!coalesced->packed && type_is_float(coalesced->type))
+            if (!coalesced->packed && type_is_float(coalesced->type) &&
+                kernel->variables.at[host[input->from]].type == TYPE_F32)
                 kernel->variables.at[host[input->from]].coalesced = task->variable;
         }
     }

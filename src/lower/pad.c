@@ -6,7 +6,7 @@
 // zeros.
 bool load_ends_in_zeros(Lowering *l, ValueId load, bool transposed) {
     const Value *value = value_at(l, load);
-    if (value->opcode != IR_LOAD)
+    if (value->opcode != IR_LOAD || value->access->gathers)
         return false;
     const Tensor *tensor = &l->program->tensors.at[value->access->tensor];
     int dim = transposed ? tensor->row_dim : tensor->col_dim;
@@ -36,7 +36,8 @@ BufferId padded_tail(Lowering *l, ValueId v, bool transposed, int left, int step
         NodeId element = window_node(l, v, window);
         NodeId col = node_col(l, step);
         NodeId inside = node_binary(l, FN_LESS, col, node_int(l, frame_cols(value, transposed) - left));
-        NodeId padded = node_where(l, inside, element, node_float(l, 0));
+        NodeId padded =
+            node_where(l, inside, element, type_is_float(value->type) ? node_float(l, 0) : node_int(l, 0));
         buffer_write(l, buffer, padded, node_row_from(l, window.top), col, node_int(l, 1), step);
         Node *share = &l->kernel->nodes.at[l->kernel->nodes.count - 1];
         share->whole_rows = true;

@@ -74,7 +74,7 @@ static const char *buffer_name(const Kernel *kernel, BufferId buffer) {
 // What a node names apart from its operands.
 static void print_referent(Text *out, const Kernel *kernel, const Node *node) {
     static const char *const SCOPES[] = {
-        [SCOPE_THREAD] = "thread", [SCOPE_ROW] = "row", [SCOPE_WARP] = "warp"};
+        [SCOPE_THREAD] = "thread", [SCOPE_ROW] = "row", [SCOPE_WARP] = "warp", [SCOPE_PREFIX] = "prefix"};
     const Program *program = kernel->program;
     if (node->kind == NODE_APPLY)
         text_add(out, function_name(node->function));

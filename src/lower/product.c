@@ -9,10 +9,11 @@ typedef struct Piece {
     int rows;      // that matter
     int rows_read; // by wgmma
     int step;
+    int bits; // of an element
 } Piece;
 
 // Looks through transposes, slices and concatenations.
-static Piece underlying(const Lowering *l, Piece piece) {
+static Piece through_views(const Lowering *l, Piece piece) {
     while (value_has(value_at(l, piece.value), IS_VIEW) && !l->info[piece.value].joins_loads) {
         Window moved = piece.window;
         ValueId operand = view_step(l, piece.value, &moved, piece.rows, piece.step);
@@ -27,11 +28,26 @@ static Piece underlying(const Lowering *l, Piece piece) {
 // A descriptor starts at a whole group of eight rows and a whole 32 bytes. Only some chips let K run down the
 // rows of an 8-bit operand.
 static bool is_describable(const Lowering *l, Piece piece, bool k_major) {
-    int bytes = type_bits(value_at(l, piece.value)->type) / 8;
+    int bytes = piece.bits / 8;
     int row = k_major ? piece.window.top : piece.window.left;
     int col = k_major ? piece.window.left : piece.window.top;
-    bool transposes = bytes == 2 || (l->kernel->chip->transposes_bytes && piece.rows_read % MIN_PITCH == 0);
+    bool transposes =
+        bytes == 2 || (bytes == 1 && l->kernel->chip->transposes_bytes && piece.rows_read % MIN_PITCH == 0);
     return (k_major || transposes) && row % SWIZZLE_ROWS == 0 && col * bytes % MIN_PITCH == 0;
+}
+
+// Looks through views, and through a conversion that only relabels what is fetched.
+static Piece underlying(const Lowering *l, Piece piece) {
+    Piece base = through_views(l, piece);
+    if (!only_relabels(l->program, value_at(l, base.value)))
+        return base;
+    Piece source = base;
+    source.value = value_at(l, base.value)->args[0];
+    source = through_views(l, source);
+    return is_fetched_whole(l, source.value) && is_describable(l, source, !source.window.transposed) &&
+                   is_matrix(value_at(l, source.value))
+               ? source
+               : base;
 }
 
 static Operand in_buffer(Lowering *l, Piece piece, BufferId buffer, bool k_major) {
@@ -47,7 +63,7 @@ static Operand in_buffer(Lowering *l, Piece piece, BufferId buffer, bool k_major
     }
     // Here the operand must start at a panel's edge, which narrower panels can give.
     extent->needed_cols = (int)max_of(extent->needed_cols, top + piece.rows_read);
-    while (top * type_bits(value_at(l, piece.value)->type) / 8 % extent->pitch_limit)
+    while (top * piece.bits / 8 % extent->pitch_limit)
         extent->pitch_limit /= 2;
     return (Operand){buffer, left, top, false};
 }
@@ -56,6 +72,10 @@ static bool is_loaded(const Lowering *l, Piece base) {
     const Value *value = value_at(l, base.value);
     return is_fetched_whole(l, base.value) && is_matrix(value) &&
            is_describable(l, base, !base.window.transposed);
+}
+
+static bool is_fetched_load(const Lowering *l, ValueId v) {
+    return value_at(l, v)->opcode == IR_LOAD && is_fetched_whole(l, v);
 }
 
 static Operand shared_operand(Lowering *l, Piece piece) {
@@ -67,10 +87,10 @@ static Operand shared_operand(Lowering *l, Piece piece) {
     bool stays = layout.strips && type_bits(value->type) == 16;
     bool transposed = stays ? layout.transposed : base.window.transposed;
     bool k_major = transposed == base.window.transposed;
-    if (is_matrix(value) && value->opcode != IR_LOAD && is_describable(l, base, k_major) &&
+    if (is_matrix(value) && !is_fetched_load(l, base.value) && is_describable(l, base, k_major) &&
         base.window.top + base.rows_read <= frame_rows(value, base.window.transposed))
         return in_buffer(l, base, shared_matrix(l, base.value, transposed), k_major);
-    if (stays && !k_major && value->opcode != IR_LOAD && is_matrix(value) &&
+    if (stays && !k_major && !is_fetched_load(l, base.value) && is_matrix(value) &&
         is_describable(l, base, k_major) && !base.window.top &&
         frame_rows(value, base.window.transposed) == MAX_PITCH / 2 && piece.rows <= MAX_PITCH / 2 &&
         piece.rows_read > piece.rows) {
@@ -145,13 +165,19 @@ Product product_steps(Lowering *l, ValueId v, Window window, NodeId *register_a,
     int rows = l->kernel->subtile_rows;
     Window a_window = {
         .top = window.top, .width = left->cols, .subtile = window.subtile, .strip = window.strip};
-    Piece a = {value->args[ARG_A], a_window, (int)min_of(value->rows - window.top, rows), rows, step};
-    Piece b = {
-        value->args[ARG_B], {.transposed = true, .top = window.left}, window.width, window.width, step};
+    Piece a = {value->args[ARG_A],   a_window, (int)min_of(value->rows - window.top, rows), rows, step,
+               type_bits(left->type)};
+    Piece b = {value->args[ARG_B],
+               {.transposed = true, .top = window.left},
+               window.width,
+               window.width,
+               step,
+               a.bits};
 
     bool computed = takes_registers(l, value, a);
     BufferId buffer = computed ? place_a(l, a.value, a.window, register_a) : NONE;
-    Product product = {.type = left->type, .result = NONE, .addend = NONE};
+    Product product = {
+        .type = left->type, .b_type = value_at(l, b.value)->type, .result = NONE, .addend = NONE};
     for (int k = 0; k < left->cols; k += step) {
         a.window.left = b.window.left = k;
         MmaStep operands;

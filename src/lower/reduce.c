@@ -21,6 +21,20 @@ NodeId row_total(Lowering *l, Function function, NodeId partial) {
     return reduction(l, function, SCOPE_ROW, partial, 0);
 }
 
+// A column takes nothing from those after it, so the window's padding does no harm.
+NodeId scan_node(Lowering *l, ValueId v, Window window) {
+    const Value *value = value_at(l, v);
+    NodeId operand = window_node(l, value->args[0], window);
+    return node_make(l, (Node){.kind = NODE_REDUCE,
+                               .function = FN_ADD,
+                               .type = value->type,
+                               .varies = window.one_row ? VARIES_BY_COL | VARIES_BY_DATA : DATA_TILE,
+                               .width = window.width,
+                               .scope = SCOPE_PREFIX,
+                               .count = 1,
+                               .args = {operand}});
+}
+
 static NodeId identity(Lowering *l, const Value *value) {
     if (value->type == TYPE_I32 && value->function == FN_ADD)
         return node_int(l, 0);

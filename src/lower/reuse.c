@@ -66,7 +66,8 @@ static void choose_multicasts(Lowering *l, const bool *depends) {
         if (!as_loop_fetch(l, task) || depends[loaded_value(l, task)])
             continue;
         Transfer *transfer = &kernel->transfers.at[node_at(kernel, task->node)->transfer];
-        transfer->multicast = transfer->tma && !transfer->threads && !transfer->trims &&
+        transfer->multicast = !l->program->tensors.at[transfer->tensor].written && transfer->tma &&
+                              !transfer->threads && !transfer->trims &&
                               fetched_layout(kernel, transfer).rows % (CLUSTER_BLOCKS * SWIZZLE_ROWS) == 0;
         kernel->clustered |= transfer->multicast;
     }

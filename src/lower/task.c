@@ -147,6 +147,9 @@ static void find_inputs(TaskBuilder *m, TaskId t, NodeId n) {
     }
     if (node->kind == NODE_READ)
         read_buffer(l, task, node->buffer, node->distance);
+    if (node->kind == NODE_STORE)
+        VEC_EACH (buffer, &l->kernel->transfers.at[node->transfer].fetches)
+            read_buffer(l, task, *buffer, 0);
     // An addend replaces the last trip's result, whether or not it is computed from it.
     const Allocation *allocation =
         node->kind == NODE_SHARE ? buffer_allocation(l->kernel, node->buffer) : NULL;

@@ -69,7 +69,13 @@ static NodeId compute(Lowering *l, ValueId v, Window window) {
         return node_binary(l, FN_ADD, from, leaf(l, NODE_TRIP, value));
     }
     case IR_LOAD:
-        return value->tile ? fetched_window(l, v, window, 0) : element_node(l, v);
+        return load_node(l, v, window);
+    case IR_PICK:
+        return pick_node(l, v, window);
+    case IR_ROW_SCAN:
+        return scan_node(l, v, window);
+    case IR_ARRIVE:
+        return arrival_node(l, v);
     case IR_PREV:
     case IR_LAST:
         return carried_node(l, v, window);
@@ -134,7 +140,7 @@ static bool stays_shared(const Lowering *l, ValueId v) {
     RegionId body = kernel_body(l->kernel);
     bool widens = value->opcode == IR_APPLY && value->function == FN_CONVERT && value->type == TYPE_F32;
     return l->split->share_invariants && l->context.region == body && value_at(l, v)->region < body &&
-           l->info[v].loaded && is_matrix(value) && value->opcode != IR_LOAD && !widens;
+           l->info[v].loaded && is_matrix(value) && !is_fetched_whole(l, v) && !widens;
 }
 
 // The sub-tile whose threads hold all that the window has of the value, at the same places; or NONE.

@@ -33,7 +33,7 @@ static Choice as_choice(Rewriter *r, ValueId v) {
     return (Choice){.condition = NONE};
 }
 
-static ValueId build_where(Rewriter *r, Place place, Choice choice) {
+static ValueId build_choice(Rewriter *r, Place place, Choice choice) {
     return build_apply(&r->builder, place, FN_WHERE,
                        (ValueId[]){choice.condition, choice.if_true, choice.if_false});
 }
@@ -58,7 +58,7 @@ static ValueId fold_into_choice(Rewriter *r, Value value) {
     choice.if_true = rewrite_operands(r, value, value.args);
     value.args[varying] = choice.if_false;
     choice.if_false = rewrite_operands(r, value, value.args);
-    return build_where(r, value.place, choice);
+    return build_choice(r, value.place, choice);
 }
 
 static bool is_same_number(const Program *program, ValueId a, ValueId b) {
@@ -80,7 +80,7 @@ static ValueId merge_wheres(Rewriter *r, Value outer) {
             ValueId second =
                 j == 1 ? inner.args[0] : rewrite_apply(r, outer.place, FN_NOT, inner.args[0], NONE);
             ValueId both = rewrite_apply(r, outer.place, FN_AND, first, second);
-            return build_where(r, outer.place, (Choice){both, inner.args[j], outer.args[3 - i]});
+            return build_choice(r, outer.place, (Choice){both, inner.args[j], outer.args[3 - i]});
         }
     }
     return NONE;
@@ -90,7 +90,7 @@ static ValueId normalise_where(Rewriter *r, Value where) {
     ValueId test = where.args[0];
     Value condition = value_copy(r, test);
     if (value_applies(&condition, FN_NOT))
-        return build_where(r, where.place, (Choice){condition.args[0], where.args[2], where.args[1]});
+        return build_choice(r, where.place, (Choice){condition.args[0], where.args[2], where.args[1]});
     if (where.type == TYPE_I32 && is_truth(r->program, test)) {
         if (is_constant(r, where.args[1], 1) && is_constant(r, where.args[2], 0))
             return test;
@@ -100,10 +100,11 @@ static ValueId normalise_where(Rewriter *r, Value where) {
     return merge_wheres(r, where);
 }
 
-// Of two truth values, a product or a minimum is `and`, and a maximum is `or`.
+// Of two truth values, a product, `&` or a minimum is `and`, and `|` or a maximum is `or`.
 static ValueId as_logic(Rewriter *r, Value value) {
     bool conjoins = value.function == FN_MUL || value.function == FN_BIT_AND || value.function == FN_MIN;
-    if ((!conjoins && value.function != FN_MAX) || !is_truth(r->program, value.args[0]) ||
+    bool disjoins = value.function == FN_BIT_OR || value.function == FN_MAX;
+    if ((!conjoins && !disjoins) || !is_truth(r->program, value.args[0]) ||
         !is_truth(r->program, value.args[1]))
         return NONE;
     return rewrite_apply(r, value.place, conjoins ? FN_AND : FN_OR, value.args[0], value.args[1]);
@@ -117,7 +118,7 @@ static ValueId as_sum(Rewriter *r, Value difference) {
     choice.if_true = rewrite_apply(r, difference.place, FN_NEGATE, choice.if_true, NONE);
     choice.if_false = rewrite_apply(r, difference.place, FN_NEGATE, choice.if_false, NONE);
     return rewrite_apply(r, difference.place, FN_ADD, difference.args[0],
-                         build_where(r, difference.place, choice));
+                         build_choice(r, difference.place, choice));
 }
 
 static ValueId normalise(Rewriter *r, ValueId v) {

@@ -39,6 +39,7 @@ static const struct {
     {{"sums", "with accumulators inside their MMAs, and biases outside"}, place_addends},
     {{"nests", "with one loop for a nest that only accumulates"}, collapse_nests},
     {{"stores", "with a store for each part of a concatenation"}, split_stores},
+    {{"fold", "with each long row folded into a matrix"}, fold_rows},
     {{"clean", "the canonical form, which the lowering takes"}, clean_up},
 };
 
@@ -49,6 +50,7 @@ const PassName *opt_pass(int index) {
 const Program *optimise(Arena *arena, const Program *source, OptOptions options, Dump dump) {
     Program *program = arena_copy(arena, source, sizeof *source);
     program->source = source;
+    program->merges.count = 0;
     Diag mistyped = {.arena = arena};
     Rewriter r = {.builder = {.arena = arena, .diag = &mistyped, .program = program},
                   .program = program,

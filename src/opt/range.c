@@ -37,11 +37,7 @@ Range range_of_constant(int32_t value) {
 }
 
 Range range_of_type(Type type) {
-    if (type == TYPE_U4)
-        return range_between(0, 15);
-    if (type == TYPE_I8)
-        return range_between(INT8_MIN, INT8_MAX);
-    return wrapped(EVERY, 0);
+    return type_is_float(type) ? wrapped(EVERY, 0) : range_between(type_least(type), type_greatest(type));
 }
 
 Range range_signed(Range range) {

@@ -4,23 +4,7 @@
 
 #include <string.h>
 
-// Replaces each operand by its entry in `map`.
-static void map_operands(Arena *arena, const Program *program, Value *value, const ValueId *map) {
-    for (int i = 0; i < MAX_ARGS && value->args[i] != NONE; i++)
-        value->args[i] = map[value->args[i]];
-    if (!value->access)
-        return;
-    Access access = *value->access;
-    for (int d = 0; d < program->tensors.at[access.tensor].rank; d++) {
-        access.index[d] = map[access.index[d]];
-        if (access.end[d] != NONE)
-            access.end[d] = map[access.end[d]];
-    }
-    if (memcmp(&access, value->access, sizeof access) != 0)
-        value->access = arena_copy(arena, &access, sizeof access);
-}
-
-// The same for all else that names a value.
+// Replaces all but operands that names a value by its entry in `map`.
 static void map_roots(Program *program, const ValueId *map) {
     VEC_EACH (loop, &program->loops) {
         loop->from = map[loop->from];
@@ -53,7 +37,7 @@ static void copy_value(Compactor *c, ValueId v) {
     int count = value_operands(c->old, &value, operands);
     for (int i = 0; i < count; i++)
         copy_value(c, operands[i]);
-    map_operands(c->arena, c->old, &value, c->values);
+    value_map_operands(c->arena, c->old, &value, c->values);
     if (value_has(&value, READS_CARRY))
         value.carry = c->carries[value.carry];
     c->values[v] = VEC_PUSH(c->arena, &c->program->values, value);
@@ -152,7 +136,7 @@ static bool sweep(Rewriter *r, Rule *rule) {
     bool changed = false;
     for (ValueId v = 0; v < count; v++) {
         map[v] = v;
-        map_operands(r->builder.arena, program, &program->values.at[v], map);
+        value_map_operands(r->builder.arena, program, &program->values.at[v], map);
         r->builder.region = program_value(program, v)->region;
         r->builder.line = program_value(program, v)->name;
         ValueId replacement = rule(r, v);

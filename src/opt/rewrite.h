@@ -46,6 +46,7 @@ void place_addends(Rewriter *r);
 void normalise_masks(Rewriter *r);
 void collapse_nests(Rewriter *r);
 void split_stores(Rewriter *r);
+void fold_rows(Rewriter *r);
 
 // sums.c: whether a sum may move into or out of this MMA.
 bool may_move_sum(const Rewriter *r, ValueId mma);

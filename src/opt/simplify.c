@@ -63,6 +63,15 @@ static ValueId simplify_conversion(const Rewriter *r, Value conversion) {
     return undoes ? operand->args[0] : NONE;
 }
 
+// More is known of a product: its range, and its alignment.
+static ValueId as_product(Rewriter *r, Value shift) {
+    const Value *count = program_value(r->program, shift.args[1]);
+    if (count->opcode != IR_CONSTANT || count->constant.i < 0 || count->constant.i > 30)
+        return NONE;
+    ValueId factor = build_integer(&r->builder, shift.place, 1 << count->constant.i);
+    return rewrite_apply(r, shift.place, FN_MUL, shift.args[0], factor);
+}
+
 static ValueId simplify_application(Rewriter *r, Value value) {
     switch (value.function) {
     case FN_ADD:
@@ -71,6 +80,8 @@ static ValueId simplify_application(Rewriter *r, Value value) {
     case FN_MUL:
     case FN_DIV:
         return simplify_product(r, value);
+    case FN_SHIFT_LEFT:
+        return as_product(r, value);
     case FN_NEGATE:
         return simplify_negation(r, value);
     case FN_CONVERT:
@@ -101,15 +112,7 @@ static ValueId order_operands(Rewriter *r, ValueId v) {
 
 // The part of `whole` that has the shape of `like` and starts at (`top`, `left`).
 static ValueId slice_of(Rewriter *r, ValueId whole, Value like, int top, int left) {
-    const Value *source = program_value(r->program, whole);
-    if (source->rows == like.rows && source->cols == like.cols)
-        return whole;
-    Value slice = value_of(IR_SLICE, like.type, like.place);
-    value_set_tile(&slice, like.rows, like.cols);
-    slice.args[0] = whole;
-    slice.top = top;
-    slice.left = left;
-    return build_value(&r->builder, slice);
+    return build_slice(&r->builder, like.place, whole, top, left, like.rows, like.cols);
 }
 
 static bool is_only_sliced(const Rewriter *r, ValueId v) {

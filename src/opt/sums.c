@@ -9,8 +9,10 @@
 
 bool may_move_sum(const Rewriter *r, ValueId v) {
     const Value *mma = program_value(r->program, v);
-    return mma->opcode == IR_MMA &&
-           !(r->options.keeps_byte_sums && type_bits(program_value(r->program, mma->args[ARG_A])->type) == 8);
+    if (mma->opcode != IR_MMA)
+        return false;
+    bool of_bytes = type_bits(program_value(r->program, mma->args[ARG_A])->type) == 8;
+    return !(r->options.keeps_byte_sums && of_bytes && mma->type == TYPE_F32);
 }
 
 // Whether a matrix of that operation is the value, or leads to it by elementwise steps.

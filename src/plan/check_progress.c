@@ -56,6 +56,20 @@ static bool signals(const Plan *plan, const Step *step, Step *waiter, int *weigh
     return true;
 }
 
+// An arrival is a barrier: no role's next step comes before another's arrival.
+static void add_arrivals(Order *order) {
+    for (int from = 0; from < order->vertices.count; from++) {
+        const Task *task = step_task(order->plan->kernel, order->vertices.at[from].step);
+        for (int to = 0; task && task_arrives(order->plan->kernel, task) && to + 1 < order->vertices.count;
+             to++) {
+            const Vertex *other = &order->vertices.at[to];
+            if (to != from && step_task(order->plan->kernel, other->step) == task &&
+                other[1].role == other->role)
+                VEC_PUSH(order->arena, &order->arcs, (Arc){from, to + 1, 0});
+        }
+    }
+}
+
 static void add_signals(Order *order) {
     for (int from = 0; from < order->vertices.count; from++) {
         Step waiter;
@@ -124,12 +138,30 @@ static bool check_teams(Diag *diag, const Plan *plan) {
     return true;
 }
 
+// What a run leaves for the last one is stored before it says that it is done.
+static bool check_arrivals(Diag *diag, const Plan *plan, const Role *role) {
+    for (RegionId region = 0; region < plan->kernel->program->regions.count; region++) {
+        const Task *unannounced = NULL;
+        VEC_EACH (step, &role->regions[region]) {
+            const Task *task = step_task(plan->kernel, step);
+            if (task && task_deposits(plan->kernel, task))
+                unannounced = task;
+            if (task && task_arrives(plan->kernel, task))
+                unannounced = NULL;
+        }
+        if (unannounced)
+            return plan_fault(diag, role, unannounced->name, "is not followed by its run's arrival");
+    }
+    return true;
+}
+
 bool check_progress(Arena *arena, Diag *diag, const Plan *plan) {
     for (int region = 0; region < plan->kernel->program->regions.count; region++) {
         Order order = {.arena = arena, .plan = plan};
         VEC_EACH (role, &plan->roles)
             add_role(&order, role, region);
         add_signals(&order);
+        add_arrivals(&order);
         int stuck = find_cycle(&order);
         if (stuck == NONE)
             continue;
@@ -138,5 +170,8 @@ bool check_progress(Arena *arena, Diag *diag, const Plan *plan) {
         return plan_fault(diag, vertex->role, task == NONE ? "the loop" : plan->kernel->tasks.at[task].name,
                           "can wait for ever");
     }
+    VEC_EACH (role, &plan->roles)
+        if (!check_arrivals(diag, plan, role))
+            return false;
     return check_turns(diag, plan) && check_teams(diag, plan);
 }

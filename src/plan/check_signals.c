@@ -37,6 +37,8 @@ static Unsettled after_signal(Unsettled state, const Step *signal) {
 static bool check_fetch(const Walk *walk, const Task *task, Fences fences) {
     const Plan *plan = walk->plan;
     const Kernel *kernel = plan->kernel;
+    if (task_transfer(kernel, task)->by_rows) // its readers fence
+        return true;
     bool crosses_proxies = kernel->buffers.at[task->buffer].feeds_mma || task_transfer(kernel, task)->tma;
     if (crosses_proxies && !fences.proxy)
         return plan_fault(walk->diag, walk->role, task->name,
@@ -49,6 +51,12 @@ static bool check_fetch(const Walk *walk, const Task *task, Fences fences) {
 // Of two trips' stores to one place the later must win, whether TMA or threads make each.
 static bool check_store(const Walk *walk, const Task *task, Fences fences) {
     const Transfer *transfer = task_transfer(walk->plan->kernel, task);
+    VEC_EACH (input, &task->buffers) {
+        const RingBuffer *ring = &walk->plan->rings.at[walk->plan->ring_of_buffer[input->from]];
+        if (ints_find(&transfer->fetches, input->from) != NONE &&
+            walk->plan->kernel->buffers.at[input->from].serial && (!fences.lands || ring->depth > 1))
+            return plan_fault(walk->diag, walk->role, task->name, "may land after the next trip's fetch");
+    }
     if (!transfer->repeats || !transfer->tma)
         return true;
     if (!fences.earlier)
@@ -64,6 +72,10 @@ static bool run_task(Walk *walk, TaskId t) {
     const Kernel *kernel = plan->kernel;
     const Task *task = &kernel->tasks.at[t];
     Fences fences = walk->role->fences[t];
+    VEC_EACH (input, &task->buffers)
+        if (task_multiplies(task) && is_copied_by_rows(kernel, input->from) && !fences.proxy)
+            return plan_fault(walk->diag, walk->role, task->name,
+                              "lacks the proxy fence after the loader's copies");
     if (task->kind == TASK_MMA) {
         walk->computed &= !fences.mma;
         return fences.mma || (task->accumulates && !walk->computed) ||

@@ -62,13 +62,14 @@ void describe_launch(Planner *p) {
     launch->cluster_required = kernel->paired;
     launch->cluster = kernel->clustered ? CLUSTER_BLOCKS : 1;
     launch->cluster_index = kernel->fastest;
+    launch->runs = program->runs;
+    launch->record_bytes = program->record_words * (int)sizeof(float);
 
     bool *by_threads = NEW(p->arena, bool, program->tensors.count);
     VEC_EACH (task, &kernel->tasks) {
         if (task->kind == TASK_TOKEN)
             by_threads[0] = true;
-        if (task->kind == TASK_SCALAR && node_at(kernel, task->node)->kind == NODE_ELEMENT)
-            by_threads[node_at(kernel, task->node)->tensor] = true;
+
         if (task->kind != TASK_FETCH && task->kind != TASK_STORE)
             continue;
         const Transfer *transfer = &kernel->transfers.at[node_at(kernel, task->node)->transfer];
@@ -76,8 +77,11 @@ void describe_launch(Planner *p) {
         if (transfer->tma && plan_map(p->plan, transfer) == NONE)
             add_parameter(p, PARAMETER_MAP, VEC_PUSH(p->arena, &launch->maps, map_of(kernel, transfer)), 0);
     }
+    VEC_EACH (node, &kernel->nodes)
+        if (node->kind == NODE_ELEMENT)
+            by_threads[node->tensor] = true;
     for (TensorId t = 0; t < program->tensors.count; t++) {
-        if (!by_threads[t])
+        if (!by_threads[t] || program->tensors.at[t].scratch)
             continue;
         add_parameter(p, PARAMETER_POINTER, t, 0);
         for (int d = 0; d < program->tensors.at[t].rank - 1; d++)

@@ -53,12 +53,19 @@ typedef struct Launch {
     int cluster, cluster_index;
     // It runs only in clusters. The extent of grid[cluster_index] is then rounded up to whole ones.
     bool cluster_required;
-    bool dependent; // programmatic dependent launch: it waits for the kernel before it by itself
+    bool dependent;         // programmatic dependent launch: it waits for the kernel before it by itself
+    int runs, record_bytes; // of a split loop: the blocks that share a work tile, and its part of the
+                            // workspace. Else 0
     Work work;
     VEC(LaunchMap) maps;
     VEC(LaunchView) views;
     VEC(Parameter) parameters;
 } Launch;
+
+// Whether a launch takes a workspace that is zeroed once.
+static inline bool launch_takes_zeros(const Launch *launch) {
+    return launch->runs || (launch->work.tiles == TILES_STEAL && !launch->work.cancels);
+}
 
 static inline const char *launch_entry(const Launch *launch, EntryPoint entry) {
     return entry == ENTRY_ALIGNED ? launch->entry : launch->unaligned_entry;

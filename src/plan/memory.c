@@ -48,7 +48,8 @@ static bool is_fetched(const Planner *p, const RingBuffer *ring, bool as_stream)
     const Program *program = p->kernel->program;
     LoopId loop = region_loop(program, ring->region);
     bool is_stream = loop != NONE && loop_at(program, loop)->first == loop_at(program, loop)->last;
-    return ring->buffer != NONE && p->kernel->buffers.at[ring->buffer].fetched && is_stream == as_stream;
+    return ring->buffer != NONE && p->kernel->buffers.at[ring->buffer].fetched &&
+           !p->kernel->buffers.at[ring->buffer].serial && is_stream == as_stream;
 }
 
 // The loop's rings deepen together, since the shallowest limits them all and equal ones share a counter.

@@ -54,7 +54,7 @@ static bool same_operand(const Kernel *kernel, Operand a, Operand b, int64_t *sh
 }
 
 static bool same_product(const Kernel *kernel, const Product *a, const Product *b) {
-    if (a->type != b->type || a->steps.count != b->steps.count)
+    if (a->type != b->type || a->b_type != b->b_type || a->steps.count != b->steps.count)
         return false;
     int64_t *shifts = NEW(kernel->arena, int64_t, kernel->buffers.count);
     bool *known = NEW(kernel->arena, bool, kernel->buffers.count);
@@ -67,6 +67,7 @@ static bool same_product(const Kernel *kernel, const Product *a, const Product *
 
 static bool same_store(const Transfer *a, const Transfer *b) {
     return a->tensor == b->tensor && a->tma == b->tma && a->threads == b->threads && a->adds == b->adds &&
+           a->by_rows == b->by_rows && (!a->threads || a->cols == b->cols) &&
            (!a->tma || (a->rows == b->rows && a->staging.pitch == b->staging.pitch));
 }
 

@@ -115,11 +115,14 @@ static inline bool block_is_short(const Block *block) {
 
 // The fences and waits that stand inside one task.
 typedef struct Fences {
-    bool mma;     // a wgmma begins with wgmma.fence
-    bool proxy;   // a fetch orders what its threads stored before the accesses of TMA and MMAs
+    bool mma;   // a wgmma begins with wgmma.fence
+    bool proxy; // a fetch orders what its threads stored before the accesses of TMA and MMAs; an MMA does so
+                // for
+                // the copies that the loader did not wait for
     bool cluster; // and makes it visible to the other block of a pair
     bool earlier; // a store first waits until the role's earlier TMA stores have landed
     bool global;  // a store by threads ends with a proxy fence, since TMA may store there next
+    bool lands;   // a store ends by waiting until the loader can see it
 } Fences;
 
 typedef struct Role {

@@ -28,6 +28,7 @@ static void assign_writers(const Planner *p, RoleTasks *assigned, VariableId ind
 }
 
 // A task brings the scalars that it reads, the inits of what it carries, and the trip counts of its loops.
+// A store to a scratch tensor brings the arrival that announces it.
 static void assign_task(const Planner *p, RoleTasks *assigned, TaskId t) {
     const Task *task = &p->kernel->tasks.at[t];
     if (assigned->has[t])
@@ -36,6 +37,9 @@ static void assign_task(const Planner *p, RoleTasks *assigned, TaskId t) {
     VEC_EACH (input, &task->variables)
         if (!input->order_only)
             assign_writers(p, assigned, input->from, input->distance > 0);
+    for (TaskId other = 0; task_deposits(p->kernel, task) && other < p->kernel->tasks.count; other++)
+        if (task_arrives(p->kernel, &p->kernel->tasks.at[other]))
+            assign_task(p, assigned, other);
     const Program *program = p->kernel->program;
     for (LoopId loop = region_loop(program, task->region); loop != NONE; loop = loop_parent(program, loop))
         assign_writers(p, assigned, p->kernel->trips[loop], false);

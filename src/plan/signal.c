@@ -84,7 +84,8 @@ static void prepare_signals(const Plan *plan, const Role *role, Steps *steps, bo
             fenced = joined = false;
         if (step->kind != STEP_PUBLISH && step->kind != STEP_RELEASE)
             continue;
-        step->commits = role->group == issuer_group(plan->kernel);
+        step->commits = role->group == issuer_group(plan->kernel) &&
+                        (step->kind == STEP_PUBLISH || only_multiplies(plan, role, step->ring));
         step->destination = destination_of(plan, step);
         if (step->commits)
             continue;
@@ -109,7 +110,9 @@ static Fences fences_of(const Kernel *kernel, const Steps *steps, const Step *st
     Fences fences = {0};
     if (task->kind == TASK_MMA)
         fences.mma = !continues_mma(kernel, steps, step);
-    if (task->kind == TASK_FETCH) {
+    VEC_EACH (input, &task->buffers)
+        fences.proxy |= task_multiplies(task) && is_copied_by_rows(kernel, input->from);
+    if (task->kind == TASK_FETCH && !task_transfer(kernel, task)->by_rows) {
         fences.proxy = kernel->buffers.at[task->buffer].feeds_mma || task_transfer(kernel, task)->tma;
         fences.cluster = kernel->paired && task->region == kernel_body(kernel);
     }
@@ -117,6 +120,7 @@ static Fences fences_of(const Kernel *kernel, const Steps *steps, const Step *st
         const Transfer *transfer = task_transfer(kernel, task);
         fences.earlier = transfer->repeats && transfer->tma;
         fences.global = fences.earlier && transfer->threads;
+        fences.lands = transfer->lands;
     }
     return fences;
 }

@@ -39,7 +39,7 @@ static void use_queues(Arena *arena, const WorkChoice *choice, Plan *plan) {
 
 static void use_stealing(Arena *arena, const WorkChoice *choice, bool varied, Plan *plan) {
     Work *work = &plan->launch.work;
-    work->cancels = plan->kernel->chip->has_launch_control;
+
     work->most_steals = varied ? GREEDY : EQUAL_TILES_STEALS;
     if (choice->limited)
         work->most_steals = choice->most_steals;
@@ -49,10 +49,8 @@ static void use_stealing(Arena *arena, const WorkChoice *choice, bool varied, Pl
     // The last role is the loader, if there is one. It runs ahead of the others, and has time to spare.
     plan->roles.at[plan->roles.count - 1].steals = true;
     plan->launch.shared_bytes = work->mailbox + MAILBOX_BYTES;
-    if (!work->cancels) {
-        add_parameter(arena, plan, PARAMETER_WORKSPACE);
+    if (!work->cancels)
         add_parameter(arena, plan, PARAMETER_RESIDENT);
-    }
 }
 
 bool distribute_work(Planner *p) {
@@ -67,7 +65,7 @@ bool distribute_work(Planner *p) {
                    .mailbox = (int)round_up(plan->launch.shared_bytes, MAILBOX_ALIGNMENT),
                    .devices = 1,
                    .tables = NEW(arena, bool, kernel->program->tensors.count)};
-    bool varied = trips_vary(arena, program_source(kernel->program));
+    bool varied = trips_vary(arena, program_meaning(kernel->program));
     bool fits = work->mailbox + MAILBOX_BYTES <= kernel->shared_limit;
     if (work->tiles == TILES_BY_TRIPS)
         work->tiles = varied && fits ? TILES_STEAL : TILES_STATIC;
@@ -76,6 +74,12 @@ bool distribute_work(Planner *p) {
                          "stealing takes %d bytes of shared memory, and this schedule's rings leave %d; "
                          "--tiles=planned takes none",
                          MAILBOX_BYTES, (int)max_of(kernel->shared_limit - work->mailbox, 0));
+    if (work->tiles == TILES_PLANNED && plan->launch.runs)
+        return diag_fail(p->diag, STATUS_BAD_INPUT,
+                         "the runs of a split loop cannot be planned; use --tiles=steal");
+    work->cancels = work->tiles == TILES_STEAL && kernel->chip->has_launch_control;
+    if (launch_takes_zeros(&plan->launch))
+        add_parameter(arena, plan, PARAMETER_WORKSPACE);
     if (work->tiles == TILES_PLANNED)
         use_queues(arena, choice, plan);
     if (work->tiles == TILES_STEAL)

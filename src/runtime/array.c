@@ -62,10 +62,10 @@ static bool measure(Diag *diag, const Program *program, const Tensor *tensor, in
             diag, tensor->place,
             "'%s' is %s, but `%s` holds at most %lld elements in all tensors; set smaller sizes with -D",
             tensor->name, shape, limit == MAX_RUN_ELEMENTS ? "run" : "bench", (long long)limit);
-    if (tensor->type == TYPE_U4 && array->shape[array->rank - 1] % 2)
+    if (type_bits(tensor->type) == 4 && array->shape[array->rank - 1] % 2)
         return diag_at(diag, tensor->place,
-                       "'%s' is %s, but the innermost extent of a u4 tensor must be even", tensor->name,
-                       shape);
+                       "'%s' is %s, but the innermost extent of a %s tensor must be even", tensor->name,
+                       shape, type_name(tensor->type));
     array->count = empty ? 0 : (int64_t)span;
     return true;
 }
@@ -118,7 +118,7 @@ void array_set(Array *array, int64_t index, double number) {
     if (type_is_float(array->type))
         array->at[index].f = round_to(array->type, number);
     else
-        array->at[index].i = (int32_t)number;
+        array->at[index].i = (int32_t)fmax(INT32_MIN, fmin(number, INT32_MAX));
 }
 
 const char *array_element_name(Arena *arena, const Array *array, int64_t index) {

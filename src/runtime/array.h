@@ -23,7 +23,7 @@ typedef struct Array {
 typedef VEC(int64_t) Indices;
 
 // One for each of the program's tensors, with no values. NULL if they have more than `limit` elements, or a
-// u4 row is odd.
+// row of 4-bit elements is odd.
 Array *arrays_of(Arena *arena, Diag *diag, const Program *program, int64_t limit);
 Array array_copy(Arena *arena, const Array *array); // which has no period
 

@@ -30,9 +30,9 @@ static const Ints *sample_work_tiles(Arena *arena, int work_tiles, int count, ui
     return chosen;
 }
 
-static int tiles_to_check(const Census *census, int asked) {
+static int tiles_to_check(const Census *census, int work_tiles, int asked) {
     double share = CHECK_BUDGET / fmax(census->elements + census->flops / FLOPS_IN_AN_ELEMENT, 1);
-    return (int)fmin(asked ? asked : fmax(share * census->work_tiles, LEAST_CHECKED), census->work_tiles);
+    return (int)fmin(asked ? asked : fmax(share * work_tiles, LEAST_CHECKED), work_tiles);
 }
 
 static int compare_times(const void *a, const void *b) {
@@ -56,8 +56,8 @@ static Times summarise(const Series *series) {
                    .most = times[count - 1]};
 }
 
-static bool validate_and_time(Arena *arena, Diag *diag, const Plan *plan, Binary *binary,
-                              const BenchOptions *options, Speed *speed) {
+static bool validate_and_time(Arena *arena, Diag *diag, Binary *binary, const BenchOptions *options,
+                              Speed *speed) {
     RunOptions run = options->run;
     int repeats = options->repeats;
     if (!repeats)
@@ -68,7 +68,7 @@ static bool validate_and_time(Arena *arena, Diag *diag, const Plan *plan, Binary
     run.device = speed->emulated ? DEVICE_EMULATOR : DEVICE_GPU;
     run.timing = &timing;
     Text report = {.arena = arena};
-    bool timed = run_kernel(arena, diag, plan->kernel->program, binary, &run, &report);
+    bool timed = run_kernel(arena, diag, speed->program, binary, &run, &report);
     speed->device = timing.device;
     speed->device_sms = timing.sm_count;
     speed->validation = text_string(&report);
@@ -90,9 +90,10 @@ bool bench_predict(Diag *diag, const Plan *plan, const BenchOptions *options, Sp
         return false;
     if (!census.work_tiles)
         return diag_fail(diag, STATUS_BAD_INPUT, "at these sizes %s has no work tile to time", program->name);
-    *speed = (Speed){.program = program,
-                     .work_tiles = census.work_tiles,
-                     .checked_tiles = tiles_to_check(&census, options->check_tiles),
+    int work_tiles = census.work_tiles / (int)max_of(program->runs, 1);
+    *speed = (Speed){.program = program_meaning(program),
+                     .work_tiles = work_tiles,
+                     .checked_tiles = tiles_to_check(&census, work_tiles, options->check_tiles),
                      .trips = census.total.trips,
                      .flops = census.flops,
                      .emulated = run->device == DEVICE_EMULATOR};
@@ -102,5 +103,5 @@ bool bench_predict(Diag *diag, const Plan *plan, const BenchOptions *options, Sp
 bool bench_kernel(Arena *arena, Diag *diag, const Plan *plan, Binary *binary, const BenchOptions *options,
                   Speed *speed) {
     return bench_predict(diag, plan, options, speed) &&
-           validate_and_time(arena, diag, plan, binary, options, speed);
+           validate_and_time(arena, diag, binary, options, speed);
 }

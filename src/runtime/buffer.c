@@ -7,7 +7,7 @@
 enum { GUARD_BYTES = 1024, STRIDE_ALIGNMENT_BITS = 128 };
 static const int64_t MAX_BUFFER_BYTES = (int64_t)1 << 32, FAR_BYTES = (int64_t)1 << 32;
 
-// All ones is a NaN in every float type, and not the NaN that a GPU makes.
+// All ones is a NaN in every float type that has one, and not the NaN that a GPU makes.
 static unsigned char poison_of(Type type) {
     return type_is_float(type) ? 0xFF : 0xA5;
 }
@@ -72,6 +72,12 @@ static int64_t row_offset(const Buffer *buffer, int64_t row) {
     return offset;
 }
 
+// An i64 loads as an i32, saturating. So the ends of that range stand for values far beyond it.
+static int64_t widened(Type type, int32_t integer) {
+    bool is_saturated = type == TYPE_I64 && (integer == INT32_MIN || integer == INT32_MAX);
+    return is_saturated ? (int64_t)integer * (INT64_C(1) << 32) : integer;
+}
+
 // Device memory is little-endian.
 static void encode_row(const Array *array, int64_t first, int count, unsigned char *bytes) {
     Type type = array->type;
@@ -79,24 +85,24 @@ static void encode_row(const Array *array, int64_t first, int count, unsigned ch
     bool is_float = type_is_float(type);
     for (int i = 0; i < count; i++) {
         Element element = array_at(array, first + i);
-        uint32_t bits = is_float ? float_encode(type, element.f) : (uint32_t)element.i;
-        if (type == TYPE_U4)
+        uint64_t bits = is_float ? float_encode(type, element.f) : (uint64_t)widened(type, element.i);
+        if (!size)
             bytes[i / 2] = (unsigned char)(i % 2 ? bytes[i / 2] | bits << 4 : bits);
         for (int k = 0; k < size; k++)
             *bytes++ = (unsigned char)(bits >> 8 * k);
     }
 }
 
-// Only types that can be written are read back.
-static void decode_row(Type type, Element *elements, int count, const unsigned char *bytes) {
+static Element decode_element(Type type, const unsigned char *row, int64_t index) {
     int size = type_bits(type) / 8;
-    for (int i = 0; i < count; i++) {
-        uint32_t bits = 0;
-        for (int k = 0; k < size; k++)
-            bits |= (uint32_t)*bytes++ << 8 * k;
-        elements[i] =
-            type == TYPE_I32 ? (Element){.i = (int32_t)bits} : (Element){.f = float_decode(type, bits)};
-    }
+    uint64_t bits = size ? 0 : row[index / 2] >> index % 2 * 4 & 15;
+    for (int k = 0; k < size; k++)
+        bits |= (uint64_t)row[index * size + k] << 8 * k;
+    if (type_is_float(type))
+        return (Element){.f = float_decode(type, (uint32_t)bits)};
+    int unused = type_least(type) < 0 ? 64 - type_bits(type) : 0;
+    int64_t integer = (int64_t)(bits << unused) >> unused;
+    return (Element){.i = (int32_t)max_of(INT32_MIN, min_of(integer, INT32_MAX))};
 }
 
 // A piece with its two guard zones, on the host.
@@ -198,8 +204,8 @@ static bool read_piece(Diag *diag, const Buffer *buffer, const Image *image, int
         int64_t offset = row_offset(buffer, row);
         if (!check_poison(diag, result, image, checked, offset, done - 1))
             return false;
-        if (decodes)
-            decode_row(result->type, result->at + done, image->width, image->bytes + offset);
+        for (int i = 0; decodes && i < image->width; i++)
+            result->at[done + i] = decode_element(result->type, image->bytes + offset, i);
         checked = offset + bytes_of(result, image->width);
     }
     return check_poison(diag, result, image, checked, (int64_t)image->size, done - 1);
@@ -213,8 +219,7 @@ bool buffer_download(Diag *diag, Driver *driver, const Buffer *buffer, const Ind
         done = driver->download(driver, diag, image.bytes, image_address(buffer, piece), image.size) &&
                read_piece(diag, buffer, &image, piece, !picks, result);
     for (int i = 0; done && picks && i < wanted->count; i++)
-        decode_row(result->type, result->at + wanted->at[i], 1,
-                   image.bytes + GUARD_BYTES + bytes_of(result, wanted->at[i]));
+        result->at[wanted->at[i]] = decode_element(result->type, image.bytes + GUARD_BYTES, wanted->at[i]);
     arena_free(scratch);
     return done;
 }

@@ -32,7 +32,7 @@ Array *census_load_scalars(Diag *diag, const Program *program, const char *const
     shrunk.tensors.at = NEW(arena, Tensor, program->tensors.count);
     const char **wanted = NEW(arena, const char *, program->tensors.count);
     VEC_EACH (value, &program->values) {
-        if (value->opcode != IR_LOAD || value->tile)
+        if (value->opcode != IR_LOAD || value->tile || accessed_tensor(program, value)->scratch)
             continue;
         int tensor = value->access->tensor;
         shrunk.tensors.at[tensor] = program->tensors.at[tensor];

@@ -14,7 +14,7 @@ typedef struct Checker {
 static bool leaves_something_to_draw(const Check *check) {
     for (int i = 0; i < check->program->tensors.count; i++) {
         const Tensor *tensor = &check->program->tensors.at[i];
-        if (!tensor->written && draw_varies(tensor) && !(check->inputs && check->inputs[i]))
+        if ((tensor->read || !tensor->written) && draw_varies(tensor) && !(check->inputs && check->inputs[i]))
             return true;
     }
     return false;

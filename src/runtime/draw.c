@@ -82,9 +82,10 @@ static void draw_integers(Draw draw, Random *random, const Program *program, con
                           Array *array) {
     bool has_all_bits = draw == DRAW_WIDE && !is_read_as_scalar(program, tensor);
     for (int64_t i = 0; i < array_stored(array); i++) {
-        if (array->type == TYPE_I8)
-            array->at[i].i = random_below(random, 256) - 128;
-        else if (array->type == TYPE_U4 || draw == DRAW_NORMAL)
+        if (type_bits(array->type) <= 8)
+            array->at[i].i = type_least(array->type) +
+                             random_below(random, type_greatest(array->type) - type_least(array->type) + 1);
+        else if (draw == DRAW_NORMAL)
             array->at[i].i = random_below(random, SMALL_INTEGERS);
         else if (has_all_bits && random_below(random, 2))
             array->at[i].i = (int32_t)random_next(random);
@@ -106,14 +107,14 @@ static void draw_floats(Draw draw, Random *random, int tensor, Array *array) {
 void draw_tensor(Draw draw, Random *random, const Program *program, const Array *shapes, int tensor,
                  Array *array) {
     const Tensor *declared = &program->tensors.at[tensor];
-    bool is_given = declared->example.count || declared->written;
-    if (!draw_varies(declared) || (is_given && draw == DRAW_NORMAL))
+    bool is_output = declared->written && !declared->read;
+    if (!draw_varies(declared) || ((declared->example.count || is_output) && draw == DRAW_NORMAL))
         return;
     if (declared->example.count) {
         for (int64_t i = 0; i < array_stored(array); i++)
             array_set(array, i, array->at[i].f * shrinking_factor(random));
     } else if (type_is_float(array->type)) {
-        draw_floats(declared->written ? DRAW_NORMAL : draw, random, tensor, array);
+        draw_floats(is_output ? DRAW_NORMAL : draw, random, tensor, array);
     } else {
         draw_integers(draw, random, program, shapes, tensor, array);
     }

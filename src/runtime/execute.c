@@ -5,8 +5,11 @@
 enum { GPU_TIMEOUT_SECONDS = 60 };
 
 static MapType map_type(Type type) {
-    static const MapType TYPES[TYPE_COUNT] = {
-        [TYPE_I32] = MAP_I32, [TYPE_F32] = MAP_F32, [TYPE_F16] = MAP_F16, [TYPE_BF16] = MAP_BF16};
+    static const MapType TYPES[TYPE_COUNT] = {[TYPE_I32] = MAP_I32,
+                                              [TYPE_I64] = MAP_I64,
+                                              [TYPE_F32] = MAP_F32,
+                                              [TYPE_F16] = MAP_F16,
+                                              [TYPE_BF16] = MAP_BF16};
     return type_bits(type) <= 8 ? MAP_U8 : TYPES[type];
 }
 
@@ -92,6 +95,9 @@ bool execute_prepare(Diag *diag, Driver *driver, const Program *program, const L
         return true;
     if (launch->work.tiles == TILES_PLANNED && !workspace)
         return diag_fail(diag, STATUS_BAD_INPUT, "%s needs its plan in a workspace", program->name);
+    if (launch->runs && !workspace)
+        return diag_fail(diag, STATUS_BAD_INPUT, "%s needs a workspace, in which the runs of its loop meet",
+                         program->name);
     TensorMap *maps = new_maps(diag->arena, launch->maps.count);
     for (int i = 0; i < launch->maps.count; i++)
         if (!encode_map(diag, driver, &launch->maps.at[i], &buffers[launch->maps.at[i].tensor], &maps[i]))

@@ -31,6 +31,10 @@ static int count_blocks(const Work *work, const Grid *grid, bool has_workspace) 
 bool launch_grid(Diag *diag, const Program *program, const Launch *launch, int sm_count, bool has_workspace,
                  Grid *grid) {
     *grid = (Grid){.work_tiles = count_work_tiles(diag, program), .cluster = 1};
+    if (launch->runs && grid->work_tiles > INT32_MAX / launch->runs)
+        return diag_fail(diag, STATUS_BAD_INPUT, "the grid has more than %d runs", INT32_MAX);
+    if (launch->runs && grid->work_tiles > 0)
+        grid->work_tiles *= launch->runs;
     if (grid->work_tiles <= 0)
         return grid->work_tiles == 0;
     if (launch->cluster > 1 && !form_clusters(diag, program, launch, sm_count, grid))

@@ -5,7 +5,7 @@
 #include "runtime/reference.h"
 #include "runtime/tile_math.h"
 
-// Who last wrote an element of a tensor.
+// Who last wrote an element of a tensor, or first read it.
 typedef struct Writer {
     int value; // one more than its index; 0 for nobody
     int work_tile;
@@ -26,6 +26,7 @@ typedef struct Interpreter {
     Tile *tiles; // of each value; a dead one has no elements
     History *histories;
     Writer **writers; // of each written tensor; NULL in a perturbed run
+    Writer **readers; // the same, of each that is also read
     Noise *noises;    // of each value; NULL unless the run is perturbed
     bool unrounded;   // see SAMPLE_UNROUNDED
     Indices *stored;  // of each tensor, in the arena of `diag`; or NULL
@@ -48,7 +49,8 @@ static inline int interpreter_integer(const Interpreter *interpreter, int value)
     return interpreter->tiles[value].at->i;
 }
 
-void interpret_load(Interpreter *interpreter, int value);
+// Each fails where the result would depend on the order of the work tiles.
+bool interpret_load(Interpreter *interpreter, int value);
 bool interpret_store(Interpreter *interpreter, int value); // or an add_to
 
 #endif

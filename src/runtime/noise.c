@@ -46,6 +46,7 @@ static float allowed_error(Function function, const Element *x, float result) {
     case FN_LOG2:
     case FN_ERF: // their error is absolute near their zero
         return APPROXIMATION * (size + 1);
+    case FN_COS:
     case FN_SIN: // absolute too, and whole turns come off a huge operand less exactly
         return APPROXIMATION * (2 + first * 0x1p-22F);
     case FN_TANH:
@@ -83,13 +84,13 @@ float noise_in_atomic_sum(Noise noise, Type type, float old, float addend) {
 
 Accumulation accumulation_of(Type type, int depth) {
     bool fp8 = type_bits(type) == 8;
-    float terms = fp8 ? 32 : 16, steps = ceilf((float)depth / terms);
+    float terms = 256.0F / (float)type_bits(type), steps = ceilf((float)depth / terms);
     return (Accumulation){terms, steps, fp8 ? 0x1p-13F : 0x1p-22F, 8 * sqrtf(steps), 2 / sqrtf((float)depth)};
 }
 
-// A tensor core adds 16 products (32 of fp8) to the accumulator in one step. It aligns them to the greatest
-// and cuts each towards zero, by up to a unit. Cuts of mixed sign add up like a random walk; as far as the
-// products agree in sign they add up in full, and so do the cuts of the accumulator.
+// A tensor core adds 16 products (32 of fp8, 8 of tf32) to the accumulator in one step. It aligns them to the
+// greatest and cuts each towards zero, by up to a unit. Cuts of mixed sign add up like a random walk; as far
+// as the products agree in sign they add up in full, and so do the cuts of the accumulator.
 float noise_in_mma(Noise noise, const Accumulation *sum, float lengths, float start, float result) {
     if (lengths == 0)
         return result;

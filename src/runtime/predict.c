@@ -107,16 +107,41 @@ static bool overlaps_work_tiles(const Plan *plan) {
     return true;
 }
 
+// The loop that joins the runs of a split one, or NONE.
+static LoopId joining_loop(const Program *program) {
+    VEC_EACH (value, &program->values)
+        if (value->opcode == IR_ARRIVE)
+            return program->regions.at[value->region].next;
+    return NONE;
+}
+
+// Each run waits for its arrival. The last one then loads them all, one after another, with its threads.
+static double joining_cycles(const Program *program, const Target *target, const Prediction *loop) {
+    LoopId joining = joining_loop(program);
+    if (joining == NONE)
+        return 0;
+    double trip = target->load_latency;
+    VEC_EACH (value, &program->values)
+        if (region_loop(program, value->region) == joining)
+            trip += value->opcode == IR_LOAD ? bytes_moved(program, value) / target->sm_load_rate
+                                             : cycles_of(program, target, value);
+    return ceil(loop->waves) * target->load_latency +
+           ceil(loop->waves / program->runs) * program->runs * trip;
+}
+
 static double outside_cycles(const Plan *plan, const Census *census, const Prediction *loop) {
     const Program *program = program_source(plan->kernel->program);
+    LoopId joining = joining_loop(program);
     double each = 0, rounds = ceil(loop->waves);
     VEC_EACH (value, &program->values)
-        if (value->region != pipelined_body(program))
+        if (value->region != pipelined_body(program) &&
+            (joining == NONE || region_loop(program, value->region) != joining))
             each += cycles_of(program, plan->kernel->target, value) * runs_of(program, census, value) /
                     census->work_tiles;
     // The last one has no loop to hide under.
     double hidden = overlaps_work_tiles(plan) ? fmin(each, loop->loop_cycles / rounds) * (rounds - 1) : 0;
-    return plan->kernel->target->load_latency + each * rounds - hidden;
+    return plan->kernel->target->load_latency + each * rounds - hidden +
+           joining_cycles(program, plan->kernel->target, loop);
 }
 
 // A tensor of which only a part is touched, such as a pool of pages, counts for no more than its accesses.
@@ -125,7 +150,7 @@ static double dram_bytes(Arena *arena, const Program *program, const Census *cen
     VEC_EACH (value, &program->values)
         if (value->access)
             moved[value->access->tensor] += bytes_moved(program, value) * runs_of(program, census, value);
-    for (int i = 0; i < program->tensors.count; i++) {
+    for (int i = 0; i < program_meaning(program)->tensors.count; i++) {
         const Tensor *tensor = &program->tensors.at[i];
         double bytes = type_bits(tensor->type) / 8.0;
         for (int dim = 0; dim < tensor->rank; dim++)
@@ -227,7 +252,7 @@ bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms,
     const Program *program = program_source(plan->kernel->program);
     const Target *target = plan->kernel->target;
     Grid grid;
-    if (!launch_grid(diag, program, &plan->launch, sms, true, &grid))
+    if (!launch_grid(diag, program_meaning(program), &plan->launch, sms, true, &grid))
         return false;
     *prediction = (Prediction){.ii = plan->schedule->ii,
                                .stages = plan->schedule->stages,

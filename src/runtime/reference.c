@@ -95,6 +95,10 @@ static void prepare_sample(Interpreter *interpreter, int sample) {
         for (int i = 0; i < program->tensors.count; i++)
             if (program->tensors.at[i].written)
                 interpreter->writers[i] = NEW(arena, Writer, interpreter->arrays[i].count);
+        interpreter->readers = NEW(arena, Writer *, program->tensors.count);
+        for (int i = 0; i < program->tensors.count; i++)
+            if (program->tensors.at[i].written && program->tensors.at[i].read && !interpreter->count)
+                interpreter->readers[i] = NEW(arena, Writer, interpreter->arrays[i].count);
         return;
     }
     interpreter->unrounded = sample & SAMPLE_UNROUNDED;
@@ -153,7 +157,8 @@ static bool is_rounded(const Interpreter *interpreter, const Value *value) {
     return value->opcode == IR_APPLY && value->function == FN_CONVERT;
 }
 
-static void compute(Interpreter *interpreter, int index) {
+// False if it loads what another work tile writes.
+static bool compute(Interpreter *interpreter, int index) {
     const Value *value = &interpreter->program->values.at[index];
     const Noise *noise = interpreter->noises ? &interpreter->noises[index] : NULL;
     Tile *out = &interpreter->tiles[index];
@@ -162,7 +167,8 @@ static void compute(Interpreter *interpreter, int index) {
         args[i] = &interpreter->tiles[max_of(value->args[i], 0)];
     switch (value->opcode) {
     case IR_LOAD:
-        interpret_load(interpreter, index);
+        if (!interpret_load(interpreter, index))
+            return false;
         break;
     case IR_PREV:
     case IR_LAST:
@@ -191,6 +197,16 @@ static void compute(Interpreter *interpreter, int index) {
     case IR_COL_REDUCE:
         tile_reduce(out, value->function, args[0], value->opcode == IR_ROW_REDUCE, noise);
         break;
+    case IR_ROW_SCAN:
+        tile_scan(out, args[0], noise);
+        break;
+    case IR_PICK:
+        tile_pick(out, args[0], args[1], args[2]);
+        break;
+    case IR_ARRIVE: // only trips are counted of a split program
+        out->at->i =
+            interpreter->grid_point[interpreter->program->grid.count - 1] == interpreter->program->runs - 1;
+        break;
     case IR_APPLY:
         tile_apply(out, value->function, args, noise);
         break;
@@ -200,6 +216,7 @@ static void compute(Interpreter *interpreter, int index) {
     if (noise && interpreter->unrounded && is_rounded(interpreter, value))
         for (int i = 0; i < out->rows * out->cols; i++)
             out->at[i].f = noise_in_rounding(*noise, out->type, out->at[i].f);
+    return true;
 }
 
 static bool keep_watch(Interpreter *interpreter) {
@@ -217,9 +234,8 @@ static bool run_region(Interpreter *interpreter, int region) {
         return false;
     interpreter->spent += interpreter->costs[region];
     VEC_EACH (index, &interpreter->live[region]) {
-        if (!writes(&interpreter->program->values.at[*index]))
-            compute(interpreter, *index);
-        else if (!interpret_store(interpreter, *index))
+        bool stores = writes(&interpreter->program->values.at[*index]);
+        if (!(stores ? interpret_store(interpreter, *index) : compute(interpreter, *index)))
             return false;
     }
     return true;

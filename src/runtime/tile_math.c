@@ -58,6 +58,27 @@ void tile_reduce(Tile *out, Function function, const Tile *from, bool along_rows
     }
 }
 
+void tile_scan(Tile *out, const Tile *from, const Noise *noise) {
+    for (int row = 0; row < out->rows; row++) {
+        const Element *first = from->at + row * from->cols;
+        uint32_t sum = 0;
+        for (int col = 0; col < out->cols; col++) {
+            sum += (uint32_t)first[col].i;
+            if (out->type == TYPE_F32)
+                out->at[row * out->cols + col].f = sum_floats(first, col + 1, 1, noise);
+            else
+                out->at[row * out->cols + col].i = (int32_t)sum;
+        }
+    }
+}
+
+void tile_pick(Tile *out, const Tile *from, const Tile *rows, const Tile *cols) {
+    for (int row = 0; row < out->rows; row++)
+        for (int col = 0; col < out->cols; col++)
+            out->at[row * out->cols + col] =
+                tile_element(from, tile_element(rows, row, col).i, tile_element(cols, row, col).i);
+}
+
 void tile_transpose(Tile *out, const Tile *from) {
     for (int row = 0; row < out->rows; row++)
         for (int col = 0; col < out->cols; col++)
@@ -103,7 +124,24 @@ size_t tile_mma_scratch(const Tile *b) {
     return (size_t)max_of(b->rows * BLOCK_COLS, b->cols);
 }
 
+// The sums are exact, and wrap around.
+static void multiply_integers(Tile *out, const Tile *a, const Tile *b, const Tile *c) {
+    for (int row = 0; row < out->rows; row++) {
+        Element *sums = out->at + row * out->cols;
+        for (int col = 0; col < out->cols; col++)
+            sums[col].i = c ? tile_element(c, row, col).i : 0;
+        for (int k = 0; k < a->cols; k++)
+            for (int col = 0; col < out->cols; col++)
+                sums[col].i = (int32_t)((uint32_t)sums[col].i +
+                                        (uint32_t)(a->at[row * a->cols + k].i * b->at[k * b->cols + col].i));
+    }
+}
+
 void tile_mma(Tile *out, const Tile *a, const Tile *b, const Tile *c, float *scratch, const Noise *noise) {
+    if (out->type == TYPE_I32) {
+        multiply_integers(out, a, b, c);
+        return;
+    }
     for (int left = 0; left < b->cols; left += BLOCK_COLS) {
         for (int k = 0; k < b->rows; k++)
             for (int i = 0; i < BLOCK_COLS; i++)

@@ -26,6 +26,8 @@ static inline size_t tile_bytes(const Tile *tile) {
 void tile_broadcast(Tile *out, const Tile *from);
 void tile_apply(Tile *out, Function function, const Tile *const *operands, const Noise *noise);
 void tile_reduce(Tile *out, Function function, const Tile *from, bool along_rows, const Noise *noise);
+void tile_scan(Tile *out, const Tile *from, const Noise *noise);
+void tile_pick(Tile *out, const Tile *from, const Tile *rows, const Tile *cols);
 void tile_transpose(Tile *out, const Tile *from);
 
 // Copies the part of `from` that falls inside `out`, when its first element is put at (top, left).

@@ -177,14 +177,21 @@ static bool make_plans(Diag *diag, const Program *program, const Launch *launch,
                      "counting the trips for a plan takes more than %" PRId64 " steps", MAX_STEPS);
 }
 
+bool workspace_zeros(Diag *diag, const Program *program, const Launch *launch, size_t *size) {
+    *size = launch_takes_zeros(launch) ? COUNTER_BYTES : 0;
+    int work_tiles = launch->runs ? count_work_tiles(diag, program) : 0;
+    if (launch->runs)
+        *size = WORKSPACE_HEAD_WORDS * sizeof(uint32_t) + (size_t)work_tiles * (size_t)launch->record_bytes;
+    return work_tiles >= 0;
+}
+
 bool workspace_make(Diag *diag, const Program *program, const Launch *launch, const Array *arrays,
                     int sm_count, Workspace *workspace) {
     const Work *work = &launch->work;
     *workspace = (Workspace){0};
-    if (work->tiles == TILES_STEAL && !work->cancels) {
-        workspace->size = COUNTER_BYTES;
-        workspace->words = NEW(diag->arena, uint32_t, COUNTER_BYTES / sizeof(uint32_t));
-    }
+    if (!workspace_zeros(diag, program, launch, &workspace->size))
+        return false;
+    workspace->words = NEW(diag->arena, uint32_t, workspace->size / sizeof(uint32_t));
     Grid grid;
     return work->tiles != TILES_PLANNED || (launch_grid(diag, program, launch, sm_count, true, &grid) &&
                                             make_plans(diag, program, launch, arrays, &grid, workspace));

@@ -13,6 +13,9 @@ typedef struct Workspace {
     uint64_t makespan, bound;
 } Workspace;
 
+// How many bytes of zeros the launch takes at the program's sizes; 0 if it takes none, or a plan.
+bool workspace_zeros(Diag *diag, const Program *program, const Launch *launch, size_t *size);
+
 // `arrays` has one for each tensor, of which only launch->work.tables are read.
 bool workspace_make(Diag *diag, const Program *program, const Launch *launch, const Array *arrays,
                     int sm_count, Workspace *workspace);

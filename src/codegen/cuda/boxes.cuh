@@ -108,3 +108,12 @@ TWILL_DEVICE void store_box(const unsigned char *chunk, const View &view, const 
 TWILL_DEVICE void fence_global() {
     asm volatile("fence.proxy.async.global;" ::: "memory");
 }
+
+//- land_stores
+// Waits until this warp's stores, by TMA or by its lanes, can be seen by the loads of either.
+TWILL_DEVICE void land_stores() {
+    finish_stores();
+    __threadfence();
+    fence_global();
+    __syncwarp();
+}

@@ -138,6 +138,27 @@ template <class Op, class T, int COLS, class Value> TWILL_DEVICE void reduce_war
     for_each<1, COLS>([&](int, int ci) TWILL_INLINE { out[ci] = across_lanes<Op, 4, 32>(out[ci]); });
 }
 
+//- scan_rows
+// The running sums along each row. Four threads share each block of eight columns, a pair to each.
+template <int ROWS, int COLS, class T, class Value> TWILL_DEVICE void scan_rows(T (&out)[ROWS * COLS], Value value) {
+    fill<ROWS, COLS>(out, value);
+    const int place = lane() % 4;
+    T earlier[ROWS] = {};
+    for_each<ROWS, COLS / 2>([&](int ri, int block) TWILL_INLINE {
+        T *pair = out + (ROWS > 1 ? at(ri, 2 * block) : 2 * block);
+        T sum = pair[1] = Sum::of(pair[0], pair[1]);
+#pragma unroll
+        for (int distance = 1; distance < 4; distance *= 2) {
+            const T other = __shfl_up_sync(0xFFFFFFFF, sum, distance, 4);
+            sum = place >= distance ? Sum::of(other, sum) : sum;
+        }
+        const T before = __shfl_up_sync(0xFFFFFFFF, sum, 1, 4), start = place ? Sum::of(earlier[ri], before) : earlier[ri];
+        pair[0] = Sum::of(start, pair[0]);
+        pair[1] = Sum::of(start, pair[1]);
+        earlier[ri] = Sum::of(earlier[ri], __shfl_sync(0xFFFFFFFF, sum, 3, 4));
+    });
+}
+
 //- Parcel
 // A thread's registers on their way to the same thread of another group.
 template <class T, int N> struct alignas(sizeof(T) * N) Parcel {

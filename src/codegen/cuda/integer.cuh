@@ -61,6 +61,30 @@ TWILL_ANYWHERE int shift_right(int a, int count) {
     return a >> ((unsigned)count < 31 ? count : 31);
 }
 
+//- shift_left
+TWILL_ANYWHERE int shift_left(int a, int count) {
+    return (int)((unsigned)a << ((unsigned)count < 31 ? count : 31));
+}
+
+//- philox
+// The first word of Philox 4x32-10. The key is the seed, widened to 64 bits.
+TWILL_ANYWHERE int philox(int seed, int counter) {
+    unsigned low = seed, high = seed >> 31, a = counter, b = 0, c = 0, d = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll
+#endif
+    for (int round = 0; round < 10; round++) {
+        const unsigned long long first = 0xD2511F53ull * a, second = 0xCD9E8D57ull * c;
+        a = (unsigned)(second >> 32) ^ b ^ low;
+        b = (unsigned)second;
+        c = (unsigned)(first >> 32) ^ d ^ high;
+        d = (unsigned)first;
+        low += 0x9E3779B9u;
+        high += 0xBB67AE85u;
+    }
+    return (int)a;
+}
+
 //- mix
 TWILL_ANYWHERE int mix(int a, int b) {
     unsigned hash = (a + 0x7F4A7C15u) * 0x9E3779B1u + b;

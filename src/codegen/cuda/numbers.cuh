@@ -12,6 +12,14 @@ struct f32 {
     static TWILL_DEVICE void add(Stored *to, float x) {
         asm volatile("red.global.add.f32 [%0], %1;" ::"l"(__cvta_generic_to_global(to)), "f"(x) : "memory");
     }
+    static TWILL_DEVICE void add(Pair *to, Pair x) {
+        asm volatile("red.global.add.v2.f32 [%0], {%1, %2};" ::"l"(__cvta_generic_to_global(to)), "f"(x.x), "f"(x.y) : "memory");
+    }
+};
+
+//- tf32
+struct tf32 : f32 {
+    static TWILL_DEVICE Stored encode(float x) { return __uint_as_float(__float_as_uint(x) & ~0x1FFFu); }
 };
 
 //- i32
@@ -24,6 +32,27 @@ struct i32 {
     static TWILL_DEVICE Pair pack(int low, int high) { return make_int2(low, high); }
     static TWILL_DEVICE void add(Stored *to, int x) {
         asm volatile("red.global.add.s32 [%0], %1;" ::"l"(__cvta_generic_to_global(to)), "r"(x) : "memory");
+    }
+    static TWILL_DEVICE void add(Pair *to, Pair x) {
+        add(&to->x, x.x);
+        add(&to->y, x.y);
+    }
+};
+
+//- i64
+struct i64 {
+    static constexpr int bits = 64;
+    using Stored = long long;
+    using Pair = longlong2;
+    static TWILL_DEVICE int decode(Stored x) { return x == (int)x ? (int)x : 0x7FFFFFFF ^ (int)(x >> 63); }
+    static TWILL_DEVICE Stored encode(int x) { return x; }
+    static TWILL_DEVICE Pair pack(int low, int high) { return {low, high}; }
+    static TWILL_DEVICE void add(Stored *to, int x) {
+        asm volatile("red.global.add.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(to)), "l"(encode(x)) : "memory");
+    }
+    static TWILL_DEVICE void add(Pair *to, Pair x) {
+        add(&to->x, (int)x.x);
+        add(&to->y, (int)x.y);
     }
 };
 
@@ -47,6 +76,9 @@ struct f16 {
         asm volatile("red.global.add.noftz.f16 [%0], %1;" ::"l"(__cvta_generic_to_global(to)), "h"(encode(x))
                      : "memory");
     }
+    static TWILL_DEVICE void add(Pair *to, Pair x) {
+        asm volatile("red.global.add.noftz.f16x2 [%0], %1;" ::"l"(__cvta_generic_to_global(to)), "r"(x) : "memory");
+    }
 };
 
 //- bf16
@@ -64,6 +96,9 @@ struct bf16 {
     static TWILL_DEVICE void add(Stored *to, float x) {
         asm volatile("red.global.add.noftz.bf16 [%0], %1;" ::"l"(__cvta_generic_to_global(to)), "h"(encode(x))
                      : "memory");
+    }
+    static TWILL_DEVICE void add(Pair *to, Pair x) {
+        asm volatile("red.global.add.noftz.bf16x2 [%0], %1;" ::"l"(__cvta_generic_to_global(to)), "r"(x) : "memory");
     }
 };
 
@@ -99,12 +134,57 @@ struct e5m2 {
     static TWILL_DEVICE Stored encode(float x) { return (Stored)pack(x, 0.0f); }
 };
 
-//- i8
-struct i8 {
+//- e2m1
+// Its magnitudes are 0, 0.5, 1, 1.5, 2, 3, 4 and 6.
+struct e2m1 {
+    static constexpr int bits = 4;
+    using Stored = unsigned char;
+    using Pair = unsigned char;
+    // As the lowest exponents of an f32, its bits have a value 2^126 times too small, subnormals too.
+    static TWILL_DEVICE float decode(Stored x) { return __uint_as_float((x & 8u) << 28 | (x & 7u) << 22) * 0x1p126f; }
+    static TWILL_DEVICE Stored encode(float x) {
+        const unsigned word = __float_as_uint(fminf(fabsf(x), 6.0f));
+        const unsigned normal = ((word + 0x1FFFFF + (word >> 22 & 1)) >> 22) - 252;
+        const unsigned magnitude = fabsf(x) < 1.0f ? (fabsf(x) > 0.25f) + (fabsf(x) >= 0.75f) : normal;
+        return magnitude | (x == x ? __float_as_uint(x) >> 28 & 8 : 0);
+    }
+    static TWILL_DEVICE Pair pack(float low, float high) { return encode(low) | encode(high) << 4; }
+};
+
+//- e8m0
+// A power of two. The least is a subnormal f32, and all ones is NaN.
+struct e8m0 {
     static constexpr int bits = 8;
-    using Stored = signed char;
+    using Stored = unsigned char;
+    using Pair = unsigned short;
+    static TWILL_DEVICE float decode(Stored x) { return __uint_as_float(x << 23 | (x == 0 || x == 255) << 22); }
+    static TWILL_DEVICE Stored encode(float x) {
+        const unsigned magnitude = __float_as_uint(x) & 0x7FFFFFFF;
+        return x != x ? 255 : magnitude > 0x400000 ? min((magnitude + 0x7FFFFF) >> 23, 254u) : 0;
+    }
+    static TWILL_DEVICE Pair pack(float low, float high) { return encode(low) | encode(high) << 8; }
+};
+
+//- Byte
+// What is stored has been saturated already.
+template <class T> struct Byte {
+    static constexpr int bits = 8;
+    using Stored = T;
     using Pair = unsigned short;
     static TWILL_DEVICE int decode(Stored x) { return x; }
+    static TWILL_DEVICE Stored encode(int x) { return x; }
+    static TWILL_DEVICE Pair pack(int low, int high) { return (low & 255) | high << 8; }
+};
+
+//- i8
+using i8 = Byte<signed char>;
+
+//- u8
+using u8 = Byte<unsigned char>;
+
+//- boolean
+struct boolean : u8 {
+    static TWILL_DEVICE int decode(Stored x) { return x != 0; }
 };
 
 //- u4
@@ -137,7 +217,14 @@ template <class T, class Index> TWILL_DEVICE typename T::Stored stored_at(const 
 
 //- store
 template <class T, class Value> TWILL_DEVICE void store(void *array, long long index, Value value) {
-    static_cast<typename T::Stored *>(array)[index] = T::encode(value);
+    if constexpr (T::bits == 4) { // another thread may store the other half of the byte
+        const unsigned long long byte = (unsigned long long)array + (index >> 1);
+        const unsigned shift = byte % 4 * 8 + (index & 1) * 4;
+        atomicAnd((unsigned *)(byte & ~3ull), ~(15u << shift));
+        atomicOr((unsigned *)(byte & ~3ull), (unsigned)T::encode(value) << shift);
+    } else {
+        static_cast<typename T::Stored *>(array)[index] = T::encode(value);
+    }
 }
 
 //- add_to
@@ -161,12 +248,22 @@ TWILL_DEVICE float fast_exp2(float x) {
     return x;
 }
 
-//- fast_sin
-// The instruction is accurate only near 0, so whole turns come off first, with 2 pi in two parts.
-TWILL_DEVICE float fast_sin(float x) {
+//- within_a_turn
+// The instructions for sine and cosine are accurate only near 0, so whole turns come off first, with 2 pi in two parts.
+TWILL_DEVICE float within_a_turn(float x) {
     const float turns = rintf(x * 0.159154937f);
-    x = fmaf(turns, 1.74845553e-7f, fmaf(turns, -6.28318548f, x));
-    asm("sin.approx.f32 %0, %0;" : "+f"(x));
+    return fmaf(turns, 1.74845553e-7f, fmaf(turns, -6.28318548f, x));
+}
+
+//- fast_sin
+TWILL_DEVICE float fast_sin(float x) {
+    asm("sin.approx.f32 %0, %1;" : "=f"(x) : "f"(within_a_turn(x)));
+    return x;
+}
+
+//- fast_cos
+TWILL_DEVICE float fast_cos(float x) {
+    asm("cos.approx.f32 %0, %1;" : "=f"(x) : "f"(within_a_turn(x)));
     return x;
 }
 

@@ -49,9 +49,9 @@ template <class Layout> TWILL_DEVICE auto read_pair(const unsigned char *tile, i
     const unsigned char *pair = tile + Layout::onward(Layout::offset(y, me.col(0)), left + ci / 2 * 8);
     if constexpr (T::bits == 4) {
         return T::decode(stored_at<T>(pair, odd));
-    } else if constexpr (T::bits == 32) {
+    } else if constexpr (T::bits >= 32) {
         auto both = *reinterpret_cast<const typename T::Pair *>(pair);
-        return odd ? both.y : both.x;
+        return T::decode(odd ? both.y : both.x);
     } else {
         return T::decode(*reinterpret_cast<const typename T::Pair *>(pair) >> odd * T::bits);
     }

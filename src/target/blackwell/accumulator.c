@@ -74,11 +74,12 @@ static BufferId result_buffer(Lowering *l, ValueId v, Window window) {
     if (results->at[window.subtile] != NONE)
         return results->at[window.subtile];
     AllocationId allocation = add_allocation(l, window.width);
-    BufferId buffer = add_tile(l, v, value_at(l, v)->named ? "" : ".mma", TYPE_F32, window, allocation);
+    BufferId buffer =
+        add_tile(l, v, value_at(l, v)->named ? "" : ".mma", value_at(l, v)->type, window, allocation);
     VEC_PUSH(l->arena, &l->kernel->allocations.at[allocation].buffers, buffer);
     if (l->info[v].resident != NONE) {
         BufferId outer_buffer = l->kernel->allocations.at[allocation].outer_buffer =
-            add_tile(l, v, ".last", TYPE_F32, window, allocation);
+            add_tile(l, v, ".last", value_at(l, v)->type, window, allocation);
         l->kernel->buffers.at[outer_buffer].region = pipelined_loop(l->kernel)->before;
     }
     return results->at[window.subtile] = buffer;
@@ -87,7 +88,7 @@ static BufferId result_buffer(Lowering *l, ValueId v, Window window) {
 // It gives zeros unless `exists`.
 static NodeId read_tile(Lowering *l, BufferId buffer, int width, int distance, NodeId exists) {
     return node_make(l, (Node){.kind = NODE_READ,
-                               .type = TYPE_F32,
+                               .type = l->kernel->buffers.at[buffer].layout.type,
                                .varies = DATA_TILE,
                                .width = width,
                                .buffer = buffer,
@@ -189,7 +190,7 @@ static void start_from(Lowering *l, ValueId v, CarryId carry, Window window, Pro
         return;
     AllocationId allocation = l->kernel->buffers.at[product->result].allocation;
     product->start = START_WRITTEN;
-    product->addend = add_tile(l, v, ".c", TYPE_F32, window, allocation);
+    product->addend = add_tile(l, v, ".c", value_at(l, v)->type, window, allocation);
     Ints *buffers = &l->kernel->allocations.at[allocation].buffers;
     VEC_PUSH(l->arena, buffers, product->result);
     buffers->at[0] = product->addend;
@@ -234,7 +235,7 @@ NodeId blackwell_lower_mma(Lowering *l, ValueId v, Window window) {
 static void find_rescale(const Kernel *kernel, Task *task) {
     const Node *share = node_at(kernel, task->node);
     const Node *value = node_at(kernel, share->args[SHARE_VALUE]);
-    if (task_input(task, share->args[SHARE_VALUE]) || !node_applies(value, FN_MUL))
+    if (task_input(task, share->args[SHARE_VALUE]) || value->type != TYPE_F32 || !node_applies(value, FN_MUL))
         return;
     for (int i = 0; i < 2; i++) {
         const Node *old = node_at(kernel, value->args[i]);

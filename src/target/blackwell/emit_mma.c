@@ -1,4 +1,5 @@
 // tcgen05.mma: its issue, and the commits that stand for the issuer's signals.
+#include "ir/build.h"
 #include "target/blackwell/blackwell.h"
 
 // Of tensor memory, for one step of K.
@@ -28,10 +29,19 @@ static const char *emit_shape(Emitter *e, const Node *mma, const MmaStep *step) 
     const Kernel *kernel = e->kernel;
     const char *name = claim_local(e, "shape", "");
     int rows = kernel->subtile_rows * (kernel->paired ? CLUSTER_BLOCKS : 1);
-    line(e, "constexpr unsigned %s = tw::instruction_descriptor(tw::FORMAT_%s, %d, %d, %s, %s);", name,
-         type_name(kernel->products.at[mma->product].type), rows, mma->width, major_text(step->a),
-         major_text(step->b));
+    const Product *product = &kernel->products.at[mma->product];
+    line(e,
+         "constexpr unsigned %s = tw::instruction_descriptor(tw::RESULT_%s, tw::FORMAT_%s, tw::FORMAT_%s, "
+         "%d, %d, %s, %s);",
+         name, type_name(product_type(product->type)), type_name(product->type), type_name(product->b_type),
+         rows, mma->width, major_text(step->a), major_text(step->b));
     return name;
+}
+
+static const char *kind_of(Type type) {
+    if (type_bits(type) == 8)
+        return type_is_float(type) ? "f8" : "i8";
+    return type == TYPE_TF32 ? "tf32" : "f16";
 }
 
 void blackwell_emit_mma(Emitter *e) {
@@ -47,7 +57,7 @@ void blackwell_emit_mma(Emitter *e) {
     VEC_EACH (step, &product->steps) {
         if (!shape || step->a.k_major != step[-1].a.k_major || step->b.k_major != step[-1].b.k_major)
             shape = emit_shape(e, node, step);
-        line(e, "tw::multiply<%d>(%s, %s, %s, %s, %s);", type_bits(product->type), result,
+        line(e, "tw::multiply<tw::KIND_%s>(%s, %s, %s, %s, %s);", kind_of(product->type), result,
              a_text(e, product, step, bases), descriptor_text(e, bases, step->b), shape,
              step == product->steps.at ? adds : "true");
     }

@@ -35,9 +35,9 @@ void blackwell_emit_read(Emitter *e, NodeId index) {
 void blackwell_emit_write(Emitter *e) {
     const Node *node = node_at(e->kernel, e->task->node);
     Type type = e->kernel->buffers.at[node->buffer].layout.type;
-    const char *call =
-        arena_printf(e->arena, "tw::write_%s<%d>(%s, warp, ", type == TYPE_F32 ? "accumulator" : "operand",
-                     node->width, slot_text(e, node->buffer, 0));
+    const char *call = arena_printf(e->arena, "tw::write_%s<%d>(%s, warp, ",
+                                    type_bits(type) == 32 ? "accumulator" : "operand", node->width,
+                                    slot_text(e, node->buffer, 0));
     Shortcuts skip = e->task->shortcuts;
     emit_preludes(e, e->task->node);
     if (skip.factor != NONE) {
@@ -46,7 +46,9 @@ void blackwell_emit_write(Emitter *e) {
         emit_value_call(e, test, skip.factor, "))");
         line(e, "    return;");
     }
-    if (type == TYPE_F32)
+    if (type == TYPE_I32)
+        emit_value_call(e, arena_printf(e->arena, "%stw::as_floats(", call), node->args[SHARE_VALUE], "));");
+    else if (type == TYPE_F32)
         emit_value_call(e, call, node->args[SHARE_VALUE], ");");
     else
         emit_pair_call(e, call, node->args[SHARE_VALUE], type, ");");

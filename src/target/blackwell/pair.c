@@ -51,6 +51,9 @@ static bool can_pair(const Lowering *l, const bool *depends) {
     const Kernel *kernel = l->kernel;
     VEC_EACH (task, &kernel->tasks) {
         bool in_loop = task->region == kernel_body(kernel);
+        if (task->kind == TASK_SCALAR &&
+            task->buffers.count) // the second block's issuer would not release it
+            return false;
         if (task->kind != TASK_TMEM_MMA) {
             if (in_loop && task->kind != TASK_SCALAR && (task->kind != TASK_FETCH || !is_plain(kernel, task)))
                 return false;

@@ -4,7 +4,8 @@
 static bool computes_in_loop(const Program *program) {
     RegionId body = pipelined_body(program);
     VEC_EACH (value, &program->values)
-        if (value->region == body && value->tile && value_has(value, COMPUTES))
+        if (value->region == body && value->tile && value_has(value, COMPUTES) &&
+            !only_relabels(program, value))
             return true;
     return false;
 }

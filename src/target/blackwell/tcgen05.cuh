@@ -125,12 +125,12 @@ TWILL_DEVICE unsigned unfolded(const Matrices &matrices, unsigned address) {
 }
 
 //- instruction_descriptor
-// For a product of `rows` by `cols` in f32, of the kinds f16 and f8f6f4. `rows` counts both blocks of a pair.
-enum Format { FORMAT_f16 = 0, FORMAT_bf16 = 1, FORMAT_e4m3 = 0, FORMAT_e5m2 = 1 };
+// For a product of `rows` by `cols`. `rows` counts both blocks of a pair.
+enum Result { RESULT_f32 = 1, RESULT_i32 = 2 };
+enum Format { FORMAT_f16 = 0, FORMAT_bf16 = 1, FORMAT_tf32 = 2, FORMAT_e4m3 = 0, FORMAT_e5m2 = 1, FORMAT_u8 = 0, FORMAT_i8 = 1 };
 
-TWILL_DEVICE constexpr unsigned instruction_descriptor(Format format, unsigned rows, unsigned cols, Major a, Major b) {
-    const unsigned result_is_f32 = 1;
-    return result_is_f32 << 4 | format << 7 | format << 10 | a << 15 | b << 16 | cols / 8 << 17 | rows / 16 << 24;
+TWILL_DEVICE constexpr unsigned instruction_descriptor(Result result, Format of_a, Format of_b, unsigned rows, unsigned cols, Major a, Major b) {
+    return result << 4 | of_a << 7 | of_b << 10 | a << 15 | b << 16 | cols / 8 << 17 | rows / 16 << 24;
 }
 
 //- TWILL_MMA
@@ -140,17 +140,23 @@ TWILL_DEVICE constexpr unsigned instruction_descriptor(Format format, unsigned r
 
 //- multiply
 // d = a b, or d += a b, for one step of K. A is a descriptor, or an address in tensor memory.
-template <int BITS>
+enum Kind { KIND_f16, KIND_tf32, KIND_f8, KIND_i8 };
+
+template <Kind KIND>
 TWILL_DEVICE void multiply(unsigned d, unsigned long long a, unsigned long long b, unsigned instruction, bool accumulate) {
-    if constexpr (BITS == 8)
+    if constexpr (KIND == KIND_f8)
         TWILL_MMA("f8f6f4", "%4", "l"(a));
+    else if constexpr (KIND == KIND_i8)
+        TWILL_MMA("i8", "%4", "l"(a));
+    else if constexpr (KIND == KIND_tf32)
+        TWILL_MMA("tf32", "%4", "l"(a));
     else
         TWILL_MMA("f16", "%4", "l"(a));
 }
 
-template <int BITS>
+template <Kind KIND>
 TWILL_DEVICE void multiply(unsigned d, unsigned a, unsigned long long b, unsigned instruction, bool accumulate) {
-    static_assert(BITS == 16, "an 8-bit A goes through shared memory");
+    static_assert(KIND == KIND_f16, "any other A goes through shared memory");
     TWILL_MMA("f16", "[%4]", "r"(a));
 }
 
@@ -222,6 +228,12 @@ template <int COLS, int CHUNK> struct Columns {
 //- finish_writing
 TWILL_DEVICE void finish_writing() {
     asm volatile("tcgen05.wait::st.sync.aligned;" ::: "memory");
+}
+
+//- as_floats
+// The bits of integers, for a function that moves floats.
+template <class Value> TWILL_DEVICE auto as_floats(Value value) {
+    return [=](int ri, int ci) TWILL_INLINE { return __int_as_float(value(ri, ci)); };
 }
 
 //- write_accumulator

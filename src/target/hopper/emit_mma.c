@@ -3,17 +3,29 @@
 
 enum { OPERANDS_A_LINE = 8 };
 
+static const char *ptx_type(Type type) {
+    if (type == TYPE_I32)
+        return "s32";
+    return type == TYPE_I8 ? "s8" : type_name(type);
+}
+
 static const char *wrapper_name(const Emitter *e, const Node *mma) {
-    return arena_printf(e->arena, "wgmma_%s_n%d_%s", type_name(e->kernel->products.at[mma->product].type),
-                        mma->width, has_register_operand(mma) ? "rs" : "ss");
+    const Product *product = &e->kernel->products.at[mma->product];
+    const char *types = type_name(product->type);
+    if (product->b_type != product->type)
+        types = arena_printf(e->arena, "%s_%s", types, type_name(product->b_type));
+    return arena_printf(e->arena, "wgmma_%s_n%d_%s", types, mma->width,
+                        has_register_operand(mma) ? "rs" : "ss");
 }
 
 // The accumulator's registers, as the instruction names them or as its constraints.
-static void emit_operands(Emitter *e, int count, bool constraints) {
+static void emit_operands(Emitter *e, const Node *mma, bool constraints) {
+    int count = mma->width / 2;
+    const char *constraint = mma->type == TYPE_I32 ? "\"+r\"(d[%d])%s" : "\"+f\"(d[%d])%s";
     for (int first = 0; first < count; first += OPERANDS_A_LINE) {
         Text text = {.arena = e->arena};
         for (int i = first; i < count && i < first + OPERANDS_A_LINE; i++)
-            text_printf(&text, constraints ? "\"+f\"(d[%d])%s" : "%%%d%s", i, i + 1 < count ? ", " : "");
+            text_printf(&text, constraints ? constraint : "%%%d%s", i, i + 1 < count ? ", " : "");
         if (constraints)
             line(e, "%s %.*s", first ? " " : ":", (int)text.length - (first + OPERANDS_A_LINE < count),
                  text.data);
@@ -22,7 +34,8 @@ static void emit_operands(Emitter *e, int count, bool constraints) {
     }
 }
 
-// Only 16-bit types take the flags that say an operand is transposed, that is, not K-major.
+// Only 16-bit types take the flags that say an operand is transposed, that is, not K-major. Only floats
+// take the factors of A and B.
 static void emit_wrapper(Emitter *e, const Node *mma) {
     Type type = e->kernel->products.at[mma->product].type;
     bool registers = has_register_operand(mma);
@@ -30,14 +43,15 @@ static void emit_wrapper(Emitter *e, const Node *mma) {
     int b = count + (registers ? A_REGISTERS : 1);
     blank(e);
     line(e, "template <bool ACCUMULATE, int TRANSPOSE_A, int TRANSPOSE_B>");
-    open_block(e, "TWILL_DEVICE void %s(float (&d)[%d], %s, unsigned long long b)", wrapper_name(e, mma),
-               count, registers ? "const unsigned *a" : "unsigned long long a");
+    open_block(e, "TWILL_DEVICE void %s(%s (&d)[%d], %s, unsigned long long b)", wrapper_name(e, mma),
+               c_type(mma->type), count, registers ? "const unsigned *a" : "unsigned long long a");
     line(e, "asm volatile(");
     e->indent++;
     line(e, "\"{ .reg .pred p; setp.ne.b32 p, %%%d, 0; \"", b + 1);
-    line(e, "\"wgmma.mma_async.sync.aligned.m64n%dk%d.f32.%s.%s {\"", mma->width,
-         8 * MMA_STEP_BYTES / type_bits(type), type_name(type), type_name(type));
-    emit_operands(e, count, false);
+    line(e, "\"wgmma.mma_async.sync.aligned.m64n%dk%d.%s.%s.%s {\"", mma->width,
+         8 * MMA_STEP_BYTES / type_bits(type), ptx_type(mma->type), ptx_type(type),
+         ptx_type(e->kernel->products.at[mma->product].b_type));
+    emit_operands(e, mma, false);
     const char *a =
         registers ? arena_printf(e->arena, "{%%%d, %%%d, %%%d, %%%d}", count, count + 1, count + 2, count + 3)
                   : arena_printf(e->arena, "%%%d", count);
@@ -46,8 +60,8 @@ static void emit_wrapper(Emitter *e, const Node *mma) {
         flags = arena_printf(e->arena, ", %%%d", b + 3);
     else if (type_bits(type) == 16)
         flags = arena_printf(e->arena, ", %%%d, %%%d", b + 2, b + 3);
-    line(e, "\"}, %s, %%%d, p, 1, 1%s; }\"", a, b, flags);
-    emit_operands(e, count, true);
+    line(e, "\"}, %s, %%%d, p%s%s; }\"", a, b, mma->type == TYPE_F32 ? ", 1, 1" : "", flags);
+    emit_operands(e, mma, true);
     line(e, ": %s, \"l\"(b), \"n\"((int)ACCUMULATE), \"n\"(TRANSPOSE_A), \"n\"(TRANSPOSE_B));",
          registers ? "\"r\"(a[0]), \"r\"(a[1]), \"r\"(a[2]), \"r\"(a[3])" : "\"l\"(a)");
     e->indent--;

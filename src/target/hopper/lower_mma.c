@@ -24,7 +24,7 @@ static NodeId addend(Lowering *l, const Value *value, Window window) {
 NodeId hopper_lower_mma(Lowering *l, ValueId v, Window window) {
     const Value *value = value_at(l, v);
     Node node = {.kind = NODE_MMA,
-                 .type = TYPE_F32,
+                 .type = value->type,
                  .varies = DATA_TILE,
                  .width = window.width,
                  .count = 1,

@@ -7,8 +7,11 @@
 static bool suits_teams(const Program *program) {
     int elements = 0;
     VEC_EACH (value, &program->values) {
-        if (value->region != pipelined_body(program) || !value->tile || value_has(value, IS_VIEW) ||
-            value->opcode == IR_LOAD || value->opcode == IR_PREV)
+        if (loads_in_place(program, value) && !value->tile) // every role would read it, in every work tile
+            return false;
+        bool is_free = value_has(value, IS_VIEW) || only_relabels(program, value);
+        if (value->region != pipelined_body(program) || !value->tile || is_free || value->opcode == IR_LOAD ||
+            value->opcode == IR_PREV)
             continue;
         if (value->opcode != IR_MMA)
             return false;
@@ -17,7 +20,7 @@ static bool suits_teams(const Program *program) {
         if (elements > MOST_TEAM_REGS * GROUP_THREADS)
             return false;
     }
-    return program->loops.count == 1 && program->grid.count && elements;
+    return program->loops.count == 1 && !program->loops.at->once && program->grid.count && elements;
 }
 
 bool hopper_offer_splits(Offers *o) {

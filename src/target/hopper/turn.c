@@ -54,8 +54,8 @@ void hopper_find_turns(Planner *p) {
         if (first == NONE || start_of(p, mmas.at[i]) < start_of(p, mmas.at[first]))
             first = i;
     }
-    // Named barrier 0 is the whole block's.
-    if (!turns || turns >= NAMED_BARRIERS || !hopper_has_work_to_hide(p->kernel))
+    // Named barrier 0 is the whole block's, and the last one is kept for the runs of a split loop.
+    if (!turns || turns >= ARRIVAL_BARRIER || !hopper_has_work_to_hide(p->kernel))
         return;
 
     // Trip n's turns are those of the period that begins with its first run, whichever trips their MMAs

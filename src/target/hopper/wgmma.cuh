@@ -14,10 +14,14 @@ template <class T, int N> TWILL_DEVICE void pin(T (&registers)[N]) {
 
 //- forget
 // Tells the compiler that the old contents are dead.
-template <int N> TWILL_DEVICE void forget(float (&registers)[N]) {
+template <class T, int N> TWILL_DEVICE void forget(T (&registers)[N]) {
 #pragma unroll
-    for (int i = 0; i < N; i++)
-        asm volatile("" : "=f"(registers[i]));
+    for (int i = 0; i < N; i++) {
+        if constexpr (T(0.5f) == T(0))
+            asm volatile("" : "=r"(registers[i]));
+        else
+            asm volatile("" : "=f"(registers[i]));
+    }
 }
 
 //- detach
@@ -36,13 +40,13 @@ template <class T, int N> TWILL_DEVICE void detach(T (&registers)[N], const Matr
 //- keep_whole
 // If part of an accumulator is never used, ptxas drops the arithmetic that feeds that part to the last MMA, and then
 // finds no registers for the rest (C7511). These stores use all of it, and never run.
-template <int N> TWILL_DEVICE void keep_whole(const float (&accumulator)[N], unsigned never_zero) {
+template <class T, int N> TWILL_DEVICE void keep_whole(const T (&accumulator)[N], unsigned never_zero) {
     asm volatile("" : "+r"(never_zero));
     if (never_zero)
         return;
 #pragma unroll
     for (int i = 0; i < N; i++)
-        asm volatile("st.volatile.shared.f32 [%0], %1;" ::"r"(never_zero), "f"(accumulator[i]));
+        asm volatile("st.volatile.shared.f32 [%0], %1;" ::"r"(never_zero), "f"((float)accumulator[i]));
 }
 
 //- mma_fence

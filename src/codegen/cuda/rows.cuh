@@ -1,0 +1,113 @@
+// Tiles whose rows lie anywhere in a tensor: gathers, scatters, and stores that TMA does not make.
+
+//- Row row_at
+// A row of a tile starts at element `offset` of its tensor, which has its elements from `first` up to `end`.
+struct Row {
+    long long offset;
+    int first, end;
+};
+
+// The row starts at column `origin` of the tensor's `extent`.
+template <int COLS> TWILL_DEVICE Row row_at(bool exists, long long offset, int origin, int extent) {
+    const long long room = (long long)extent - origin;
+    const int first = origin < 0 ? -max(origin, -COLS) : 0, end = room < COLS ? room > 0 ? (int)room : 0 : COLS;
+    return exists && first < end ? Row{offset, first, end} : Row{0, 0, 0};
+}
+
+//- copy_rows
+// The loader starts to fill a tile, with zeros for what its rows lack. `full` does not complete until that is done.
+// Each lane finds one of 32 rows. Then a few lanes take each row, and 16 bytes of each of its panels.
+template <class Layout, int PANELS, class Where>
+TWILL_DEVICE void copy_rows(unsigned char *tile, const void *array, Barrier *full, Where where) {
+    using T = typename Layout::Type;
+    constexpr int LANES = Layout::pitch / 16, COLS = PANELS * Layout::pitch * 8 / T::bits, PAIR = T::bits == 4 ? 2 : 1;
+    Row next = where(lane());
+#pragma unroll 1
+    for (int top = 0; top < Layout::rows; top += 32) {
+        const Row own = next;
+        if (Layout::rows > 32)
+            next = where(top + 32 + lane());
+        const unsigned long long base = __cvta_generic_to_global(array);
+        const unsigned long long start = own.end ? base + own.offset * T::bits / 8 : base & ~15ull;
+        if (__all_sync(0xFFFFFFFF, !own.first && start % 16 == 0 && (own.offset | own.end) % PAIR == 0)) {
+#pragma unroll PANELS > 2 ? 2 : LANES
+            for (int pass = 0; pass < LANES; pass++) {
+                const unsigned y = pass * (32 / LANES) + lane() / LANES, byte = lane() % LANES * 16;
+                const unsigned long long from = __shfl_sync(0xFFFFFFFF, start, y) + byte;
+                const int bytes = __shfl_sync(0xFFFFFFFF, own.end * T::bits / 8, y) - byte;
+                const unsigned to = address_of(tile) + Layout::offset(top + y, byte * 8 / T::bits);
+#pragma unroll
+                for (int panel = 0; panel < PANELS; panel++)
+                    if (Layout::rows % 32 == 0 || top + y < Layout::rows)
+                        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to + panel * Layout::panel_bytes),
+                                     "l"(from + panel * Layout::pitch), "r"(min(max(bytes - panel * Layout::pitch, 0), 16))
+                                     : "memory");
+            }
+            continue;
+        }
+#pragma unroll 1
+        for (int y = 0; y < 32 && top + y < Layout::rows; y++) {
+            const Row row = {__shfl_sync(0xFFFFFFFF, own.offset, y), __shfl_sync(0xFFFFFFFF, own.first, y), __shfl_sync(0xFFFFFFFF, own.end, y)};
+            auto element = [&](int x) TWILL_INLINE { return x >= row.first && x < row.end ? stored_at<T>(array, row.offset + x) : 0; };
+#pragma unroll 1
+            for (int x = lane() * PAIR; x < COLS; x += 32 * PAIR) {
+                auto *to = reinterpret_cast<typename T::Stored *>(tile + Layout::offset(top + y, x));
+                if constexpr (PAIR == 2)
+                    *to = element(x) | element(x + 1) << 4;
+                else
+                    *to = element(x);
+            }
+        }
+    }
+    asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(address_of(full)) : "memory");
+}
+
+//- half_of
+template <class T> TWILL_DEVICE auto half_of(typename T::Pair pair, int odd) {
+    if constexpr (T::bits >= 32)
+        return T::decode(odd ? pair.y : pair.x);
+    else
+        return T::decode(pair >> odd * T::bits & ((1 << T::bits) - 1));
+}
+
+//- store_pairs
+// Each thread stores, or adds, its own pairs of the first COLS columns. Where a warp has a row that is cut short or
+// lies at an odd place, it takes one element at a time.
+template <class T, bool ADDS, int COLS, class Pair, class Where> TWILL_DEVICE void store_pairs(void *array, Pair pair, Where where) {
+    using Two = typename T::Pair;
+    constexpr int BLOCKS = (COLS + 7) / 8, BATCH = BLOCKS % 4 ? 1 : 4;
+    const Thread me;
+    Row rows[THREAD_ROWS];
+    bool is_whole = COLS % 2 == 0 && (unsigned long long)array % sizeof(Two) == 0;
+    for_each<THREAD_ROWS, 1>([&](int ri, int) TWILL_INLINE {
+        rows[ri] = where(ri, 0);
+        is_whole &= rows[ri].offset % 2 == 0 && (rows[ri].end == 0 || rows[ri].end - rows[ri].first == COLS);
+    });
+    is_whole = __all_sync(0xFFFFFFFF, is_whole);
+    for_each<1, BLOCKS / BATCH>([&](int, int batch) TWILL_INLINE {
+        Two pairs[THREAD_ROWS][BATCH];
+        for_each<THREAD_ROWS, BATCH>([&](int ri, int i) TWILL_INLINE { pairs[ri][i] = pair(ri, 2 * (batch * BATCH + i)); });
+        if (is_whole) {
+            for_each<THREAD_ROWS, BATCH>([&](int ri, int i) TWILL_INLINE {
+                const int block = batch * BATCH + i;
+                Two *to = static_cast<Two *>(array) + (rows[ri].offset >> 1) + me.lane() % 4 + 4 * block;
+                if (!rows[ri].end || (8 * block + 8 > COLS && me.col(2 * block) >= COLS))
+                    return;
+                if constexpr (ADDS)
+                    T::add(to, pairs[ri][i]);
+                else
+                    *to = pairs[ri][i];
+            });
+            return;
+        }
+        for_each<THREAD_ROWS, 2 * BATCH>([&](int ri, int i) TWILL_INLINE {
+            const int x = me.col(2 * batch * BATCH + i);
+            if (x < rows[ri].first || x >= rows[ri].end)
+                return;
+            if constexpr (ADDS)
+                add_to<T>(array, rows[ri].offset + x, half_of<T>(pairs[ri][i / 2], i % 2));
+            else
+                store<T>(array, rows[ri].offset + x, half_of<T>(pairs[ri][i / 2], i % 2));
+        });
+    });
+}
