@@ -30,5 +30,11 @@ loop:
     p: exp(s - m)
     l: prev(l) * alpha + rowsum(p)
     o: mma(f16(p), v, prev(o) * alpha)
+  merge:
+    m: max(left(m), right(m))
+    from_left: exp(left(m) - m)
+    from_right: exp(right(m) - m)
+    l: left(l) * from_left + right(l) * from_right
+    o: left(o) * from_left + right(o) * from_right
 after:
   out: store(O[b, h, i * BM, 0], o * where(l > 0, 1 / l, 0))

@@ -35,5 +35,11 @@ loop:
     p: exp2(s * c - m * c)
     l: prev(l) * alpha + rowsum(p)
     o: mma(f16(p), v, prev(o) * alpha)
+  merge:
+    m: max(left(m), right(m))
+    from_left: exp2((left(m) - m) * c)
+    from_right: exp2((right(m) - m) * c)
+    l: left(l) * from_left + right(l) * from_right
+    o: left(o) * from_left + right(o) * from_right
 after:
   out: store(O[b, h, i * BG, 0], o * where(l > 0, 1 / l, 0))

@@ -31,5 +31,11 @@ loop:
     p: exp2(s - m)
     l: prev(l) * alpha + rowsum(p)
     o: mma(bf16(p), v, prev(o) * alpha)
+  merge:
+    m: max(left(m), right(m))
+    from_left: exp2(left(m) - m)
+    from_right: exp2(right(m) - m)
+    l: left(l) * from_left + right(l) * from_right - exp2(sink - m) # each run has counted the sink
+    o: left(o) * from_left + right(o) * from_right
 after:
   out: store(O[b, h, i * BM, 0], o / l)

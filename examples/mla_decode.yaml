@@ -29,5 +29,11 @@ loop:
     p: exp2(s * c - m * c)
     l: prev(l) * alpha + rowsum(p)
     o: mma(bf16(p), kv[:, 0:DV], prev(o) * alpha)
+  merge:
+    m: max(left(m), right(m))
+    from_left: exp2((left(m) - m) * c)
+    from_right: exp2((right(m) - m) * c)
+    l: left(l) * from_left + right(l) * from_right
+    o: left(o) * from_left + right(o) * from_right
 after:
   out: store(O[b, i * BH, 0], o * where(l > 0, 1 / l, 0))

@@ -26,8 +26,14 @@ def with_choices(seed):
     units = list(graph["machine"]["units"])
     for name in rng.sample(names, min(2, len(names))):
         mode = {"cycles": rng.randint(1, 5), "unit": rng.choice(units), "regs": rng.randint(0, 3)}
-        graph["ops"][name] |= rng.choice([{"modes": {"a": {}, "b": mode}}, {"choice": "x", "modes": {"b": mode}}])
-    graph["ops"]["extra"] = {"cycles": rng.randint(1, 4), "unit": rng.choice(units), "when": {"y": ["a", "c"]}}
+        graph["ops"][name] |= rng.choice(
+            [{"modes": {"a": {}, "b": mode}}, {"choice": "x", "modes": {"b": mode}}]
+        )
+    graph["ops"]["extra"] = {
+        "cycles": rng.randint(1, 4),
+        "unit": rng.choice(units),
+        "when": {"y": ["a", "c"]},
+    }
     edges = graph.setdefault("edges", [])
     for edge in edges:
         if edge["to"] in names and rng.random() < 0.3:
@@ -49,7 +55,9 @@ def selected(graph, picks):
     def in_mode(name, op):
         mode = op.get("modes", {}).get(picks.get(op.get("choice", name)), {})
         replaced = {"unit", "uses"} if "unit" in mode else set()
-        return {key: value for key, value in op.items() if key not in {"modes", "choice", "when", *replaced}} | mode
+        return {
+            key: value for key, value in op.items() if key not in {"modes", "choice", "when", *replaced}
+        } | mode
 
     ops = {name: in_mode(name, op) for name, op in graph["ops"].items() if exists(op)}
     edges = [edge for edge in graph["edges"] if exists(edge) and edge["from"] in ops and edge["to"] in ops]
@@ -58,7 +66,9 @@ def selected(graph, picks):
 
 
 def selections(graph):
-    own = {name: list(op["modes"]) for name, op in graph["ops"].items() if "modes" in op and "choice" not in op}
+    own = {
+        name: list(op["modes"]) for name, op in graph["ops"].items() if "modes" in op and "choice" not in op
+    }
     choices = graph["choices"] | own
     return [dict(zip(choices, options, strict=True)) for options in itertools.product(*choices.values())]
 
@@ -83,7 +93,9 @@ def test_the_best_selection_is_found(twillc, save, seed):
         twillc("verify", save("selected.json", selected(graph, found["choices"])), schedule)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    "seed", [0, 1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 8))]
+)
 def test_another_solver_agrees_on_the_export(twillc, seed):
     if not shutil.which("cvc5"):
         pytest.skip("needs cvc5")
@@ -92,7 +104,9 @@ def test_another_solver_agrees_on_the_export(twillc, seed):
     answers = {found["ii"]: "sat", found["ii"] - 1: "unsat"} if found else {12: "unsat"}
     for ii in filter(None, answers):
         script = twillc("-", "--emit=smt2", f"--ii={ii}", STAGES, stdin=json.dumps(graph)).stdout
-        done = subprocess.run(["cvc5", "--lang=smt2"], input=script, capture_output=True, text=True, timeout=300)
+        done = subprocess.run(
+            ["cvc5", "--lang=smt2"], input=script, capture_output=True, text=True, timeout=300
+        )
         assert done.stdout.strip() == answers[ii]
 
 

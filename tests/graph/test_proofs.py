@@ -121,6 +121,7 @@ def test_a_false_certificate_is_refused(twillc, solve, save, certificate):
     assert "does not show a bound of 4" in twillc("verify", save("g.yaml", text), forged, status=1).stderr
 
 
+@pytest.mark.slow  # cvc5 takes a minute or two for some
 @pytest.mark.parametrize("case", [case for case in RANDOM[::4] if case["ii"]], ids=name_of)
 def test_a_random_optimum_has_a_certificate(twillc, save, case):
     words = [save("graph.yaml", case["graph"]), f"--max-stages={case['max_stages']}"]

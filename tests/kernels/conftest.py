@@ -1,5 +1,7 @@
 """Seeded inputs, and a run of a kernel file against the outputs that are expected."""
 
+import textwrap
+
 import numpy as np
 import pytest
 from formulas import rounded
@@ -17,11 +19,14 @@ def normal(rng):
 
 @pytest.fixture
 def check(twillc, root, tmp_path, machine):
-    """Runs a kernel with these definitions and inputs, and compares the outputs that are expected."""
+    """Runs a kernel, by its name or its text, with these definitions or options. It compares what is expected."""
 
     def run(name, defines, inputs, allowed, **expected):
-        (path,) = [*root.glob(f"examples/**/{name}.yaml"), *root.glob(f"tests/kernels/{name}.yaml")]
-        options = [f"-D{define}" for define in defines.split()]
+        if "\n" in name:
+            (path := tmp_path / "kernel.yaml").write_text("name: kernel\n" + textwrap.dedent(name))
+        else:
+            (path,) = [*root.glob(f"examples/**/{name}.yaml"), *root.glob(f"tests/kernels/{name}.yaml")]
+        options = [word if word.startswith("-") else f"-D{word}" for word in defines.split()]
         for tensor, values in inputs.items():
             np.save(tmp_path / f"{tensor}.npy", values)
             options += ["--in", f"{tensor}={tmp_path / tensor}.npy"]
@@ -30,6 +35,7 @@ def check(twillc, root, tmp_path, machine):
         twillc("run", path, f"--machine={machine}", "--sms=2", *options)
         for tensor, wanted in expected.items():
             compare(tensor, np.load(tmp_path / f"{tensor}.npy"), wanted, allowed)
+        return {tensor: np.load(tmp_path / f"{tensor}.npy") for tensor in expected}
 
     return run
 

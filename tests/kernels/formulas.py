@@ -15,6 +15,7 @@ FORMATS = {
     "bf16": (7, -126, np.inf),
     "e4m3": (3, -6, 448.0),
     "e5m2": (2, -14, 57344.0),
+    "e2m1": (1, 0, 6.0),
 }
 
 
@@ -43,3 +44,21 @@ def transposed(matrices: Floats) -> Floats:
 
 def attention(q: Floats, k: Floats, v: Floats, scale: float, bias: Floats | float = 0.0) -> Floats:
     return softmax(scale * q @ transposed(k) + bias) @ v
+
+
+def philox_uniform(seed: int, counters: npt.ArrayLike) -> npt.NDArray[np.float32]:
+    """The first word of Philox 4x32-10, folded into [0, 1)."""
+    words = [np.asarray(counters).astype(np.uint32).astype(np.uint64), *[np.uint64(0)] * 3]
+    keys = [seed & 0xFFFFFFFF, seed >> 32 & 0xFFFFFFFF]
+    low, half = np.uint64(0xFFFFFFFF), np.uint64(32)
+    for _ in range(10):
+        first, second = np.uint64(0xD2511F53) * words[0], np.uint64(0xCD9E8D57) * words[2]
+        words = [
+            second >> half ^ words[1] ^ np.uint64(keys[0]),
+            second & low,
+            first >> half ^ words[3] ^ np.uint64(keys[1]),
+            first & low,
+        ]
+        keys = [keys[0] + 0x9E3779B9 & 0xFFFFFFFF, keys[1] + 0xBB67AE85 & 0xFFFFFFFF]
+    signed = np.asarray(words[0]).astype(np.uint32).view(np.int32)
+    return np.asarray(np.where(signed < 0, ~signed, signed).astype(np.float32) * np.float32(4.6566127342e-10))
