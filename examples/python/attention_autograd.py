@@ -21,20 +21,20 @@ class Attention(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     """softmax(q @ k.T / sqrt(D)) @ v, for float16 tensors of [batch, heads, length, D]."""
 
     @staticmethod
-    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor) -> Any:  # noqa: ANN401
+    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor) -> Any:
         out, lse = forward(q, k, v, scale=D**-0.5)
         ctx.save_for_backward(q, k, v, out, lse)
         return out
 
     @staticmethod
-    def backward(ctx: Any, dout: Tensor) -> tuple[Tensor, Tensor, Tensor]:  # noqa: ANN401
+    def backward(ctx: Any, dout: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         q, k, v, out, lse = ctx.saved_tensors
         delta = (dout.float() * out.float()).sum(-1)
         dq, dk, dv = backward(q, k, v, dout.contiguous(), lse, delta, scale=D**-0.5)
         return dq.half(), dk, dv
 
 
-def check(attention: Any, device: str, queries: int = 150, keys: int = 200) -> None:  # noqa: ANN401
+def check(attention: Any, device: str, queries: int = 150, keys: int = 200) -> None:
     torch.manual_seed(0)
     # Projections leave the heads inside the tokens. The kernels take that layout as it is.
     q, k, v, dout = (

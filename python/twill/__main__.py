@@ -11,7 +11,11 @@ def main() -> None:
     folders = [*map(str, [*z3_folders(), *nvidia_folders()]), os.environ.get("LD_LIBRARY_PATH", "")]
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # which Python ignores
         signal.signal(number, signal.SIG_DFL)
-    environment = {**os.environ, "LD_LIBRARY_PATH": ":".join(filter(None, folders))}
+    environment = {
+        "TWILL_PYTHON": sys.executable,
+        **os.environ,
+        "LD_LIBRARY_PATH": ":".join(filter(None, folders)),
+    }
     os.execve(PROGRAM, ["twillc", *sys.argv[1:]], environment)
 
 

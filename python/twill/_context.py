@@ -1,6 +1,7 @@
 """A context of the library: options in, errors out."""
 
 import os
+import re
 import weakref
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -38,6 +39,8 @@ def _bytes(text: str | os.PathLike[str]) -> bytes:
 def _yaml(value: object, depth: int = 0) -> str:
     """Each op, tensor and edge gets a line, which is what an error quotes."""
     gap = "\n " if depth < 2 else " "
+    if hasattr(value, "tree"):  # a kernel function, as a program's step
+        value = value.tree()
     if isinstance(value, Mapping):
         return "{" + ",".join(f"{gap}{_yaml(k)}: {_yaml(v, depth + 1)}" for k, v in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -46,6 +49,18 @@ def _yaml(value: object, depth: int = 0) -> str:
         spelt = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08X}" for c in os.fspath(value))
         return f'"{"".join(spelt)}"'
     return "null" if value is None else str(value)
+
+
+def in_python_terms(message: str) -> str:
+    """Options become keywords, except in the user's own lines that it quotes."""
+
+    def keywords(line: str) -> str:
+        line = re.sub(r"(?<!\S)-D ?(?=\w+[=:])", "", line).replace(" with -D", " by name")
+        return re.sub(r"(?<![^\s(])--([a-z][a-z-]+)", lambda option: option[1].replace("-", "_"), line)
+
+    lines = message.split("\n")
+    quoted = {n - 1 for n, line in enumerate(lines) if line.strip() == "^"}
+    return "\n".join(line if n in quoted else keywords(line) for n, line in enumerate(lines))
 
 
 class Context:
@@ -78,8 +93,11 @@ class Context:
 
     def call(self, function: Callable[..., int], *arguments: object) -> None:
         if status := function(self.handle, *arguments):
-            message = library.twill_error(self.handle).decode(errors="replace")
-            raise _ERRORS[status](message.removeprefix("error: ").rstrip())
+            self.fail(status)
+
+    def fail(self, status: int) -> None:
+        message = library.twill_error(self.handle).decode(errors="replace")
+        raise _ERRORS[status](in_python_terms(message.removeprefix("error: ").rstrip()))
 
     def wait_for(self, function: Callable[..., int], *arguments: object) -> None:
         """A long call, which runs on another thread so that this one can take a KeyboardInterrupt."""

@@ -7,6 +7,7 @@ from ctypes import (
     POINTER,
     Structure,
     c_bool,
+    c_char,
     c_char_p,
     c_float,
     c_int,
@@ -22,6 +23,17 @@ from ._files import LIBRARY, nvidia_folders, z3_folders
 
 MAX_RANK = 8
 LOADER = -1
+FOR_RUN, FOR_BENCH, FOR_COMPILE, FOR_EXPLAIN, FOR_TUNE = 1, 2, 8, 32, 128
+
+
+class TwillOption(Structure):
+    _fields_ = [
+        ("name", c_char_p),
+        ("letter", c_char),
+        ("value", c_char_p),
+        ("help", c_char_p),
+        ("commands", c_int),
+    ]
 
 
 class TwillPlacement(Structure):
@@ -70,6 +82,12 @@ class TwillSignature(Structure):
         ("planned", c_bool),
         ("zeros", c_size_t),
         ("unordered", c_bool),
+        ("split", c_bool),
+        ("updated", POINTER(c_bool)),
+        ("covered", POINTER(c_bool)),
+        ("registers", c_int),
+        ("spill_bytes", c_int),
+        ("summary", c_char_p),
     ]
 
 
@@ -96,6 +114,11 @@ _FUNCTIONS: dict[str, list[Any]] = {  # the result, and then the arguments
     "set": [c_int, c_void_p, c_char_p, c_char_p],
     "use_text": [c_int, c_void_p, c_char_p, c_char_p, c_size_t],
     "solve": [c_int, c_void_p, c_char_p],
+    "run": [c_int, c_void_p, c_char_p],
+    "bench": [c_int, c_void_p, c_char_p],
+    "explain": [c_int, c_void_p, c_char_p],
+    "tune": [c_int, c_void_p, POINTER(c_char_p), c_int],
+    "option": [POINTER(TwillOption), c_int],
     "schedule": [POINTER(TwillSchedule), c_void_p],
     "emit": [c_int, c_void_p, c_char_p],
     "output": [c_void_p, c_void_p, POINTER(c_size_t)],
@@ -107,6 +130,7 @@ _FUNCTIONS: dict[str, list[Any]] = {  # the result, and then the arguments
     "kernel_infer": [c_int, *_CALL],
     "kernel_launch": [c_int, *_CALL, c_int, c_void_p, c_void_p],
     "kernel_plan": [c_int, *_CALL, c_int],
+    "kernel_zeros": [c_int, *_CALL, POINTER(c_size_t)],
     "kernel_emulate": [c_int, *_CALL, c_bool],
 }
 

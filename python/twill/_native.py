@@ -4,36 +4,45 @@ import operator
 import os
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
-from ctypes import byref, c_float, c_int32, c_void_p, string_at
+from collections.abc import Callable, Mapping, Sequence
+from ctypes import byref, c_float, c_int32, c_size_t, c_void_p, string_at
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ._context import Context, InputError, Source
 from ._files import cache_folder
-from ._library import MAX_RANK, TwillCall, TwillParameter, TwillTensor, library, load_compilers
+from ._library import MAX_RANK, TwillCall, TwillSignature, TwillTensor, library, load_compilers
 
-# The names of Twill's types in PyTorch, and in NumPy with ml_dtypes. Two u4 elements share a byte.
+# The names of Twill's types in PyTorch, and in NumPy with ml_dtypes. Two 4-bit elements share a byte.
 DTYPES = {
     "f32": "float32",
     "f16": "float16",
     "bf16": "bfloat16",
     "e4m3": "float8_e4m3fn",
     "e5m2": "float8_e5m2",
+    "e8m0": "float8_e8m0fnu",
+    "e2m1": "float4_e2m1fn_x2",
+    "i64": "int64",
     "i32": "int32",
     "i8": "int8",
+    "bool": "bool",
     "u4": "uint8",
+    "u8": "uint8",
 }
 _TYPES = {dtype: name for name, dtype in DTYPES.items()}
+_AS_BYTES = ("u4", "e2m1", "e8m0")  # which a tensor of uint8 may hold
 
 
 @dataclass(frozen=True)
 class Parameter:
     name: str
+    type: str
     dtype: str
     sizes: tuple[int, ...]  # of each dimension: the size that it equals, or -1
     extents: tuple[int, ...]  # or the constant that it equals, or -1
     written: bool
+    updated: bool  # what it held is read too
+    covered: bool  # every element is stored
     table: bool
 
 
@@ -60,10 +69,12 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-def _parameter(tensor: TwillParameter) -> Parameter:
+def _parameter(found: TwillSignature, t: int) -> Parameter:
+    tensor = found.tensors[t]
     sizes, extents = tuple(tensor.sizes[: tensor.rank]), tuple(tensor.extents[: tensor.rank])
-    dtype = DTYPES[tensor.type.decode()]
-    return Parameter(tensor.name.decode(), dtype, sizes, extents, tensor.written, tensor.table)
+    kind = tensor.type.decode()
+    uses = tensor.written, found.updated[t], found.covered[t], tensor.table
+    return Parameter(tensor.name.decode(), kind, DTYPES[kind], sizes, extents, *uses)
 
 
 class Native:
@@ -81,13 +92,17 @@ class Native:
         self.cuda: str = found.cuda.decode()
         self.arch: str = found.arch.decode()
         self.cubin = string_at(found.cubin, found.cubin_size)
-        self.tensors = [_parameter(tensor) for tensor in found.tensors[: found.tensor_count]]
+        self.tensors = [_parameter(found, t) for t in range(found.tensor_count)]
         self.sizes: list[str] = [name.decode() for name in found.sizes[: found.size_count]]
         self.scalars: dict[str, float] = {
             found.scalars[s].decode(): found.scalar_defaults[s] for s in range(found.scalar_count)
         }
         self.planned: bool = found.planned
-        self.zeros: int = found.zeros
+        self.takes_zeros: bool = found.zeros > 0 or found.split
+        self.registers: int = found.registers
+        self.spill_bytes: int = found.spill_bytes
+        self.summary: str = found.summary.decode().rstrip()
+        self.source, self.options, self.params = source, options, params
         self.unordered: bool = found.unordered
         self.identity = repr((self.cuda, self.cubin, options, params))
 
@@ -95,9 +110,11 @@ class Native:
         self, views: Sequence[View | None], sizes: Sequence[int | None], scalars: Sequence[float]
     ) -> TwillCall:
         tensors = (TwillTensor * len(views))()
-        for tensor, view in zip(tensors, views, strict=True):
+        for parameter, tensor, view in zip(self.tensors, tensors, views, strict=True):
             if view:
-                tensor.data, tensor.type = view.address, _TYPES.get(view.dtype, view.dtype).encode()
+                is_bytes = view.dtype == "uint8" and parameter.type in _AS_BYTES
+                kind = parameter.type if is_bytes else _TYPES.get(view.dtype, view.dtype)
+                tensor.data, tensor.type = view.address, kind.encode()
                 tensor.rank = rank = len(view.shape)
                 if rank <= MAX_RANK:
                     tensor.shape[:rank], tensor.strides[:rank] = view.shape, view.strides
@@ -120,12 +137,22 @@ class Native:
         ]
         if all(not isinstance(n, int) or 0 <= n < 2**31 for shape in plain for n in shape):
             return plain
+        call = self.infer(tensors, sizes)
+        return [tensor.shape[: tensor.rank] for tensor in call.tensors[: len(tensors)]]
+
+    def infer(self, tensors: Sequence[Any], sizes: Sequence[int | None]) -> TwillCall:
+        """A call with every size and shape, and no data."""
         views = [
             None if t is None else View(0, "", list(map(int, t.shape)), [0] * len(t.shape)) for t in tensors
         ]
         call = self.pack(views, sizes, list(self.scalars.values()))
         _thread.context.call(library.twill_kernel_infer, self._handle, call)
-        return [tensor.shape[: tensor.rank] for tensor in call.tensors[: len(views)]]
+        return call
+
+    def zeros(self, call: TwillCall) -> int:
+        size = c_size_t()
+        _thread.context.call(library.twill_kernel_zeros, self._handle, call, byref(size))
+        return size.value
 
     def emulate(self, call: TwillCall, *, repack: bool) -> None:
         Context().wait_for(library.twill_kernel_emulate, self._handle, call, repack)
@@ -136,3 +163,14 @@ class Native:
 
     def launch(self, call: TwillCall, device: int, stream: int, workspace: int) -> None:
         _thread.context.call(library.twill_kernel_launch, self._handle, call, device, stream, workspace)
+
+    def launcher(self, call: TwillCall, device: int) -> Callable[[int, int], None]:
+        """`launch` for this thread, with all else converted once. The call may change between launches."""
+        context, function = _thread.context, library.twill_kernel_launch
+        handle, kernel, pointer = c_void_p(context.handle), self._handle, byref(call)
+
+        def launch(stream: int, workspace: int) -> None:
+            if status := function(handle, kernel, pointer, device, stream, workspace):
+                context.fail(status)
+
+        return launch

@@ -23,6 +23,8 @@ class Schedule:
     def __init__(self, context: Context) -> None:
         self._context, self._lock = context, threading.Lock()
         self._summary: str = library.twill_summary(context.handle).decode().rstrip()
+        if not library.twill_schedule(context.handle):
+            raise InputError("a program has a schedule for each kernel; choose one with step=N")
         found = library.twill_schedule(context.handle)[0]
         self.name: str = found.name.decode()
         self.ii: int = found.ii

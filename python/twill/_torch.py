@@ -9,11 +9,8 @@ from typing import Any
 import torch
 
 from ._context import InputError
-from ._native import Arguments, Native, View
-
-
-def _view(tensor: torch.Tensor) -> View:
-    return View(tensor.data_ptr(), str(tensor.dtype).removeprefix("torch."), tensor.shape, tensor.stride())
+from ._eager import Gpus, Workspaces, view_of
+from ._native import Arguments, Native
 
 
 def _respect_determinism(native: Native) -> None:
@@ -36,8 +33,14 @@ class Operator:
         self.native = native
         self.inputs = [t for t, parameter in enumerate(native.tensors) if not parameter.written]
         self.outputs = [t for t, parameter in enumerate(native.tensors) if parameter.written]
-        self._plans: dict[object, torch.Tensor] = {}
+        self.workspaces = Workspaces(native)
         self.pure, self.into = self._register(name, []), self._register(f"{name}_into", self.outputs)
+
+    def may_be_skipped(self) -> bool:
+        """Whether an eager call may go round the ops."""
+        if torch.compiler.is_compiling():
+            return False
+        return not (self.native.unordered and torch.are_deterministic_algorithms_enabled())
 
     def _register(self, name: str, mutated: list[int]) -> torch.library.CustomOpDef:
         native, taken = self.native, self.inputs + mutated
@@ -71,44 +74,34 @@ class Operator:
         tensors, shapes = list(given), native.shapes(given, arguments.sizes)
         for t, parameter in enumerate(native.tensors):
             if given[t] is None:
-                tensors[t] = like.new_zeros(shapes[t], dtype=getattr(torch, parameter.dtype))
+                make = like.new_empty if parameter.covered else like.new_zeros
+                tensors[t] = make(shapes[t], dtype=getattr(torch, parameter.dtype))
             elif given[t].device != like.device:
                 raise InputError(
                     f"'{parameter.name}' is on {given[t].device}, but another tensor is on {like.device}"
                 )
         if real:
             _respect_determinism(native)
-        if real and like.is_cuda:
-            self.launch(arguments._replace(tensors=tensors), like.device)
+        if real and (index := Gpus.index(like)) is not None:
+            self.launch(arguments._replace(tensors=tensors), index)
         elif real and like.is_cpu:
             native.emulate(
-                native.pack(list(map(_view, tensors)), arguments.sizes, arguments.scalars), repack=False
+                native.pack(list(map(view_of, tensors)), arguments.sizes, arguments.scalars), repack=False
             )
         elif real:
             raise InputError(f"tensors must be on a CUDA device or the CPU, not on {like.device}")
         return [tensors[t] if given[t] is None else like.new_empty(0) for t in self.outputs]
 
-    def launch(self, arguments: Arguments, device: torch.device) -> None:
-        call = self.native.pack(list(map(_view, arguments.tensors)), arguments.sizes, arguments.scalars)
-        with torch.cuda.device(device):
-            workspace = self._workspace(arguments, device)
-            stream = torch.cuda.current_stream(device).cuda_stream
-            self.native.launch(call, device.index, stream, 0 if workspace is None else workspace.data_ptr())
-
-    def _workspace(self, arguments: Arguments, device: torch.device) -> torch.Tensor | None:
-        """A plan that reads no table is kept, since a CUDA graph may hold its address."""
-        native = self.native
-        if not native.planned:
-            return torch.zeros(native.zeros, dtype=torch.uint8, device=device) if native.zeros else None
-        key = (device, *arguments.sizes, *(tensor.shape for tensor in arguments.tensors))
-        if key in self._plans:
-            return self._plans[key]
-        tensors = [t.cpu() if p.table else t for p, t in zip(native.tensors, arguments.tensors, strict=True)]
-        content = native.plan(
-            native.pack(list(map(_view, tensors)), arguments.sizes, arguments.scalars), device.index
-        )
-        plan = torch.frombuffer(bytearray(content), dtype=torch.uint8).to(device)
-        return plan if any(p.table for p in native.tensors) else self._plans.setdefault(key, plan)
+    def launch(self, arguments: Arguments, index: int) -> None:
+        native, like = self.native, arguments.tensors[0]
+        call = native.pack(list(map(view_of, arguments.tensors)), arguments.sizes, arguments.scalars)
+        with torch.cuda.device_of(like):
+            stream, workspace = Gpus.stream(index), None
+            if native.planned:
+                workspace = self.workspaces.plan(arguments, index)
+            elif native.takes_zeros:
+                workspace = self.workspaces.zeros(native.zeros(call), like.device, stream)
+            native.launch(call, index, stream, 0 if workspace is None else workspace.data_ptr())
 
     def __call__(self, arguments: Arguments) -> list[Any]:
         """Gives the outputs. torch.compile traces this."""

@@ -22,3 +22,8 @@ def twill(environment):
             patch.setenv(name, value)
         patch.syspath_prepend(environment["PYTHONPATH"])
         yield importlib.import_module("twill")
+
+
+@pytest.fixture(scope="module")
+def torch(twill):
+    return importlib.import_module("torch")

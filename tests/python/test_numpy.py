@@ -132,7 +132,7 @@ def test_a_wrong_file(twill, root):
         twill.compile(root / "examples/graphs/figure1.yaml")
     with pytest.raises(twill.InputError, match="BQ"):
         twill.compile(root / "examples/gemm.yaml", BQ=1)
-    with pytest.raises(twill.InputError, match="--output applies only"):
+    with pytest.raises(twill.InputError, match="^output applies only"):
         twill.compile(root / "examples/gemm.yaml", {"output": "x"})
 
 

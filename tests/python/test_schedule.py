@@ -63,7 +63,7 @@ def test_the_structures_are_those_of_the_header(twill, root, tmp_path):
         for name, field_type in kind._fields_:
             facts.append(f"offsetof({kind.__name__}, {name}) == {getattr(kind, name).offset}")
             facts.append(f"sizeof(({kind.__name__} *)0)->{name} == {ctypes.sizeof(field_type)}")
-    assert len(structures) == 6
+    assert len(structures) == 7
     text = "#include <twill.h>\n" + "".join(f'_Static_assert({fact}, "{fact}");\n' for fact in facts)
     subprocess.run(
         ["cc", "-fsyntax-only", "-I", root / "include", "-xc", "-"], input=text, text=True, check=True

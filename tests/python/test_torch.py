@@ -10,11 +10,6 @@ import pytest
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def torch(twill):
-    return pytest.importorskip("torch")
-
-
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request, torch):
     if request.param == "cuda" and not (
