@@ -34,7 +34,7 @@ embed = find_program('tools/embed.py')
 
 # Each folder of src/ adds its files to `sources`.
 sources = []
-foreach folder : ['base', 'graph', 'target', 'ir', 'front', 'opt', 'lower', 'smt', 'plan', 'codegen', 'replay', 'report', 'driver',
+foreach folder : ['base', 'graph', 'target', 'ir', 'front', 'opt', 'lower', 'smt', 'plan', 'chain', 'codegen', 'replay', 'report', 'driver',
                   'emulator', 'runtime', 'results', 'commands', 'tune', 'api']
   subdir('src' / folder)
 endforeach

@@ -23,7 +23,7 @@ def solved(text: str, *options: str) -> int | None:
     return None if done.returncode else int(json.loads(done.stdout)["ii"])
 
 
-def with_real_costs(node: Any, rng: random.Random) -> Any:  # noqa: ANN401
+def with_real_costs(node: Any, rng: random.Random) -> Any:
     if isinstance(node, list):
         return [with_real_costs(item, rng) for item in node]
     if not isinstance(node, dict):
@@ -52,7 +52,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--update", action="store_true", help="write the table into docs/paper.md")
     arguments = parser.parse_args()
-    text = table(["resolution", "optimal", "worse", "no schedule", "mean loss", "worst loss"], rounding_rows())
+    text = table(
+        ["resolution", "optimal", "worse", "no schedule", "mean loss", "worst loss"], rounding_rows()
+    )
     print(text, end="")
     if arguments.update:
         update_docs("rounding", text, "paper.md")

@@ -86,8 +86,8 @@ const char *twill_option_choice(const char *name, int index);
 
 // ---- Commands
 
-// A path names a kernel file or a graph file. "-" is standard input, and NULL is what twill_use_text or
-// twill_use_graph last gave.
+// A path names a kernel file, a program or a graph file. "-" is standard input, and NULL is what
+// twill_use_text or twill_use_graph last gave.
 TwillStatus twill_compile(Twill *twill, const char *path); // solves, and emits what the option `emit` says
 TwillStatus twill_solve(Twill *twill, const char *path);   // only solves; see twill_schedule and twill_emit
 TwillStatus twill_run(Twill *twill, const char *path);
@@ -133,7 +133,7 @@ typedef struct TwillSchedule {
     const TwillPlacement *ops; // in the graph's order
 } TwillSchedule;
 
-// After a twill_solve, twill_compile, twill_run or twill_verify that gave TWILL_OK; NULL otherwise.
+// After a twill_solve, twill_compile, twill_run or twill_verify that gave TWILL_OK, of one loop; else NULL.
 const TwillSchedule *twill_schedule(const Twill *twill);
 
 // Replaces the output with another kind, a word of the option `emit`, of that same schedule. The schedule
@@ -186,7 +186,8 @@ void twill_kernel_free(TwillKernel *kernel); // not while a GPU runs it, or a CU
 
 enum { TWILL_MAX_RANK = 8 };
 
-// A tensor of the file. A u4 tensor is handled as bytes: its last extent and its strides count pairs.
+// A tensor of the file. A tensor of 4-bit elements is handled as bytes: its last extent and its strides count
+// pairs.
 typedef struct TwillParameter {
     const char *name, *type; // as the file spells them
     int rank;
@@ -212,6 +213,13 @@ typedef struct TwillSignature {
     size_t zeros;   // or this many bytes of zeros, aligned to 8, which stay zeros
     bool unordered; // it adds floats to a tensor in no fixed order, so their last bits may differ from run to
                     // run
+    // The loop is split, and a launch takes twill_kernel_zeros bytes of zeros, aligned to 16, in place of
+    // `zeros`.
+    bool split;
+    const bool *updated;        // of each tensor: it is written, and what it held is read
+    const bool *covered;        // of each tensor: every element is stored, so it need not be cleared
+    int registers, spill_bytes; // of the fast entry point, as the assembler has them
+    const char *summary;        // as twill_summary
 } TwillSignature;
 
 const TwillSignature *twill_kernel_signature(const TwillKernel *kernel); // lives as long as the kernel
@@ -247,6 +255,9 @@ TwillStatus twill_kernel_launch(Twill *twill, TwillKernel *kernel, const TwillCa
 // must be in host memory, and of the other tensors only the shapes. It holds as long as the tables and sizes
 // do.
 TwillStatus twill_kernel_plan(Twill *twill, TwillKernel *kernel, const TwillCall *call, int device);
+
+// How many bytes of zeros a launch takes as its workspace at these sizes. They stay fit for the next launch.
+TwillStatus twill_kernel_zeros(Twill *twill, const TwillKernel *kernel, const TwillCall *call, size_t *bytes);
 
 // Runs the kernel in the emulator, on tensors in host memory, and refuses what a launch would. With `repack`
 // it takes any strides instead, and f32 in place of any narrower float.

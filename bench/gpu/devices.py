@@ -46,7 +46,7 @@ class Gpu:
     def clear_cache(self) -> None:
         self.flush.zero_()
 
-    def event(self) -> Any:  # noqa: ANN401
+    def event(self) -> Any:
         return torch.cuda.Event(enable_timing=True)
 
     def wait(self) -> None:
@@ -95,7 +95,7 @@ class HostEvent:
         return 1e3 * (end.time - self.time)
 
 
-def triton_arguments(call: "Call", kernel: Any) -> tuple[list[Any], dict[str, Tensor]]:  # noqa: ANN401
+def triton_arguments(call: "Call", kernel: Any) -> tuple[list[Any], dict[str, Tensor]]:
     """Triton passes a tensor map with its shape and strides, and two scratch buffers at the end."""
     import numpy as np
     from device import Map
@@ -135,7 +135,7 @@ class Emulator(Gpu):
         kernel, call = self.compile_ours(example, words, problem, sms=EMULATED_SMS)
         return lambda: kernel.emulate(call, repack=False)
 
-    def compile_triton(self, call: "Call") -> Any:  # noqa: ANN401
+    def compile_triton(self, call: "Call") -> Any:
         """`warmup` binds and compiles as a launch does; it asks the driver only these three things."""
         import triton
         from triton.backends.compiler import GPUTarget

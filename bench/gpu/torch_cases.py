@@ -19,7 +19,7 @@ UNTOUCHED = 77.0
 
 
 @functools.cache
-def compiled(machine: str, example: str, **params: float) -> Any:  # noqa: ANN401
+def compiled(machine: str, example: str, **params: float) -> Any:
     return twill.compile(EXAMPLES / f"{example}.yaml", None, machine=machine, tuned=None, **params)
 
 

@@ -44,6 +44,8 @@ void twill_kernel_free(TwillKernel *kernel) {
         for (EntryPoint entry = 0; entry < ENTRY_POINTS; entry++)
             if (kernel->gpus[device][entry])
                 kernel->gpus[device][entry]->close(kernel->gpus[device][entry]);
+    for (int i = 0; i < RECALLED_LAUNCHES; i++)
+        arena_free(&kernel->recalled[i].arena);
     pthread_mutex_destroy(&kernel->lock);
     arena_free(&kernel->arena);
     free(kernel);
@@ -72,12 +74,13 @@ const KernelImage *kernel_image(Diag *diag, TwillKernel *kernel, EntryPoint entr
 }
 
 typedef struct Request {
-    enum { REQUEST_INFER, REQUEST_LAUNCH, REQUEST_PLAN, REQUEST_EMULATE } kind;
+    enum { REQUEST_INFER, REQUEST_LAUNCH, REQUEST_PLAN, REQUEST_ZEROS, REQUEST_EMULATE } kind;
     const TwillKernel *kernel; // these two are writable where the entry point took them so
     const TwillCall *call;
     int device;
     void *stream, *workspace;
     bool repack;
+    size_t *bytes;
 } Request;
 
 static void serve(Twill *twill, void *state) {
@@ -91,6 +94,8 @@ static void serve(Twill *twill, void *state) {
         kernel_launch(diag, kernel, request->call, request->device, request->stream, request->workspace);
     else if (request->kind == REQUEST_PLAN)
         kernel_plan(diag, kernel, request->call, request->device, &twill->job.output);
+    else if (request->kind == REQUEST_ZEROS)
+        kernel_zeros(diag, kernel, request->call, request->bytes);
     else
         kernel_emulate(diag, kernel, request->call, request->repack, &twill->options.watch);
 }
@@ -107,6 +112,11 @@ TwillStatus twill_kernel_launch(Twill *twill, TwillKernel *kernel, const TwillCa
 
 TwillStatus twill_kernel_plan(Twill *twill, TwillKernel *kernel, const TwillCall *call, int device) {
     return context_enter(twill, serve, &(Request){REQUEST_PLAN, kernel, call, .device = device});
+}
+
+TwillStatus twill_kernel_zeros(Twill *twill, const TwillKernel *kernel, const TwillCall *call,
+                               size_t *bytes) {
+    return context_enter(twill, serve, &(Request){REQUEST_ZEROS, kernel, call, .bytes = bytes});
 }
 
 TwillStatus twill_kernel_emulate(Twill *twill, const TwillKernel *kernel, const TwillCall *call,

@@ -9,7 +9,17 @@
 
 #include <pthread.h>
 
-enum { MAX_DEVICES = 64 };
+enum { MAX_DEVICES = 64, RECALLED_LAUNCHES = 64 };
+
+// A launch that was checked and prepared, with its tensor maps. The same call again only starts it.
+typedef struct Recalled {
+    Arena arena;
+    const char *key; // all of the call, as bytes; NULL if this holds nothing
+    size_t key_size;
+    Driver *gpu;
+    const KernelImage *image;
+    KernelLaunch launch;
+} Recalled;
 
 // Once it is made, only what stands below `lock` changes.
 struct TwillKernel {
@@ -25,6 +35,7 @@ struct TwillKernel {
     pthread_mutex_t lock;
     Binary binary;                           // it grows in `arena`
     Driver *gpus[MAX_DEVICES][ENTRY_POINTS]; // a driver holds one image
+    Recalled recalled[RECALLED_LAUNCHES];    // by a hash of the call
 };
 
 // kernel_make.c. All that it fills in lies in the job's arena.
@@ -41,6 +52,7 @@ bool kernel_infer(Diag *diag, const TwillKernel *kernel, TwillCall *given);
 bool kernel_launch(Diag *diag, TwillKernel *kernel, const TwillCall *given, int device, void *stream,
                    void *workspace);
 bool kernel_plan(Diag *diag, TwillKernel *kernel, const TwillCall *given, int device, Text *out);
+bool kernel_zeros(Diag *diag, const TwillKernel *kernel, const TwillCall *given, size_t *bytes);
 bool kernel_emulate(Diag *diag, TwillKernel *kernel, const TwillCall *given, bool may_repack,
                     const Watch *watch);
 

@@ -196,12 +196,12 @@ static const char *stride_fault(const Call *call, int t, int dim) {
 }
 
 // A stride that is never stepped over may be anything, and is replaced.
-bool call_buffer(const Call *call, Diag *diag, int t, Buffer *buffer) {
+bool call_buffer(const Call *call, Diag *diag, int t, DeviceBuffer *buffer) {
     enum { ANY_ADDRESS = 256, ANY_STRIDE = 32 };
     const TwillTensor *given = &call->tensors[t];
     const Array *array = &call->arrays[t];
     int alignment = unit_bytes(array->type);
-    *buffer = (Buffer){.array = array, .address = array->count ? (uintptr_t)given->data : ANY_ADDRESS};
+    *buffer = (DeviceBuffer){.array = array, .address = array->count ? (uintptr_t)given->data : ANY_ADDRESS};
     for (int dim = array->rank - 1; dim >= 0; dim--) {
         bool stepped = array->count && given->shape[dim] > 1;
         const char *fault = stepped ? stride_fault(call, t, dim) : NULL;

@@ -20,7 +20,7 @@ bool call_start(Diag *diag, const TwillKernel *kernel, const TwillCall *given, C
 bool call_check_type(const Call *call, int t, bool may_widen);
 
 // Describes tensor `t` as it lies. It fails, into `diag`, if the kernel cannot take it so.
-bool call_buffer(const Call *call, Diag *diag, int t, Buffer *buffer);
+bool call_buffer(const Call *call, Diag *diag, int t, DeviceBuffer *buffer);
 
 // No tensor that is written shares a byte with itself or another. Their types have been checked.
 bool call_check_overlap(const Call *call);

@@ -4,6 +4,7 @@
 
 #include "base/integer.h"
 #include "runtime/execute.h"
+#include "runtime/steps.h"
 #include "runtime/workspace.h"
 
 #include <math.h>
@@ -17,12 +18,13 @@ static void copy_row(Direction direction, Type type, const TwillTensor *tensor, 
     bool wide = type != TYPE_F32 && !strcmp(tensor->type, type_name(TYPE_F32));
     int unit = unit_bytes(type), host_unit = wide ? (int)sizeof(float) : unit, last = tensor->rank - 1;
     int64_t start = row_start(tensor->shape, tensor->strides, tensor->rank, row);
-    for (int64_t i = 0; i < tensor->shape[last]; i++, device += unit) {
+    int64_t together = !wide && tensor->strides[last] == 1 ? tensor->shape[last] : 1; // elements in one copy
+    for (int64_t i = 0; i < tensor->shape[last]; i += together, device += together * unit) {
         char *host = (char *)tensor->data + (start + i * tensor->strides[last]) * host_unit;
         Element element = {0};
         if (!wide) {
             memcpy(direction == TO_DEVICE ? (void *)device : host,
-                   direction == TO_DEVICE ? (void *)host : device, (size_t)unit);
+                   direction == TO_DEVICE ? (void *)host : device, (size_t)(together * unit));
         } else if (direction == TO_DEVICE) {
             memcpy(&element, host, (size_t)host_unit);
             element.i = (int32_t)float_encode(type, element.f);
@@ -37,7 +39,7 @@ static void copy_row(Direction direction, Type type, const TwillTensor *tensor, 
 
 // Row by row, since what lies between the rows may be another tensor's.
 static bool copy(Direction direction, Diag *diag, Driver *driver, const TwillTensor *tensor,
-                 const Buffer *buffer) {
+                 const DeviceBuffer *buffer) {
     const Array *array = buffer->array;
     int width = array->shape[array->rank - 1], bits = type_bits(array->type);
     size_t size = array->count ? (size_t)width * (size_t)bits / 8 : 0;
@@ -55,8 +57,8 @@ static bool copy(Direction direction, Diag *diag, Driver *driver, const TwillTen
 }
 
 // Dense, but for rows of whole multiples of 16 bytes.
-static void repack(const Array *array, Buffer *buffer) {
-    *buffer = (Buffer){.array = array};
+static void repack(const Array *array, DeviceBuffer *buffer) {
+    *buffer = (DeviceBuffer){.array = array};
     int64_t stride = 1;
     for (int dim = array->rank - 1; dim >= 0; dim--) {
         buffer->strides[dim] = stride;
@@ -64,7 +66,7 @@ static void repack(const Array *array, Buffer *buffer) {
     }
 }
 
-static bool place(const Call *call, Driver *driver, int t, bool may_repack, Buffer *buffer) {
+static bool place(const Call *call, Driver *driver, int t, bool may_repack, DeviceBuffer *buffer) {
     const Array *array = &call->arrays[t];
     Diag ignored = {.arena = call->diag->arena};
     if (!call_check_type(call, t, may_repack))
@@ -96,24 +98,26 @@ static bool place_workspace(Call *call, Driver *driver, DeviceAddress *address) 
     return call_read_tables(call) &&
            workspace_make(diag, &call->program, call->kernel->launch, call->arrays, driver->sm_count,
                           &workspace) &&
-           (!workspace.size || (driver->allocate(driver, diag, "workspace", workspace.size, address) &&
-                                driver->upload(driver, diag, *address, workspace.words, workspace.size)));
+           workspace_place(diag, driver, &workspace, 0, address);
 }
 
 static bool emulate_on(Driver *driver, TwillKernel *kernel, Call *call, bool may_repack) {
     Diag *diag = call->diag;
     int count = call->program.tensors.count;
-    Buffer *buffers = NEW(diag->arena, Buffer, count);
+    DeviceBuffer *buffers = NEW(diag->arena, DeviceBuffer, count);
     for (int t = 0; t < count; t++)
         if (!place(call, driver, t, may_repack, &buffers[t]))
             return false;
     if (!call_check_overlap(call))
         return false;
-    const KernelImage *image = kernel_image(diag, kernel, entry_for(kernel->launch, buffers));
     DeviceAddress workspace = 0;
+    const DeviceBuffer *all = place_workspace(call, driver, &workspace)
+                                  ? with_scratch(diag, &call->program, buffers, workspace)
+                                  : NULL;
+    const KernelImage *image = all ? kernel_image(diag, kernel, entry_for(kernel->launch, all)) : NULL;
     KernelLaunch launch;
-    bool done = image && place_workspace(call, driver, &workspace) &&
-                execute_prepare(diag, driver, &call->program, kernel->launch, buffers, workspace,
+    bool done = image &&
+                execute_prepare(diag, driver, &call->program, kernel->launch, all, workspace,
                                 driver->sm_count, &launch) &&
                 (!launch.grid[0] || driver->launch(driver, diag, image, &launch));
     for (int t = 0; done && t < count; t++)

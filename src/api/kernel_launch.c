@@ -3,7 +3,9 @@
 
 #include "base/integer.h"
 #include "runtime/execute.h"
+#include "runtime/steps.h"
 #include "runtime/workspace.h"
+#include <string.h>
 
 // Opens it if need be. `sm_count` gets how many of its SMs to use.
 static Driver *find_gpu(Diag *diag, TwillKernel *kernel, int device, EntryPoint entry, int *sm_count) {
@@ -25,37 +27,102 @@ static Driver *find_gpu(Diag *diag, TwillKernel *kernel, int device, EntryPoint 
 }
 
 // NULL on error.
-static Buffer *buffers_of(const Call *call) {
-    Buffer *buffers = NEW(call->diag->arena, Buffer, call->program.tensors.count);
+static DeviceBuffer *buffers_of(const Call *call) {
+    DeviceBuffer *buffers = NEW(call->diag->arena, DeviceBuffer, call->program.tensors.count);
     for (int t = 0; t < call->program.tensors.count; t++)
         if (!call_check_type(call, t, false) || !call_buffer(call, call->diag, t, &buffers[t]))
             return NULL;
     return call_check_overlap(call) ? buffers : NULL;
 }
 
-bool kernel_launch(Diag *diag, TwillKernel *kernel, const TwillCall *given, int device, void *stream,
-                   void *workspace) {
+static bool prepare(Diag *diag, TwillKernel *kernel, const TwillCall *given, int device, void *workspace,
+                    Recalled *prepared) {
     Call call;
-    const Buffer *buffers = call_start(diag, kernel, given, &call) ? buffers_of(&call) : NULL;
+    const DeviceBuffer *buffers = call_start(diag, kernel, given, &call) ? buffers_of(&call) : NULL;
     if (!buffers)
         return false;
     if (kernel->signature.planned && !workspace)
         return diag_fail(diag, STATUS_BAD_INPUT,
                          "a planned kernel needs a workspace, from twill_kernel_plan");
+    buffers = with_scratch(diag, &call.program, buffers, (uintptr_t)workspace);
+    if (!buffers)
+        return false;
     int sm_count = 0;
     EntryPoint entry = entry_for(kernel->launch, buffers);
-    Driver *gpu = find_gpu(diag, kernel, device, entry, &sm_count);
-    const KernelImage *image = gpu ? kernel_image(diag, kernel, entry) : NULL;
-    KernelLaunch launch;
-    if (!image || !execute_prepare(diag, gpu, &call.program, kernel->launch, buffers, (uintptr_t)workspace,
-                                   sm_count, &launch))
+    prepared->gpu = find_gpu(diag, kernel, device, entry, &sm_count);
+    prepared->image = prepared->gpu ? kernel_image(diag, kernel, entry) : NULL;
+    if (!prepared->image || !execute_prepare(diag, prepared->gpu, &call.program, kernel->launch, buffers,
+                                             (uintptr_t)workspace, sm_count, &prepared->launch))
         return false;
-    launch.stream = stream;
-    launch.dependent = kernel->launch->dependent;
+    prepared->launch.dependent |= kernel->launch->dependent;
+    return true;
+}
+
+// Whole words, so that it hashes quickly.
+static void describe_call(Text *key, const TwillSignature *signature, const TwillCall *call, int device,
+                          const void *workspace) {
+    const int64_t head[] = {device, (int64_t)(uintptr_t)workspace, !call->sizes, !call->scalars};
+    text_bytes(key, head, sizeof head);
+    for (const TwillTensor *tensor = call->tensors; tensor < call->tensors + signature->tensor_count;
+         tensor++) {
+        int rank = (int)max_of(min_of(tensor->rank, MAX_RANK), 0);
+        int64_t words[3 + 2 * MAX_RANK] = {(int64_t)(uintptr_t)tensor->data, tensor->rank};
+        if (tensor->type)
+            memcpy(&words[2], tensor->type, strnlen(tensor->type, sizeof words[2]));
+        memcpy(&words[3], tensor->shape, sizeof(int64_t) * (size_t)rank);
+        memcpy(&words[3 + rank], tensor->strides, sizeof(int64_t) * (size_t)rank);
+        text_bytes(key, words, sizeof(int64_t) * (size_t)(3 + 2 * rank));
+    }
+    if (call->sizes)
+        text_bytes(key, call->sizes, sizeof(int32_t) * (size_t)signature->size_count);
+    if (call->scalars)
+        text_bytes(key, call->scalars, sizeof(float) * (size_t)signature->scalar_count);
+}
+
+static Recalled *place_of(TwillKernel *kernel, const Text *key) {
+    uint64_t hash = 0;
+    for (size_t at = 0; at + sizeof hash <= key->length; at += sizeof hash) {
+        uint64_t word;
+        memcpy(&word, key->data + at, sizeof word);
+        hash = (hash ^ hash >> 32 ^ word) * UINT64_C(0x9E3779B97F4A7C15);
+    }
+    return &kernel->recalled[(hash >> 32) % RECALLED_LAUNCHES];
+}
+
+static bool start(Diag *diag, Recalled *recalled, void *stream) {
+    recalled->launch.stream = stream;
+    return !recalled->launch.grid[0] ||
+           recalled->gpu->enqueue(recalled->gpu, diag, recalled->image, &recalled->launch);
+}
+
+bool kernel_launch(Diag *diag, TwillKernel *kernel, const TwillCall *given, int device, void *stream,
+                   void *workspace) {
+    Text key = {.arena = diag->arena};
+    describe_call(&key, &kernel->signature, given, device, workspace);
+    Recalled *recalled = place_of(kernel, &key);
     Cleanup *locked = kernel_lock(diag->arena, kernel);
-    bool started = !launch.grid[0] || gpu->enqueue(gpu, diag, image, &launch);
+    if (!recalled->key || recalled->key_size != key.length ||
+        memcmp(recalled->key, key.data, key.length) != 0) {
+        cleanup_run(locked);
+        Diag own = {.arena = arena_child(diag->arena)};
+        Recalled prepared = {.key = arena_copy(own.arena, key.data, key.length), .key_size = key.length};
+        if (!prepare(&own, kernel, given, device, workspace, &prepared))
+            return diag_copy(diag, &own);
+        locked = kernel_lock(diag->arena, kernel);
+        arena_free(&recalled->arena);
+        *recalled = prepared;
+        recalled->arena = *own.arena; // it takes the memory over
+        *own.arena = (Arena){0};
+    }
+    bool started = start(diag, recalled, stream);
     cleanup_run(locked);
     return started;
+}
+
+bool kernel_zeros(Diag *diag, const TwillKernel *kernel, const TwillCall *given, size_t *bytes) {
+    Call call;
+    return call_start(diag, kernel, given, &call) &&
+           workspace_zeros(diag, &call.program, kernel->launch, bytes);
 }
 
 bool kernel_plan(Diag *diag, TwillKernel *kernel, const TwillCall *given, int device, Text *out) {

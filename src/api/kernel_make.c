@@ -2,6 +2,7 @@
 #include "api/kernel.h"
 
 #include "commands/cache.h"
+#include "ir/alias.h"
 
 #include <string.h>
 
@@ -29,6 +30,9 @@ static TwillParameter describe_tensor(const Program *program, const Launch *laun
 }
 
 static bool adds_floats(const Program *program) {
+    for (int i = 0; program->chain && i < program->chain->steps.count; i++)
+        if (program->chain->steps.at[i].plan && adds_floats(step_program(&program->chain->steps.at[i])))
+            return true;
     VEC_EACH (value, &program->values)
         if (value->opcode == IR_ADD_TO && type_is_float(value->type))
             return true;
@@ -67,6 +71,20 @@ static TwillSignature describe(Arena *arena, const Program *program, const Launc
                             .unordered = adds_floats(program)};
 }
 
+static void describe_outputs(Arena *arena, const Program *program, TwillSignature *signature) {
+    bool *updated = NEW(arena, bool, program->tensors.count);
+    bool *covered = NEW(arena, bool, program->tensors.count);
+    for (int t = 0; t < program->tensors.count; t++) {
+        const Tensor *tensor = &program->tensors.at[t];
+        updated[t] = tensor->written && (program->chain ? tensor->updated : tensor->read);
+    }
+    VEC_EACH (value, &program->values)
+        if (value->opcode == IR_STORE && store_covers_tensor(program, value))
+            covered[value->access->tensor] = true;
+    signature->updated = updated;
+    signature->covered = covered;
+}
+
 static bool *find_defined(const Job *job) {
     bool *defined = NEW(job->arena, bool, job->program.sizes.count);
     VEC_EACH (define, &job->options.defines) {
@@ -99,10 +117,15 @@ bool kernel_make(Job *job, const char *cache, TwillKernel *kernel) {
     if (!image)
         return false;
     kernel->signature = describe(job->arena, kernel->program, kernel->launch, image);
+    describe_outputs(job->arena, kernel->program, &kernel->signature);
+    kernel->signature.split = kernel->launch->runs > 0;
+    kernel->signature.registers = image->registers;
+    kernel->signature.spill_bytes = kernel->binary.notes[ENTRY_ALIGNED].spill_store_bytes;
+    kernel->signature.summary = text_string(&job->summary);
     kernel->defined = find_defined(job);
     kernel->most_sms = (int)options->sms;
     kernel->emulator = (EmulatorOptions){.seed = (uint64_t)options->seed,
-                                         .sm_count = options->sms ? (int)options->sms : job->target.sms,
+                                         .sm_count = options->sms ? (int)options->sms : job_emulated_sms(job),
                                          .completion = (Completion)options->completion,
                                          .unchecked = options->no_checks};
     return true;

@@ -1,5 +1,7 @@
 #include "base/diag.h"
+#include "base/integer.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 // Of a longer line, this many characters are shown on either side of the caret.
@@ -86,6 +88,25 @@ static const char *printable(Arena *arena, const char *text) {
     return copy;
 }
 
+// A line that was translated from Python ends in "#@ LINE COLUMN<tab>PATH<tab>TEXT", which says where from.
+static bool blame_origin(Diag *failure, Place place) {
+    Arena *arena = failure->arena;
+    const char *start = place.source->text + place_offset((Place){place.source, place.line, 1});
+    char *mark = strstr(arena_string(arena, start, strcspn(start, "\r\n")), " #@ ");
+    char *path = mark ? strchr(mark, '\t') : NULL;
+    char *text = path ? strchr(path + 1, '\t') : NULL;
+    if (!text)
+        return false;
+    *text++ = '\0';
+    failure->path = printable(arena, path + 1);
+    failure->line = (int)strtol(mark + strlen(" #@ "), &mark, 10);
+    failure->column = (int)min_of(max_of(strtol(mark, NULL, 10), 1), (int64_t)strlen(text) + 1);
+    Text excerpt = {.arena = arena};
+    quote_line(&excerpt, (Place){&(Source){failure->path, text, strlen(text)}, 1, failure->column});
+    failure->excerpt = text_string(&excerpt);
+    return true;
+}
+
 static void record(Diag *diag, Status status, Place place, const char *format, va_list args)
     __attribute__((format(printf, 4, 0)));
 
@@ -97,7 +118,7 @@ static void record(Diag *diag, Status status, Place place, const char *format, v
     if (!cause.length || cause.data[cause.length - 1] != '\n')
         text_add(&cause, "\n");
     Diag failure = {diag->arena, status, .cause = printable(diag->arena, text_string(&cause))};
-    if (place.source) {
+    if (place.source && !blame_origin(&failure, place)) {
         Text excerpt = {.arena = diag->arena};
         quote_line(&excerpt, place);
         failure.path = printable(diag->arena, place.source->path);

@@ -83,4 +83,17 @@ enum {
     WHAT_IF_BUDGET = 3000000, // and once for each change that it weighs, as for a split
 };
 
+// Registers move from the groups to the loader, up to what is enough for it. A group keeps so many beyond
+// what its loop is thought to need, for the code before and after it.
+enum { KEPT_SPARE = 48, ENOUGH_FOR_LOADER = 104 };
+
+// --auto.
+enum {
+    AUTO_ATTEMPTS = 16,      // points that are solved. With more, a choice takes over two seconds
+    AUTO_BUDGET = 100000,    // for each; the winner is then solved with the usual budget
+    AUTO_GAIN_PERCENT = 101, // a point that could gain less than this is not solved
+    AUTO_SPLITS = 4, // counts of runs that are tried to fill the SMs, and the most runs for a last wave
+    AUTO_WAVE_PERCENT = 90, // runs must shorten the waves to this, to pay for their joining
+};
+
 #endif

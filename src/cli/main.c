@@ -7,7 +7,6 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 // getopt's code for a library option with no letter is LONG_OPTION plus its index.
@@ -109,24 +108,28 @@ static TwillStatus obey(Twill *twill, int argc, char **argv) {
     return perform(twill, argc - optind, (const char *const *)argv + optind);
 }
 
-typedef struct Display {
-    time_t started;
-    bool shown;
-} Display;
+// Long work shows how far it is, on a line that is wiped at the end. A signal handler takes no context.
+enum { QUIET_SECONDS = 2 };
+static char progress_line[128];
+static volatile sig_atomic_t showing;
 
-// Long work shows how far it is, on a line that is wiped at the end.
-static void show_progress(void *context, const char *doing, double fraction) {
-    Display *display = context;
-    if (time(NULL) - display->started < 2)
-        return;
-    fprintf(stderr, "\r%.72s", doing);
-    if (fraction >= 0)
-        fprintf(stderr, ": %3.0f%%", 100 * fraction);
-    fputs("\033[K", stderr);
-    display->shown = true;
+// The work may be deep in a long step by now, so its last word is shown at once.
+static void start_showing(int number) {
+    (void)number;
+    showing = write(STDERR_FILENO, progress_line, strlen(progress_line)) >= 0;
 }
 
-static Twill *interruptible; // a signal handler takes no context
+static void show_progress(void *context, const char *doing, double fraction) {
+    (void)context;
+    if (fraction >= 0)
+        snprintf(progress_line, sizeof progress_line, "\r%.72s: %3.0f%%\033[K", doing, 100 * fraction);
+    else
+        snprintf(progress_line, sizeof progress_line, "\r%.72s\033[K", doing);
+    if (showing)
+        fputs(progress_line, stderr);
+}
+
+static Twill *interruptible;
 
 static void interrupt(int number) {
     (void)number;
@@ -139,16 +142,20 @@ int main(int argc, char **argv) {
         fputs("error: out of memory\n", stderr);
         return TWILL_MISSING;
     }
-    Display display = {.started = time(NULL)};
+
     interruptible = twill;
     struct sigaction inherited; // a shell has its background jobs ignore Ctrl-C
     if (!sigaction(SIGINT, NULL, &inherited) && inherited.sa_handler != SIG_IGN)
         sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESETHAND}, NULL);
-    if (isatty(STDERR_FILENO))
-        twill_on_progress(twill, show_progress, &display);
+    if (isatty(STDERR_FILENO)) {
+        twill_on_progress(twill, show_progress, NULL);
+        sigaction(SIGALRM, &(struct sigaction){.sa_handler = start_showing, .sa_flags = SA_RESTART}, NULL);
+        alarm(QUIET_SECONDS);
+    }
     TwillStatus status = obey(twill, argc, argv);
     sigaction(SIGINT, &inherited, NULL);
-    if (display.shown)
+    alarm(0);
+    if (showing && *progress_line)
         fputs("\r\033[K", stderr);
     size_t size;
     const char *output = twill_output(twill, &size);

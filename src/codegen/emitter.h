@@ -12,6 +12,7 @@ typedef struct Identifiers {
     const char **params;  // NULL on the host, which has their numbers
     const char **offsets; // of each buffer that does not start its slot
     const char **sizes, **scalars, **tensors, **grid, **maps;
+    const char **dense;            // of each tensor: its PARAMETER_DENSE
     const char **views;            // of each tensor that has a map
     const char **strides;          // of dimension d of tensor t, at t * MAX_RANK + d
     const char **families;         // of each task: its name, less the sub-tile's number where that is clear
@@ -36,6 +37,7 @@ typedef struct Emitter {
     const Kernel *kernel;
     const Program *program;
     Identifiers names;
+    const char *space; // "::", or the namespace of one of several kernels in a file
     Text *out;
     int indent;
     const Role *role;
@@ -63,6 +65,20 @@ static inline Fences task_fences(const Emitter *e) {
     return e->role->fences[e->task - e->kernel->tasks.at];
 }
 
+static inline bool is_part(const Emitter *e) {
+    return e->space[2] != '\0';
+}
+
+// Whether the kernel is a step in a chain's one launch.
+static inline bool is_in_queue(const Emitter *e) {
+    return e->plan->launch.work.block_groups > 0;
+}
+
+// From one work tile's record in the workspace of a split loop to the next.
+static inline int record_words(const Emitter *e) {
+    return e->plan->launch.record_bytes / (int)sizeof(float);
+}
+
 // line.c: text, a line at a time.
 void line(Emitter *e, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void open_block(Emitter *e, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -74,7 +90,8 @@ const char *comment_text(Arena *arena, const char *text);
 
 // names.c
 void choose_names(Emitter *e);
-bool may_be_macro(const char *name); // after a standard header that a generated file does not include
+void choose_parameter_names(Emitter *e); // only those, for a launch that has no kernel of its own
+bool may_be_macro(const char *name);     // after a standard header that a generated file does not include
 const char *claim_local(Emitter *e, const char *stem, const char *suffix); // until `scope` is cut back
 const char *name_node(Emitter *e, NodeId node, const char *suffix);        // the same, after its line
 const char *claim_name(Arena *arena, Names *taken, const char *wanted);
@@ -120,6 +137,7 @@ const char *major_text(Operand operand);
 const char *descriptor_text(const Emitter *e, const Descriptors *bases, Operand operand);
 
 // entry.c: what stands before and after the kernel's statements.
+const char *parameter_name(const Emitter *e, const Parameter *parameter);
 void open_body(Emitter *e);
 void close_body(Emitter *e);
 
@@ -134,6 +152,21 @@ void emit_role(Emitter *e);
 void emit_first_sync(Emitter *e);
 void emit_kernel(Emitter *e);
 void emit_launcher(Emitter *e);
+
+// file.c: a file of several kernels. Each part stands in a namespace, with the wrappers that depend on it.
+typedef struct FilePart {
+    Emitter e;
+    const char *name; // of its namespace
+    const char *kernel, *launcher;
+} FilePart;
+
+typedef VEC(FilePart) FileParts;
+
+Emitter new_emitter(Text *out, const Plan *plan);
+FilePart part_of_plan(Text *out, const Plan *plan); // with its kernel, and no launcher yet
+// `whole` has the file's own launch, and its kernel if it has one.
+void emit_parts(const FilePart *whole, const FileParts *parts);
+void emit_header(Emitter *e);
 
 // wrappers.c: of the embedded `files`, the wrappers that generated code and later wrappers need.
 const char *needed_wrappers(Arena *arena, const char *const *files, const char *const *more_files,

@@ -1,9 +1,10 @@
 // The kernel's entry points. A kernel with tensor maps has two, around one body: see EntryPoint.
 #include "codegen/work.h"
 
-// Compilers move a load through a restricted pointer above the wait for an earlier kernel.
+// Compilers move a load through a restricted pointer above the wait for an earlier kernel or record.
 static const char *restriction(const Emitter *e) {
-    return e->plan->launch.dependent ? "" : "__restrict__ ";
+    const Launch *launch = &e->plan->launch;
+    return launch->dependent || launch->cooperative || is_in_queue(e) ? "" : "__restrict__ ";
 }
 
 // The body takes by reference what an entry point takes by value.
@@ -18,6 +19,8 @@ static const char *parameter_type(const Emitter *e, const Parameter *parameter, 
     case PARAMETER_POINTER:
         return arena_printf(e->arena, "%svoid *%s",
                             e->program->tensors.at[parameter->ref].written ? "" : "const ", restriction(e));
+    case PARAMETER_DENSE:
+        return "const void *";
     case PARAMETER_STRIDE:
         return "long long ";
     case PARAMETER_SIZE:
@@ -31,13 +34,15 @@ static const char *parameter_type(const Emitter *e, const Parameter *parameter, 
     }
 }
 
-static const char *parameter_name(const Emitter *e, const Parameter *parameter) {
+const char *parameter_name(const Emitter *e, const Parameter *parameter) {
     const Identifiers *names = &e->names;
     switch (parameter->kind) {
     case PARAMETER_MAP:
         return names->maps[parameter->ref];
     case PARAMETER_POINTER:
         return names->tensors[parameter->ref];
+    case PARAMETER_DENSE:
+        return names->dense[parameter->ref];
     case PARAMETER_STRIDE:
         return names->strides[parameter->ref * MAX_RANK + parameter->dim];
     case PARAMETER_SIZE:
@@ -62,6 +67,8 @@ static void open_function(Emitter *e, const char *head, bool for_body, bool with
         VEC_PUSH(e->arena, &declarations,
                  arena_printf(e->arena, "%s%s", large_type(e, "tw::View", for_body),
                               e->names.views[launch->views.at[v].tensor]));
+    if (is_in_queue(e))
+        VEC_PUSH(e->arena, &declarations, "const uint2 work");
     line(e, "%s(", head);
     for (int i = 0; i < declarations.count; i++)
         line(e, "    %s%s", declarations.at[i], i + 1 < declarations.count ? "," : "");
@@ -77,6 +84,14 @@ static void open_entry(Emitter *e, EntryPoint entry) {
 
 void open_body(Emitter *e) {
     blank(e);
+    if (is_in_queue(e)) {
+        line(e, "// The work tiles from work.x up to work.y. The compute groups call it with COMPUTES, and "
+                "the other warps without.");
+        line(e, "template <bool ALIGNED, bool COMPUTES>");
+        open_function(e, arena_printf(e->arena, "static TWILL_DEVICE void %s_body", e->program->name), true,
+                      true);
+        return;
+    }
     if (!e->plan->launch.unaligned_entry) {
         open_entry(e, ENTRY_ALIGNED);
         return;
@@ -98,14 +113,15 @@ static void emit_entry(Emitter *e, EntryPoint entry) {
     blank(e);
     line(e, "#ifndef %s", entry_omitting_macro(entry));
     open_entry(e, entry);
-    line(e, "::%s_body<%s>(%s); // @body", e->program->name, aligned ? "true" : "false", arguments.data);
+    line(e, "%s%s_body<%s>(%s); // @body", e->space, e->program->name, aligned ? "true" : "false",
+         arguments.data);
     close_block(e, "");
     line(e, "#endif");
 }
 
 void close_body(Emitter *e) {
     close_block(e, "");
-    if (!e->plan->launch.unaligned_entry)
+    if (!e->plan->launch.unaligned_entry || is_in_queue(e))
         return;
     emit_entry(e, ENTRY_ALIGNED);
     emit_entry(e, ENTRY_UNALIGNED);

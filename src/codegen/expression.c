@@ -237,12 +237,11 @@ static Expression arrival(ExpressionPrinter *s, const Node *node) {
     if (kernel->paired)
         exists = arena_printf(e->arena, "%s < %s && ", e->names.grid[kernel->fastest],
                               operand(s, kernel->grid.at[kernel->fastest], PRECEDENCE_SUM));
-    return (Expression){arena_printf(e->arena,
-                                     "%stw::arrives_last<%d, %d, %d>(workspace + %d + %s * %dLL, %d)", exists,
-                                     ARRIVAL_BARRIER, threads, first, WORKSPACE_HEAD_WORDS,
-                                     operand(s, node->args[0], PRECEDENCE_PRIMARY), e->program->record_words,
-                                     e->program->runs),
-                        PRECEDENCE_LOGIC};
+    return (Expression){
+        arena_printf(e->arena, "%stw::arrives_last<%d, %d, %d>(workspace + %d + %s * %dLL, %d)", exists,
+                     ARRIVAL_BARRIER, threads, first, WORKSPACE_HEAD_WORDS,
+                     operand(s, node->args[0], PRECEDENCE_PRIMARY), record_words(e), e->program->runs),
+        PRECEDENCE_LOGIC};
 }
 
 static bool is_computed_in_pairs(const Emitter *e, const Node *node) {

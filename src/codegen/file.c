@@ -2,11 +2,12 @@
 #include "codegen/work.h"
 #include <string.h>
 
-static Emitter new_emitter(Text *out, const Plan *plan) {
+Emitter new_emitter(Text *out, const Plan *plan) {
     Emitter e = {.arena = out->arena,
                  .plan = plan,
                  .kernel = plan->kernel,
                  .program = plan->kernel->program,
+                 .space = "::",
                  .out = out};
     e.locals = NEW(e.arena, const char *, e.kernel->nodes.count);
     choose_names(&e);
@@ -27,13 +28,16 @@ static void emit_role_summary(Emitter *e, const Role *role) {
     }
 }
 
-static void emit_summary(Emitter *e) {
-    const Schedule *schedule = e->plan->schedule;
+static void emit_build_advice(Emitter *e) {
     line(e, "// Build it with");
     line(e, "//   nvcc -std=c++17 -gencode=arch=compute_%s,code=%s%s -c FILE.cu",
          e->plan->launch.arch + strlen("sm_"), e->plan->launch.arch,
          e->plan->launch.work.policy ? " -include POLICY.cu" : "");
     line(e, "// and add -DTWILL_DEBUG to have a hang say who waits for what.");
+}
+
+static void emit_summary(Emitter *e) {
+    const Schedule *schedule = e->plan->schedule;
     if (e->program->params.count || e->program->types.count)
         line(e, "//");
     VEC_EACH (param, &e->program->types)
@@ -50,6 +54,15 @@ static void emit_summary(Emitter *e) {
         emit_role_summary(e, role);
 }
 
+static void emit_kernel_macros(Emitter *e) {
+    if (e->kernel->target) {
+        line(e, "#define TWILL_SUB_TILE_ROWS %d", e->kernel->subtile_rows);
+        line(e, "#define TWILL_DESCRIPTOR_VERSION %d", e->kernel->chip->descriptor_version);
+    }
+    if (e->kernel->chip->emit_macros)
+        e->kernel->chip->emit_macros(e);
+}
+
 static void emit_macros(Emitter *e) {
     Text roles = {.arena = e->arena};
     VEC_EACH (role, &e->plan->roles)
@@ -63,13 +76,9 @@ static void emit_macros(Emitter *e) {
     line(e, "#define TWILL_ANYWHERE __host__ __device__ __forceinline__");
     line(e, "#define TWILL_DEVICE __device__ __forceinline__");
     line(e, "#define TWILL_INLINE __attribute__((always_inline))");
-    line(e, "#define TWILL_ROLE(thread) (%s\"\")", roles.data);
-    if (e->kernel->target) {
-        line(e, "#define TWILL_SUB_TILE_ROWS %d", e->kernel->subtile_rows);
-        line(e, "#define TWILL_DESCRIPTOR_VERSION %d", e->kernel->chip->descriptor_version);
-    }
-    if (e->kernel->chip->emit_macros)
-        e->kernel->chip->emit_macros(e);
+    line(e, "#define TWILL_ROLE(thread) (%s\"\")", text_string(&roles));
+    if (e->kernel)
+        emit_kernel_macros(e);
     line(e, "#else\n#define TWILL_ANYWHERE inline\n#endif");
 }
 
@@ -91,12 +100,17 @@ static int begin_section(Text *text, const char *title) {
     return number;
 }
 
+// The files of wrappers: for both sides, for the host, for the device, and those of the device's that depend
+// on a kernel's macros.
+static const char *const SHARED[] = {"integer", "walk", "view", "record", NULL};
+static const char *const HOST[] = {"placement", "tensor", "tensor_map", "launcher", "queues",
+                                   "script",    "dealer", "steps",      NULL};
+#define COMMON_FILES "numbers", "warp", "wait", "barriers", "work", "records"
+#define OWN_FILES "fragments", "tiles", "boxes", "rows"
+
 // NVRTC sees only the device part, and a host compiler only the launcher.
 void codegen_cuda(Text *out, const Plan *plan) {
-    static const char *const SHARED[] = {"integer", "walk", "view", NULL};
-    static const char *const HOST[] = {"placement", "tensor", "tensor_map", "launcher", "queues", NULL};
-    static const char *const DEVICE[] = {"numbers",   "warp",  "wait",  "barriers", "work",
-                                         "fragments", "tiles", "boxes", "rows",     NULL};
+    static const char *const DEVICE[] = {COMMON_FILES, OWN_FILES, NULL};
     Emitter e = new_emitter(out, plan);
     const char *kernel = capture(&e, emit_kernel);
     const char *launcher = capture(&e, emit_launcher);
@@ -109,6 +123,7 @@ void codegen_cuda(Text *out, const Plan *plan) {
 
     Text text = {.arena = e.arena};
     e.out = &text;
+    emit_build_advice(&e);
     emit_summary(&e);
     emit_macros(&e);
     text_printf(&text, "\nnamespace tw {\n%s\n} // namespace tw\n", shared);
@@ -131,13 +146,91 @@ void codegen_cuda(Text *out, const Plan *plan) {
     text_add(out, text_string(&text));
 }
 
+FilePart part_of_plan(Text *out, const Plan *plan) {
+    FilePart part = {.e = new_emitter(out, plan), .launcher = ""};
+    part.name = arena_printf(out->arena, "part_%s", part.e.program->name);
+    part.e.space = arena_printf(out->arena, "::%s::", part.name);
+    part.kernel = capture(&part.e, emit_kernel);
+    return part;
+}
+
+static const char *own_wrappers(const FilePart *part) {
+    static const char *const OWN[] = {OWN_FILES, NULL};
+    return needed_wrappers(part->e.arena, OWN, part->e.kernel->chip->wrapper_files, part->kernel, "");
+}
+
+static void emit_part(const FilePart *part) {
+    Emitter e = part->e;
+    e.program = e.kernel->program;
+    line(&e, "\n// ======== %s ========", e.program->name);
+    emit_summary(&e);
+    const char *macros = capture(&e, emit_kernel_macros);
+    text_printf(e.out, "%snamespace %s {\nnamespace tw {\nusing namespace ::tw;\n%s", macros, part->name,
+                own_wrappers(part));
+    if (e.kernel->chip->emit_wrappers)
+        e.kernel->chip->emit_wrappers(&e);
+    text_printf(e.out, "\n} // namespace tw\n\n%s} // namespace %s\n", part->kernel, part->name);
+    for (const char *macro = macros; *macro; macro = strchr(macro, '\n') + 1)
+        line(&e, "#undef %.*s", (int)strcspn(macro + strlen("#define "), " "), macro + strlen("#define "));
+}
+
+static void emit_part_handles(const FilePart *part) {
+    Emitter e = part->e;
+    line(&e, "namespace %s {", part->name);
+    emit_handles(&e);
+    line(&e, "}");
+}
+
+void emit_parts(const FilePart *whole, const FileParts *parts) {
+    static const char *const COMMON[] = {COMMON_FILES, NULL};
+    Emitter e = whole->e;
+    Text code = {.arena = e.arena};
+    Text launchers = {.arena = e.arena};
+    Text own = {.arena = e.arena};
+    VEC_EACH (part, parts) {
+        text_add(&code, part->kernel);
+        text_add(&own, own_wrappers(part));
+        if (*part->launcher)
+            text_printf(&launchers, "namespace %s {\n%s} // namespace %s\n\n", part->name, part->launcher,
+                        part->name);
+    }
+    text_add(&code, whole->kernel);
+    text_add(&launchers, whole->launcher);
+    const char *device = needed_wrappers(e.arena, COMMON, NULL, code.data, text_string(&own));
+    const char *host = needed_wrappers(e.arena, HOST, NULL, launchers.data, "");
+    text_add(&code, launchers.data);
+    text_printf(&own, "%s%s", device, host);
+
+    line(&e, "// %s, generated by twillc for %s. Each part has a namespace, and the launcher is at the end.",
+         e.program->name, e.plan->launch.arch);
+    emit_build_advice(&e);
+    emit_macros(&e);
+    text_printf(e.out, "\nnamespace tw {\n%s\n} // namespace tw\n",
+                needed_wrappers(e.arena, SHARED, NULL, code.data, own.data));
+    text_printf(e.out, "\n#ifdef __CUDACC__\nnamespace tw {\n%s\n} // namespace tw\n", device);
+    VEC_EACH (part, parts)
+        emit_part(part);
+    text_printf(e.out, "%s#else\n", whole->kernel);
+    VEC_EACH (part, parts)
+        if (*part->launcher)
+            emit_part_handles(part);
+    if (*whole->kernel)
+        emit_handles(&e);
+    text_printf(e.out, "#endif\n\n#ifndef __CUDACC_RTC__\nnamespace tw {\n%s\n} // namespace tw\n\n", host);
+    text_printf(e.out, "// ======== The launcher ========\n\n%s#endif\n", launchers.data);
+}
+
+void emit_header(Emitter *e) {
+    const char *name = e->program->name;
+    line(e, "// The launcher of %s, generated by twillc.", name);
+    line(e, "#ifndef TWILL_%s_H\n#define TWILL_%s_H\n", name, name);
+    line(e, "#include <cuda_runtime_api.h>\n#include <stdint.h>\n");
+    line(e, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n");
+    emit_host_declarations(e);
+    line(e, "\n#ifdef __cplusplus\n}\n#endif\n\n#endif");
+}
+
 void codegen_header(Text *out, const Plan *plan) {
     Emitter e = new_emitter(out, plan);
-    const char *name = e.program->name;
-    line(&e, "// The launcher of %s, generated by twillc.", name);
-    line(&e, "#ifndef TWILL_%s_H\n#define TWILL_%s_H\n", name, name);
-    line(&e, "#include <cuda_runtime_api.h>\n#include <stdint.h>\n");
-    line(&e, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n");
-    emit_host_declarations(&e);
-    line(&e, "\n#ifdef __cplusplus\n}\n#endif\n\n#endif");
+    emit_header(&e);
 }

@@ -75,7 +75,7 @@ static void emit_scratch(Emitter *e) {
         line(e, "[[maybe_unused]] void *const %s = workspace + %d;", e->names.tensors[t],
              WORKSPACE_HEAD_WORDS + tensor->offset);
         line(e, "[[maybe_unused]] constexpr long long %s = %d, %s = %d, %s = %d;", strides[0],
-             e->program->record_words, strides[1], tensor->tile_rows * tensor->tile_cols, strides[2],
+             record_words(e), strides[1], tensor->tile_rows * tensor->tile_cols, strides[2],
              tensor->tile_cols);
     }
 }
@@ -139,8 +139,8 @@ static void emit_start(Emitter *e) {
     for (RingId c = 0; c < plan->rings.count; c++) {
         const RingBuffer *ring = &plan->rings.at[c];
         // No barrier can count 0, not even one that is never used.
-        if (ring->full_count)
-            line(e, "%s.init(%d, %d%s);", e->names.rings[c], ring->full_count,
+        if (ring->full_count || is_in_queue(e))
+            line(e, "%s.init(%d, %d%s);", e->names.rings[c], (int)max_of(ring->full_count, 1),
                  (int)max_of(ring->empty_count, 1), ring->multicast ? " * cluster.size" : "");
         if (ring->trim_barrier != NONE)
             line(e, "tw::init_barrier(&shared.%s[%d], 1);", e->names.barriers[c], 2 * ring->depth);
@@ -196,28 +196,64 @@ static void emit_narrow_branches(Emitter *e, const Role *roles, int count) {
     close_block(e, "");
 }
 
-static void emit_branches(Emitter *e) {
+// Leaves the last branch open. `is_exhaustive` says that no other warp comes here.
+static void emit_group_branches(Emitter *e, int groups, bool is_exhaustive) {
     const Role *roles = e->plan->roles.at;
-    int count = e->plan->roles.count;
-    int groups = 0;
-    VEC_EACH (role, &e->plan->roles)
-        groups += !role->single_warp;
     for (int r = 0, shares = e->plan->mirrored; r < groups; r += shares, shares = 1) {
         const Role *last = &roles[r + shares - 1];
         const char *test =
             arena_printf(e->arena, "warp < %d", (last->first_thread + last->threads) / WARP_THREADS);
         if (r)
-            else_block(e, r + 1 < count ? test : NULL);
+            else_block(e, r + 1 == groups && is_exhaustive ? NULL : test);
         else
             open_block(e, "if (%s)", test);
         emit_branch(e, &roles[r], shares);
     }
-    if (groups && groups < count)
+}
+
+static int count_groups(const Emitter *e) {
+    int groups = 0;
+    VEC_EACH (role, &e->plan->roles)
+        groups += !role->single_warp;
+    return groups;
+}
+
+static void emit_branches(Emitter *e) {
+    int groups = count_groups(e);
+    int narrow = e->plan->roles.count - groups;
+    emit_group_branches(e, groups, !narrow);
+    if (groups && narrow)
         else_block(e, NULL);
-    if (groups < count)
-        emit_narrow_branches(e, &roles[groups], count - groups);
+    if (narrow)
+        emit_narrow_branches(e, &e->plan->roles.at[groups], narrow);
     if (groups)
         close_block(e, "");
+}
+
+// The last turn that was passed is taken too, so that the next step finds its barrier unused.
+static void emit_last_turn(Emitter *e) {
+    VEC_EACH (role, &e->plan->roles) {
+        VEC_EACH (step, &role->regions[kernel_body(e->kernel)]) {
+            if (step->kind != STEP_TAKE_TURN || step->turn)
+                continue;
+            line(e, "if (warp / %d == %d)", GROUP_WARPS, role->first_thread / GROUP_THREADS);
+            line(e, "    tw::take_turn(0);");
+        }
+    }
+}
+
+static void emit_queued_branches(Emitter *e) {
+    int groups = count_groups(e);
+    int narrow = e->plan->roles.count - groups;
+    open_block(e, "if constexpr (COMPUTES)");
+    emit_group_branches(e, groups, false);
+    if (groups)
+        close_block(e, "");
+    emit_last_turn(e);
+    else_block(e, NULL);
+    if (narrow)
+        emit_narrow_branches(e, &e->plan->roles.at[groups], narrow);
+    close_block(e, "");
 }
 
 void emit_kernel(Emitter *e) {
@@ -238,6 +274,9 @@ void emit_kernel(Emitter *e) {
         line(e, "tw::follow_earlier_kernel();");
     emit_work_tiles(e);
     line(e, "[[maybe_unused]] const int warp = tw::warp_index();");
-    emit_branches(e);
+    if (is_in_queue(e))
+        emit_queued_branches(e);
+    else
+        emit_branches(e);
     close_body(e);
 }

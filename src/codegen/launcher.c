@@ -7,7 +7,7 @@ static bool has_workspace(const Launch *launch) {
     return launch->work.tiles == TILES_PLANNED || launch_takes_zeros(launch);
 }
 
-static Members name_members(const Emitter *e) {
+Members name_members(const Emitter *e) {
     const Program *program = e->program;
     Arena *arena = e->arena;
     Names taken = {0};
@@ -48,7 +48,7 @@ static void emit_member(Emitter *e, const char *type, const char *member, const 
     close_block(e, ";");
 }
 
-static void emit_arguments(Emitter *e) {
+void emit_arguments(Emitter *e) {
     const Program *program = e->program;
     Members members = name_members(e);
     line(e, "// Tensors are row-major, in device memory. Their outer strides count elements; a zero means "
@@ -104,7 +104,7 @@ void emit_tensor(Emitter *e, const Members *members, TensorId t, const char *dat
     line(e, "    return cudaErrorInvalidValue;");
 }
 
-static void emit_views(Emitter *e) {
+void emit_views(Emitter *e) {
     int count = e->program->tensors.count;
     if (!count)
         return;
@@ -112,7 +112,7 @@ static void emit_views(Emitter *e) {
     line(e, "for (int t = 0; t < %d; t++)", count);
     line(e, "    views[t] = tw::view_of(tensors[t]);");
     for (TensorId t = 0; t < count; t++) {
-        if (!e->program->tensors.at[t].written)
+        if (!e->program->tensors.at[t].written || e->program->in_chain)
             continue;
         line(e, "if (tw::find_overlap(views, %d, %d) >= 0)", count, t);
         line(e, "    return cudaErrorInvalidValue;");
@@ -120,9 +120,9 @@ static void emit_views(Emitter *e) {
 }
 
 // Defines `kernel`.
-static void emit_choice(Emitter *e) {
+void emit_choice(Emitter *e) {
     const Launch *launch = &e->plan->launch;
-    line(e, "const void *kernel = (const void *)::%s;", launch->entry);
+    line(e, "const void *kernel = (const void *)%s%s;", e->space, launch->entry);
     if (!launch->unaligned_entry)
         return;
     VEC_EACH (view, &launch->views)
@@ -136,11 +136,11 @@ static void emit_choice(Emitter *e) {
     text_printf(e->out, "#ifdef %s\n", entry_omitting_macro(ENTRY_UNALIGNED));
     line(e, "    return cudaErrorMisalignedAddress;");
     text_add(e->out, "#else\n");
-    line(e, "    kernel = (const void *)::%s;", launch->unaligned_entry);
+    line(e, "    kernel = (const void *)%s%s;", e->space, launch->unaligned_entry);
     text_add(e->out, "#endif\n");
 }
 
-static void emit_maps(Emitter *e) {
+void emit_maps(Emitter *e) {
     static const char *const TYPES[TYPE_COUNT] = {[TYPE_I32] = "INT32",
                                                   [TYPE_I64] = "INT64",
                                                   [TYPE_F32] = "FLOAT32",
@@ -163,7 +163,7 @@ static void emit_maps(Emitter *e) {
     }
 }
 
-static void emit_parameters(Emitter *e, const Members *members) {
+void emit_parameters(Emitter *e, const Members *members) {
     open_block(e, "const void *parameters[] =");
     VEC_EACH (parameter, &e->plan->launch.parameters) {
         if (parameter->kind == PARAMETER_MAP)
@@ -172,6 +172,10 @@ static void emit_parameters(Emitter *e, const Members *members) {
             line(e, "&tensors[%d].data,", parameter->ref);
         else if (parameter->kind == PARAMETER_STRIDE)
             line(e, "&tensors[%d].strides[%d],", parameter->ref, parameter->dim);
+        else if (parameter->kind == PARAMETER_DENSE)
+            line(e, "&dense[%d],", parameter->ref);
+        else if (parameter->kind == PARAMETER_WORKSPACE && e->program->chain)
+            line(e, "&plan,");
         else if (parameter->kind == PARAMETER_WORKSPACE)
             line(e, "&args->%s,", members->workspace);
         else if (parameter->kind == PARAMETER_RESIDENT)
@@ -226,13 +230,17 @@ static const char *blocks_text(Emitter *e, const Members *members) {
     return "blocks";
 }
 
+static const char *linkage(const Emitter *e) {
+    return is_part(e) ? "static" : "extern \"C\"";
+}
+
 static void emit_launch_function(Emitter *e, const Members *members) {
     const Program *program = e->program;
     const Launch *launch = &e->plan->launch;
     blank(e);
     line(e,
          "// Returns a cudaError_t. It neither allocates nor synchronises, so a CUDA graph can capture it.");
-    open_block(e, "extern \"C\" int %s_launch(const %s_args *args, cudaStream_t stream)", program->name,
+    open_block(e, "%s int %s_launch(const %s_args *args, cudaStream_t stream)", linkage(e), program->name,
                program->name);
     emit_argument_check(e, "cudaErrorInvalidValue");
     line(e, "tw::Tensor tensors[%d];", (int)max_of(program->tensors.count, 1));
@@ -265,7 +273,7 @@ static void emit_workspace_size(Emitter *e) {
     const char *name = e->program->name;
     blank(e);
     line(e, "// It is 0 if the arguments cannot be launched.");
-    open_block(e, "extern \"C\" size_t %s_workspace_bytes(const %s_args *args)", name, name);
+    open_block(e, "%s size_t %s_workspace_bytes(const %s_args *args)", linkage(e), name, name);
     emit_argument_check(e, "0");
     line(e, "double tiles = 1;");
     for (int i = 0; i < e->program->grid.count; i++)
@@ -276,7 +284,7 @@ static void emit_workspace_size(Emitter *e) {
 }
 
 // The caller sees the file's own tensors and grid.
-void emit_launcher(Emitter *e) {
+Members begin_launcher(Emitter *e) {
     const Program *program = e->program = program_meaning(e->program);
     Members members = name_members(e);
     e->names.params = NULL;
@@ -285,6 +293,11 @@ void emit_launcher(Emitter *e) {
     e->names.sizes = NEW(e->arena, const char *, program->sizes.count);
     for (int s = 0; s < program->sizes.count; s++)
         e->names.sizes[s] = arena_printf(e->arena, "args->%s", members.sizes[s]);
+    return members;
+}
+
+void emit_launcher(Emitter *e) {
+    Members members = begin_launcher(e);
     emit_arguments(e);
     if (e->plan->launch.work.tiles == TILES_PLANNED)
         emit_queue_builder(e, &members);

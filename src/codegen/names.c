@@ -73,7 +73,7 @@ static const char *const GENERATED[] = {
     "tiles",     "ri",       "ci",      "ty",       "tx",     "chunk",        "step",      "landing",
     "staging",   "tw",       "me",      "matrices", "peers",  "group",        "use",       "round",
     "iterate",   "masked",   "OUTSIDE", "cluster",  "point",  "half",         "workspace", "resident",
-    "work",      "ALIGNED",  "corner",
+    "work",      "ALIGNED",  "corner",  "COMPUTES",
 };
 
 static bool matches(const char *const *patterns, int count, const char *name) {
@@ -270,4 +270,15 @@ void choose_names(Emitter *e) {
     claim(&members, "", e->program->name, "_shared");
     CLAIM_ALL(&members, names->slots, e->plan->rings, "", "");
     CLAIM_ALL(&members, names->barriers, e->plan->rings, "", "_barriers");
+}
+
+void choose_parameter_names(Emitter *e) {
+    static const char *const OWN[] = {"queue", "barriers", "keeps", "tensor", "address"};
+    Namer c = {.arena = e->arena};
+    for (int i = 0; i < COUNT_OF(GENERATED); i++)
+        claim(&c, "", GENERATED[i], "");
+    for (int i = 0; i < COUNT_OF(OWN); i++)
+        claim(&c, "", OWN[i], "");
+    name_parameters(e, &c);
+    CLAIM_ALL(&c, e->names.dense, e->program->tensors, "", "_if_dense");
 }

@@ -20,19 +20,20 @@ static void emit_index(Emitter *e, int index, const char *value) {
 // The indices along which work tiles share data change fastest, then the rest from the last to the first.
 void emit_grid_indices(Emitter *e) {
     const Kernel *kernel = e->kernel;
+    const Work *work = &e->plan->launch.work;
     const char *rest = "tile";
-    if (kernel->banded != NONE) {
-        const char *height = extent_text(e, kernel->fastest);
-        const char *width = extent_text(e, kernel->banded);
+    if (work->banded != NONE) {
+        const char *height = extent_text(e, work->fastest);
+        const char *width = extent_text(e, work->banded);
         line(e, "const uint2 point = tw::banded(tile %% (%s * %s), %s, %s);", height, width, height, width);
-        emit_index(e, kernel->fastest, "point.x");
-        emit_index(e, kernel->banded, "point.y");
+        emit_index(e, work->fastest, "point.x");
+        emit_index(e, work->banded, "point.y");
         rest = arena_printf(e->arena, "tile / (%s * %s)", height, width);
     }
     for (int n = kernel->grid.count; n >= 0; n--) {
-        int index = n == kernel->grid.count ? kernel->fastest : n;
-        bool done = n == kernel->grid.count ? kernel->banded != NONE
-                                            : index == kernel->fastest || index == kernel->banded;
+        int index = n == kernel->grid.count ? work->fastest : n;
+        bool done =
+            n == kernel->grid.count ? work->banded != NONE : index == work->fastest || index == work->banded;
         if (index == NONE || done)
             continue;
         const char *extent = extent_text(e, index);
@@ -94,6 +95,10 @@ void emit_work_start(Emitter *e) {
 }
 
 void emit_work_tiles(Emitter *e) {
+    if (is_in_queue(e)) {
+        line(e, "[[maybe_unused]] const unsigned tiles = work.y;");
+        return;
+    }
     Text product = {.arena = e->arena};
     for (int index = 0; index < e->kernel->grid.count; index++)
         text_printf(&product, "%s%s", index ? " * " : "", extent_text(e, index));
@@ -112,9 +117,9 @@ static void emit_steal(Emitter *e) {
     open_block(e, "if (threadIdx.x == %d%s)", e->role->first_thread,
                e->plan->launch.cluster > 1 ? " && shared.mailbox.rank() == 0" : "");
     line(e,
-         "const bool work = %s == 0 || ::twill_keep_stealing(%s - 1, shared.mailbox.posted[(%s - 1) %% 2], "
+         "const bool work = %s == 0 || %stwill_keep_stealing(%s - 1, shared.mailbox.posted[(%s - 1) %% 2], "
          "tiles);",
-         n, n, n);
+         n, e->space, n, n);
     if (work_of(e)->cancels)
         line(e, "shared.mailbox.post(%s, tw::steal_by_cancelling(shared.mailbox, %s, work));", n, n);
     else
@@ -136,6 +141,9 @@ void open_work_loop(Emitter *e) {
         line(e, "const unsigned tile = shared.mailbox.receive(%s);", e->names.used[0]);
         line(e, "if (tile >= tiles)");
         line(e, "    break;");
+    } else if (is_in_queue(e)) {
+        open_block(e, "for (unsigned tile = work.x; tile < tiles; tile++%s%s)", counts_tiles ? ", " : "",
+                   count);
     } else if (work_of(e)->tiles == TILES_PLANNED) {
         line(e, "tw::Queue work(workspace, %d);", PLAN_HEAD + e->program->sizes.count);
         open_block(e, "for (unsigned tile; (tile = work.next()) < tiles;%s%s)", counts_tiles ? " " : "",

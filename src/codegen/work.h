@@ -20,7 +20,15 @@ typedef struct Members {
 } Members;
 
 // launcher.c: what the host's functions have in common. They print sizes as members of `args`.
+Members name_members(const Emitter *e);
+Members begin_launcher(Emitter *e); // from here on the emitter prints for the host
 void emit_host_declarations(Emitter *e);
+void emit_arguments(Emitter *e);
+// These take `tensors`, and define `views`, `maps`, `parameters` and `kernel`.
+void emit_views(Emitter *e);
+void emit_maps(Emitter *e);
+void emit_parameters(Emitter *e, const Members *members);
+void emit_choice(Emitter *e);
 void emit_argument_check(Emitter *e, const char *failure);
 void emit_tensor(Emitter *e, const Members *members, TensorId tensor, const char *data);
 void emit_grid(Emitter *e, const Members *members, const char *failure);

@@ -12,14 +12,15 @@
 enum { MAX_ENTRY_BYTES = 256 << 20 };
 
 // Part of every key.
-static const char FORMAT[] = "twill cache 1, of " TWILL_VERSION;
+static const char FORMAT[] = "twill cache 2, of " TWILL_VERSION;
 
 typedef unsigned __int128 Hash;
 
 // The PTX, with its NUL, and the cubin follow it.
 typedef struct ImageHeader {
     Hash checksum; // of all that follows it
-    uint64_t ptx_size, registers;
+    uint64_t ptx_size;
+    uint32_t registers, spill_bytes;
 } ImageHeader;
 
 // FNV-1a
@@ -76,7 +77,7 @@ static bool recall_schedule(Job *job, const char *path) {
 
 bool cache_solve(Job *job, const char *folder) {
     job->cache = folder;
-    if (!folder || job->options.schedule)
+    if (!folder || job->options.schedule || job->chain || job->step)
         return job_solve(job);
     const char *path = schedule_path(job, folder);
     if (!access(path, R_OK) && recall_schedule(job, path))
@@ -105,7 +106,8 @@ static Hash checksum_of(const char *entry, size_t size) {
     return hash_of(entry + sizeof(Hash), size - sizeof(Hash));
 }
 
-static bool recall_image(Arena *arena, const char *path, const Source *cuda, KernelImage *image) {
+static bool recall_image(Arena *arena, const char *path, const Source *cuda, KernelImage *image,
+                         AssemblerNotes *notes) {
     const Source *entry = file_read(arena, &(Diag){.arena = arena}, path, MAX_ENTRY_BYTES);
     ImageHeader header;
     if (!entry || entry->size < sizeof header)
@@ -121,11 +123,15 @@ static bool recall_image(Arena *arena, const char *path, const Source *cuda, Ker
                       .cubin_size = rest - header.ptx_size,
                       .registers = (int)header.registers,
                       .source = cuda};
+    notes->spill_store_bytes = (int)header.spill_bytes;
     return true;
 }
 
-static void store_image(Arena *arena, const char *path, const KernelImage *image) {
-    ImageHeader header = {.ptx_size = strlen(image->ptx) + 1, .registers = (uint64_t)image->registers};
+static void store_image(Arena *arena, const char *path, const KernelImage *image,
+                        const AssemblerNotes *notes) {
+    ImageHeader header = {.ptx_size = strlen(image->ptx) + 1,
+                          .registers = (uint32_t)image->registers,
+                          .spill_bytes = (uint32_t)notes->spill_store_bytes};
     Text entry = {.arena = arena};
     text_bytes(&entry, &header, sizeof header);
     text_bytes(&entry, image->ptx, header.ptx_size);
@@ -140,10 +146,10 @@ const KernelImage *cache_compile(Diag *diag, const char *folder, Binary *binary,
     if (binary->cached[entry] || !folder)
         return binary_image(diag, binary, entry);
     const char *path = image_path(diag->arena, folder, binary, entry);
-    if (!recall_image(binary->arena, path, binary->cuda, image)) {
+    if (!recall_image(binary->arena, path, binary->cuda, image, &binary->notes[entry])) {
         if (!binary_image(diag, binary, entry))
             return NULL;
-        store_image(diag->arena, path, image);
+        store_image(diag->arena, path, image, &binary->notes[entry]);
     }
     binary->cached[entry] = true;
     return image;

@@ -153,11 +153,15 @@ static void prefer_fewer_stages(const Job *job, SolveOptions options, Best *best
 }
 
 static bool offer_splits(const Job *job, Diag *diag, const Program *program, Splits *splits) {
+    Splits offered = {0};
     if (!lower_splits(job->arena, diag, program, &job->target, (int)job->options.subtiles,
-                      job->options.cluster != 1, splits))
+                      job->options.cluster != 1, &offered))
         return false;
-    VEC_EACH (split, splits)
+    VEC_EACH (split, &offered) {
         split->picks = job->picks;
+        if (!job->step || !split->uses_teams) // a step's groups begin and end together
+            VEC_PUSH(job->arena, splits, *split);
+    }
     return true;
 }
 
@@ -298,4 +302,23 @@ bool choose_lowerings(Job *job, Kernels *kernels) {
             VEC_PUSH(job->arena, kernels, kernel);
     }
     return kernels->count || refuse(job, &refusal);
+}
+
+bool choose_by_bound(Job *job) {
+    const Program *program = job_optimise(job, job->diag, &job->program, (Dump){0});
+    Splits splits = {0};
+    if (!program || !offer_splits(job, job->diag, program, &splits))
+        return false;
+    int64_t least = INT64_MAX;
+    VEC_EACH (split, &splits) {
+        Kernel kernel;
+        if (split->priority != TRY_ALWAYS ||
+            !lower_split(job, &(Diag){.arena = job->arena}, program, split, &kernel))
+            continue;
+        int64_t bound = graph_bound(job->arena, &kernel.graph).ii;
+        if (bound < least)
+            job->kernel = kernel;
+        least = min_of(least, bound);
+    }
+    return least < INT64_MAX;
 }

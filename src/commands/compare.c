@@ -193,6 +193,21 @@ static void compare_schedules(Comparison *comparison, int file) {
     }
 }
 
+// What a program has in place of strategies is its two ways to be launched.
+static bool compare_programs(const Comparison *comparison, void (*write)(Text *, const Table *)) {
+    Job *job = comparison->job;
+    Table table = {0};
+    VEC_EACH (subject, &comparison->subjects) {
+        if (!subject->loaded->chain || subject->schedules.count)
+            return diag_fail(job->diag, STATUS_BAD_INPUT,
+                             "a program is compared only with programs; --step=N takes one of its kernels");
+        if (!steps_compare(subject->loaded, &table))
+            return diag_copy(job->diag, subject->loaded->diag);
+    }
+    write(&job->output, &table);
+    return job_write(job);
+}
+
 bool job_compare(Job *job) {
     static void (*const WRITERS[])(Text *, const Table *) = {[FORMAT_TEXT] = table_write_text,
                                                              [FORMAT_JSON] = table_write_json,
@@ -202,6 +217,9 @@ bool job_compare(Job *job) {
     Comparison comparison = {.job = job, .failure.arena = job->arena};
     if (!gather(&comparison))
         return false;
+    VEC_EACH (subject, &comparison.subjects)
+        if (subject->loaded->chain)
+            return compare_programs(&comparison, WRITERS[options_format(&job->options)]);
     for (int file = 0; file < comparison.subjects.count; file++) {
         compare_strategies(&comparison, file);
         compare_schedules(&comparison, file);

@@ -33,13 +33,16 @@ static bool emit_planned(Job *job, Emit kind) {
         report_listing(&job->output, &job->plan);
         return true;
     case EMIT_HEADER:
-        codegen_header(&job->output, &job->plan);
+        if (job->chain)
+            codegen_chain_header(&job->output, job->chain);
+        else
+            codegen_header(&job->output, &job->plan);
         return true;
     case EMIT_PTX:
     case EMIT_CUBIN:
         return emit_compiled(job, kind == EMIT_CUBIN);
     default:
-        codegen_cuda(&job->output, &job->plan);
+        text_add(&job->output, job_generate(job)->text);
         return true;
     }
 }
@@ -53,6 +56,8 @@ bool job_needs_schedule(const Job *job) {
 
 bool job_emit(Job *job) {
     Emit kind = options_emit(&job->options);
+    if (job->chain && kind != EMIT_CUDA && kind != EMIT_HEADER && kind != EMIT_PTX && kind != EMIT_CUBIN)
+        return steps_emit(job, kind);
     switch (kind) {
     case EMIT_GRAPH:
         graph_write(&job->output, graph_whole(&job->graph));

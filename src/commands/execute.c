@@ -2,12 +2,19 @@
 #include "commands/job.h"
 
 #include "base/file.h"
+#include "runtime/steps.h"
+
+int job_emulated_sms(const Job *job) {
+    if (job->chain)
+        return EMULATED_QUEUES;
+    return job->is_kernel ? job->target.sms : 0;
+}
 
 RunOptions job_run_options(const Job *job, const Options *given) {
     return (RunOptions){.device = (DeviceChoice)given->device,
                         .seed = (uint64_t)given->seed,
                         .sm_count = (int)given->sms,
-                        .machine_sms = job->is_kernel ? job->target.sms : 0,
+                        .machine_sms = job_emulated_sms(job),
                         .completion = (Completion)given->completion,
                         .unchecked = given->no_checks,
                         .truncating = given->truncate,
@@ -50,7 +57,13 @@ bool job_time(Job *job) {
     if (job->options.format > FORMAT_JSON)
         return diag_fail(job->diag, STATUS_BAD_INPUT, "'twillc bench' takes --format=text or json");
     BenchOptions options = job_bench_options(job);
-    return bench_kernel(job->arena, job->diag, &job->plan, binary, &options, &job->speed);
+    bool predicted =
+        job->chain ? steps_predict(job) : bench_predict(job->diag, &job->plan, &options, &job->speed);
+    if (predicted && job->options.predict) {
+        job->speed.validation = "";
+        return true;
+    }
+    return predicted && bench_measure(job->arena, job->diag, binary, &options, &job->speed);
 }
 
 // A report that holds only the prediction is written too.

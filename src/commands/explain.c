@@ -164,6 +164,8 @@ static bool explain_failure(Job *job) {
 bool job_explain(Job *job) {
     if (!job_load(job))
         return false;
+    if (job->chain)
+        return steps_explain(job);
     job->terse = !job->is_kernel;
     if (!job_solve(job))
         return !job->is_kernel && job->solved.refuted && explain_failure(job);

@@ -38,6 +38,7 @@ static bool choose_work(const Job *job, WorkChoice *choice) {
     const Options *options = &job->options;
     *choice = (WorkChoice){.tiles = (Tiles)options->tiles, .devices = (int)options->devices};
     choice->dependent = options->dependent_launch;
+    choice->block_groups = job->within && !job->within->each ? job->within->groups : 0;
     if (choice->tiles == TILES_BY_TRIPS && (options->policy || options->devices))
         choice->tiles = options->policy ? TILES_STEAL : TILES_PLANNED;
     if (options->policy && choice->tiles != TILES_STEAL)
@@ -51,6 +52,8 @@ static bool choose_work(const Job *job, WorkChoice *choice) {
 }
 
 bool job_plan(Job *job) {
+    if (job->chain)
+        return steps_plan(job);
     WorkChoice choice;
     if (!choose_work(job, &choice))
         return false;
@@ -66,7 +69,10 @@ bool job_plan(Job *job) {
 
 const Source *job_generate(Job *job) {
     Text text = {.arena = job->arena};
-    codegen_cuda(&text, &job->plan);
+    if (job->chain)
+        codegen_chain(&text, job->chain);
+    else
+        codegen_cuda(&text, &job->plan);
     Source source = {arena_printf(job->arena, "%s.cu", job->program.name), text.data, text.length};
     return arena_copy(job->arena, &source, sizeof source);
 }

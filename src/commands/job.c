@@ -32,6 +32,8 @@ Job *job_fork(const Job *job, Arena *arena) {
                   .command = job->command,
                   .path = job->path,
                   .root = job->root,
+                  .within = job->within,
+                  .step = job->step,
                   .output.arena = arena,
                   .summary.arena = arena};
     return fork;
@@ -57,6 +59,8 @@ bool job_perform(Job *job) {
     case COMMAND_COMPILE:
         if (job->options.dump)
             return job_write_dump(job);
+        if (job->options.dispatch && options_emit(&job->options) <= EMIT_HEADER)
+            return job_dispatch(job) && job_write(job);
         return job_load(job) && (!job_needs_schedule(job) || job_solve(job)) && job_emit(job) &&
                job_write(job);
     case COMMAND_SOLVE:

@@ -2,11 +2,13 @@
 #ifndef TWILL_COMMANDS_JOB_H
 #define TWILL_COMMANDS_JOB_H
 
+#include "chain/chain.h"
 #include "commands/options.h"
 #include "graph/choices.h"
 #include "opt/opt.h"
 #include "plan/plan.h"
 #include "replay/replay.h"
+#include "report/table.h"
 #include "runtime/bench.h"
 #include "smt/solve.h"
 
@@ -38,6 +40,10 @@ typedef struct Job {
     const YamlNode *machine_map;  // after --set
     int capability;               // of the GPU, if that is to choose the machine; else 0
     const Source *given_schedule; // stands for the file that the option `schedule` names; or NULL
+    Chain *chain;                 // if the file is a program; `program` then has its arguments
+    struct Job **steps;           // of such a job: one for each of the chain's steps, or NULL for a loop
+    const Chain *within;          // of those: the chain, and the step that this is; else NULL
+    const ChainStep *step;
     Machine machine;
     bool is_kernel;
     Target target;
@@ -83,7 +89,8 @@ bool job_time(Job *job);                 // execute.c; fills in `speed` instead
 bool job_bench(Job *job);                // execute.c; calls job_write
 
 // execute.c
-Binary *job_binary_to_run(Job *job); // plans the job; of its CUDA or the user's edited copy. NULL on error
+Binary *job_binary_to_run(Job *job);  // plans the job; of its CUDA or the user's edited copy. NULL on error
+int job_emulated_sms(const Job *job); // unless --sms says; 0 for the emulator's own count
 RunOptions job_run_options(const Job *job, const Options *given);
 
 bool job_load_machine(Job *job); // load.c: of job_load, only the machine
@@ -120,8 +127,32 @@ void job_give_schedule(Job *job, const char *name, const char *json); // job_sol
 // choose.c
 const Program *job_optimise(const Job *job, Diag *diag, const Program *program, Dump dump); // NULL on error
 bool choose_and_solve(Job *job); // lowers the job's program into its kernel and its graph, and solves it
+bool choose_by_bound(Job *job);  // of the usual splits, the kernel whose bound is least; with no schedule
 typedef VEC(Kernel) Kernels;
 bool choose_lowerings(Job *job, Kernels *kernels); // one for each split that fits, the most promising first
+
+// automatic.c: of a loaded job, sets the options that --auto chooses, and loads it again.
+bool job_choose_for_sizes(Job *job);
+
+// dispatch.c
+bool job_dispatch(Job *job);        // compiles a kernel for each value of --dispatch
+bool job_take_dispatched(Job *job); // of a loaded job: the one of those that its sizes would launch
+
+// steps.c: the stages, where the file is a program.
+bool steps_load(Job *job);
+bool steps_solve(Job *job);
+bool steps_plan(Job *job);
+
+// steps_report.c: what the commands make of a program.
+bool steps_emit(Job *job, Emit kind);       // any kind that is not CUDA, or made from it
+bool steps_predict(Job *job);               // into `speed`
+bool steps_explain(Job *job);               // these four take a job that is loaded
+bool steps_compare(Job *job, Table *table); // adds its rows
+bool steps_replay(Job *job);
+bool steps_tune(Job *job);
+
+// python.c: the kernel file of `path`, which may name a function as FILE.py:NAME. NULL on error.
+const Source *read_source(Arena *arena, Diag *diag, const char *path, const Strings *defines);
 
 // carry_over.c
 bool is_earlier_release(const char *version); // false for NULL

@@ -25,9 +25,10 @@ static int capability_of_gpu(const Job *job) {
 
 // Where nothing names a kernel's machine, a command that executes it takes the GPU's.
 static bool take_machine_of_gpu(Job *job) {
-    int capability = job->is_kernel && !job->options.machine && !yaml_get(job->root, "machine")
-                         ? capability_of_gpu(job)
-                         : 0;
+    int capability =
+        job->is_kernel && !job->within && !job->options.machine && !yaml_get(job->root, "machine")
+            ? capability_of_gpu(job)
+            : 0;
     for (const Chip *const *chip = CHIPS; *chip; chip++)
         if ((*chip)->capability == capability)
             return options_set(job->arena, job->diag, &job->options, "machine", (*chip)->machine);
@@ -35,6 +36,10 @@ static bool take_machine_of_gpu(Job *job) {
 }
 
 bool job_load_machine(Job *job) {
+    if (job->within) {
+        job->machine_map = job->within->machine;
+        return machine_from_map(job->arena, job->diag, job->machine_map, &job->machine);
+    }
     const YamlNode *map =
         machine_find(job->arena, job->diag, yaml_get(job->root, "machine"), job->options.machine);
     VEC_EACH (setting, &job->options.settings)
@@ -45,7 +50,7 @@ bool job_load_machine(Job *job) {
 
 // Where `loop` is misspelt or missing, the other keys tell which kind of file was meant.
 static bool is_kernel_file(const YamlNode *root) {
-    static const char *const KEYS[] = {"tensors", "params", "sizes", "grid"};
+    static const char *const KEYS[] = {"tensors", "params", "sizes", "grid", "steps"};
     bool meant = false;
     for (int i = 0; i < COUNT_OF(KEYS); i++)
         meant |= yaml_get(root, KEYS[i]) != NULL;
@@ -54,7 +59,7 @@ static bool is_kernel_file(const YamlNode *root) {
 
 static bool read_file(Job *job) {
     if (!job->root) {
-        const Source *source = file_read(job->arena, job->diag, job->path, MAX_FILE_BYTES);
+        const Source *source = read_source(job->arena, job->diag, job->path, &job->options.defines);
         if (source && result_is_meant(source))
             return diag_fail(job->diag, STATUS_BAD_INPUT,
                              "%s is a result of 'twillc tune', which must be a regular file", source->path);
@@ -94,6 +99,9 @@ static bool read_graph(Job *job) {
     if (job->command == COMMAND_BENCH)
         return diag_fail(job->diag, STATUS_BAD_INPUT,
                          "'twillc bench' times kernel files, and this is a graph");
+    if (job->options.automatic)
+        return diag_fail(job->diag, STATUS_BAD_INPUT,
+                         "--auto applies only to kernel files, and this is a graph");
     if (job->options.split)
         return diag_fail(job->diag, STATUS_BAD_INPUT,
                          "--split applies only to kernel files, and this is a graph");
@@ -124,12 +132,25 @@ static bool read_kernel(Job *job) {
         return diag_fail(job->diag, STATUS_BAD_INPUT, "--name takes a C identifier, not '%s'", options->name);
     if (options->groups)
         job->machine.groups = (int)min_of(job->machine.groups, options->groups + job->machine.narrow);
+    if (yaml_get(job->root, "steps"))
+        return steps_load(job);
     if (!program_read(job->arena, job->diag, job->root, options->defines.at, options->defines.count,
                       &job->program))
+        return false;
+    if (job->step && !chain_bind(job->arena, job->diag, job->within, job->step, &job->program))
         return false;
     if (options->name)
         job->program.name = options->name;
     return target_read(job->diag, &job->machine, job->program.place, &job->target);
+}
+
+static bool refuse_program_options(const Job *job) {
+    static const char *const NAMES[] = {"launches", "step", "stop-after"};
+    for (int i = 0; i < COUNT_OF(NAMES) && !job->step && !yaml_get(job->root, "steps"); i++)
+        if (options_given(&job->options, NAMES[i]))
+            return diag_fail(job->diag, STATUS_BAD_INPUT,
+                             "--%s applies only to programs, and this file has no 'steps'", NAMES[i]);
+    return true;
 }
 
 bool job_load(Job *job) {
@@ -143,6 +164,10 @@ bool job_load(Job *job) {
     if (job->options.tuned)
         return job_load_tuned(job, job->options.tuned);
     read_picks(job);
-    return take_machine_of_gpu(job) && job_load_machine(job) && job_spares_inputs(job) &&
-           (job->is_kernel ? read_kernel(job) : read_graph(job));
+    if (!take_machine_of_gpu(job) || !job_load_machine(job) || !job_spares_inputs(job) ||
+        !refuse_program_options(job) || !(job->is_kernel ? read_kernel(job) : read_graph(job)))
+        return false;
+    if (job->options.dispatch)
+        return job_take_dispatched(job);
+    return !job->options.automatic || job->chain || job_choose_for_sizes(job);
 }

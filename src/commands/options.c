@@ -32,6 +32,7 @@ static const char *const COMPLETIONS[] = {"seeded", "earliest", "latest", NULL};
 static const char *const FORMATS[] = {"text", "json", "csv", "markdown", "latex", NULL};
 static const char *const ENCODINGS[] = {"difference", "time-indexed", NULL};
 static const char *const SEARCHES[] = {"default", "smt", NULL};
+static const char *const LAUNCHES[] = {"one", "each", NULL};
 static const char *const TILES[] = {"static", "planned", "steal", NULL};
 
 enum {
@@ -77,6 +78,16 @@ static const Declaration DECLARATIONS[] = {
      NUMBER(cluster, 1, 2)},
     {{"split", 0, "N", "split each work tile's loop into N runs, for different SMs", READING},
      NUMBER(split, 1, MAX_RUNS)},
+    {{"auto", 0, NULL, "choose the params, the cluster and the split for these sizes", READING & ~TUNE},
+     FLAG(automatic)},
+    {{"dispatch", 0, "SIZE=A,B,...", "a kernel as --auto chooses it for each value, behind one launcher",
+      EMITTING | BENCH | REPLAY},
+     TEXT(dispatch)},
+    {{"launches", 0, "HOW", "a program takes one launch, or a launch for each step", READING},
+     CHOICE(launches, LAUNCHES)},
+    {{"step", 0, "N", "take a program's Nth kernel alone", READING & ~TUNE}, NUMBER(step, 1, INT32_MAX)},
+    {{"stop-after", 0, "N", "end a program once N steps have run", READING},
+     NUMBER(stop_after, 1, INT32_MAX)},
     {{"dependent-launch", 0, NULL, "let the kernel start up while the one before it ends", READING},
      FLAG(dependent_launch)},
     {{"schedule", 0, "FILE", "verify and use this schedule instead of solving", SOLVING & ~TUNE},
@@ -121,7 +132,8 @@ static const Declaration DECLARATIONS[] = {
       EXECUTING | TIMING | TWILL_FOR_KERNEL | REPLAY},
      NUMBER(seed, 0, INT64_MAX)},
     {{"trips", 0, "N", "trips of a graph's kernel", TWILL_FOR_RUN}, NUMBER(trips, 0, MAX_NUMBER)},
-    {{"sms", 0, "N", "how many SMs to use or emulate", EXECUTING | TIMING | TWILL_FOR_KERNEL | REPLAY},
+    {{"sms", 0, "N", "how many SMs to use or emulate",
+      EXECUTING | TWILL_FOR_EXPLAIN | TIMING | TWILL_FOR_KERNEL | REPLAY},
      NUMBER(sms, 1, 1024)},
     {{"completion", 0, "WHEN", "emulated async work ends: seeded, earliest or latest",
       TWILL_FOR_RUN | TWILL_FOR_KERNEL},
@@ -136,6 +148,7 @@ static const Declaration DECLARATIONS[] = {
      NUMBER(offset, 0, 1024)},
     {{"far", 0, "TENSOR", "stretch this tensor's outermost stride over 4 GiB", TWILL_FOR_RUN}, TEXT(far)},
     {{"format", 0, "KIND", "text, json, csv, markdown or latex", TIMING | REPLAY}, CHOICE(format, FORMATS)},
+    {{"predict", 0, NULL, "only predict the time, and run nothing", BENCH}, FLAG(predict)},
     {{"repeats", 0, "N", "timed launches (default 50)", TIMING}, NUMBER(repeats, 1, 100000)},
     {{"check-tiles", 0, "N", "work tiles to validate (default: some seconds' worth)", TIMING},
      NUMBER(check_tiles, 1, INT32_MAX)},

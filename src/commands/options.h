@@ -32,7 +32,10 @@ typedef struct Options {
     Strings defines;
     int64_t max_stages; // DEFAULT_STAGES
     int64_t groups, ii, subtiles, cluster, split;
-    bool dependent_launch, fit;
+    bool dependent_launch, fit, automatic;
+    const char *dispatch;
+    int launches; // from 0: one, each
+    int64_t step, stop_after;
     int64_t budget; // -1; 0 is no limit
 
     int strategy; // from 0: joint, sequential, double-buffered, specialised, pipelined, two-phase
@@ -58,7 +61,7 @@ typedef struct Options {
     int64_t repeats, check_tiles;
 
     const char *shard, *csv, *tuned;
-    bool profile;
+    bool profile, predict;
     int64_t jobs, top, timeout;
 
     Watch watch;

@@ -6,8 +6,11 @@
 #include <string.h>
 
 static void add_path(Arena *arena, Strings *paths, const char *path) {
+    const char *function = path ? strstr(path, ".py:") : NULL;
     if (path)
         VEC_PUSH(arena, paths, path);
+    if (function)
+        VEC_PUSH(arena, paths, arena_string(arena, path, (size_t)(function - path) + strlen(".py")));
 }
 
 // Of each "TENSOR=FILE".
@@ -26,6 +29,8 @@ static Strings files_read(const Job *job) {
     for (int i = 0; i < COUNT_OF(named); i++)
         add_path(job->arena, &paths, named[i]);
     add_path(job->arena, &paths, options->machine);
+    for (int i = 0; job->chain && i < job->chain->steps.count; i++)
+        add_path(job->arena, &paths, job->chain->steps.at[i].path);
     if (job->machine_map && job->machine_map->place.source)
         add_path(job->arena, &paths, job->machine_map->place.source->path);
     add_tensor_paths(job->arena, &paths, &options->expected);

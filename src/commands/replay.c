@@ -82,13 +82,15 @@ bool job_replay_binary(Job *job, Binary *binary, int64_t most_cycles, Replayed *
     return true;
 }
 
-static bool replay_kernel_file(Job *job, Replayed *replayed) {
+static bool load_kernel_file(Job *job) {
     const char *extension = strrchr(job->path, '.');
     if (extension && !strcmp(extension, ".cubin"))
         return diag_fail(job->diag, STATUS_BAD_INPUT,
                          "a cubin needs a launch file after it, with its grid, block and arguments");
-    if (!job_load(job))
-        return false;
+    return job_load(job);
+}
+
+static bool replay_kernel_file(Job *job, Replayed *replayed) {
     if (!job->is_kernel)
         return diag_fail(job->diag, STATUS_BAD_INPUT,
                          "'twillc replay' takes a kernel file or a cubin, and this is a graph");
@@ -108,6 +110,10 @@ bool job_replay(Job *job) {
         return diag_fail(job->diag, STATUS_BAD_INPUT, "'twillc replay' takes --emit=svg or trace");
     if (format > FORMAT_JSON)
         return diag_fail(job->diag, STATUS_BAD_INPUT, "'twillc replay' takes --format=text or json");
+    if (job->paths.count < 2 && !load_kernel_file(job))
+        return false;
+    if (job->chain)
+        return steps_replay(job);
     Replayed replayed;
     if (!(job->paths.count > 1 ? replay_cubin : replay_kernel_file)(job, &replayed))
         return false;

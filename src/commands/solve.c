@@ -53,13 +53,16 @@ static bool take_fittest(Job *job, const Source *source, const Kernels *lowering
 
 // A schedule of the graph that --emit=graph wrote names no choices. They are those that the solver makes.
 static void take_own_choices(Job *job, const Source *source) {
-    Job trial = *job;
-    trial.diag = &(Diag){.arena = job->arena};
-    trial.terse = true;
-    if (!choose_and_solve(&trial) || !fitness(job->arena, source, &trial.graph))
+    const Job before = *job; // a kernel points into its job, so the attempt is made in place
+    job->diag = &(Diag){.arena = job->arena};
+    job->terse = true;
+    bool fits = choose_and_solve(job) && fitness(job->arena, source, &job->graph);
+    const Kernel kernel = job->kernel;
+    *job = before;
+    if (!fits)
         return;
-    job->kernel = trial.kernel;
-    job->graph = trial.graph;
+    job->kernel = kernel;
+    job->graph = kernel.graph;
 }
 
 static bool accept_schedule(Job *job, const Source *source) {
@@ -193,6 +196,8 @@ static bool find_schedule(Job *job) {
 }
 
 bool job_solve(Job *job) {
+    if (job->chain)
+        return steps_solve(job);
     int64_t ii = job->options.ii;
     if (job->command == COMMAND_COMPILE && options_emit(&job->options) == EMIT_SMT2 && !job->options.schedule)
         job->options.ii = 0; // the script is how a user asks whether that interval has a schedule

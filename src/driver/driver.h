@@ -59,7 +59,9 @@ typedef struct KernelLaunch {
     void **arguments;                       // one pointer for each parameter of the kernel
     int timeout_seconds;                    // on a GPU; 0 for none
     void *stream;                           // a CUstream, for `enqueue`
-    bool dependent;                         // programmatic dependent launch, for `enqueue`
+    bool dependent;                         // programmatic dependent launch
+    bool cooperative;                       // all its blocks are resident at once, or it is refused
+    const struct KernelLaunch *next;        // of the same image, to follow it on the same stream; or NULL
 } KernelLaunch;
 
 // Launches of one kernel, each timed by itself and started with nothing of its data in the L2 cache.

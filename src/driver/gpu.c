@@ -20,6 +20,10 @@ typedef struct GpuBuffer {
     struct GpuBuffer *next;
 } GpuBuffer;
 
+typedef struct Loaded {
+    void *module, *function;
+} Loaded;
+
 typedef struct Gpu {
     Driver driver; // first, so that the two share their address
     Cuda cuda;
@@ -27,6 +31,7 @@ typedef struct Gpu {
     void *context;
     GpuBuffer *buffers;
     void *module, *function; // that `enqueue` loaded
+    const char *entry;       // of that function
     void *events[2 * BATCH]; // these and `flush` are made for the first series
     DeviceAddress flush;
     size_t flush_bytes;
@@ -90,7 +95,7 @@ static bool gpu_copy(Driver *driver, Diag *diag, DeviceAddress to, DeviceAddress
 
 static double bytes_spanned(const TensorMapShape *shape) {
     static const int ELEMENT_BYTES[] = {[MAP_U8] = 1,  [MAP_U16] = 2, [MAP_U32] = 4, [MAP_I32] = 4,
-                                        [MAP_F16] = 2, [MAP_F32] = 4, [MAP_BF16] = 2};
+                                        [MAP_I64] = 8, [MAP_F16] = 2, [MAP_F32] = 4, [MAP_BF16] = 2};
     double bytes = (double)shape->extents[0] * ELEMENT_BYTES[shape->type];
     for (int d = 1; d < shape->rank; d++)
         bytes += (double)(shape->extents[d] - 1) * (double)shape->strides[d - 1];
@@ -146,19 +151,32 @@ static bool find_kernel(Gpu *gpu, Diag *diag, void *module, const KernelLaunch *
                                                       (int)launch->shared_bytes));
 }
 
-static bool start_kernel(Gpu *gpu, Diag *diag, void *function, const KernelLaunch *launch) {
-    LaunchAttribute attributes[] = {{.id = LAUNCH_CLUSTER_DIMENSION},
-                                    {.id = LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION, .value.allowed = 1}};
-    bool clustered = launch->cluster[0] != 0;
-    LaunchConfig config = {.shared_bytes = launch->shared_bytes,
-                           .stream = launch->stream,
-                           .attributes = attributes + !clustered,
-                           .attribute_count = clustered + launch->dependent};
+static bool start_one(Gpu *gpu, Diag *diag, void *function, const KernelLaunch *launch, void *stream) {
+    LaunchAttribute attributes[3] = {0};
+    LaunchConfig config = {.shared_bytes = launch->shared_bytes, .stream = stream, .attributes = attributes};
+    if (launch->cluster[0]) {
+        memcpy(attributes[0].value.cluster, launch->cluster, sizeof launch->cluster);
+        attributes[config.attribute_count++].id = LAUNCH_CLUSTER_DIMENSION;
+    }
+    if (launch->dependent)
+        attributes[config.attribute_count++] =
+            (LaunchAttribute){.id = LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION, .value.allowed = 1};
+    if (launch->cooperative)
+        attributes[config.attribute_count++] =
+            (LaunchAttribute){.id = LAUNCH_COOPERATIVE, .value.allowed = 1};
     memcpy(config.grid, launch->grid, sizeof config.grid);
     memcpy(config.block, launch->block, sizeof config.block);
-    memcpy(attributes[0].value.cluster, launch->cluster, sizeof launch->cluster);
     return succeeded(gpu, diag, STATUS_NO, "the driver refuses this launch",
                      gpu->cuda.launch(&config, function, launch->arguments, NULL));
+}
+
+// The function is that of the first launch.
+static bool start_kernel(Gpu *gpu, Diag *diag, Loaded loaded, const KernelLaunch *launch) {
+    bool started = start_one(gpu, diag, loaded.function, launch, launch->stream);
+    for (const KernelLaunch *later = launch->next; started && later; later = later->next)
+        started = find_kernel(gpu, diag, loaded.module, later, &loaded.function) &&
+                  start_one(gpu, diag, loaded.function, later, launch->stream);
+    return started;
 }
 
 static bool timed(const Gpu *gpu, Diag *diag, int result) {
@@ -166,13 +184,13 @@ static bool timed(const Gpu *gpu, Diag *diag, int result) {
 }
 
 // While the GPU clears its cache the host gets ahead, so that no time includes a wait for the host.
-static bool time_batch(Gpu *gpu, Diag *diag, void *function, const KernelLaunch *launch, int count,
+static bool time_batch(Gpu *gpu, Diag *diag, Loaded loaded, const KernelLaunch *launch, int count,
                        float *milliseconds) {
     const Cuda *cuda = &gpu->cuda;
     for (int i = 0; i < count; i++)
         if (!timed(gpu, diag, cuda->fill(gpu->flush, 0, gpu->flush_bytes, NULL)) ||
             !timed(gpu, diag, cuda->record_event(gpu->events[2 * i], NULL)) ||
-            !start_kernel(gpu, diag, function, launch) ||
+            !start_kernel(gpu, diag, loaded, launch) ||
             !timed(gpu, diag, cuda->record_event(gpu->events[2 * i + 1], NULL)))
             return false;
     KernelLaunch all = *launch;
@@ -192,14 +210,14 @@ static bool prepare_timing(Gpu *gpu, Diag *diag) {
            gpu_allocate(&gpu->driver, diag, "clearing the cache", gpu->flush_bytes, &gpu->flush);
 }
 
-static bool time_series(Gpu *gpu, Diag *diag, void *function, const KernelLaunch *launch,
+static bool time_series(Gpu *gpu, Diag *diag, Loaded loaded, const KernelLaunch *launch,
                         const Series *series) {
     bool done = prepare_timing(gpu, diag);
     float ignored;
     for (double start = seconds_now(); done && seconds_now() - start < series->warm_up_seconds;)
-        done = time_batch(gpu, diag, function, launch, 1, &ignored);
+        done = time_batch(gpu, diag, loaded, launch, 1, &ignored);
     for (int first = 0; done && first < series->count; first += BATCH)
-        done = time_batch(gpu, diag, function, launch, (int)min_of(BATCH, series->count - first),
+        done = time_batch(gpu, diag, loaded, launch, (int)min_of(BATCH, series->count - first),
                           series->milliseconds + first);
     return done;
 }
@@ -233,8 +251,9 @@ static bool gpu_time(Driver *driver, Diag *diag, const KernelImage *image, const
     if (!enter(gpu, diag) || !load_image(gpu, diag, image, &module))
         return false;
     bool done = find_kernel(gpu, diag, module, launch, &function) && watch_waits(gpu, diag, module) &&
-                (series ? time_series(gpu, diag, function, launch, series)
-                        : start_kernel(gpu, diag, function, launch) && wait_for_kernel(gpu, diag, launch));
+                (series ? time_series(gpu, diag, (Loaded){module, function}, launch, series)
+                        : start_kernel(gpu, diag, (Loaded){module, function}, launch) &&
+                              wait_for_kernel(gpu, diag, launch));
     if (!done && gpu->stuck_waits)
         stuck_waits_describe(diag, gpu->stuck_waits);
     if (!gpu->hung)
@@ -248,12 +267,13 @@ static bool gpu_launch(Driver *driver, Diag *diag, const KernelImage *image, con
 
 static bool gpu_enqueue(Driver *driver, Diag *diag, const KernelImage *image, const KernelLaunch *launch) {
     Gpu *gpu = (Gpu *)driver;
-    void *function = gpu->function;
+    void *function = gpu->entry == launch->entry ? gpu->function : NULL;
     if (!enter(gpu, diag) || !(gpu->module || load_image(gpu, diag, image, &gpu->module)) ||
         !(function || find_kernel(gpu, diag, gpu->module, launch, &function)))
         return false;
     gpu->function = function;
-    return start_kernel(gpu, diag, function, launch);
+    gpu->entry = launch->entry;
+    return start_kernel(gpu, diag, (Loaded){gpu->module, function}, launch);
 }
 
 // After a hang, what is on the GPU stays there until the process ends.

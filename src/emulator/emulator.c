@@ -66,7 +66,10 @@ static bool emulator_encode(Driver *driver, Diag *diag, const TensorMapShape *sh
 
 static bool emulator_launch(Driver *driver, Diag *diag, const KernelImage *image,
                             const KernelLaunch *launch) {
-    return launch_run(memory_of(driver), &((Emulator *)driver)->options, diag, image, launch);
+    for (; launch; launch = launch->next)
+        if (!launch_run(memory_of(driver), &((Emulator *)driver)->options, diag, image, launch))
+            return false;
+    return true;
 }
 
 static bool emulator_time(Driver *driver, Diag *diag, const KernelImage *image, const KernelLaunch *launch,

@@ -1,5 +1,6 @@
 sources += files(
   'emulator.c',
+  'check/across.c',
   'check/banks.c',
   'check/deadlock.c',
   'check/global.c',
@@ -44,6 +45,7 @@ sources += files(
   'run/cluster.c',
   'run/launch.c',
   'run/memory.c',
+  'run/residents.c',
   'run/scheduler.c',
   'run/warp.c',
 )

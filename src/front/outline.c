@@ -178,6 +178,8 @@ static bool declare_all(Outliner *outliner, const YamlNode *root) {
     for (int kind = SYMBOL_PARAM; kind < COUNT_OF(SECTIONS); kind++)
         if (!declare_section(outliner, root, SECTIONS[kind], (Symbol){.kind = kind, .loop = -1}))
             return false;
+    if (!outliner->outline->has_body)
+        return true;
     return yaml_get(root, "loop") ? declare_body(outliner, root, NONE, 0)
                                   : declare_single_trip(outliner, root);
 }
@@ -301,7 +303,8 @@ bool outline_read(Arena *arena, Diag *diag, const YamlNode *root, const char *co
     if (!yaml_map(diag, root, "a kernel", KEYS) || !require(diag, root, "a kernel", "name") ||
         !require(diag, root, "a kernel", "tensors") || !check_name(diag, name))
         return false;
-    *outline = (Outline){.name = name->text, .place = name->place, .regions = 1};
+    *outline =
+        (Outline){.has_body = outline->has_body, .name = name->text, .place = name->place, .regions = 1};
     if (!declare_all(&outliner, root) || !yaml_map(diag, tune, "'tune'", NULL))
         return false;
     for (int i = 0; i < define_count; i++)

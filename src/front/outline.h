@@ -64,6 +64,7 @@ typedef struct LoopOutline {
 } LoopOutline;
 
 typedef struct Outline {
+    bool has_body; // the caller says so; else it has only arguments
     const char *name;
     Place place;
     VEC(Symbol) symbols; // in the order of evaluation

@@ -256,7 +256,15 @@ static void finish(Typing *typing) {
         VEC_PUSH(typing->builder.arena, &program->tunings, *tuning);
 }
 
-static bool type_until_settled(Arena *arena, Diag *diag, const Outline *outline, Program *program) {
+static void type_formulas(Typing *typing, Formulas *formulas) {
+    typing->builder.line = "with";
+    limit_reach(typing, SYMBOL_SCALAR, "a step");
+    VEC_EACH (formula, formulas)
+        formula->value = type_expression(typing, formula->expr);
+}
+
+static bool type_until_settled(Arena *arena, Diag *diag, const Outline *outline, Formulas *formulas,
+                               Program *program) {
     Diag trial;
     Typing typing = {.builder = {.arena = arena, .diag = &trial, .program = program},
                      .outline = outline,
@@ -269,6 +277,7 @@ static bool type_until_settled(Arena *arena, Diag *diag, const Outline *outline,
         trial = (Diag){.arena = arena};
         typing.builder.tentative = pass == 1;
         type_all(&typing);
+        type_formulas(&typing, formulas);
         const Initial *wrong = revise_guesses(&typing);
         if (!wrong && pass > 1)
             break;
@@ -285,7 +294,15 @@ static bool type_until_settled(Arena *arena, Diag *diag, const Outline *outline,
 
 bool program_read(Arena *arena, Diag *diag, const YamlNode *root, const char *const *defines,
                   int define_count, Program *program) {
-    Outline outline;
+    Outline outline = {.has_body = true};
     return outline_read(arena, diag, root, defines, define_count, &outline) &&
-           type_until_settled(arena, diag, &outline, program) && check_updates(arena, diag, program);
+           type_until_settled(arena, diag, &outline, &(Formulas){0}, program) &&
+           check_updates(arena, diag, program);
+}
+
+bool arguments_read(Arena *arena, Diag *diag, const YamlNode *root, const Strings *defines,
+                    Formulas *formulas, Program *program) {
+    Outline outline = {.has_body = false};
+    return outline_read(arena, diag, root, defines->at, defines->count, &outline) &&
+           type_until_settled(arena, diag, &outline, formulas, program);
 }

@@ -128,3 +128,61 @@ bool *find_dependents(const Program *program, bool *sources) {
     }
     return sources;
 }
+
+static bool is_number(const Program *program, ValueId v, int number) {
+    return program_value(program, v)->opcode == IR_CONSTANT &&
+           program_value(program, v)->constant.i == number;
+}
+
+// The index of the grid or of a loop that `index` is `extent` times; or NULL.
+static const Value *stepping_index(const Program *program, ValueId index, int extent) {
+    const Value *value = program_value(program, index);
+    if (value_applies(value, FN_MUL) &&
+        (is_number(program, value->args[0], extent) || is_number(program, value->args[1], extent)))
+        value = program_value(program, value->args[is_number(program, value->args[0], extent)]);
+    else if (extent != 1)
+        return NULL;
+    bool counts = value->opcode == IR_GRID ||
+                  (value->opcode == IR_INDEX && is_number(program, loop_at(program, value->loop)->from, 0));
+    return counts ? value : NULL;
+}
+
+// Whether so many tiles of `extent` reach `size`.
+static bool reaches(const Program *program, ValueId count, int extent, ValueId size) {
+    const Value *value = program_value(program, count);
+    const Value *whole = program_value(program, size);
+    if (value->opcode == IR_CONSTANT && whole->opcode == IR_CONSTANT)
+        return (int64_t)value->constant.i * extent >= whole->constant.i;
+    if (value_applies(value, FN_CDIV) && is_number(program, value->args[1], extent))
+        return are_equal(program, value->args[0], size, 0);
+    return are_equal(program, count, size, 0);
+}
+
+// Every index of the grid and of the loops around it must step along a dimension of its own. Any other could
+// have no values, and then nothing is stored.
+bool store_covers_tensor(const Program *program, const Value *store) {
+    const Tensor *tensor = accessed_tensor(program, store);
+    const Value *indices[MAX_RANK];
+    int count = 0;
+    for (int d = 0; d < tensor->rank; d++) {
+        int extent = access_extent(program, store, d);
+        const Value *size = program_value(program, tensor->shape[d]);
+        if (store->access->gathers || store->access->end[d] != NONE)
+            return false;
+        if (is_number(program, store->access->index[d], 0) && size->opcode == IR_CONSTANT &&
+            size->constant.i <= extent)
+            continue;
+        const Value *index = stepping_index(program, store->access->index[d], extent);
+        if (!index || !reaches(program,
+                               index->opcode == IR_GRID ? program->grid.at[index->position].extent
+                                                        : loop_at(program, index->loop)->to,
+                               extent, tensor->shape[d]))
+            return false;
+        for (int earlier = 0; earlier < count; earlier++)
+            if (indices[earlier] == index)
+                return false;
+        indices[count++] = index;
+    }
+    int loops = program->loops.at->once ? 0 : region_level(program, store->region);
+    return count == program->grid.count + loops;
+}

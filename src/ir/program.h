@@ -87,6 +87,8 @@ typedef struct Tensor {
     int row_dim, col_dim;
     int tile_rows, tile_cols;
     bool read, written;
+    bool updated; // of a chain: it is read before any step has written it
+    int leading;  // in a step of a chain: the dimensions that the step's `with` indexes
     VEC(double) example;
     // One run's last value of a carried name, in the workspace. Its indices are the work tile, the run, the
     // row and the column, and it starts `offset` words into the work tile's record.
@@ -143,6 +145,8 @@ typedef struct Program {
     VEC(Merge) merges;
     int runs, record_words;        // of a program with a split loop, whose grid ends with the run; else 0
     const struct Program *unsplit; // of such a program: as its file has it
+    bool in_chain;                 // it is a step of one, which answers for what overlaps
+    const struct Chain *chain;     // if it has only the arguments of that, and no loop; else NULL
     const struct Program *source;  // that the optimiser made this one from, or NULL
 } Program;
 

@@ -33,6 +33,7 @@ typedef enum ParameterKind {
     PARAMETER_SCALAR,    // float
     PARAMETER_WORKSPACE, // a pointer, which may be null
     PARAMETER_RESIDENT,  // uint32: how many blocks the GPU holds at once
+    PARAMETER_DENSE,     // a pointer to tensors[ref] if that is dense and aligned to 16 bytes; else null
 } ParameterKind;
 
 typedef struct Parameter {
@@ -53,6 +54,8 @@ typedef struct Launch {
     int cluster, cluster_index;
     // It runs only in clusters. The extent of grid[cluster_index] is then rounded up to whole ones.
     bool cluster_required;
+    bool of_steps;          // it stands for the launches of a chain's steps
+    bool cooperative;       // its blocks wait for each other, so all must be resident
     bool dependent;         // programmatic dependent launch: it waits for the kernel before it by itself
     int runs, record_bytes; // of a split loop: the blocks that share a work tile, and its part of the
                             // workspace. Else 0

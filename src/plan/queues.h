@@ -1,8 +1,15 @@
 // The list scheduler that deals work tiles to a queue for each SM. It is both C and C++: the library includes
 // it, and generated files carry a copy, for which a line `//- name ...` begins each part.
+#pragma once
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+//- capped
+static inline uint64_t capped(uint64_t count) {
+    return count < 0x3FFFFFFF ? count : 0x3FFFFFFF;
+}
 
 //- Costs Tally weigh
 // In cycles. moving[n] is what the loads and stores inside n loops take at an SM's share of the bandwidth.
@@ -16,10 +23,6 @@ typedef struct Tally {
     uint64_t passes[5], entries;
 } Tally;
 
-static inline uint64_t capped(uint64_t count) {
-    return count < 0x3FFFFFFF ? count : 0x3FFFFFFF;
-}
-
 // Twice the work tile's cycles, and one more if it is memory-bound.
 static inline uint32_t weigh(const Costs *costs, const Tally *tally) {
     uint64_t trips = capped(tally->passes[costs->loops]), outside = 0;
@@ -31,7 +34,7 @@ static inline uint32_t weigh(const Costs *costs, const Tally *tally) {
     return (uint32_t)(2 * (cycles ? cycles : 1) + memory_bound);
 }
 
-//- Tournament
+//- Tournament tournament_start
 // Finds the least loaded queue, and of equals the first. Each node holds the least key below it.
 typedef struct Tournament {
     uint64_t *keys; // a queue's load, then `bits` bits of its number

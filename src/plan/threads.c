@@ -5,8 +5,25 @@
 // Leaves: their threads and registers, and the block's size.
 #include "plan/planner.h"
 
+// The chain's kernel has moved the registers already, and the loader's warp also keeps its queue.
+static void place_in_chain(Plan *plan, int block_groups) {
+    int threads = 0;
+    VEC_EACH (role, &plan->roles) {
+        role->threads = role->single_warp ? WARP_THREADS : GROUP_THREADS;
+        role->first_thread = threads;
+        if (role->single_warp)
+            role->first_thread = block_groups * GROUP_THREADS + (role->group == LOADER ? 0 : WARP_THREADS);
+        threads += role->threads;
+    }
+    plan->launch.threads = (block_groups + 1) * GROUP_THREADS;
+}
+
 void assign_threads(Planner *p) {
     Plan *plan = p->plan;
+    if (p->choice->block_groups) {
+        place_in_chain(plan, p->choice->block_groups);
+        return;
+    }
     int groups = 0;
     VEC_EACH (role, &plan->roles)
         groups += !role->single_warp;

@@ -65,6 +65,11 @@ bool distribute_work(Planner *p) {
                    .mailbox = (int)round_up(plan->launch.shared_bytes, MAILBOX_ALIGNMENT),
                    .devices = 1,
                    .tables = NEW(arena, bool, kernel->program->tensors.count)};
+    if (choice->block_groups) { // in the grid's own order, which the chain's planner knows
+        *work = (Work){
+            .fastest = NONE, .banded = NONE, .block_groups = choice->block_groups, .tables = work->tables};
+        return true;
+    }
     bool varied = trips_vary(arena, program_meaning(kernel->program));
     bool fits = work->mailbox + MAILBOX_BYTES <= kernel->shared_limit;
     if (work->tiles == TILES_BY_TRIPS)

@@ -30,6 +30,11 @@ typedef struct Work {
     Tiles tiles;
     int fastest, banded; // the kernel's order of work tiles; as in Kernel
 
+    // A step in a chain's one launch takes its work tiles from a record. The block then has this many compute
+    // groups,
+    // and one more warp group for the loader and the issuer. Else it is 0.
+    int block_groups;
+
     // Stealing.
     bool cancels;         // by cluster launch control, and not by a counter
     int most_steals;      // of a block, or GREEDY
@@ -54,7 +59,8 @@ typedef struct WorkChoice {
     int most_steals;
     const Source *policy;
     int devices;
-    bool dependent; // as in Launch
+    bool dependent;   // as in Launch
+    int block_groups; // as in Work
 } WorkChoice;
 
 // host_values.c

@@ -1,6 +1,7 @@
 #include "report/speed.h"
 
 #include "base/json.h"
+#include "report/queues.h"
 
 #include <inttypes.h>
 
@@ -43,7 +44,10 @@ void report_prediction(Text *out, const Speed *speed) {
 }
 
 void report_speed(Text *out, const Speed *speed) {
-    report_prediction(out, speed);
+    if (speed->forecast)
+        report_forecast(out, speed->forecast);
+    else
+        report_prediction(out, speed);
     text_add(out, speed->validation);
     if (speed->times.count) {
         text_printf(out, "checked: %d of %d work tiles\n", speed->checked_tiles, speed->work_tiles);
@@ -74,6 +78,13 @@ static json_t *times_of(const Speed *speed, bool emulated) {
     return object;
 }
 
+static json_t *forecast_of(const Speed *speed) {
+    const Forecast *forecast = speed->forecast;
+    return json_pack("{s:i, s:f, s:f, s:f, s:f, s:f}", "sms", forecast->queues.count, "ms",
+                     speed->prediction.milliseconds, "one_ms", forecast->one_ms, "each_ms", forecast->each_ms,
+                     "dram_ms", forecast->dram_ms, "peak_dram_ms", forecast->peak_dram_ms);
+}
+
 static json_t *prediction_of(const Speed *speed) {
     const Prediction *prediction = &speed->prediction;
     const struct {
@@ -101,7 +112,7 @@ static json_t *prediction_of(const Speed *speed) {
 
 void report_speed_json(Text *out, const Speed *speed) {
     const Program *program = speed->program;
-    json_t *predicted = prediction_of(speed);
+    json_t *predicted = speed->forecast ? forecast_of(speed) : prediction_of(speed);
     json_t *device = speed->device ? json_pack("{s:s, s:i}", "name", speed->device, "sms", speed->device_sms)
                                    : json_null();
     json_write(out,

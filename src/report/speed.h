@@ -29,7 +29,8 @@ typedef struct Speed {
     int work_tiles, checked_tiles;
     double trips, flops;
     Prediction prediction;
-    const char *device; // NULL if there was none
+    const struct Forecast *forecast; // of a chain, whose `prediction` has only the totals; else NULL
+    const char *device;              // NULL if there was none
     int device_sms;
     bool emulated;
     const char *validation; // the report of `run`

@@ -56,8 +56,7 @@ static Times summarise(const Series *series) {
                    .most = times[count - 1]};
 }
 
-static bool validate_and_time(Arena *arena, Diag *diag, Binary *binary, const BenchOptions *options,
-                              Speed *speed) {
+bool bench_measure(Arena *arena, Diag *diag, Binary *binary, const BenchOptions *options, Speed *speed) {
     RunOptions run = options->run;
     int repeats = options->repeats;
     if (!repeats)
@@ -98,10 +97,4 @@ bool bench_predict(Diag *diag, const Plan *plan, const BenchOptions *options, Sp
                      .flops = census.flops,
                      .emulated = run->device == DEVICE_EMULATOR};
     return predict_kernel(diag, plan, &census, sms, &speed->prediction);
-}
-
-bool bench_kernel(Arena *arena, Diag *diag, const Plan *plan, Binary *binary, const BenchOptions *options,
-                  Speed *speed) {
-    return bench_predict(diag, plan, options, speed) &&
-           validate_and_time(arena, diag, binary, options, speed);
 }

@@ -11,11 +11,10 @@ typedef struct BenchOptions {
     int repeats, check_tiles; // 0 for the defaults
 } BenchOptions;
 
-// `speed` is filled as far as things went: with no GPU (STATUS_MISSING), it has the prediction.
-bool bench_kernel(Arena *arena, Diag *diag, const Plan *plan, Binary *binary, const BenchOptions *options,
-                  Speed *speed);
+bool bench_predict(Diag *diag, const Plan *plan, const BenchOptions *options,
+                   Speed *speed); // opens no device
 
-// The prediction alone, which opens no device.
-bool bench_predict(Diag *diag, const Plan *plan, const BenchOptions *options, Speed *speed);
+// Adds to a prediction as far as things go. With no GPU it is STATUS_MISSING.
+bool bench_measure(Arena *arena, Diag *diag, Binary *binary, const BenchOptions *options, Speed *speed);
 
 #endif

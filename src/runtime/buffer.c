@@ -16,11 +16,11 @@ static int64_t bytes_of(const Array *array, int64_t elements) {
     return ceil_div(elements * type_bits(array->type), 8);
 }
 
-static int64_t buffer_stride_bytes(const Buffer *buffer, int dim) {
+static int64_t buffer_stride_bytes(const DeviceBuffer *buffer, int dim) {
     return bytes_of(buffer->array, buffer->strides[dim]);
 }
 
-View buffer_view(const Buffer *buffer) {
+View buffer_view(const DeviceBuffer *buffer) {
     const Array *array = buffer->array;
     long long shape[MAX_RANK] = {0}, strides[MAX_RANK] = {0};
     for (int dim = 0; dim < array->rank; dim++) {
@@ -31,7 +31,7 @@ View buffer_view(const Buffer *buffer) {
 }
 
 // The last piece starts past both 2^32 bytes and 2^31 elements.
-static bool spread_far(Diag *diag, Buffer *buffer) {
+static bool spread_far(Diag *diag, DeviceBuffer *buffer) {
     const Array *array = buffer->array;
     if (array->rank < 2 || array->shape[0] < 2 || !array->count)
         return diag_fail(diag, STATUS_BAD_INPUT, "'%s' is %s, so no stride can make it span 4 GiB",
@@ -44,7 +44,7 @@ static bool spread_far(Diag *diag, Buffer *buffer) {
     return true;
 }
 
-static bool lay_out(Diag *diag, Spacing spacing, Buffer *buffer) {
+static bool lay_out(Diag *diag, Spacing spacing, DeviceBuffer *buffer) {
     const Array *array = buffer->array;
     int bits = type_bits(array->type);
     int64_t multiple = spacing.aligned ? STRIDE_ALIGNMENT_BITS / bits : ceil_div(8, bits), span = 1;
@@ -63,7 +63,7 @@ static bool lay_out(Diag *diag, Spacing spacing, Buffer *buffer) {
 }
 
 // Where a row, counted from the start of its piece, begins in that piece's image.
-static int64_t row_offset(const Buffer *buffer, int64_t row) {
+static int64_t row_offset(const DeviceBuffer *buffer, int64_t row) {
     int64_t offset = GUARD_BYTES;
     for (int dim = buffer->array->rank - 2; dim >= 0; dim--) {
         offset += row % buffer->array->shape[dim] * buffer_stride_bytes(buffer, dim);
@@ -113,7 +113,7 @@ typedef struct Image {
     int64_t rows; // in a piece
 } Image;
 
-static Image image_of(Arena *arena, const Buffer *buffer) {
+static Image image_of(Arena *arena, const DeviceBuffer *buffer) {
     const Array *array = buffer->array;
     Image image = {.size = (size_t)buffer->piece_bytes + 2 * GUARD_BYTES,
                    .width = array->shape[array->rank - 1]};
@@ -122,12 +122,12 @@ static Image image_of(Arena *arena, const Buffer *buffer) {
     return image;
 }
 
-static DeviceAddress image_address(const Buffer *buffer, int piece) {
+static DeviceAddress image_address(const DeviceBuffer *buffer, int piece) {
     return buffer->address + (DeviceAddress)(piece * buffer_stride_bytes(buffer, 0)) - GUARD_BYTES;
 }
 
-bool buffer_create(Diag *diag, Driver *driver, const Array *array, Spacing spacing, Buffer *buffer) {
-    *buffer = (Buffer){.array = array};
+bool buffer_create(Diag *diag, Driver *driver, const Array *array, Spacing spacing, DeviceBuffer *buffer) {
+    *buffer = (DeviceBuffer){.array = array};
     if (!lay_out(diag, spacing, buffer))
         return false;
     int64_t before = bytes_of(array, spacing.offset) + GUARD_BYTES;
@@ -138,11 +138,11 @@ bool buffer_create(Diag *diag, Driver *driver, const Array *array, Spacing spaci
     return true;
 }
 
-static bool is_dense(const Buffer *buffer) {
+static bool is_dense(const DeviceBuffer *buffer) {
     return buffer->pieces == 1 && buffer->piece_bytes == bytes_of(buffer->array, buffer->array->count);
 }
 
-static bool upload_rows(Arena *scratch, Diag *diag, Driver *driver, const Buffer *buffer,
+static bool upload_rows(Arena *scratch, Diag *diag, Driver *driver, const DeviceBuffer *buffer,
                         const Array *array) {
     Image image = image_of(scratch, buffer);
     memset(image.bytes, poison_of(array->type), image.size);
@@ -157,7 +157,7 @@ static bool upload_rows(Arena *scratch, Diag *diag, Driver *driver, const Buffer
 }
 
 // What is on the device is doubled until it fills the buffer.
-static bool upload_period(Arena *scratch, Diag *diag, Driver *driver, const Buffer *buffer,
+static bool upload_period(Arena *scratch, Diag *diag, Driver *driver, const DeviceBuffer *buffer,
                           const Array *array) {
     size_t filled = (size_t)bytes_of(array, array->period), size = (size_t)buffer->piece_bytes;
     unsigned char *bytes = NEW(scratch, unsigned char, GUARD_BYTES + filled);
@@ -173,7 +173,7 @@ static bool upload_period(Arena *scratch, Diag *diag, Driver *driver, const Buff
     return true;
 }
 
-bool buffer_upload(Diag *diag, Driver *driver, const Buffer *buffer, const Array *array) {
+bool buffer_upload(Diag *diag, Driver *driver, const DeviceBuffer *buffer, const Array *array) {
     Arena *scratch = arena_child(diag->arena);
     bool repeats = array->period && is_dense(buffer);
     bool done = (repeats ? upload_period : upload_rows)(scratch, diag, driver, buffer, array);
@@ -197,7 +197,7 @@ static bool check_poison(Diag *diag, const Array *array, const Image *image, int
 }
 
 // Checks a piece's poison, and with `decodes` reads its rows.
-static bool read_piece(Diag *diag, const Buffer *buffer, const Image *image, int piece, bool decodes,
+static bool read_piece(Diag *diag, const DeviceBuffer *buffer, const Image *image, int piece, bool decodes,
                        Array *result) {
     int64_t checked = 0, done = piece * image->rows * image->width;
     for (int64_t row = 0; row < image->rows; row++, done += image->width) {
@@ -211,7 +211,8 @@ static bool read_piece(Diag *diag, const Buffer *buffer, const Image *image, int
     return check_poison(diag, result, image, checked, (int64_t)image->size, done - 1);
 }
 
-bool buffer_download(Diag *diag, Driver *driver, const Buffer *buffer, const Indices *wanted, Array *result) {
+bool buffer_download(Diag *diag, Driver *driver, const DeviceBuffer *buffer, const Indices *wanted,
+                     Array *result) {
     Arena *scratch = arena_child(diag->arena);
     Image image = image_of(scratch, buffer);
     bool picks = wanted && is_dense(buffer), done = true;

@@ -14,24 +14,25 @@ typedef struct Spacing {
 } Spacing;
 
 // A far buffer is touched only in `pieces`, one for each outermost index; any other is one piece.
-typedef struct Buffer {
+typedef struct DeviceBuffer {
     const Array *array;
     int64_t strides[MAX_RANK]; // in elements
     int pieces;
     int64_t piece_bytes;
     DeviceAddress address; // of the first element
-} Buffer;
+} DeviceBuffer;
 
-View buffer_view(const Buffer *buffer);
+View buffer_view(const DeviceBuffer *buffer);
 
 // Allocates it for arrays of this shape.
-bool buffer_create(Diag *diag, Driver *driver, const Array *array, Spacing spacing, Buffer *buffer);
+bool buffer_create(Diag *diag, Driver *driver, const Array *array, Spacing spacing, DeviceBuffer *buffer);
 
 // Writes the array and the poison. The device itself repeats the values of a dense array that has a period.
-bool buffer_upload(Diag *diag, Driver *driver, const Buffer *buffer, const Array *array);
+bool buffer_upload(Diag *diag, Driver *driver, const DeviceBuffer *buffer, const Array *array);
 
 // Fills `result`, of the buffer's shape: at least its `wanted` elements, or all if that is NULL. Poison that
 // has changed is STATUS_NO.
-bool buffer_download(Diag *diag, Driver *driver, const Buffer *buffer, const Indices *wanted, Array *result);
+bool buffer_download(Diag *diag, Driver *driver, const DeviceBuffer *buffer, const Indices *wanted,
+                     Array *result);
 
 #endif

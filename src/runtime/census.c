@@ -1,5 +1,6 @@
 #include "runtime/census.h"
 
+#include "plan/work.h"
 #include "runtime/data.h"
 #include "runtime/reference.h"
 
@@ -9,21 +10,25 @@ typedef struct Counter {
     Census *census;
     int blocks;
     LoopId pipelined;
+    int alike; // work tiles that each one which is walked stands for
     double trips[MAX_LOOPS];
 } Counter;
 
-static void add_trips(Trips *sum, int64_t trips) {
-    sum->entries += trips > 0;
-    sum->trips += (double)trips;
+static void add_trips(Trips *sum, int64_t trips, int times) {
+    sum->entries += trips > 0 ? times : 0;
+    sum->trips += (double)trips * times;
 }
 
 static void count_trips(void *context, int work_tile, LoopId loop, int64_t trips) {
     Counter *counter = context;
-    counter->trips[loop] += (double)trips;
+    counter->trips[loop] += (double)trips * counter->alike;
     if (loop != counter->pipelined)
         return;
-    add_trips(&counter->census->total, trips);
-    add_trips(&counter->census->of_block[work_tile % counter->blocks], trips);
+    add_trips(&counter->census->total, trips, counter->alike);
+    for (int i = 0; i < counter->alike && i < counter->blocks; i++) {
+        int times = (counter->alike - i - 1) / counter->blocks + 1;
+        add_trips(&counter->census->of_block[(work_tile + i) % counter->blocks], trips, times);
+    }
 }
 
 Array *census_load_scalars(Diag *diag, const Program *program, const char *const *paths, uint64_t seed) {
@@ -49,9 +54,12 @@ bool census_take(Diag *diag, const Program *program, const char *const *paths, u
                          census->work_tiles, MAX_WORK_TILES);
     blocks = blocks == EACH_WORK_TILE && census->work_tiles > 0 ? census->work_tiles : blocks;
     census->of_block = NEW(diag->arena, Trips, blocks);
-    Counter counter = {census, blocks, program->pipelined, {0}};
+    bool are_alike = census->work_tiles > 0 && !trips_vary(diag->arena, program);
+    const Ints first = {(int[]){0}, 1, 1};
+    Counter counter = {census, blocks, program->pipelined, are_alike ? census->work_tiles : 1, {0}};
     Array *arrays = census->work_tiles < 0 ? NULL : census_load_scalars(diag, program, paths, seed);
-    if (!arrays || !reference_count_trips(diag, program, arrays, count_trips, &counter))
+    if (!arrays ||
+        !reference_count_trips(diag, program, arrays, are_alike ? &first : NULL, count_trips, &counter))
         return false;
     const int *uses = count_value_uses(diag->arena, program);
     census->runs = NEW(diag->arena, double, program->values.count);

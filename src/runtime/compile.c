@@ -56,5 +56,7 @@ const KernelImage *binary_image(Diag *diag, Binary *binary, EntryPoint entry) {
 
 bool binary_has_entry(const Binary *binary, EntryPoint entry) {
     const char *name = launch_entry(binary->launch, entry);
+    if (name && binary->launch->of_steps) // which have their own
+        return true;
     return name && memmem(binary->cuda->text, binary->cuda->size, name, strlen(name));
 }

@@ -68,7 +68,7 @@ static bool is_read_as_scalar(const Program *program, int tensor) {
     VEC_EACH (value, &program->values)
         if (value->opcode == IR_LOAD && !value->tile && value->access->tensor == tensor)
             return true;
-    return false;
+    return program->chain != NULL; // whose steps may
 }
 
 // An integer is most often an index or a length, of which dimension nobody says.

@@ -1,6 +1,7 @@
 #include "runtime/execute.h"
 
 #include "base/integer.h"
+#include "runtime/steps.h"
 
 enum { GPU_TIMEOUT_SECONDS = 60 };
 
@@ -13,7 +14,7 @@ static MapType map_type(Type type) {
     return type_bits(type) <= 8 ? MAP_U8 : TYPES[type];
 }
 
-static bool encode_map(Diag *diag, Driver *driver, const LaunchMap *map, const Buffer *buffer,
+static bool encode_map(Diag *diag, Driver *driver, const LaunchMap *map, const DeviceBuffer *buffer,
                        TensorMap *encoded) {
     const Array *array = buffer->array;
     if (array->rank > TENSOR_MAP_MAX_RANK)
@@ -41,15 +42,26 @@ static bool encode_map(Diag *diag, Driver *driver, const LaunchMap *map, const B
 typedef struct Extras {
     DeviceAddress workspace;
     uint32_t resident;
+    DeviceAddress none;
 } Extras;
 
-static const void *argument_of(const Program *program, const Parameter *parameter, const Buffer *buffers,
-                               const TensorMap *maps, const Extras *extras) {
+static bool is_dense(const DeviceBuffer *buffer) {
+    int64_t dense = 1;
+    for (int d = buffer->array->rank - 1; d >= 0; dense *= buffer->array->shape[d--])
+        if (buffer->array->shape[d] > 1 && buffer->strides[d] != dense)
+            return false;
+    return buffer->address % MAP_ALIGNMENT == 0;
+}
+
+static const void *argument_of(const Program *program, const Parameter *parameter,
+                               const DeviceBuffer *buffers, const TensorMap *maps, const Extras *extras) {
     switch (parameter->kind) {
     case PARAMETER_MAP:
         return &maps[parameter->ref];
     case PARAMETER_POINTER:
         return &buffers[parameter->ref].address;
+    case PARAMETER_DENSE:
+        return is_dense(&buffers[parameter->ref]) ? &buffers[parameter->ref].address : &extras->none;
     case PARAMETER_STRIDE:
         return &buffers[parameter->ref].strides[parameter->dim];
     case PARAMETER_WORKSPACE:
@@ -69,7 +81,7 @@ static TensorMap *new_maps(Arena *arena, int count) {
     return (TensorMap *)(bytes + -(uintptr_t)bytes % _Alignof(TensorMap));
 }
 
-const Buffer *first_unaligned(const Launch *launch, const Buffer *buffers) {
+const DeviceBuffer *first_unaligned(const Launch *launch, const DeviceBuffer *buffers) {
     VEC_EACH (needed, &launch->views) {
         View view = buffer_view(&buffers[needed->tensor]);
         if (!view_is_aligned(&view, needed->stored))
@@ -78,7 +90,7 @@ const Buffer *first_unaligned(const Launch *launch, const Buffer *buffers) {
     return NULL;
 }
 
-static bool can_multicast(const Launch *launch, const Buffer *buffers) {
+static bool can_multicast(const Launch *launch, const DeviceBuffer *buffers) {
     VEC_EACH (view, &launch->views)
         if (view->multicast && !buffer_view(&buffers[view->tensor]).mapped)
             return false;
@@ -86,9 +98,11 @@ static bool can_multicast(const Launch *launch, const Buffer *buffers) {
 }
 
 bool execute_prepare(Diag *diag, Driver *driver, const Program *program, const Launch *launch,
-                     const Buffer *buffers, DeviceAddress workspace, int sm_count, KernelLaunch *call) {
+                     const DeviceBuffer *buffers, DeviceAddress workspace, int sm_count, KernelLaunch *call) {
     Grid grid;
     *call = (KernelLaunch){0};
+    if (program->chain)
+        return steps_prepare(diag, driver, program, buffers, workspace, sm_count, call);
     if (!launch_grid(diag, program, launch, sm_count, workspace != 0, &grid))
         return false;
     if (!grid.blocks)
@@ -98,21 +112,28 @@ bool execute_prepare(Diag *diag, Driver *driver, const Program *program, const L
     if (launch->runs && !workspace)
         return diag_fail(diag, STATUS_BAD_INPUT, "%s needs a workspace, in which the runs of its loop meet",
                          program->name);
+    return execute_on_grid(diag, driver, program, launch, buffers, workspace, &grid, call);
+}
+
+bool execute_on_grid(Diag *diag, Driver *driver, const Program *program, const Launch *launch,
+                     const DeviceBuffer *buffers, DeviceAddress workspace, const Grid *grid,
+                     KernelLaunch *call) {
     TensorMap *maps = new_maps(diag->arena, launch->maps.count);
     for (int i = 0; i < launch->maps.count; i++)
         if (!encode_map(diag, driver, &launch->maps.at[i], &buffers[launch->maps.at[i].tensor], &maps[i]))
             return false;
-    bool clustered = grid.cluster > 1 && can_multicast(launch, buffers);
+    bool clustered = grid->cluster > 1 && can_multicast(launch, buffers);
     *call =
         (KernelLaunch){.entry = launch_entry(launch, entry_for(launch, buffers)),
-                       .grid = {(unsigned)grid.blocks, 1, 1},
+                       .grid = {(unsigned)grid->blocks, 1, 1},
                        .block = {(unsigned)launch->threads, 1, 1},
-                       .cluster = {clustered ? (unsigned)grid.cluster : 0, clustered, clustered},
+                       .cluster = {clustered ? (unsigned)grid->cluster : 0, clustered, clustered},
                        .shared_bytes = (unsigned)launch->shared_bytes,
                        .arguments = NEW(diag->arena, void *, launch->parameters.count + launch->views.count),
+                       .cooperative = launch->cooperative,
                        .timeout_seconds = GPU_TIMEOUT_SECONDS};
     const Extras *extras =
-        arena_copy(diag->arena, &(Extras){workspace, (uint32_t)grid.resident}, sizeof *extras);
+        arena_copy(diag->arena, &(Extras){workspace, (uint32_t)grid->resident, 0}, sizeof *extras);
     for (int i = 0; i < launch->parameters.count; i++)
         call->arguments[i] = (void *)argument_of(program, &launch->parameters.at[i], buffers, maps, extras);
     for (int v = 0; v < launch->views.count; v++) {

@@ -97,6 +97,8 @@ static bool overlaps_work_tiles(const Plan *plan) {
     const Kernel *kernel = plan->kernel;
     if (kernel->teams > 1)
         return true;
+    if (!plan->roles.count) // nothing is planned yet
+        return kernel->has_issuer;
     VEC_EACH (role, &plan->roles)
         if (!role->single_warp && role->enters[kernel->loop])
             return false;
@@ -153,7 +155,7 @@ static double dram_bytes(Arena *arena, const Program *program, const Census *cen
     for (int i = 0; i < program_meaning(program)->tensors.count; i++) {
         const Tensor *tensor = &program->tensors.at[i];
         double bytes = type_bits(tensor->type) / 8.0;
-        for (int dim = 0; dim < tensor->rank; dim++)
+        for (int dim = tensor->leading; dim < tensor->rank; dim++)
             bytes *= extent_of(arena, program, program->sizes.at, tensor->shape[dim]);
         total += fmin(bytes, moved[i]);
     }
@@ -241,8 +243,7 @@ static int clock_under_load(const Target *target, double load, double cycles) {
     return (int)lround(target->clock_mhz - (target->clock_mhz - target->power_clock_mhz) * throttled);
 }
 
-// The longer of two times, and a little more if they are close: each side then sometimes waits for the other.
-static double overlapped(double a, double b) {
+double overlapped(double a, double b) {
     enum { SHARPNESS = 8 };
     return pow(pow(a, SHARPNESS) + pow(b, SHARPNESS), 1.0 / SHARPNESS);
 }
@@ -281,4 +282,16 @@ bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms,
     prediction->tensor_busy = busy / (prediction->cycles * sms);
     prediction->tensor_useful = useful_cycles(program, target, census) / (prediction->cycles * sms);
     return true;
+}
+
+bool predict_at_best(Diag *diag, const Kernel *kernel, const Census *census, int sms,
+                     Prediction *prediction) {
+    Schedule ideal = {.ii = graph_bound(diag->arena, &kernel->graph).ii,
+                      .start = NEW(diag->arena, int64_t, kernel->graph.ops.count)};
+    Plan plan = {.kernel = kernel, .schedule = &ideal};
+    plan.launch = (Launch){.cluster = kernel->clustered ? CLUSTER_BLOCKS : 1,
+                           .cluster_index = kernel->fastest,
+                           .cluster_required = kernel->paired,
+                           .runs = kernel->program->runs};
+    return predict_kernel(diag, &plan, census, sms, prediction);
 }

@@ -10,4 +10,10 @@
 // tile.
 bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms, Prediction *prediction);
 
+// The same before there is a schedule, as if one met the graph's bound. The census is by block.
+bool predict_at_best(Diag *diag, const Kernel *kernel, const Census *census, int sms, Prediction *prediction);
+
+// The longer of two times, and a little more if they are close: each side then sometimes waits for the other.
+double overlapped(double a, double b);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/integer.h"
 #include "runtime/interpreter.h"
+#include "runtime/steps.h"
 
 #include <math.h>
 
@@ -355,6 +356,8 @@ static bool interpret(Interpreter *interpreter, int sample, bool (*walk)(Interpr
 
 bool reference_run_part(Diag *diag, const Program *program, Array *arrays, int sample, const Ints *work_tiles,
                         Indices *stored, const Watch *watch) {
+    if (program->chain)
+        return steps_reference(diag, program, arrays, sample, watch);
     Interpreter interpreter = {.diag = diag,
                                .program = program,
                                .arrays = arrays,
@@ -368,14 +371,20 @@ bool reference_run(Diag *diag, const Program *program, Array *arrays, int sample
     return reference_run_part(diag, program, arrays, sample, NULL, NULL, NULL);
 }
 
-bool reference_count_trips(Diag *diag, const Program *program, Array *arrays, TripCounter *count,
-                           void *context) {
-    Interpreter interpreter = {
-        .diag = diag, .program = program, .arrays = arrays, .count = count, .context = context};
+bool reference_count_trips(Diag *diag, const Program *program, Array *arrays, const Ints *work_tiles,
+                           TripCounter *count, void *context) {
+    Interpreter interpreter = {.diag = diag,
+                               .program = program,
+                               .arrays = arrays,
+                               .chosen = work_tiles,
+                               .count = count,
+                               .context = context};
     return interpret(&interpreter, 0, run_grid);
 }
 
 bool reference_check_work(Diag *diag, const Program *program, Array *arrays, const Ints *work_tiles) {
+    if (program->chain) // each step's own run refuses it
+        return true;
     Interpreter interpreter = {.diag = diag, .program = program, .arrays = arrays, .chosen = work_tiles};
     return interpret(&interpreter, 0, probe_first_trips);
 }

@@ -25,7 +25,7 @@ bool reference_run_part(Diag *diag, const Program *program, Array *arrays, int s
 
 // Computes only the bounds of loops, and tells `count` of each loop that each work tile enters.
 typedef void TripCounter(void *context, int work_tile, LoopId loop, int64_t trips);
-bool reference_count_trips(Diag *diag, const Program *program, Array *arrays, TripCounter *count,
-                           void *context);
+bool reference_count_trips(Diag *diag, const Program *program, Array *arrays, const Ints *work_tiles,
+                           TripCounter *count, void *context);
 
 #endif

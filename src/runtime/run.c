@@ -4,6 +4,7 @@
 #include "runtime/check.h"
 #include "runtime/data.h"
 #include "runtime/execute.h"
+#include "runtime/steps.h"
 #include "runtime/workspace.h"
 
 #include <string.h>
@@ -18,7 +19,7 @@ typedef struct Run {
     Text *report;
     Binary *binary;
     const KernelImage *image;
-    Buffer *buffers;
+    DeviceBuffer *buffers;
     KernelLaunch *calls; // one for each device that the work tiles are planned over
     int call_count;
     int far_tensor; // or -1
@@ -64,8 +65,11 @@ static Spacing spacing_of(const Run *run, int tensor) {
 }
 
 static bool choose_entry(Run *run, EntryPoint *entry) {
-    const Buffer *unaligned = first_unaligned(run->launch, run->buffers);
-    *entry = entry_for(run->launch, run->buffers);
+    const DeviceBuffer *buffers = with_scratch(run->diag, run->program, run->buffers, 0);
+    if (!buffers)
+        return false;
+    const DeviceBuffer *unaligned = first_unaligned(run->launch, buffers);
+    *entry = entry_for(run->launch, buffers);
     if (!unaligned)
         return true;
     const char *name = unaligned->array->name;
@@ -82,7 +86,7 @@ static bool choose_entry(Run *run, EntryPoint *entry) {
 
 static bool prepare(void *context, const Array *initial) {
     Run *run = context;
-    run->buffers = NEW(run->arena, Buffer, run->program->tensors.count);
+    run->buffers = NEW(run->arena, DeviceBuffer, run->program->tensors.count);
     for (int i = 0; i < run->program->tensors.count; i++)
         if (!buffer_create(run->diag, run->driver, &initial[i], spacing_of(run, i), &run->buffers[i]))
             return false;
@@ -103,19 +107,17 @@ static bool prepare_calls(Run *run, const Program *program, const Array *initial
     Workspace workspace;
     if (!workspace_make(run->diag, program, run->launch, initial, sm_count, &workspace))
         return false;
-    if (!run->launches)
+    if (!run->launches && !program->chain)
         workspace_report(run->report, &run->launch->work, &workspace);
     run->call_count = (int)max_of(run->launch->work.devices, 1);
     run->calls = NEW(run->arena, KernelLaunch, run->call_count);
     for (int device = 0; device < run->call_count; device++) {
         DeviceAddress address = 0;
-        size_t size = workspace.size;
-        if (size &&
-            !(driver->allocate(driver, run->diag, "the workspace", size, &address) &&
-              driver->upload(driver, run->diag, address, (char *)workspace.words + device * size, size)))
+        if (!workspace_place(run->diag, driver, &workspace, device, &address))
             return false;
-        if (!execute_prepare(run->diag, driver, program, run->launch, run->buffers, address, sm_count,
-                             &run->calls[device]))
+        const DeviceBuffer *buffers = with_scratch(run->diag, program, run->buffers, address);
+        if (!buffers || !execute_prepare(run->diag, driver, program, run->launch, buffers, address, sm_count,
+                                         &run->calls[device]))
             return false;
     }
     return true;

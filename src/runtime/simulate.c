@@ -25,7 +25,7 @@ static bool encode_nothing(Driver *driver, Diag *diag, const TensorMapShape *sha
 }
 
 // Bounds and indices can come only from the integers that are loaded as scalars.
-static void add_table(Arena *arena, const Buffer *buffer, const Array *table, ReplayLaunch *prepared) {
+static void add_table(Arena *arena, const DeviceBuffer *buffer, const Array *table, ReplayLaunch *prepared) {
     if (table->type != TYPE_I32 || table->count != buffer->array->count)
         return;
     int32_t *words = NEW(arena, int32_t, table->count);
@@ -52,7 +52,7 @@ static bool prepare_launch(Diag *diag, const Program *program, const Launch *lau
                          program->name);
 
     AddressSpace space = {{.allocate = allocate, .encode_tensor_map = encode_nothing}, UINT64_C(1) << 40};
-    Buffer *buffers = NEW(arena, Buffer, program->tensors.count);
+    DeviceBuffer *buffers = NEW(arena, DeviceBuffer, program->tensors.count);
     for (int i = 0; i < program->tensors.count; i++) {
         if (!buffer_create(diag, &space.driver, &arrays[i], (Spacing){0}, &buffers[i]))
             return false;

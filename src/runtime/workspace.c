@@ -1,6 +1,7 @@
 #include "runtime/workspace.h"
 
 #include "base/integer.h"
+#include "chain/chain.h"
 #include "plan/queues.h"
 #include "runtime/execute.h"
 
@@ -189,12 +190,31 @@ bool workspace_make(Diag *diag, const Program *program, const Launch *launch, co
                     int sm_count, Workspace *workspace) {
     const Work *work = &launch->work;
     *workspace = (Workspace){0};
+    if (program->chain) {
+        Queues queues;
+        if (!chain_deal(diag, program, program->chain->each ? 0 : sm_count, &queues))
+            return false;
+        *workspace = (Workspace){.size = queues.measure.workspace_bytes,
+                                 .undefined = queues.measure.scratch_bytes,
+                                 .words = queues.workspace};
+        return true;
+    }
     if (!workspace_zeros(diag, program, launch, &workspace->size))
         return false;
     workspace->words = NEW(diag->arena, uint32_t, workspace->size / sizeof(uint32_t));
     Grid grid;
     return work->tiles != TILES_PLANNED || (launch_grid(diag, program, launch, sm_count, true, &grid) &&
                                             make_plans(diag, program, launch, arrays, &grid, workspace));
+}
+
+bool workspace_place(Diag *diag, Driver *driver, const Workspace *workspace, int device,
+                     DeviceAddress *address) {
+    const char *content = (const char *)workspace->words + (size_t)device * workspace->size;
+    size_t skipped = workspace->undefined;
+    *address = 0;
+    return !workspace->size ||
+           (driver->allocate(driver, diag, "the workspace", workspace->size, address) &&
+            driver->upload(driver, diag, *address + skipped, content + skipped, workspace->size - skipped));
 }
 
 void workspace_report(Text *out, const Work *work, const Workspace *workspace) {

@@ -2,12 +2,14 @@
 #ifndef TWILL_RUNTIME_WORKSPACE_H
 #define TWILL_RUNTIME_WORKSPACE_H
 
+#include "driver/driver.h"
 #include "plan/launch.h"
 #include "runtime/array.h"
 
 typedef struct Workspace {
-    size_t size;     // in bytes, of each device's; 0 if the kernel needs none
-    uint32_t *words; // all devices', end to end
+    size_t size;      // in bytes, of each device's; 0 if the kernel needs none
+    size_t undefined; // bytes at its start, which may hold anything
+    uint32_t *words;  // all devices', end to end
     // Of a plan. Its longest queue, and the least that this could be, are in predicted cycles.
     int work_tiles, dropped, queues;
     uint64_t makespan, bound;
@@ -20,6 +22,9 @@ bool workspace_zeros(Diag *diag, const Program *program, const Launch *launch, s
 bool workspace_make(Diag *diag, const Program *program, const Launch *launch, const Array *arrays,
                     int sm_count, Workspace *workspace);
 
+// Allocates and fills that device's. Its address is 0 if it is empty.
+bool workspace_place(Diag *diag, Driver *driver, const Workspace *workspace, int device,
+                     DeviceAddress *address);
 void workspace_report(Text *out, const Work *work,
                       const Workspace *workspace); // nothing for static work tiles
 

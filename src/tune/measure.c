@@ -119,7 +119,8 @@ static bool compile_and_time(const Tuner *tuner, Job *job, Candidate *candidate)
     if (is_emulating(tuner))
         options.repeats = 1;
     Speed speed;
-    bool timed = bench_kernel(job->arena, job->diag, &job->plan, binary, &options, &speed);
+    bool timed = bench_predict(job->diag, &job->plan, &options, &speed) &&
+                 bench_measure(job->arena, job->diag, binary, &options, &speed);
     Figures measured = *figures;
     power_stop(meter, &measured.power_w, &measured.power_limit_w);
     bool unjudged = timed && speed.checked_tiles < speed.work_tiles && adds_to_a_tensor(&job->program);

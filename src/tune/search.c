@@ -2,11 +2,11 @@
 // tied schedules is planned and its time predicted.
 #include "tune/tuner.h"
 
+#include "commands/meaning.h"
 #include "graph/json.h"
 #include "results/result.h"
 #include "smt/version.h"
 #include "tune/estimate.h"
-#include "tune/meaning.h"
 
 #include <string.h>
 

@@ -217,8 +217,11 @@ bool job_tune(Job *job) {
     *tuner = (Tuner){.job = job, .shards = 1};
     Results results = {0};
     if (!check_options(job) || !read_shard(tuner) || !tuner_read_results(job, &results) ||
-        (job->options.device != DEVICE_EMULATOR && !tuner_find_gpu(tuner)) || !load(tuner, results.count) ||
-        !check_problem(job) || !begin_findings(tuner) || !tuner_resume(tuner, &results) || !tuner_save(tuner))
+        (job->options.device != DEVICE_EMULATOR && !tuner_find_gpu(tuner)) || !load(tuner, results.count))
+        return false;
+    if (job->chain)
+        return steps_tune(job);
+    if (!check_problem(job) || !begin_findings(tuner) || !tuner_resume(tuner, &results) || !tuner_save(tuner))
         return false;
     int top = job->options.top ? (int)job->options.top : DEFAULT_TOP;
     bool done = tuner_search(tuner) && run_best(tuner, top);

@@ -3,10 +3,10 @@
 #define TWILL_TUNE_TUNER_H
 
 #include "base/workers.h"
+#include "commands/space.h"
 #include "commands/tuned.h"
 #include "results/findings.h"
 #include "runtime/bench.h"
-#include "tune/space.h"
 
 typedef struct Gpu {
     const char *name; // NULL if there is none that runs this kernel

@@ -1,14 +1,11 @@
 """Large graphs and long solves. The budgets stand for time, which bench/scale.py measures."""
 
 import json
-import os
-import pty
-import re
 import signal
-import subprocess
 
 import pytest
 from graphs import Shape, attention_like
+from terminal import on_terminal
 
 QUICK = "--budget=4000000"
 HARD = Shape(250, "blackwell", groups=4, seed=1)
@@ -52,29 +49,14 @@ def test_a_hard_one_gets_a_schedule_and_its_gap(twillc, save, tmp_path):
     assert twillc("verify", path, schedule).stdout == "valid\n"
 
 
-def read_until(terminal, pattern):
-    text = ""
-    while not (found := re.search(pattern, text)):
-        text += os.read(terminal, 4096).decode()
-    return found
-
-
 def test_a_long_solve_shows_progress_and_ctrl_c_gives_the_best_so_far(twillc, build, save, tmp_path):
     path = save("graph.json", attention_like(HARD))
-    schedule, (terminal, its_end) = tmp_path / "schedule.json", pty.openpty()
-    with subprocess.Popen(
-        [build / "twillc", path, "--budget=0", "-o", schedule],
-        stderr=its_end,
-    ) as process:
-        os.close(its_end)
-        try:
-            shown = read_until(terminal, r"solving blackwell_254: ii is from (\d+) to (\d+)\x1b")
-            process.send_signal(signal.SIGINT)
-            read_until(terminal, "above the optimum when interrupted")
-            assert process.wait(timeout=60) == 0
-        finally:
-            process.kill()
-            os.close(terminal)
+    schedule = tmp_path / "schedule.json"
+    with on_terminal(build / "twillc", path, "--budget=0", "-o", schedule) as (process, read_until):
+        shown = read_until(r"solving blackwell_254: ii is from (\d+) to (\d+)\x1b")
+        process.send_signal(signal.SIGINT)
+        read_until("above the optimum when interrupted")
+        assert process.wait(timeout=60) == 0
     found = json.loads(schedule.read_text())
     assert found["proof"] == "none" and int(shown[1]) <= found["bound"] < found["ii"] <= int(shown[2])
     assert twillc("verify", path, schedule).stdout == "valid\n"

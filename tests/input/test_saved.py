@@ -106,15 +106,15 @@ def test_slips_in_a_kernel(twillc, old, new, message):
 
 # Of NumPy, PyTorch, Triton and CUDA. Each is near in spelling to a function here that means something else.
 OTHER_FUNCTIONS = """
-    cos cosh sinh tan atan atanh cumsum cummax cummin colprod rowmean rowprod argmax amax amin mean
-    log10 log1p logit exp10 expm1 erfc erfinv cbrt rcbrt sort prod pow roll cat div fma mix add logsigmoid
-    f64 tf32 i8 i16 i64 u32 e8m0 e2m1 e3m4
+    cosh sinh tan atan atanh cumsum cummax cummin colprod rowmean rowprod argmax amax amin mean
+    log10 logit exp10 expm1 erfc erfinv cbrt rcbrt sort prod pow roll cat div fma mix add logsigmoid
+    f64 i16 u32 e3m4
 """
 
 
 def test_no_suggestion_means_something_else(twillc):
     edits = [("mma(", f"{name}(") for name in OTHER_FUNCTIONS.split()]
-    edits += [("bf16", name) for name in ("f64", "tf32", "i16", "i4", "u8", "u32", "e8m0", "e2m1")]
+    edits += [("bf16", name) for name in ("f64", "i16", "i4", "u32", "e3m4")]
     edits += [("loop:", f"machine: {name}\nloop:") for name in ("a100", "h200", "b100", "b300")]
     for old, new in edits:
         error = twillc("-", stdin=GEMM.replace(old, new, 1), status=2).stderr

@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import subprocess
 from contextlib import contextmanager
 
@@ -14,6 +15,7 @@ def on_terminal(*command):
     def read_until(pattern):
         text = ""
         while not (found := re.search(pattern, text)):
+            assert select.select([terminal], [], [], 120)[0], f"it has fallen silent after {text!r}"
             text += os.read(terminal, 4096).decode()
         return found
 

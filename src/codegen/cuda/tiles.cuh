@@ -161,11 +161,6 @@ struct Matrices {
     }
 };
 
-//- TensorMap
-struct alignas(64) TensorMap {
-    unsigned long long opaque[16];
-};
-
 //- prefetch
 TWILL_DEVICE void prefetch(const TensorMap &map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");

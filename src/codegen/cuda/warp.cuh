@@ -42,3 +42,8 @@ TWILL_DEVICE void fence_cluster() {
 TWILL_DEVICE void fence_async() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
+
+//- TensorMap
+struct alignas(64) TensorMap {
+    unsigned long long opaque[16];
+};

@@ -97,6 +97,13 @@ GlobalAccess global_access_of(Warp *warp, Lanes lanes, AccessKind kind, bool str
 const unsigned char *global_read(GlobalAccess access, DeviceAddress address, size_t size);
 void global_write(GlobalAccess access, DeviceAddress address, const void *bytes, size_t size);
 
+// across.c: the order between the clusters of a cooperative launch.
+struct Releases *releases_create(Launch *launch);
+void across_release(Warp *warp, Lanes lanes, DeviceAddress address);
+void across_acquire(Warp *warp, Lanes lanes, DeviceAddress address, uint32_t size, unsigned modifiers);
+// What the access lacks to follow that store of that cluster; or NULL.
+const char *across_missing(GlobalAccess access, int cluster, int store);
+
 // banks.c: `lanes` each access `size` bytes at `address`.
 void banks_count(Warp *warp, Lanes lanes, const PtxOperand *address, uint32_t size);
 void banks_report(Launch *launch);

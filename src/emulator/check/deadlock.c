@@ -68,6 +68,8 @@ static const char *describe_wait(const Warp *warp, int lane) {
         return "waits for a warp of the other block of its pair to do the same";
     case WAIT_TENSOR_MEMORY:
         return arena_printf(launch->arena, "waits for %d free columns of tensor memory", awaited);
+    case WAIT_OTHER_CLUSTERS:
+        return "polls global memory, which no other block will change";
     case WAIT_REGISTERS:
         break;
     }

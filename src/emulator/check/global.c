@@ -57,16 +57,19 @@ static _Noreturn void report_race(GlobalAccess access, const Allocation *allocat
     report_end(launch);
 }
 
-// Nothing orders two clusters unless one acquires an atomic or a flag; then it is given the benefit of
-// the doubt.
+// In a cooperative launch their order is followed. Elsewhere nothing orders two clusters unless one acquires
+// an atomic or a flag; then it is given the benefit of the doubt.
 static void check_other_cluster(GlobalAccess access, const Allocation *allocation, size_t offset,
                                 const char *action) {
     Launch *launch = access.warp->launch;
-    if (launch->synchronises_globally)
+    WordOwner owner = allocation->owners[offset / WORD];
+    const char *missing = launch->synchronises_globally ? NULL : "nothing orders the two";
+    if (launch->residents)
+        missing = owner.store ? across_missing(access, (int)owner.cluster - 1, (int)owner.store - 1) : NULL;
+    if (!missing)
         return;
-    report_begin(launch, "race on `%s`: %s number %u has also stored to byte %zu, and nothing orders the two",
-                 allocation->name, launch->block_count > 1 ? "cluster" : "block",
-                 allocation->owners[offset / WORD].cluster - 1, offset);
+    report_begin(launch, "race on `%s`: %s number %u has also stored to byte %zu, and %s", allocation->name,
+                 launch->block_count > 1 ? "cluster" : "block", owner.cluster - 1, offset, missing);
     finish(access, action);
 }
 

@@ -12,9 +12,13 @@ void order_start(Launch *launch) {
     launch->agents = 2 * launch->generic_agents;
     int streams =
         launch->program->has_tensor_memory ? 2 * launch->warp_count + launch->block_count * MAX_ISSUERS : 0;
-    launch->agent_limit = (int)round_up(launch->agents + 2 * threads + launch->warp_count + 2 * streams +
-                                            launch->block_count * (MAX_MBARRIERS + NAMED_BARRIERS) + 2,
-                                        STRIDE);
+    int residents = launch->residents ? (int)launch->cluster_count : 0;
+    launch->cluster_agents = launch->agents;
+    launch->agents += residents;
+    launch->agent_limit =
+        (int)round_up(launch->agents + 2 * threads + launch->warp_count + 2 * streams +
+                          launch->block_count * (MAX_MBARRIERS + NAMED_BARRIERS) + residents + 2,
+                      STRIDE);
     launch->earlier_grid = launch->program->is_dependent ? agent_create(launch) : 0;
     for (int i = 0; i < FLAG_CLOCKS; i++)
         launch->flags[i] = NULL;
@@ -130,6 +134,16 @@ void order_acquire(Warp *warp, Lanes lanes, const uint32_t *from, unsigned modif
             if (own_clock(warp, lane) != from)
                 clock_join(warp->launch, warp->order.own[lane], from);
     }
+}
+
+void order_observe(Warp *warp, Lanes lanes, int agent, uint32_t time, unsigned modifiers) {
+    if (modifiers & MOD_ACQUIRE) {
+        order_learn(warp, lanes, agent, time);
+        return;
+    }
+    if (!warp->order.observed)
+        warp->order.observed = clock_create(warp->launch);
+    raise_time(&warp->order.observed[agent], time);
 }
 
 void order_join_lanes(Warp *warp, Lanes lanes) {

@@ -36,6 +36,8 @@ void order_fence(Warp *warp, Lanes lanes, unsigned modifiers);
 void order_release(Warp *warp, Lanes lanes, VectorClock into, unsigned modifiers);
 void order_acquire(Warp *warp, Lanes lanes, const uint32_t *from, unsigned modifiers);
 
+void order_observe(Warp *warp, Lanes lanes, int agent, uint32_t time, unsigned modifiers); // of one agent
+
 void phases_start(Launch *launch, Phases *phases);
 void phases_arrive(Warp *warp, Lanes lanes, Phases *phases, unsigned modifiers);
 void phases_complete(Launch *launch, Phases *phases);

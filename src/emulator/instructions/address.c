@@ -88,8 +88,11 @@ void located_read(Warp *warp, Lanes lanes, Located place, void *bytes, uint32_t 
         shadow_access(place.block, &accessor, (uint32_t)place.address, size);
         memcpy(bytes, place.block->shared + place.address, size);
     }
-    if (strong && warp->launch->checked && warp->current->outputs)
-        order_acquire(warp, lanes, flag_clock(warp->launch, place), modifiers);
+    if (!strong || !warp->launch->checked || !warp->current->outputs)
+        return;
+    order_acquire(warp, lanes, flag_clock(warp->launch, place), modifiers);
+    if (warp->launch->residents && place.space == SPACE_GLOBAL)
+        across_acquire(warp, lanes, place.address, size, modifiers);
 }
 
 void located_write(Warp *warp, Lanes lanes, Located place, const void *bytes, uint32_t size) {
@@ -110,4 +113,9 @@ void located_write(Warp *warp, Lanes lanes, Located place, const void *bytes, ui
     }
     if (strong && warp->launch->checked && (modifiers & MOD_RELEASE || warp->order.fenced))
         order_release(warp, lanes, flag_clock(warp->launch, place), modifiers);
+    if (!strong || !warp->launch->residents || place.space != SPACE_GLOBAL)
+        return;
+    warp->launch->residents->signals++;
+    if (warp->launch->checked && modifiers & MOD_RELEASE)
+        across_release(warp, lanes, place.address);
 }

@@ -159,8 +159,10 @@ static void execute_fence(Warp *warp, const PtxInstruction *in, Lanes lanes) {
     order_fence(warp, lanes, in->modifiers);
 }
 
-// Only shared memory is checked for proxy fences, so one for global memory alone has no effect.
+// In global memory, proxy fences are checked only between the clusters of a cooperative launch.
 static void execute_proxy_fence(Warp *warp, const PtxInstruction *in, Lanes lanes) {
+    if (in->space == SPACE_GLOBAL || in->space == SPACE_GENERIC)
+        warp->order.globally_fenced = warp->order.time;
     if (in->space != SPACE_GLOBAL)
         order_proxy_fence(warp, lanes);
 }

@@ -54,8 +54,10 @@ void execute_external_call(Warp *warp, const PtxInstruction *in, Lanes lanes) {
 }
 
 static void execute_sleep(Warp *warp, const PtxInstruction *in, Lanes lanes) {
-    (void)in, (void)lanes;
+    (void)in;
     warp->launch->steps += WARP_LANES;
+    if (warp->launch->residents)
+        warp_block(warp, lanes, WAIT_OTHER_CLUSTERS, 0);
 }
 
 // Gives registers to each waiting warpgroup that the pool can serve.
@@ -107,8 +109,8 @@ static void decode_steering(Decoder *decoder) {
 
 static void decode_sleep(Decoder *decoder) {
     decoder_require(decoder, "u32");
+    decoder->in->steers = true;
 }
-
 static void decode_set_registers(Decoder *decoder) {
     decoder->in->mode = decoder_require(decoder, "inc dec");
     decoder->in->width = (int)decoder->arguments[0].number;

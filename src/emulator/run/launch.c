@@ -72,6 +72,9 @@ static bool shape_clusters(Launch *launch, const KernelLaunch *request) {
     launch->block_count = (int)volume(launch->cluster_shape);
     launch->warp_count = launch->block_count * launch->block_warps;
     launch->cluster_count = volume(launch->grid) / launch->block_count;
+    if (request->cooperative && volume(launch->grid) > (uint64_t)launch->options->sm_count)
+        return REFUSE(launch, "%llu blocks cannot all be resident on %d SMs",
+                      (unsigned long long)volume(launch->grid), launch->options->sm_count);
     return true;
 }
 
@@ -186,7 +189,7 @@ static bool prepare_and_run(Launch *launch, const KernelImage *image, const Kern
     return ptx_parse(launch->arena, launch->diag, image->ptx, request->entry, program) &&
            shape_blocks(launch, request) && shape_clusters(launch, request) &&
            size_resources(launch, image, request) && place_arguments(launch, request) &&
-           place_variables(launch) && run_clusters(launch);
+           place_variables(launch) && (request->cooperative ? residents_run(launch) : run_clusters(launch));
 }
 
 bool launch_run(GlobalMemory *memory, const EmulatorOptions *options, Diag *diag, const KernelImage *image,

@@ -1,4 +1,5 @@
-// The state of a launch. One cluster runs at a time; a launch without clusters has clusters of one block.
+// The state of a launch. One cluster runs at a time; a launch without clusters has clusters of one block. In
+// a cooperative launch each cluster has a copy of this state, and they take turns.
 #ifndef TWILL_EMULATOR_RUN_MACHINE_H
 #define TWILL_EMULATOR_RUN_MACHINE_H
 
@@ -43,6 +44,7 @@ typedef enum LaneWait {
     WAIT_MBARRIER,
     WAIT_PEER, // for a warp of the other block of its pair
     WAIT_TENSOR_MEMORY,
+    WAIT_OTHER_CLUSTERS, // it sleeps between two looks at global memory
     WAIT_REGISTERS,
 } LaneWait;
 
@@ -67,6 +69,7 @@ typedef struct WarpOrder {
     VectorClock own[WARP_LANES]; // known besides to the lanes in `apart`
     Lanes apart;
     uint32_t proxy_fenced[WARP_LANES]; // the time of each lane's last proxy fence
+    uint32_t globally_fenced;          // and of the warp's last one that covers global memory
     uint32_t synced; // the time of its last barrier of the whole block, before which its reads are performed
     VectorClock fenced, observed; // released by a fence; seen by relaxed reads, for a fence to acquire
 } WarpOrder;
@@ -233,13 +236,22 @@ struct Launch {
     VectorClock flags[FLAG_CLOCKS];                // released through memory, by a hash of the address
     bool observes_globally, synchronises_globally; // it has read global memory strongly; and acquired that
 
-    uint64_t steps;                    // instructions executed by warps
+    struct Residents *residents; // of a cooperative launch; else NULL
+    int cluster_agents; // there: the first of an agent for each cluster, whose time counts its releases
+    uint64_t steps;     // instructions executed by warps
     uint64_t last_signal, last_result; // when a barrier or memory last changed; when global memory did
     int timeouts;                      // rounds of them since `last_signal`
     uint64_t idle_time;                // nanoseconds spent in timeouts
     struct BankCount *bank_counts;     // by instruction
     float *decoded[TYPE_COUNT];        // the value of each bit pattern
 };
+
+// The clusters of a cooperative launch.
+typedef struct Residents {
+    Launch *clusters;
+    uint64_t signals;          // strong stores to global memory, so far
+    struct Releases *releases; // see check/across.c
+} Residents;
 
 // launch.c
 bool launch_run(GlobalMemory *memory, const EmulatorOptions *options, Diag *diag, const KernelImage *image,
@@ -249,13 +261,16 @@ bool launch_run(GlobalMemory *memory, const EmulatorOptions *options, Diag *diag
 bool launch_take_cluster(Launch *launch, bool oldest, uint64_t *index);
 void launch_report_progress(const Launch *launch);
 
+// residents.c: runs a cooperative launch. False after a report.
+bool residents_run(Launch *launch);
+
 // cluster.c
 void cluster_first_block(const Launch *launch, uint64_t index, uint32_t id[3]);
 void cluster_allocate(Launch *launch);
 void cluster_start(Launch *launch);
 
 // scheduler.c
-void cluster_run(Launch *launch);
+bool cluster_run(Launch *launch); // false if it has not ended, but sleeps until others have had a turn
 // Whether asynchronous work that is issued now takes effect at once, by the options and the seed.
 bool completes_at_once(Launch *launch);
 

@@ -46,6 +46,13 @@ static bool time_out_polls(Launch *launch) {
     return any;
 }
 
+static bool has_sleepers(const Launch *launch) {
+    for (const Warp *warp = launch->warps; warp < launch->warps + launch->warp_count; warp++)
+        if (warp_waiting(warp, WAIT_OTHER_CLUSTERS, 0))
+            return true;
+    return false;
+}
+
 static bool has_live_warps(const Launch *launch) {
     for (int i = 0; i < launch->block_count; i++)
         if (launch->blocks[i].live_warps)
@@ -81,7 +88,9 @@ static void watch_for_spinning(Launch *launch, uint64_t before) {
     stop_if_cancelled(launch);
 }
 
-void cluster_run(Launch *launch) {
+bool cluster_run(Launch *launch) {
+    for (Warp *warp = launch->warps; launch->residents && warp < launch->warps + launch->warp_count; warp++)
+        warp_release(warp, warp_waiting(warp, WAIT_OTHER_CLUSTERS, 0));
     note_result(launch);
     for (;;) {
         Warp *warp = choose_warp(launch);
@@ -95,8 +104,10 @@ void cluster_run(Launch *launch) {
         } else if (!has_live_warps(launch)) {
             copies_land_all(launch);
             launch->commits.count = 0;
-            return;
+            return true;
         } else if (!land_one(launch)) {
+            if (has_sleepers(launch))
+                return false;
             if (launch->timeouts++ == TIMEOUT_ROUNDS || !time_out_polls(launch))
                 report_deadlock(launch);
             // Each round takes twice as long, up to a second, so that a loop that watches a clock gives up.

@@ -60,7 +60,7 @@ static void emit_tmem_alloc(Emitter *e) {
         if (role->group != issuer_group(e->kernel))
             continue;
         line(e, "if (tw::warp_index() == %d)", role->first_thread / WARP_THREADS);
-        line(e, "    tw::allocate_tensor_memory(shared.allocation);");
+        line(e, "    tw::%s_tensor_memory(shared.allocation);", is_in_queue(e) ? "borrow" : "allocate");
     }
 }
 

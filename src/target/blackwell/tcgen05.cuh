@@ -4,10 +4,16 @@
 //- TWILL_GROUP
 #define TWILL_GROUP ".cta_group::" TWILL_MMA_BLOCKS
 
-//- allocate_tensor_memory
+//- borrow_tensor_memory
 // All of it, so that it begins at column 0 and every address is a constant.
-TWILL_DEVICE void allocate_tensor_memory(void *result) {
+TWILL_DEVICE void borrow_tensor_memory(void *result) {
     asm volatile("tcgen05.alloc" TWILL_GROUP ".sync.aligned.shared::cta.b32 [%0], 512;" ::"r"(address_of(result)) : "memory");
+}
+
+//- allocate_tensor_memory
+// The same, for the last time in this block.
+TWILL_DEVICE void allocate_tensor_memory(void *result) {
+    borrow_tensor_memory(result);
     asm volatile("tcgen05.relinquish_alloc_permit" TWILL_GROUP ".sync.aligned;");
 }
 

@@ -1,9 +1,7 @@
 // Moves registers that the compute groups do not need to the loader, which spills if it has many fetches.
+#include "base/tunables.h"
 #include "graph/schedule.h"
 #include "target/hopper/hopper.h"
-
-// A group keeps so many beyond what its loop is thought to need, for the code before and after it.
-enum { KEPT_SPARE = 48, ENOUGH_FOR_LOADER = 104 };
 
 static bool can_give_more(const Planner *p) {
     VEC_EACH (role, &p->plan->roles) {

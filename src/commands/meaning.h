@@ -1,7 +1,7 @@
 // Whether other tile sizes leave what a kernel computes as it is. A file may rely on its own, as when a tile
 // must lie within one block of scales; validation cannot see that, since the reference changes alike.
-#ifndef TWILL_TUNE_MEANING_H
-#define TWILL_TUNE_MEANING_H
+#ifndef TWILL_COMMANDS_MEANING_H
+#define TWILL_COMMANDS_MEANING_H
 
 #include "runtime/array.h"
 

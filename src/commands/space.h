@@ -1,6 +1,6 @@
 // The values of a kernel's params that tuning tries. Each combination of them is a point.
-#ifndef TWILL_TUNE_SPACE_H
-#define TWILL_TUNE_SPACE_H
+#ifndef TWILL_COMMANDS_SPACE_H
+#define TWILL_COMMANDS_SPACE_H
 
 #include "ir/program.h"
 

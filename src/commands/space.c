@@ -1,7 +1,8 @@
-#include "tune/space.h"
+#include "commands/space.h"
 
 #include "base/hash.h"
 #include "front/read.h"
+#include "runtime/array.h"
 #include "target/target.h"
 
 #include <string.h>
@@ -26,7 +27,7 @@ static bool is_defined(const Kernels *kernels, const char *name) {
 
 // Hashes of what a param can change.
 typedef struct Traits {
-    uint64_t shapes, tiles, bounds, mma_rows;
+    uint64_t shapes, tiles, bounds, mma_rows, tile_rows;
 } Traits;
 
 static Traits traits_of(Arena *arena, const Program *program) {
@@ -44,6 +45,7 @@ static Traits traits_of(Arena *arena, const Program *program) {
     VEC_EACH (tensor, &program->tensors) {
         for (int dim = 0; dim < tensor->rank; dim++)
             traits.shapes = hash_number(traits.shapes, hashes[tensor->shape[dim]]);
+        traits.tile_rows = hash_number(traits.tile_rows, (uint64_t)tensor->tile_rows);
         traits.tiles =
             hash_number(hash_number(traits.tiles, (uint64_t)tensor->tile_rows), (uint64_t)tensor->tile_cols);
     }
@@ -54,11 +56,13 @@ static Traits traits_of(Arena *arena, const Program *program) {
     return traits;
 }
 
-typedef enum Part { PART_NONE, PART_MMA_ROWS, PART_OTHER_SIDE } Part;
+// The last two are of a kernel with no MMA.
+typedef enum Part { PART_NONE, PART_MMA_ROWS, PART_OTHER_SIDE, PART_ROWS, PART_COLUMNS } Part;
 
 // A tile size is a param that changes a tile and how many steps cover the data, but no tensor's shape.
 static Part part_of(const Kernels *kernels, const Argument *param, Traits given) {
-    if (param->value.i < 2 || param->value.i > MAX_TILE_EXTENT || is_defined(kernels, param->name))
+    if (param->value.i < (given.mma_rows ? 2 : 1) || param->value.i > MAX_TILE_EXTENT ||
+        is_defined(kernels, param->name))
         return PART_NONE;
     const int trials[] = {param->value.i * 2, param->value.i / 2};
     for (int i = 0; i < COUNT_OF(trials); i++) {
@@ -69,10 +73,31 @@ static Part part_of(const Kernels *kernels, const Argument *param, Traits given)
                                  kernels->count + 1, &other);
         Traits traits = read ? traits_of(arena, &other) : given;
         arena_free(arena);
-        if (traits.shapes == given.shapes && traits.tiles != given.tiles && traits.bounds != given.bounds)
-            return traits.mma_rows != given.mma_rows ? PART_MMA_ROWS : PART_OTHER_SIDE;
+        if (traits.shapes != given.shapes || traits.tiles == given.tiles || traits.bounds == given.bounds)
+            continue;
+        if (!given.mma_rows)
+            return traits.tile_rows != given.tile_rows ? PART_ROWS : PART_COLUMNS;
+        return traits.mma_rows != given.mma_rows ? PART_MMA_ROWS : PART_OTHER_SIDE;
     }
     return PART_NONE;
+}
+
+// Whether a smaller value needs no more work tiles, as when a few rows are all there are.
+static bool covers_with(const Kernels *kernels, const Program *program, const Argument *param, int value) {
+    Diag ignored = {.arena = kernels->arena};
+    Program other;
+    kernels->defines[kernels->count] = arena_printf(kernels->arena, "%s=%d", param->name, value);
+    return program_read(kernels->arena, &ignored, kernels->root, kernels->defines, kernels->count + 1,
+                        &other) &&
+           count_work_tiles(&ignored, &other) <= count_work_tiles(&ignored, program);
+}
+
+// The least height of an MMA's tile that holds all its rows, if that is less than a sub-tile; else 0.
+static int few_rows(const Kernels *kernels, const Program *program, const Argument *param) {
+    for (int rows = COL_BLOCK; rows < FRAGMENT_ROWS; rows *= 2)
+        if (covers_with(kernels, program, param, rows))
+            return rows;
+    return 0;
 }
 
 typedef enum Spread { SPREAD_FINE, SPREAD_COARSE, SPREAD_NEAR } Spread;
@@ -85,6 +110,12 @@ static Ints sensible_values(Arena *arena, Part part, int own, Spread spread) {
     if (spread == SPREAD_NEAR) {
         ints_add(arena, &values, own / 2);
         ints_add(arena, &values, own * 2);
+        return values;
+    }
+    if (part == PART_ROWS || part == PART_COLUMNS) {
+        static const int SIDES[][5] = {{1, 8, 64, 128, 256}, {64, 256, 1024, 4096, 16384}};
+        for (int i = 0; i < COUNT_OF(SIDES[0]); i++)
+            ints_add(arena, &values, SIDES[part == PART_COLUMNS][i]);
         return values;
     }
     if (part == PART_OTHER_SIDE)
@@ -114,6 +145,11 @@ static void choose_values(const Kernels *kernels, const Program *program, Space 
             if (space->searched[param])
                 space->values[param] =
                     sensible_values(kernels->arena, parts[param], program->params.at[param].value.i, spread);
+    for (int param = 0; param < space->params; param++) {
+        int rows = parts[param] == PART_MMA_ROWS ? few_rows(kernels, program, &program->params.at[param]) : 0;
+        if (rows)
+            ints_add(kernels->arena, &space->values[param], rows);
+    }
 }
 
 bool space_make(Arena *arena, Diag *diag, const YamlNode *root, const char *const *defines, int define_count,

@@ -1,4 +1,4 @@
-#include "tune/meaning.h"
+#include "commands/meaning.h"
 
 #include "runtime/census.h"
 #include "runtime/data.h"

@@ -1,0 +1,245 @@
+// --auto: chooses the params, the cluster and the split that the model predicts to be fastest.
+//
+// Every point of `tune`'s space gets a time that it cannot beat, from the bound of its graph. Points are then
+// solved in the order of those times, until none is left that could win.
+#include "base/integer.h"
+#include "base/tunables.h"
+#include "commands/job.h"
+#include "commands/meaning.h"
+#include "commands/space.h"
+#include "front/read.h"
+#include "opt/runs.h"
+#include "runtime/bench.h"
+#include "runtime/predict.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct Candidate {
+    int point, runs, cluster; // 0 leaves the last two to the options
+    double milliseconds;
+} Candidate;
+
+typedef VEC(Candidate) Candidates;
+
+typedef struct Chooser {
+    Job *job;
+    Space space;
+    int sms;
+    const char **inputs; // the file of each tensor
+    Candidates hopes;    // each with the time that it cannot beat
+    Candidates solved;
+} Chooser;
+
+static void apply(const Chooser *chooser, Candidate candidate, Job *job) {
+    const int *values = space_point(job->arena, &chooser->space, candidate.point);
+    for (int i = 0; i < chooser->space.params; i++)
+        if (chooser->space.searched[i])
+            VEC_PUSH(job->arena, &job->options.defines,
+                     arena_printf(job->arena, "%s=%d", chooser->job->program.params.at[i].name, values[i]));
+    if (candidate.runs > 1)
+        job->options.split = candidate.runs;
+    if (candidate.cluster)
+        job->options.cluster = candidate.cluster;
+}
+
+// NULL if the file has no meaning with those params.
+static Job *load_trial(const Chooser *chooser, Arena *arena, Candidate candidate) {
+    Job *trial = job_fork(chooser->job, arena);
+    trial->command = COMMAND_SOLVE;
+    trial->terse = true;
+    trial->options.schedule = NULL;
+    trial->options.ii = trial->options.alternatives = 0;
+    trial->options.budget = AUTO_BUDGET;
+    apply(chooser, candidate, trial);
+    return job_load(trial) ? trial : NULL;
+}
+
+static bool take_census(const Chooser *chooser, Diag *diag, const Program *program, Census *census) {
+    const char **paths = NEW(diag->arena, const char *, program->tensors.count);
+    for (int t = 0; t < chooser->job->program.tensors.count; t++)
+        paths[t] = chooser->inputs[t];
+    return census_take(diag, program, paths, (uint64_t)chooser->job->options.seed, chooser->sms, census) &&
+           census->work_tiles;
+}
+
+static void add_hope(Chooser *chooser, Diag *diag, const Kernel *kernel, const Census *census,
+                     Candidate candidate) {
+    Prediction prediction;
+    if (!predict_at_best(diag, kernel, census, chooser->sms, &prediction))
+        return;
+    candidate.milliseconds = prediction.milliseconds;
+    VEC_PUSH(chooser->job->arena, &chooser->hopes, candidate);
+}
+
+static bool may_split(const Job *trial) {
+    Diag ignored = {.arena = trial->arena};
+    return !trial->options.split && !trial->step && trial->options.tiles != TILES_PLANNED &&
+           !trial->options.devices &&
+           find_joins(trial->arena, &ignored, &trial->program, loop_to_split(&trial->program));
+}
+
+// Counts of runs that fill the SMs, or a part of them since joining takes time; or that fill the last wave.
+static Ints sensible_runs(Arena *arena, const Census *census, int sms) {
+    Ints counts = {0};
+    int tiles = census->work_tiles;
+    int most = (int)fmin(census->total.trips / tiles / 2, MAX_RUNS);
+    for (int runs = (int)min_of(sms / tiles, most); runs > 1 && counts.count < AUTO_SPLITS; runs /= 2)
+        ints_add(arena, &counts, runs);
+    double waves = (double)ceil_div(tiles, sms);
+    for (int runs = 2; runs <= min_of(most, AUTO_SPLITS); runs++)
+        if ((double)ceil_div((int64_t)tiles * runs, sms) / runs < waves * AUTO_WAVE_PERCENT / 100)
+            ints_add(arena, &counts, runs);
+    return counts;
+}
+
+// Splitting leaves the loop's graph much as it is, so one lowering serves every count of runs.
+static void survey_point(Chooser *chooser, Arena *arena, int point) {
+    Job *trial = load_trial(chooser, arena, (Candidate){.point = point});
+    Census census;
+    if (!trial || !choose_by_bound(trial) ||
+        !take_census(chooser, trial->diag, program_source(trial->kernel.program), &census))
+        return;
+    add_hope(chooser, trial->diag, &trial->kernel, &census, (Candidate){.point = point});
+    Ints counts = sensible_runs(arena, &census, chooser->sms);
+    if (!counts.count || !may_split(trial))
+        return;
+    VEC_EACH (runs, &counts) {
+        Kernel kernel = trial->kernel;
+        kernel.program = split_into_runs(arena, trial->diag, &trial->program, *runs);
+        kernel.clustered = kernel.paired = false;
+        if (kernel.program && take_census(chooser, trial->diag, kernel.program, &census))
+            add_hope(chooser, trial->diag, &kernel, &census, (Candidate){.point = point, .runs = *runs});
+    }
+}
+
+// Gives the blocks in its clusters, or 0 if it has no schedule.
+static int solve_candidate(Chooser *chooser, Arena *arena, Candidate candidate) {
+    Job *trial = load_trial(chooser, arena, candidate);
+    if (!trial || !choose_and_solve(trial) || !job_plan(trial))
+        return 0;
+    BenchOptions options = {.run = job_run_options(trial, &trial->options)};
+    Speed speed;
+    if (!bench_predict(trial->diag, &trial->plan, &options, &speed))
+        return 0;
+    candidate.milliseconds = speed.prediction.milliseconds;
+    VEC_PUSH(chooser->job->arena, &chooser->solved, candidate);
+    return trial->plan.launch.cluster;
+}
+
+// Of equals, the file's own params and the fewest runs come first.
+static int compare_candidates(const void *left, const void *right) {
+    const Candidate *a = left;
+    const Candidate *b = right;
+    if (a->milliseconds != b->milliseconds)
+        return a->milliseconds < b->milliseconds ? -1 : 1;
+    if (a->point != b->point)
+        return a->point - b->point;
+    return a->runs != b->runs ? a->runs - b->runs : a->cluster - b->cluster;
+}
+
+static void sort_candidates(Candidates *candidates) {
+    if (candidates->count)
+        qsort(candidates->at, (size_t)candidates->count, sizeof(Candidate), compare_candidates);
+}
+
+static bool read_small(const Chooser *chooser, Diag *diag, int point, Program *program) {
+    const Job *job = chooser->job;
+    const int *values = space_point(diag->arena, &chooser->space, point);
+    Strings defines = {0};
+    for (int i = 0; i < chooser->space.params; i++)
+        VEC_PUSH(diag->arena, &defines,
+                 arena_printf(diag->arena, "%s=%d", job->program.params.at[i].name, values[i]));
+    return program_read(diag->arena, diag, job->root, defines.at, defines.count, program);
+}
+
+// Values that the file lists are its author's word. Others must compute what its own do, at its own sizes.
+static bool keeps_meaning(const Chooser *chooser, Meaning *meaning, int point) {
+    Diag ignored = {.arena = chooser->job->arena};
+    Program small;
+    if (!chooser->space.automatic || !point)
+        return true;
+    if (!meaning->outputs &&
+        !(read_small(chooser, &ignored, 0, &small) && meaning_take(ignored.arena, &small, meaning)))
+        return false;
+    return read_small(chooser, &ignored, point, &small) && meaning_is_kept(&ignored, meaning, &small);
+}
+
+static void solve_hopes(Chooser *chooser, Arena *scratch) {
+    const Options *options = &chooser->job->options;
+    Meaning meaning = {0};
+    Ints kept = {0};
+    Ints changed = {0};
+    int attempts = 0;
+    VEC_EACH (hope, &chooser->hopes) {
+        const Candidate *best = chooser->solved.count ? chooser->solved.at : NULL;
+        if (best &&
+            (attempts >= AUTO_ATTEMPTS || hope->milliseconds * AUTO_GAIN_PERCENT / 100 >= best->milliseconds))
+            return;
+        if (watch_cancelled(&options->watch) || ints_find(&changed, hope->point) >= 0)
+            continue;
+        attempts++;
+        double to_beat = best ? best->milliseconds : INFINITY;
+        int known = chooser->solved.count;
+        arena_free(scratch);
+        if (solve_candidate(chooser, scratch, *hope) > 1 && !options->cluster)
+            solve_candidate(chooser, scratch, (Candidate){hope->point, hope->runs, 1, 0});
+        bool wins = false;
+        for (int i = known; i < chooser->solved.count; i++)
+            wins |= chooser->solved.at[i].milliseconds < to_beat;
+        if (wins && ints_find(&kept, hope->point) < 0)
+            wins = keeps_meaning(chooser, &meaning, hope->point) ||
+                   !ints_add(chooser->job->arena, &changed, hope->point);
+        if (wins)
+            ints_add(chooser->job->arena, &kept, hope->point);
+        else
+            chooser->solved.count = known;
+        sort_candidates(&chooser->solved);
+    }
+}
+
+static void report_choice(const Chooser *chooser, Candidate best, int first_define) {
+    Job *job = chooser->job;
+    text_add(&job->summary, "auto:");
+    for (int i = first_define; i < job->options.defines.count; i++)
+        text_printf(&job->summary, " -D %s", job->options.defines.at[i]);
+    if (best.cluster)
+        text_printf(&job->summary, " --cluster=%d", best.cluster);
+    if (best.runs)
+        text_printf(&job->summary, " --split=%d", best.runs);
+    if (!best.cluster && !best.runs && first_define == job->options.defines.count)
+        text_add(&job->summary, " as given");
+    text_printf(&job->summary, ", predicted to take %.4g ms\n", best.milliseconds);
+}
+
+bool job_choose_for_sizes(Job *job) {
+    Options *options = &job->options;
+    options->automatic = false; // a fork of this job has its effect already
+    Chooser chooser = {.job = job,
+                       .sms = (int)min_of(job->target.sms, options->sms ? options->sms : INT32_MAX)};
+    chooser.inputs = data_paths(job->diag, &job->program, "--in",
+                                (TensorFiles){options->inputs.at, options->inputs.count});
+    if (!chooser.inputs || !space_make(job->arena, job->diag, job->root, options->defines.at,
+                                       options->defines.count, &job->program, &chooser.space))
+        return false;
+    Arena *scratch = arena_child(job->arena);
+    for (int point = 0; point < chooser.space.points && job_go_on(job); point++) {
+        watch_report(&options->watch, "choosing params", (double)point / chooser.space.points);
+        survey_point(&chooser, scratch, point);
+        arena_free(scratch);
+    }
+    sort_candidates(&chooser.hopes);
+    solve_hopes(&chooser, scratch);
+    arena_free(scratch);
+    if (!job_go_on(job))
+        return false;
+    if (!chooser.solved.count) {
+        text_add(&job->summary,
+                 "auto: no choice has a prediction at these sizes, so the file's own params stand\n");
+        return true;
+    }
+    int first_define = options->defines.count;
+    apply(&chooser, chooser.solved.at[0], job);
+    report_choice(&chooser, chooser.solved.at[0], first_define);
+    return job_load(job);
+}
