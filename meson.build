@@ -22,8 +22,9 @@ endif
 
 libraries = [
   z3,
-  dependency('yaml-0.1'),
-  dependency('jansson'),
+  # The wheel carries its own copies of these two.
+  dependency('yaml-0.1', static: wheel),
+  dependency('jansson', static: wheel),
   dependency('threads'),
   dependency('dl'),
   cc.find_library('m'),

@@ -38,7 +38,13 @@ def solved(folder: Path, *words: object) -> tuple[int, float, float] | None:
 
 
 def row(name: str, ii: object, gap: float, seconds: float) -> list[object]:
-    return [name, ii, f"{gap:.1%}" if gap else "proved", f"{seconds:.1f}", verdict(gap <= GAP and seconds <= SECONDS)]
+    return [
+        name,
+        ii,
+        f"{gap:.1%}" if gap else "proved",
+        f"{seconds:.1f}",
+        verdict(gap <= GAP and seconds <= SECONDS),
+    ]
 
 
 def rows(folder: Path) -> Iterator[list[object]]:

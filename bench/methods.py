@@ -1,5 +1,7 @@
 #!/usr/bin/env python3
-"""The default search, Z3 alone and the paper's method, each on the same graphs and with the same limit of time."""
+"""The default search, Z3 alone and the paper's method, each on the same graphs and with the same
+limit of time.
+"""
 
 import argparse
 import json
@@ -18,7 +20,17 @@ from graphs import Shape, attention_like, competing_chains
 
 METHODS = {"default": [], "`--search=smt`": ["--search=smt"], "the paper's": ["--encoding=time-indexed"]}
 LIMIT_SECONDS = 10
-HEADING = ["graphs", "method", "schedules", "proved", "ii: median ratio", "worst", "time: median ratio", "least", "most"]
+HEADING = [
+    "graphs",
+    "method",
+    "schedules",
+    "proved",
+    "ii: median ratio",
+    "worst",
+    "time: median ratio",
+    "least",
+    "most",
+]
 
 
 @dataclass
@@ -37,7 +49,9 @@ def solve(graph: Path, options: list[str]) -> Result:
         text = process.stdout.read() if process.stdout else b""
         timer.cancel()
         usage = os.wait4(process.pid, 0)[2]
-    found = json.loads(text) if text else {"ii": None, "proof": "none"}
+    if not text:
+        return Result(None, False, usage.ru_utime + usage.ru_stime)
+    found = json.loads(text)
     return Result(found["ii"], found["proof"] != "none", usage.ru_utime + usage.ru_stime)
 
 
@@ -47,7 +61,9 @@ def lowered(folder: Path, kernels: Path) -> list[Path]:
     for path in sorted(kernels.glob("*.yaml")):
         for machine in ("h100", "b200"):
             graph = folder / f"{path.stem}.{machine}.yaml"
-            if not subprocess.run([TWILLC, path, f"--machine={machine}", "-o", graph], capture_output=True).returncode:
+            if not subprocess.run(
+                [TWILLC, path, f"--machine={machine}", "-o", graph], capture_output=True
+            ).returncode:
                 graphs.append(graph)
     return graphs
 
@@ -63,7 +79,9 @@ def hard(folder: Path) -> list[Path]:
 
 def rows(name: str, graphs: list[Path]) -> list[list[object]]:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = {method: list(pool.map(solve, graphs, [words] * len(graphs))) for method, words in METHODS.items()}
+        results = {
+            method: list(pool.map(solve, graphs, [words] * len(graphs))) for method, words in METHODS.items()
+        }
     found: list[list[object]] = []
     for method, own in results.items():
         pairs = list(zip(own, results["default"], strict=True))
@@ -73,7 +91,14 @@ def rows(name: str, graphs: list[Path]) -> list[list[object]]:
         ratios += [f"{ratio:.1f}" for ratio in (statistics.median(times), min(times), max(times))]
         counts = [sum(bool(result.ii) for result in own), sum(result.proved for result in own)]
         is_first = not found
-        found.append([f"{len(graphs)} {name}" if is_first else "", method, *counts, *([""] * 5 if is_first else ratios)])
+        found.append(
+            [
+                f"{len(graphs)} {name}" if is_first else "",
+                method,
+                *counts,
+                *([""] * 5 if is_first else ratios),
+            ]
+        )
     return found
 
 

@@ -71,7 +71,7 @@ class Gpu:
     def bind_ours(self, example: str, words: str, problem: Problem) -> Launch:
         kernel, call = self.compile_ours(example, words, problem)
         # Blocks steal work tiles through the workspace, and leave it zeroed.
-        workspace = torch.zeros(kernel.zeros, dtype=torch.uint8, device=self.name)
+        workspace = torch.zeros(kernel.zeros(call), dtype=torch.uint8, device=self.name)
         ordinal, stream = torch.cuda.current_device(), torch.cuda.current_stream().cuda_stream
         return lambda: kernel.launch(call, ordinal, stream, workspace.data_ptr())
 

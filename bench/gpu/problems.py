@@ -70,7 +70,7 @@ def swiglu(contest: Contest, device: Device) -> Problem:
 
 def logits_of(q: Tensor, k: Tensor, cap: float = 0, causal: bool = False) -> Tensor:
     """Of one head. Those of all would not fit in memory."""
-    logits = (q.float() * SCALE) @ k.float().T
+    logits: Tensor = (q.float() * SCALE) @ k.float().T
     if cap:
         logits = cap * torch.tanh(logits / cap)
     if causal:
@@ -129,7 +129,7 @@ def attention_backward(contest: Contest, device: Device) -> Problem:
     lse, delta = (torch.empty(contest.sizes, device=device.name) for _ in range(2))
     for head in each_head(contest):
         leaves = [tensor[head].float().requires_grad_() for tensor in (q, k, v)]
-        logits = logits_of(*leaves[:2])
+        logits = logits_of(leaves[0], leaves[1])
         result = logits.softmax(-1) @ leaves[2]
         o[head], lse[head] = result.detach(), logits.detach().logsumexp(-1)
         for whole, part in zip(expected, torch.autograd.grad(result, leaves, do[head].float()), strict=True):

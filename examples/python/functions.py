@@ -1,13 +1,16 @@
 """Kernels as Python functions. `attention` gives the same CUDA as examples/attention.yaml."""
 
+from typing import Annotated, Any
+
 import twill
-from twill import Tensor, cdiv, cols, exp2, f16, inf, mma, rowmax, rowsum, where
+from twill import Tensor, Tile, Type, Value, cdiv, cols, exp2, f16, inf, mma, rowmax, rowsum, where
 
-Queries = Tensor("T", "B, H, SQ, D", tile="BM, D")
-Keys = Tensor("T", "B, H, SK, D", tile="BN, D")
+# A bare Tensor(...) would do as an annotation too. Type checkers want this form.
+Queries = Annotated[Tensor, Tensor("T", "B, H, SQ, D", tile="BM, D")]
+Keys = Annotated[Tensor, Tensor("T", "B, H, SK, D", tile="BN, D")]
 
 
-def online_softmax(s, c, m, l):
+def online_softmax(s: Tile, c: Value, m: Any, l: Any) -> tuple[Any, Any, Tile, Any]:
     """Gives the new maximum, the factor for what was summed before, the weights, and the new sum."""
     top = max(m, rowmax(s))
     alpha = exp2((m - top) * c)
@@ -17,8 +20,9 @@ def online_softmax(s, c, m, l):
 
 @twill.kernel(sizes={"B": 1, "SK": 512})
 def attention(
-    Q: Queries, K: Keys, V: Keys, O: Queries, *, T=f16, BM=128, BN=128, D=128, scale: float = "1 / sqrt(D)"
-):
+    Q: Queries, K: Keys, V: Keys, O: Queries, *, T: Type = f16, BM: int = 128, BN: int = 128, D: int = 128,
+    scale: float = "1 / sqrt(D)",  # type: ignore[assignment]
+) -> None:  # fmt: skip
     B, H, SQ, _ = Q.shape
     SK = K.shape[2]
     for b, h, i in twill.grid(B, H, cdiv(SQ, BM)):
@@ -37,16 +41,16 @@ def attention(
 
 @twill.kernel
 def linear(
-    X: Tensor("T", "M, K", tile="BM, BK"),
-    W: Tensor("T", "N, K", tile="BN, BK"),
-    Y: Tensor("T", "M, N", tile="BM, BN"),
+    X: Annotated[Tensor, Tensor("T", "M, K", tile="BM, BK")],
+    W: Annotated[Tensor, Tensor("T", "N, K", tile="BN, BK")],
+    Y: Annotated[Tensor, Tensor("T", "M, N", tile="BM, BN")],
     *,
-    T=f16,
-    BM=128,
-    BN=128,
-    BK=64,
-    relu=False,
-):
+    T: Type = f16,
+    BM: int = 128,
+    BN: int = 128,
+    BK: int = 64,
+    relu: bool = False,
+) -> None:
     (M, K), N = X.shape, W.shape[0]
     for i, j in twill.grid(cdiv(M, BM), cdiv(N, BN)):
         acc = 0

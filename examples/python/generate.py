@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Continues a text with a Llama-architecture model, in one launch for each token: on a GPU, or else in the emulator.
+"""Continues a text with a Llama-architecture model, in one launch for each token: on a GPU, or else
+in the emulator.
 
 Under torchrun each layer is shared among the processes.
 """
@@ -12,10 +13,9 @@ from collections.abc import Iterator
 
 import torch
 import torch.distributed as distributed
+import twill
 from llama import MOST_TOKENS, Llama, check_architecture
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
-
-import twill
 
 
 def generate(model: Llama, prompts: list[list[int]], count: int) -> Iterator[list[int]]:
@@ -71,7 +71,8 @@ def continue_texts(arguments: argparse.Namespace, device: torch.device, speaks: 
     ends = set(torch.tensor(theirs.generation_config.eos_token_id or []).flatten().tolist())
     if speaks:
         print(
-            f"compiling, and reading the prompt {'on the GPU' if device.type == 'cuda' else 'in the emulator'}",
+            "compiling, and reading the prompt",
+            "on the GPU" if device.type == "cuda" else "in the emulator",
             file=sys.stderr,
         )
     made: list[list[int]] = [[] for _ in prompts]
@@ -88,7 +89,7 @@ def continue_texts(arguments: argparse.Namespace, device: torch.device, speaks: 
         before = time.perf_counter()
         if all(map(ends.intersection, made)):
             break
-    return [tokenizer.decode(own, skip_special_tokens=True) for own in made]
+    return tokenizer.batch_decode(made, skip_special_tokens=True)
 
 
 def main() -> None:

@@ -8,9 +8,8 @@ from typing import Any
 
 import torch
 import torch.distributed as distributed
-import yaml
-
 import twill
+import yaml
 
 PROGRAM = Path(__file__).resolve().parents[1] / "programs" / "llama.yaml"
 MOST_TOKENS = 64  # in one step
@@ -35,7 +34,10 @@ def share(count: int, rank: int, ranks: int) -> slice:
 
 
 def take_weights(model: Any, positions: int, rank: int, ranks: int) -> dict[str, torch.Tensor]:
-    """The layers' are stacked. Each rank has its share of the key heads, with their queries, and of the hidden units."""
+    """The layers' are stacked.
+
+    Each rank has its share of the key heads, with their queries, and of the hidden units.
+    """
     config, layers = model.config, model.model.layers
     keys, width = config.num_key_value_heads, layers[0].self_attn.head_dim
     if keys < ranks:
@@ -45,11 +47,11 @@ def take_weights(model: Any, positions: int, rank: int, ranks: int) -> dict[str,
     hidden = slice(8 * chunks.start, 8 * chunks.stop)
 
     def of_heads(weight: torch.Tensor) -> torch.Tensor:
-        return weight.unflatten(0, (keys, -1))[heads].flatten(0, 1)
+        return torch.unflatten(weight, 0, (keys, -1))[heads].flatten(0, 1)
 
     def qkv(attention: Any) -> torch.Tensor:
         parts = [of_heads(part.weight) for part in (attention.q_proj, attention.k_proj, attention.v_proj)]
-        return torch.cat(parts).unflatten(0, (-1, 2, width // 2))
+        return torch.unflatten(torch.cat(parts), 0, (-1, 2, width // 2))
 
     norms = [norm for layer in layers for norm in (layer.input_layernorm, layer.post_attention_layernorm)]
     rotation = torch.cat(model.model.rotary_emb(torch.zeros(1), torch.arange(positions)[None]))
@@ -102,7 +104,10 @@ def cut_at_all_reduces() -> dict[str, dict[str, Any]]:
 
 
 class Llama:
-    """It has a cache for so many sequences and positions. Under torch.distributed each layer is shared out."""
+    """It has a cache for so many sequences and positions.
+
+    Under torch.distributed each layer is shared out.
+    """
 
     def __init__(
         self, model: Any, sequences: int, positions: int, device: torch.device, **options: object
@@ -180,7 +185,10 @@ class Llama:
     def step(
         self, tokens: Sequence[int], sequences: Sequence[int], positions: Sequence[int]
     ) -> tuple[torch.Tensor, list[int]]:
-        """Gives the logits after each token, and the likeliest next one. A sequence's earlier tokens have had their step."""
+        """Gives the logits after each token, and the likeliest next one.
+
+        A sequence's earlier tokens have had their step.
+        """
         given = torch.tensor([tokens, sequences, positions], dtype=torch.int32)
         names = ("TOKEN", "SEQUENCE", "POSITION")
         tensors = self.tensors | {

@@ -1,7 +1,7 @@
 """Twill compiles a tiled loop into a pipelined, warp-specialised CUDA kernel.
 
-`kernel` makes one of a Python function, and `compile` of a file. Either is called with PyTorch tensors or NumPy
-arrays. `schedule` gives a loop's schedule.
+`kernel` makes one of a Python function, and `compile` of a file. Either is called with PyTorch
+tensors or NumPy arrays. `schedule` gives a loop's schedule.
 """
 
 import importlib
@@ -14,7 +14,9 @@ from ._library import library
 from ._schedule import Placement, Schedule, schedule
 from .language import (
     Tensor,
+    Tile,
     Type,
+    Value,
     add_to,
     bf16,
     boolean,
@@ -38,9 +40,9 @@ from .language import (
     floor,
     grid,
     hcat,
+    i8,
     i32,
     i64,
-    i8,
     inf,
     interleave,
     inv_tril,
@@ -89,7 +91,9 @@ __all__ = [
     "Placement",
     "Schedule",
     "Tensor",
+    "Tile",
     "Type",
+    "Value",
     "add_to",
     "bf16",
     "boolean",

@@ -109,7 +109,9 @@ class Shortcuts(threading.local):
 
     @staticmethod
     def key(tensors: Sequence[Any], named: dict[str, Any]) -> object | None:
-        """None where PyTorch must see the call, or where it has other than tensors in order and numbers by name."""
+        """None where PyTorch must see the call, or where it has other than tensors in order and
+        numbers by name.
+        """
         key: list[object] = []
         for tensor in tensors:
             if type(tensor) not in _PLAIN or (tensor.requires_grad and torch.is_grad_enabled()):

@@ -1,4 +1,7 @@
-"""Evaluates the expressions of a kernel function. What Python can compute it does, and the rest becomes terms."""
+"""Evaluates the expressions of a kernel function.
+
+What Python can compute it does, and the rest becomes terms.
+"""
 
 import ast
 import builtins
@@ -148,7 +151,7 @@ class Evaluator:
         owner = self.value(node.value)
         if isinstance(owner, Term) and node.attr not in ("T", "to"):
             raise Refusal(
-                f"a tile has .T and .to(type), but no .{node.attr}; the rest are functions, as twill.rowsum(x)"
+                f"a tile has .T and .to(type), but no .{node.attr}; the rest are like twill.rowsum(x)"
             )
         return getattr(owner, node.attr)
 

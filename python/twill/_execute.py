@@ -94,7 +94,7 @@ class Executor(Evaluator):
         elif not isinstance(target, ast.Subscript):
             raise Refusal("a kernel assigns only to names, to items of lists and to positions in tensors")
         elif isinstance(owner := self.value(target.value), TensorArgument):
-            self.keep("out", language.store(self.value(target), value))  # type: ignore[arg-type]
+            self.keep("out", language.store(self.value(target), value))
         elif isinstance(owner, Term):
             raise Refusal(
                 "a part of a tile cannot be assigned; make a new one with twill.where or twill.hcat"

@@ -18,7 +18,9 @@ def z3_folders() -> list[Path]:
 
 
 def nvidia_folders() -> list[Path]:
-    """Where NVIDIA's packages have NVRTC and nvJitLink: those that PyTorch brings for CUDA 12, or else for 13."""
+    """Where NVIDIA's packages have NVRTC and nvJitLink: those that PyTorch brings for CUDA 12, or
+    else for 13.
+    """
     older = [*_folders("nvidia", "cuda_nvrtc/lib"), *_folders("nvidia", "nvjitlink/lib")]
     return [folder for folder in older if folder.is_dir()] or _folders("nvidia", "cu13/lib")
 

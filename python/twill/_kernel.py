@@ -109,8 +109,9 @@ class Kernel:
     def check(
         self, /, *tensors: object, against: Callable[..., Any] | None = None, **named: object
     ) -> Report:
-        """Runs it beside its sequential meaning, and raises twill.Error if they differ. Missing inputs are random.
+        """Runs it beside its sequential meaning, and raises twill.Error if they differ.
 
+        Missing inputs are random.
         `against` takes the inputs, and gives the outputs that are expected too.
         """
         arguments = self._bind(tensors, named, whole=against is not None)

@@ -30,7 +30,10 @@ class Line(Symbol):
 
 @dataclass(eq=False)
 class Carry(Symbol):
-    """A variable that a loop assigns, and that had a value before. Its line has its value at the end of a trip."""
+    """A variable that a loop assigns, and that had a value before.
+
+    Its line has its value at the end of a trip.
+    """
 
     init: Term
     line: Line | None = None
@@ -71,7 +74,10 @@ def _mark_used(value: Term) -> None:
 
 
 def settle_names(block: Block, first: list[Symbol], taken: set[str]) -> None:
-    """Finds the carries that are read, and gives everything a name of its own. Theirs come before other lines'."""
+    """Finds the carries that are read, and gives everything a name of its own.
+
+    Theirs come before other lines'.
+    """
     items = list(_walk(block))
     loops = [item for item in items if isinstance(item, Loop)]
     lines = [item for item in items if isinstance(item, Line)]

@@ -42,7 +42,7 @@ class Operator:
             return False
         return not (self.native.unordered and torch.are_deterministic_algorithms_enabled())
 
-    def _register(self, name: str, mutated: list[int]) -> torch.library.CustomOpDef:
+    def _register(self, name: str, mutated: list[int]) -> Any:
         native, taken = self.native, self.inputs + mutated
         names = [f"t_{parameter.name}" for parameter in native.tensors]
         arguments = [
@@ -95,7 +95,7 @@ class Operator:
     def launch(self, arguments: Arguments, index: int) -> None:
         native, like = self.native, arguments.tensors[0]
         call = native.pack(list(map(view_of, arguments.tensors)), arguments.sizes, arguments.scalars)
-        with torch.cuda.device_of(like):
+        with torch.cuda.device(like.device):
             stream, workspace = Gpus.stream(index), None
             if native.planned:
                 workspace = self.workspaces.plan(arguments, index)

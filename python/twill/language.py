@@ -8,6 +8,8 @@ from typing import Any
 from ._terms import Effect, Position, Refusal, Term, call
 
 inf = math.inf
+Tile = Term
+Value = Term | float
 
 
 @dataclass(frozen=True)

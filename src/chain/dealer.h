@@ -50,7 +50,7 @@ static inline long long count_tiles(const Walk *walk, const ScriptStep *step) {
 static inline void evaluate_tiles(Walk *walk, const ScriptStep *step, long long first, long long end) {
     long long last = end - 1;
     for (int t = step->grid[1] - 2; t >= step->grid[0]; t -= 2) {
-        const long long extent = walk_extent(walk, t + 1);
+        const long long extent = greatest_of(walk_extent(walk, t + 1), 1);
         const bool wraps = first / extent != last / extent;
         walk->spans[t] = wraps ? span_of(0, extent - 1) : span_of(first % extent, last % extent);
         first /= extent;

@@ -219,8 +219,7 @@ bool job_choose_for_sizes(Job *job) {
                        .sms = (int)min_of(job->target.sms, options->sms ? options->sms : INT32_MAX)};
     chooser.inputs = data_paths(job->diag, &job->program, "--in",
                                 (TensorFiles){options->inputs.at, options->inputs.count});
-    if (!chooser.inputs || !space_make(job->arena, job->diag, job->root, options->defines.at,
-                                       options->defines.count, &job->program, &chooser.space))
+    if (!chooser.inputs || !space_make(job, &chooser.space))
         return false;
     Arena *scratch = arena_child(job->arena);
     for (int point = 0; point < chooser.space.points && job_go_on(job); point++) {

@@ -62,9 +62,10 @@ static bool choose_at(Job *job, int size, int value) {
 }
 
 bool job_take_dispatched(Job *job) {
-    Dispatch dispatch;
+    Dispatch dispatch = {0};
     if (!read_dispatch(job, &dispatch))
         return false;
+    INVARIANT(job->arena, dispatch.values.at);
     int chosen = 0;
     while (chosen + 1 < dispatch.values.count &&
            dispatch.values.at[chosen] < job->program.sizes.at[dispatch.size].value.i)
@@ -79,7 +80,7 @@ bool job_dispatch(Job *job) {
     if (!job_load(job))
         return false;
     job->options.dispatch = given;
-    Dispatch dispatch;
+    Dispatch dispatch = {0};
     if (!read_dispatch(job, &dispatch))
         return false;
     Plan *plans = NEW(job->arena, Plan, dispatch.values.count);

@@ -10,17 +10,26 @@
 // With more points than this, automatic values are taken further apart.
 enum { FEW_POINTS = 128 };
 
-typedef struct Kernels {
+typedef struct Probe {
     Arena *arena;
-    const YamlNode *root;
+    const Job *job;
     const char **defines; // with room for one more
     int count;
-} Kernels;
+} Probe;
 
-static bool is_defined(const Kernels *kernels, const char *name) {
+// The job's kernel with another value of one param. False if it has no meaning then.
+static bool read_with(const Probe *probe, Arena *arena, const Argument *param, int value, Program *other) {
+    const Job *job = probe->job;
+    Diag ignored = {.arena = arena};
+    probe->defines[probe->count] = arena_printf(arena, "%s=%d", param->name, value);
+    return program_read(arena, &ignored, job->root, probe->defines, probe->count + 1, other) &&
+           (!job->step || chain_bind(arena, &ignored, job->within, job->step, other));
+}
+
+static bool is_defined(const Probe *probe, const char *name) {
     size_t length = strlen(name);
-    for (int i = 0; i < kernels->count; i++)
-        if (!strncmp(kernels->defines[i], name, length) && kernels->defines[i][length] == '=')
+    for (int i = 0; i < probe->count; i++)
+        if (!strncmp(probe->defines[i], name, length) && probe->defines[i][length] == '=')
             return true;
     return false;
 }
@@ -57,45 +66,41 @@ static Traits traits_of(Arena *arena, const Program *program) {
 }
 
 // The last two are of a kernel with no MMA.
-typedef enum Part { PART_NONE, PART_MMA_ROWS, PART_OTHER_SIDE, PART_ROWS, PART_COLUMNS } Part;
+typedef enum Side { SIDE_NONE, SIDE_MMA_ROWS, SIDE_MMA_OTHER, SIDE_ROWS, SIDE_COLUMNS } Side;
 
 // A tile size is a param that changes a tile and how many steps cover the data, but no tensor's shape.
-static Part part_of(const Kernels *kernels, const Argument *param, Traits given) {
+static Side side_of(const Probe *probe, const Argument *param, Traits given) {
     if (param->value.i < (given.mma_rows ? 2 : 1) || param->value.i > MAX_TILE_EXTENT ||
-        is_defined(kernels, param->name))
-        return PART_NONE;
+        is_defined(probe, param->name))
+        return SIDE_NONE;
     const int trials[] = {param->value.i * 2, param->value.i / 2};
     for (int i = 0; i < COUNT_OF(trials); i++) {
-        Arena *arena = arena_child(kernels->arena);
+        Arena *arena = arena_child(probe->arena);
         Program other;
-        kernels->defines[kernels->count] = arena_printf(arena, "%s=%d", param->name, trials[i]);
-        bool read = program_read(arena, &(Diag){.arena = arena}, kernels->root, kernels->defines,
-                                 kernels->count + 1, &other);
+        bool read = read_with(probe, arena, param, trials[i], &other);
         Traits traits = read ? traits_of(arena, &other) : given;
         arena_free(arena);
         if (traits.shapes != given.shapes || traits.tiles == given.tiles || traits.bounds == given.bounds)
             continue;
         if (!given.mma_rows)
-            return traits.tile_rows != given.tile_rows ? PART_ROWS : PART_COLUMNS;
-        return traits.mma_rows != given.mma_rows ? PART_MMA_ROWS : PART_OTHER_SIDE;
+            return traits.tile_rows != given.tile_rows ? SIDE_ROWS : SIDE_COLUMNS;
+        return traits.mma_rows != given.mma_rows ? SIDE_MMA_ROWS : SIDE_MMA_OTHER;
     }
-    return PART_NONE;
+    return SIDE_NONE;
 }
 
 // Whether a smaller value needs no more work tiles, as when a few rows are all there are.
-static bool covers_with(const Kernels *kernels, const Program *program, const Argument *param, int value) {
-    Diag ignored = {.arena = kernels->arena};
+static bool covers_with(const Probe *probe, const Program *program, const Argument *param, int value) {
+    Diag ignored = {.arena = probe->arena};
     Program other;
-    kernels->defines[kernels->count] = arena_printf(kernels->arena, "%s=%d", param->name, value);
-    return program_read(kernels->arena, &ignored, kernels->root, kernels->defines, kernels->count + 1,
-                        &other) &&
+    return read_with(probe, probe->arena, param, value, &other) &&
            count_work_tiles(&ignored, &other) <= count_work_tiles(&ignored, program);
 }
 
 // The least height of an MMA's tile that holds all its rows, if that is less than a sub-tile; else 0.
-static int few_rows(const Kernels *kernels, const Program *program, const Argument *param) {
+static int few_rows(const Probe *probe, const Program *program, const Argument *param) {
     for (int rows = COL_BLOCK; rows < FRAGMENT_ROWS; rows *= 2)
-        if (covers_with(kernels, program, param, rows))
+        if (covers_with(probe, program, param, rows))
             return rows;
     return 0;
 }
@@ -103,22 +108,22 @@ static int few_rows(const Kernels *kernels, const Program *program, const Argume
 typedef enum Spread { SPREAD_FINE, SPREAD_COARSE, SPREAD_NEAR } Spread;
 
 // The file's own value comes first, and so wins a tie.
-static Ints sensible_values(Arena *arena, Part part, int own, Spread spread) {
+static Ints sensible_values(Arena *arena, Side side, int own, Spread spread) {
     Ints values = {0};
     ints_add(arena, &values, own);
-    int step = part == PART_MMA_ROWS || spread == SPREAD_COARSE ? FRAGMENT_ROWS : 16;
+    int step = side == SIDE_MMA_ROWS || spread == SPREAD_COARSE ? FRAGMENT_ROWS : 16;
     if (spread == SPREAD_NEAR) {
         ints_add(arena, &values, own / 2);
         ints_add(arena, &values, own * 2);
         return values;
     }
-    if (part == PART_ROWS || part == PART_COLUMNS) {
-        static const int SIDES[][5] = {{1, 8, 64, 128, 256}, {64, 256, 1024, 4096, 16384}};
-        for (int i = 0; i < COUNT_OF(SIDES[0]); i++)
-            ints_add(arena, &values, SIDES[part == PART_COLUMNS][i]);
+    if (side == SIDE_ROWS || side == SIDE_COLUMNS) {
+        static const int EXTENTS[][5] = {{1, 8, 64, 128, 256}, {64, 256, 1024, 4096, 16384}};
+        for (int i = 0; i < COUNT_OF(EXTENTS[0]); i++)
+            ints_add(arena, &values, EXTENTS[side == SIDE_COLUMNS][i]);
         return values;
     }
-    if (part == PART_OTHER_SIDE)
+    if (side == SIDE_MMA_OTHER)
         ints_add(arena, &values, 32);
     for (int value = step < 32 ? 32 : step; value <= MAX_BOX; value += step)
         ints_add(arena, &values, value);
@@ -132,36 +137,38 @@ static double count_points(const Space *space) {
     return points;
 }
 
-static void choose_values(const Kernels *kernels, const Program *program, Space *space) {
-    Part *parts = NEW(kernels->arena, Part, space->params);
-    Traits given = traits_of(kernels->arena, program);
+static void choose_values(const Probe *probe, const Program *program, Space *space) {
+    Side *sides = NEW(probe->arena, Side, space->params);
+    Traits given = traits_of(probe->arena, program);
     for (int param = 0; param < space->params; param++) {
-        parts[param] = part_of(kernels, &program->params.at[param], given);
-        space->searched[param] = parts[param] != PART_NONE;
+        sides[param] = side_of(probe, &program->params.at[param], given);
+        space->searched[param] = sides[param] != SIDE_NONE;
     }
     for (Spread spread = SPREAD_FINE;
          spread == SPREAD_FINE || (spread <= SPREAD_NEAR && count_points(space) > FEW_POINTS); spread++)
         for (int param = 0; param < space->params; param++)
             if (space->searched[param])
                 space->values[param] =
-                    sensible_values(kernels->arena, parts[param], program->params.at[param].value.i, spread);
+                    sensible_values(probe->arena, sides[param], program->params.at[param].value.i, spread);
     for (int param = 0; param < space->params; param++) {
-        int rows = parts[param] == PART_MMA_ROWS ? few_rows(kernels, program, &program->params.at[param]) : 0;
+        int rows = sides[param] == SIDE_MMA_ROWS ? few_rows(probe, program, &program->params.at[param]) : 0;
         if (rows)
-            ints_add(kernels->arena, &space->values[param], rows);
+            ints_add(probe->arena, &space->values[param], rows);
     }
 }
 
-bool space_make(Arena *arena, Diag *diag, const YamlNode *root, const char *const *defines, int define_count,
-                const Program *program, Space *space) {
-    Kernels kernels = {arena, root, NEW(arena, const char *, define_count + 1), define_count};
-    for (int i = 0; i < define_count; i++)
-        kernels.defines[i] = defines[i];
-    const YamlNode *section = yaml_get(root, "tune");
+bool space_make(const Job *job, Space *space) {
+    Arena *arena = job->arena;
+    const Program *program = &job->program;
+    const Strings *defines = &job->options.defines;
+    Probe probe = {arena, job, NEW(arena, const char *, defines->count + 1), defines->count};
+    for (int i = 0; i < defines->count; i++)
+        probe.defines[i] = defines->at[i];
+    const YamlNode *section = yaml_get(job->root, "tune");
     int params = program->params.count;
     *space = (Space){params, 1, NEW(arena, Ints, params), NEW(arena, bool, params), !program->tunings.count};
     VEC_EACH (tuning, &program->tunings) {
-        space->searched[tuning->param] = !is_defined(&kernels, program->params.at[tuning->param].name);
+        space->searched[tuning->param] = !is_defined(&probe, program->params.at[tuning->param].name);
         Ints *values = &space->values[tuning->param];
         for (int i = 0;
              space->searched[tuning->param] && i < tuning->values.count && values->count <= MAX_POINTS; i++)
@@ -171,9 +178,9 @@ bool space_make(Arena *arena, Diag *diag, const YamlNode *root, const char *cons
         if (!space->searched[param])
             VEC_PUSH(arena, &space->values[param], program->params.at[param].value.i);
     if (space->automatic)
-        choose_values(&kernels, program, space);
+        choose_values(&probe, program, space);
     if (count_points(space) > MAX_POINTS)
-        return diag_at(diag, section ? section->place : program->place,
+        return diag_at(job->diag, section ? section->place : program->place,
                        "there are more than %d combinations of params to try; list fewer under 'tune', or "
                        "fix some with -D",
                        MAX_POINTS);

@@ -2,7 +2,7 @@
 #ifndef TWILL_COMMANDS_SPACE_H
 #define TWILL_COMMANDS_SPACE_H
 
-#include "ir/program.h"
+#include "commands/job.h"
 
 enum { MAX_POINTS = 10000 };
 
@@ -13,10 +13,8 @@ typedef struct Space {
     bool automatic; // the file has no `tune` section, so the params and their values were chosen here
 } Space;
 
-// `program` is `root` read with the `defines`. A param that one of them sets is not searched.
-bool space_make(Arena *arena, Diag *diag, const YamlNode *root, const char *const *defines, int define_count,
-                const Program *program, Space *space);
-
+// Of a job that has loaded its kernel. A param that -D sets is not searched.
+bool space_make(const Job *job, Space *space);
 int *space_point(Arena *arena, const Space *space, int point); // each param's value; the last changes fastest
 int space_find(const Space *space, const int *values);         // their point, or -1
 

@@ -167,6 +167,7 @@ Graph *graph_select(Arena *arena, const Graph *graph, const int *options) {
         edge.to = index[edge.to];
         if (edge.from == NONE || edge.to == NONE || !surely_holds(&menu->edges[i].when, options))
             continue;
+        INVARIANT(arena, selected->ops.at);
         if (!menu->edges[i].has_delay)
             edge.delay = selected->ops.at[edge.from].cycles;
         VEC_PUSH(arena, &selected->edges, edge);

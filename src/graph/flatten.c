@@ -37,6 +37,7 @@ static void add_edges(Arena *arena, const Graph *graph, int index, const int *fi
     EdgeOffer offer = graph->menu ? graph->menu->edges[index] : (EdgeOffer){.has_delay = true};
     Edge edge = *given;
     for (edge.from = first[given->from]; edge.from < first[given->from + 1]; edge.from++) {
+        INVARIANT(arena, flat->graph.ops.at && flat->ops.at);
         edge.delay = offer.has_delay ? given->delay : flat->graph.ops.at[edge.from].cycles;
         Guards source = joined(arena, offer.when, &flat->ops.at[edge.from]);
         for (edge.to = first[given->to]; edge.to < first[given->to + 1]; edge.to++) {

@@ -25,7 +25,8 @@ void value_map_operands(Arena *arena, const Program *program, Value *value, cons
         if (access.end[d] != NONE)
             access.end[d] = map[access.end[d]];
     }
-    if (memcmp(&access, value->access, sizeof access) != 0)
+    if (memcmp(access.index, value->access->index, sizeof access.index) != 0 ||
+        memcmp(access.end, value->access->end, sizeof access.end) != 0)
         value->access = arena_copy(arena, &access, sizeof access);
 }
 

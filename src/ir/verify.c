@@ -37,7 +37,7 @@ static const char *operands_fault(const Program *program, ValueId v) {
         if (value_has(operand, WRITES_MEMORY))
             return "reads a store";
         bool may_vary =
-            i >= args && value->access->gathers && value_broadcasts_to(operand, value->rows, value->cols);
+            value->access && value->access->gathers && value_broadcasts_to(operand, value->rows, value->cols);
         if (i >= args && (operand->type != TYPE_I32 || (operand->tile && !may_vary)))
             return "has an index that is no integer scalar";
     }

@@ -81,7 +81,7 @@ static NodeId element_of_tensor(Lowering *l, const Value *load, const NodeId *in
 
 NodeId direct_node(Lowering *l, ValueId v, Window window) {
     const Value *load = value_at(l, v);
-    NodeId indices[MAX_RANK];
+    NodeId indices[MAX_RANK] = {0};
     for (int d = 0; d < accessed_tensor(l->program, load)->rank; d++)
         indices[d] = window_node(l, load->access->index[d], window);
     NodeId down = window_row_of(l, load, window);

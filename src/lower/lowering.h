@@ -204,10 +204,10 @@ void settle_layouts(Lowering *l);
 // element.c: single elements of tiles and tensors.
 void count_terms(Lowering *l, ValueId value);
 NodeId index_element(Lowering *l, ValueId value, NodeId row, NodeId col); // for the loader
-void address_element(Lowering *l, const Value *access, const NodeId *indices, NodeId row, NodeId col,
+void address_element(Lowering *l, const Value *value, const NodeId *indices, NodeId row, NodeId col,
                      NodeId when, Node *node);
-NodeId direct_node(Lowering *l, ValueId load, Window window);
-NodeId pick_node(Lowering *l, ValueId pick, Window window);
+NodeId direct_node(Lowering *l, ValueId v, Window window);
+NodeId pick_node(Lowering *l, ValueId v, Window window);
 
 // update.c: tensors that are both loaded and stored.
 void order_update(Lowering *l, const Value *store, Transfer *transfer);

@@ -9,7 +9,7 @@ enum { MAX_RUNS = 256 };
 // Gives a program of the same meaning, with one more index at the end of its grid: the run. Each run stores
 // its last values in scratch tensors and arrives. The last to arrive joins them all, in their own order, and
 // goes on with what follows the loop. NULL, with an error at the line that forbids it.
-const Program *split_into_runs(Arena *arena, Diag *diag, const Program *program, int runs);
+const Program *split_into_runs(Arena *arena, Diag *diag, const Program *old, int runs);
 
 // runs_join.c: what may be split, and how each carried name is joined.
 typedef struct Join {

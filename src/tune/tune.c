@@ -87,8 +87,7 @@ static bool check_problem(const Job *job) {
 
 static bool begin_findings(Tuner *tuner) {
     Job *job = tuner->job;
-    if (!space_make(job->arena, job->diag, job->root, job->options.defines.at, job->options.defines.count,
-                    &job->program, &tuner->space))
+    if (!space_make(job, &tuner->space))
         return false;
     Findings *findings = &tuner->findings;
     *findings = (Findings){.name = yaml_get(job->root, "name")->text,

@@ -19,7 +19,10 @@ def normal(rng):
 
 @pytest.fixture
 def check(twillc, root, tmp_path, machine):
-    """Runs a kernel, by its name or its text, with these definitions or options. It compares what is expected."""
+    """Runs a kernel, by its name or its text, with these definitions or options.
+
+    It compares what is expected.
+    """
 
     def run(name, defines, inputs, allowed, **expected):
         if "\n" in name:

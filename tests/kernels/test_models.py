@@ -141,7 +141,7 @@ def test_mamba2(check, normal, rng):
     check("mamba2", "S=150", inputs, 2 * BF16, Y=y, HT=state)
 
 
-def test_gated_delta_rule(check, normal, rng):
+def test_gated_delta_rule(check, normal, rng, machine):
     q, k, v = normal("bf16", 150, 1, 128), normal("bf16", 150, 1, 128), normal("bf16", 150, 1, 128)
     k = rounded(k / np.linalg.norm(k, axis=-1, keepdims=True), "bf16")
     g, beta = rng.uniform(-0.1, 0, (1, 150)), rng.uniform(0, 1, (1, 150))
@@ -150,7 +150,10 @@ def test_gated_delta_rule(check, normal, rng):
         state = state * np.exp(g[0, t])
         state = state + np.outer(k[t, 0], beta[0, t] * (v[t, 0] - k[t, 0] @ state))
         o[t, 0] = q[t, 0] @ state
-    check("gated_delta_rule", "S=150", {"Q": q, "K": k, "V": v, "G": g, "BETA": beta}, 2 * BF16, O=o)
+    chunk = 32 if machine == "b200" else 64  # Blackwell has no room for the larger one
+    check(
+        "gated_delta_rule", f"S=150 C={chunk}", {"Q": q, "K": k, "V": v, "G": g, "BETA": beta}, 2 * BF16, O=o
+    )
 
 
 def test_a_layer_of_experts(check, normal):

@@ -7,8 +7,8 @@ import pytest
 
 slow = pytest.mark.slow
 MASKS = """causal batchify block_diffusion dilated_sliding_window document packed_causal_document flamingo
-    global_sliding_window jetspec_tree jetspec_training natten tiled_natten morton_natten prefix_lm shared_prefix
-    sliding_window sta_2d sta_3d svg_spatial svg_temporal vsa vsa_padding"""
+    global_sliding_window jetspec_tree jetspec_training natten tiled_natten morton_natten prefix_lm
+    shared_prefix sliding_window sta_2d sta_3d svg_spatial svg_temporal vsa vsa_padding"""
 MODS = "activation alibi graphormer_spatial graphormer_edge mla_rope sandwich softcap softcap_approx"
 
 

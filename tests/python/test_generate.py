@@ -38,7 +38,9 @@ def tiny(torch, tmp_path_factory):
 
 
 def compare(torch, llama, name, texts, prompt_length, **options):
-    """Our error against float32 is no more than that of their own bf16, and so is the choice where it is clear."""
+    """Our error against float32 is no more than that of their own bf16, and so is the choice where
+    it is clear.
+    """
     from transformers import AutoModelForCausalLM
 
     theirs = AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16)

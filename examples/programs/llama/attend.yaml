@@ -1,6 +1,6 @@
 # Each token attends to its sequence's cache, up to its own position. A work tile has the G queries of one key head.
 name: attend
-params: {T: bf16, BG: 8, BN: 128, D: 64}
+params: {T: bf16, BG: 8, BN: 64, D: 64}
 sizes: {B: 2, G: 2, HK: 2, SEQUENCES: 2, S: 16}
 tensors:
   SEQUENCE: {type: i32, shape: [B], example: [0, 1]}

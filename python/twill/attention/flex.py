@@ -24,7 +24,10 @@ def flex_attention(
     *,
     return_aux: Any = None,
 ) -> Any:
-    """As torch.nn.attention.flex_attention.flex_attention. `kernel_options` are for its kernels, and are ignored."""
+    """As torch.nn.attention.flex_attention.flex_attention.
+
+    `kernel_options` are for its kernels, and are ignored.
+    """
     if return_lse and return_aux is not None:
         raise InputError("give return_lse or return_aux, not both")
     mask_mod = None

@@ -193,7 +193,10 @@ class Attention(torch.autograd.Function):
 def attend(
     request: Request, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, grouped: bool
 ) -> Any:
-    """Each is [batch, head, position, width]. Gives the output, the log-sum-exp, and the maxima if they are asked for."""
+    """Each is [batch, head, position, width].
+
+    Gives the output, the log-sum-exp, and the maxima if they are asked for.
+    """
     shapes = (
         f"the query is {tuple(query.shape)}, the key {tuple(key.shape)} and the value {tuple(value.shape)}"
     )
@@ -201,7 +204,8 @@ def attend(
         raise Unsupported(f"attention takes tensors of four dimensions, but {shapes}")
     if not query.dtype == key.dtype == value.dtype or query.dtype not in _TYPES:
         raise Unsupported(
-            f"attention takes one of float16, bfloat16 and float32, not {query.dtype}, {key.dtype} and {value.dtype}"
+            f"attention takes one of float16, bfloat16 and float32, "
+            f"not {query.dtype}, {key.dtype} and {value.dtype}"
         )
     if (
         query.shape[3] != key.shape[3]

@@ -61,8 +61,9 @@ class Writer:
     def listed_blocks(
         self, own: str, own_side: int, other: str
     ) -> tuple[dict[str, str], str, dict[str, str]]:
-        """The partial blocks and then the full ones. Gives the lines before the loop, its trips, and its first lines.
+        """The partial blocks and then the full ones.
 
+        Gives the lines before the loop, its trips, and its first lines.
         `own` is the work tile's index, and `other` gets each tile's along the other side.
         """
         assert self.variant.blocks
@@ -133,11 +134,9 @@ def forward(variant: Variant, tile: tuple[int, int], with_maxima: bool) -> tuple
     writer = Writer(variant, "attention_forward", tile)
     writer.add("O", keys=False, values=True)
     writer.add_rows("LSE", *["TOP"] * with_maxima)
-    before, trips, first = (
-        {},
-        "cdiv(min(SK, i * BM + BM), BN)" if variant.causal else "cdiv(SK, BN)",
-        {"j": "t"},
-    )
+    before: dict[str, str] = {}
+    trips = "cdiv(min(SK, i * BM + BM), BN)" if variant.causal else "cdiv(SK, BN)"
+    first = {"j": "t"}
     if variant.blocks:
         before, trips, first = writer.listed_blocks("i", 0, "j")
     constants, lowest, softmax = _softmax(variant.score is not None)
@@ -177,7 +176,10 @@ def forward(variant: Variant, tile: tuple[int, int], with_maxima: bool) -> tuple
 
 
 def backward(variant: Variant, tile: tuple[int, int]) -> tuple[dict[str, Any], Writer]:
-    """A work tile is a tile of keys, which are the rows of its scores. LSE is +inf for a query that sees no key."""
+    """A work tile is a tile of keys, which are the rows of its scores.
+
+    LSE is +inf for a query that sees no key.
+    """
     writer = Writer(variant, "attention_backward", tile)
     writer.add("DO", keys=False, values=True)
     writer.add_rows("LSE", "DELTA")
@@ -185,7 +187,8 @@ def backward(variant: Variant, tile: tuple[int, int]) -> tuple[dict[str, Any], W
     writer.add("DK", keys=True)
     writer.add("DV_", keys=True, values=True)
     start = "j * BN // BM" if variant.causal else "0"
-    before, trips, first = {}, f"cdiv(SQ, BM) - {start}", {"i": f"t + {start}"}
+    before: dict[str, str] = {}
+    trips, first = f"cdiv(SQ, BM) - {start}", {"i": f"t + {start}"}
     if variant.blocks:
         before, trips, first = writer.listed_blocks("j", 1, "i")
     score_lines, score = writer.modified("mma(k, q.T) * scale")

@@ -1,4 +1,7 @@
-"""Turns a traced mod into lines of a kernel. What it computes from captured tensors alone stays PyTorch's work."""
+"""Turns a traced mod into lines of a kernel.
+
+What it computes from captured tensors alone stays PyTorch's work.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -153,7 +156,8 @@ class Lines:
             return table
         name = name_of(node.target)
         if name in MOVES or name in REDUCTIONS:
-            given: Any = torch.fx.node.map_arg(node.args, self.elements)
+            elements: Any = self.elements
+            given: Any = torch.fx.node.map_arg(node.args, elements)
             texts = MOVES[name](example.shape, *given) if name in MOVES else reduced(name, *given[:2])
         else:
             named = {

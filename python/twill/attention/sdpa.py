@@ -40,7 +40,10 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> torch.Tensor:
-    """As torch.nn.functional.scaled_dot_product_attention. Dropout follows PyTorch's seed, with its own numbers."""
+    """As torch.nn.functional.scaled_dot_product_attention.
+
+    Dropout follows PyTorch's seed, with its own numbers.
+    """
     if not 0 <= dropout_p <= 1:
         raise InputError(f"dropout_p is from 0 to 1, not {dropout_p}")
     if min(query.dim(), key.dim(), value.dim()) < 2:

@@ -56,7 +56,10 @@ def _held_by(function: types.FunctionType) -> Iterator[object]:
 
 
 def _describe(thing: object, tensors: list[torch.Tensor], seen: set[int]) -> object:
-    """All that a trace depends on. It lists the tensors, whose values do not count. LookupError if it cannot tell."""
+    """All that a trace depends on.
+
+    It lists the tensors, whose values do not count. LookupError if it cannot tell.
+    """
     if isinstance(thing, torch.Tensor):
         if not any(known is thing for known in tensors):
             tensors.append(thing)
@@ -107,7 +110,8 @@ def _trace(mod: Callable[..., Any], floats: int, device: torch.device) -> torch.
         score = [torch.zeros((), device=device, requires_grad=floats == 2) for _ in range(min(floats, 1))]
         indices = [torch.zeros((), dtype=torch.int32, device=device) for _ in range(INDICES)]
         gradient = [torch.zeros((), device=device) for _ in range(floats - 1)]
-        tracer = make_fx(call, core_aten_decompositions(), tracing_mode="fake", _allow_non_fake_inputs=True)
+        decompositions: Any = core_aten_decompositions()
+        tracer = make_fx(call, decompositions, tracing_mode="fake", _allow_non_fake_inputs=True)
         try:
             module: torch.fx.GraphModule = tracer(*score, *indices, *gradient)
         except (RuntimeError, ValueError) as failure:
@@ -122,18 +126,23 @@ _traces: dict[object, Trace] = {}
 
 
 def trace(mod: Callable[..., Any], floats: int, device: torch.device) -> tuple[Trace, list[torch.Tensor]]:
-    """`floats` is 0 for a mask, 1 for a score, and 2 with its gradient. Also gives the tensors that the mod holds."""
+    """`floats` is 0 for a mask, 1 for a score, and 2 with its gradient.
+
+    Also gives the tensors that the mod holds.
+    """
     held: list[torch.Tensor] = []
     try:
         key = _describe(mod, held, set()), floats, device
     except (LookupError, ValueError):
         return Trace(_trace(mod, floats, device), {}), held
     if key not in _traces:
-        module, places = _trace(mod, floats, device), {}
-        for node in module.graph.find_nodes(op="get_attr"):
-            places |= {
-                node.target: n for n, tensor in enumerate(held) if tensor is getattr(module, node.target)
-            }
+        module = _trace(mod, floats, device)
+        places = {
+            node.target: n
+            for node in module.graph.find_nodes(op="get_attr")
+            for n, tensor in enumerate(held)
+            if tensor is getattr(module, node.target)
+        }
         for name in places:
             setattr(module, name, None)  # so that the trace does not keep it alive
         if len(_traces) >= MOST_TRACES:
