@@ -1,8 +1,11 @@
 """What the benchmarks share."""
 
+import json
 import os
+import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples"
@@ -28,3 +31,15 @@ def update_docs(name: str, text: str, page_name: str = "performance.md") -> None
     if not found or closing not in rest:
         raise SystemExit(f"error: {page} has no block from {opening.strip()} to {closing}")
     page.write_text(before + opening + text + rest[rest.index(closing) :], encoding="utf-8")
+
+
+def predicted(path: Path, *options: str) -> dict[str, Any] | None:
+    """The model's figures for a kernel or a program. None if it is refused."""
+    command = [str(TWILLC), "bench", str(path), "--predict", "--format=json", *options]
+    done = subprocess.run(command, capture_output=True, text=True)
+    return json.loads(done.stdout)["predicted"] if not done.returncode else None
+
+
+def defines(sizes: str) -> list[str]:
+    """The options for a text such as "M=16 N=4096"."""
+    return [f"-D{size}" for size in sizes.split()]

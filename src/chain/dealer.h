@@ -276,8 +276,8 @@ static inline uint64_t enqueue_record(Dealer *dealer, const ScriptStep *step, un
                                       uint64_t ready) {
     Record *record = &dealer->records[number];
     const TermSpan trips = dealer->walk->spans[step->trips];
-    const long long mean =
-        trips.high - trips.low > MOST_PASSES ? ASSUMED_TRIPS : greatest_of(trips.low + trips.high, 0) / 2;
+    const long long mean = trips.high - trips.low > MOST_PASSES ? (long long)ASSUMED_TRIPS
+                                                                : greatest_of(trips.low + trips.high, 0) / 2;
     const uint64_t cycles = capped(capped((uint64_t)mean * step->trip_cycles + step->tile_cycles) *
                                    (record->end - record->first));
     const uint64_t idle_from = dealer->queues.keys[1] >> dealer->queues.bits;

@@ -42,6 +42,15 @@ class Launcher:
         assert np.isnan(values).all(), "the padding was written"
         return result
 
+    def give_workspace(self, arguments):
+        """A plan, or zeros, as the header asks."""
+        is_planned = hasattr(self.library, f"{self.name}_plan")
+        measure = self.library[f"{self.name}_{'plan' if is_planned else 'workspace'}_bytes"]
+        measure.restype = ctypes.c_size_t
+        content = ctypes.create_string_buffer(measure(ctypes.byref(arguments)))
+        assert not is_planned or self.library[f"{self.name}_plan"](ctypes.byref(arguments), 1, content) == 0
+        arguments.workspace = self.library.mock_upload(content, ctypes.c_size_t(len(content)))
+
     @property
     def took_unaligned_entry(self):
         return bool(ctypes.c_int.in_dll(self.library, "mock_unaligned").value)
@@ -67,8 +76,8 @@ class Launcher:
         return error, launches, results
 
 
-def build_launcher(twillc, build, folder, path, *options):
-    """Of a kernel file whose stem is the kernel's name."""
+def build_launcher(twillc, build, folder, path, *options, link=()):
+    """Of a kernel file whose stem is the kernel's name. `link` has more options for the linker."""
     if not (cuda_headers() / "cuda.h").exists():
         pytest.skip("needs the CUDA toolkit's headers; tools/setup --tests installs them")
     for extension in ("cu", "h", "ptx"):
@@ -86,7 +95,17 @@ def build_launcher(twillc, build, folder, path, *options):
             HERE / "mock/cudart.c",
         ],
         ["c++", *flags, "-std=c++17", "-c", "-xc++", "k.cu"],
-        ["c++", "-shared", "-Wl,--no-undefined", "k.o", "cudart.o", build / "libtwill.a", "-o", "k.so"],
+        [
+            "c++",
+            "-shared",
+            "-Wl,--no-undefined",
+            *link,
+            "k.o",
+            "cudart.o",
+            build / "libtwill.a",
+            "-o",
+            "k.so",
+        ],
     ):
         subprocess.run(command, cwd=folder, check=True)
     texts = [(folder / file).read_text() for file in ("k.ptx", "unaligned.ptx", "k.h")]

@@ -7,7 +7,7 @@ import pytest
 from device import from_bf16, to_bf16
 from launchers import build_launcher
 
-INVALID_VALUE, EXPANDED = 1, -(2**63)
+INVALID_VALUE, NOT_RESIDENT, EXPANDED = 1, 720, -(2**63)
 
 
 @pytest.fixture(scope="module")
@@ -135,3 +135,42 @@ def test_bad_arguments_are_refused_before_any_launch(gemm, field, change, error)
 
 def test_no_arguments_are_refused(gemm):
     assert gemm.function(None, None) == INVALID_VALUE
+
+
+def test_a_split_loop_meets_in_the_workspace(make_launcher):
+    split = make_launcher("gemm", "--split=3", "-DBN=64")
+    error, launches, results, wanted = launch_gemm(split, 40, 72, 520, spoil=split.give_workspace)
+    assert (error, launches) == (0, 1)
+    np.testing.assert_allclose(results["C"], wanted, rtol=2**-7, atol=1e-3)
+    assert launch_gemm(split, 40, 72, 520)[:2] == (INVALID_VALUE, 0)
+
+
+def test_a_program_is_one_launch_of_its_plan(make_launcher):
+    stack = make_launcher("programs/mlp_stack")
+    x, up, down = normal(5, 256), normal(3, 512, 256) / 16, normal(3, 256, 512) / 16
+    tensors = {"X": x, "UP": up, "DOWN": down}
+    error, launches, results = stack.launch(tensors, spoil=stack.give_workspace, T=5, LAYERS=3)
+    for layer in range(3):
+        x = x @ up[layer].T @ down[layer].T
+    assert (error, launches) == (0, 1)
+    np.testing.assert_allclose(results["X"], x, atol=np.abs(x).max() / 50)
+    assert stack.launch(tensors, T=5, LAYERS=3)[:2] == (INVALID_VALUE, 0)
+    assert stack.launch(tensors, spoil=stack.give_workspace, T=5, LAYERS=3, sms=5)[:2] == (NOT_RESIDENT, 0)
+
+
+@pytest.mark.parametrize("known, taken, refused", [(16, [1, 16], [17]), (4096, [17, 300], [16])])
+def test_dispatch_picks_the_kernel_for_the_size(twillc, build, root, tmp_path, known, taken, refused):
+    """The mock runtime knows one of the two kernels, and refuses the other."""
+    aliases = [
+        f"-Wl,--defsym=gemm_{value}_kernel{entry}={f'gemm_kernel{entry}' if value == known else 'mock_close'}"
+        for value in (16, 4096)
+        for entry in ("", "_unaligned")
+    ]
+    options = ["--dispatch", "M=16,4096", f"-DM={known}", "-DN=512", "-DK=2048"]
+    both = build_launcher(twillc, build, tmp_path, root / "examples/gemm.yaml", *options, link=aliases)
+    for m in taken:
+        error, _, results, wanted = launch_gemm(both, m, 40, 600, spoil=both.give_workspace)
+        assert error == 0
+        np.testing.assert_allclose(results["C"], wanted, rtol=2**-7, atol=1e-3)
+    for m in refused:
+        assert launch_gemm(both, m, 40, 600, spoil=both.give_workspace)[:2] == (INVALID_VALUE, 0)

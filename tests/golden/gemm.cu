@@ -154,6 +154,10 @@ TWILL_DEVICE void fence_async() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+struct alignas(64) TensorMap {
+    unsigned long long opaque[16];
+};
+
 using Barrier = unsigned long long;
 
 TWILL_DEVICE void init_barrier(Barrier *barrier, unsigned arrivals) {
@@ -521,10 +525,6 @@ struct Matrices {
         asm volatile("" : "+l"(descriptor));
         return descriptor;
     }
-};
-
-struct alignas(64) TensorMap {
-    unsigned long long opaque[16];
 };
 
 TWILL_DEVICE void prefetch(const TensorMap &map) {

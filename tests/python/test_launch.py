@@ -108,3 +108,30 @@ def test_a_planned_kernel_needs_its_plan(launches):
         {"tiles": "planned"},
     )
     assert "needs a workspace" in refusal and launched.startswith("gemm_kernel grid=")
+
+
+FOREIGN = """
+class Foreign:
+    def __init__(self, array, device=0):
+        self.__dlpack__ = lambda stream: array.__dlpack__()
+        self.__dlpack_device__ = lambda: (2, device)
+
+copy = twill.compile({
+    "name": "copy", "sizes": {"M": 8}, "grid": {"i": "cdiv(M, 64)"},
+    "after": {"y": "store(Y[i * 64, 0], load(X[i * 64, 0]))"},
+    "tensors": {name: {"type": "f16", "shape": ["M", 64], "tile": [64, 64]} for name in "XY"}})
+x, y = (numpy.zeros((9, 72), "f2")[:, :64] for _ in "xy")
+out = Foreign(y)
+print(copy(Foreign(x), out) is out)
+for tensors in ([Foreign(x), Foreign(x)], [Foreign(x.astype("f4")), out], [Foreign(x, 1), out], [Foreign(x)]):
+    try:
+        copy(*tensors)
+    except twill.InputError as error:
+        print(error)
+del copy
+"""
+
+
+def test_any_librarys_gpu_tensors_come_through_dlpack(launches):
+    wanted = ["True", "overlap", "float32", "one CUDA device", "__array_namespace__"]
+    assert all(word in line for word, line in zip(wanted, launches(FOREIGN), strict=True))

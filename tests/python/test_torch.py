@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-pytestmark = pytest.mark.slow
+slow = pytest.mark.slow
 
 
 @pytest.fixture(params=["cpu", "cuda"])
@@ -101,6 +101,7 @@ def test_torch_compile_takes_one_graph_for_all_sizes(torch, gemm, whole):
             assert torch.equal(compiled(a, b), ((a + 1) @ b.T).relu())
 
 
+@slow
 def test_torch_compile_sees_a_write(torch, gemm, whole):
     def function(a, b, c):
         before = c.sum()
@@ -114,6 +115,7 @@ def test_torch_compile_sees_a_write(torch, gemm, whole):
 
 
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+@slow
 def test_torch_compile_keeps_strides(torch, gemm, whole, backend):
     chained = torch.compile(lambda a, b, c, d: gemm(gemm(a, b), c, d), fullgraph=True, backend=backend)
     a, b, c, d = whole(20, 8), whole(12, 8), whole(12, 16)[:, :12], whole(20, 16)[:, :12]
@@ -122,6 +124,7 @@ def test_torch_compile_keeps_strides(torch, gemm, whole, backend):
 
 
 @pytest.mark.parametrize("tiles", ["planned", "steal"])
+@slow
 def test_sizes_by_name_and_tables(twill, torch, root, whole, device, tiles):
     grouped = twill.compile(root / "examples/gemm_grouped.yaml", {"tiles": tiles})
     start, x, w = torch.tensor([0, 5, 24], dtype=torch.int32, device=device), whole(24, 16), whole(2, 8, 16)
@@ -143,6 +146,7 @@ def test_an_extent_that_is_an_expression(twill, torch, device):
         assert torch.equal(compiled(x), x.repeat_interleave(2, 0))
 
 
+@slow
 def test_the_autograd_example(torch, root, device):
     example = runpy.run_path(str(root / "examples/python/attention_autograd.py"))
     example["check"](example["Attention"].apply, device)
@@ -165,20 +169,43 @@ def test_a_cuda_graph_replays_it(torch, gemm, whole, device):
 
 # Here the mock's device memory is the host's, and torch.cuda is told which stream is current.
 ON_THE_MOCK = """
-import contextlib, ctypes, types, torch, twill
-stream = ctypes.create_string_buffer(1024)
-torch.cuda.device = contextlib.nullcontext
-torch.cuda.current_stream = lambda device: types.SimpleNamespace(cuda_stream=ctypes.addressof(stream))
-for tiles in ("static", "steal", "planned", "planned"):
-    gemm = twill.compile("examples/gemm.yaml", {"tiles": tiles})
-    a, c = (torch.zeros(64, 72).bfloat16()[:, :64] for _ in "ac")
+import hosted, torch, twill
+stream = hosted.pretend()
+
+def launched(kernel, *tensors):
     stream.value = b""
-    gemm._operator.launch(gemm._bind((a, a, c), {}), torch.device("cpu", 0))
-    places = [f"allocations=0 base={t.data_ptr()} columns=64 rows=64 pitch=144" for t in (a, c)]
-    assert stream.value.decode().endswith(tuple(places))
-    assert len(gemm._operator._plans) == (tiles == "planned")
+    return kernel(*tensors), stream.value.decode()
+
+for options in ({"tiles": "static"}, {"tiles": "steal"}, {"tiles": "planned"}, {"split": 2}):
+    gemm = twill.compile("examples/gemm.yaml", options)
+    for repeat, pitch in enumerate([72, 72, 72, 80, 72]):
+        a, c = (torch.zeros(64, pitch).bfloat16()[:, :64] for _ in "ac")
+        places = [f"allocations=0 base={t.data_ptr()} columns=64 rows=64 pitch={2 * pitch}" for t in (a, c)]
+        version = c._version
+        result, line = launched(gemm, a, a, c)
+        assert result is c and c._version > version and line.endswith(tuple(places)), line
+    assert len(gemm._shortcuts.known) == 2
+    first, second = gemm(a, a), gemm(a, a)
+    assert first.shape == second.shape == (64, 64) and first.data_ptr() != second.data_ptr()
+    assert launched(gemm, a, a, torch.zeros(64, 73).bfloat16()[:, 1:65])[1].startswith("gemm_kernel_unaligned")
+    try:
+        gemm(a, a, a)
+    except twill.InputError as error:
+        assert "overlap" in str(error)
+    else:
+        raise AssertionError("a repeated call must still refuse an overlap")
+
+stack = twill.compile("examples/programs/mlp_stack.yaml")
+tensors = [torch.zeros(shape).bfloat16() for shape in ((4, 256), (2, 512, 256), (2, 256, 512))]
+assert launched(stack, *tensors)[1].startswith("mlp_stack_kernel cooperative grid=114 ")
 """
 
 
-def test_a_launch_takes_the_current_stream(torch, mock_gpu, root):
-    subprocess.run([sys.executable, "-c", ON_THE_MOCK], env=os.environ | mock_gpu, cwd=root, check=True)
+def test_calls_take_the_current_stream_and_each_calls_own_tensors(torch, mock_gpu, root):
+    path = f"{root}/python:{root}/tests/support"
+    subprocess.run(
+        [sys.executable, "-c", ON_THE_MOCK],
+        env=os.environ | mock_gpu | {"PYTHONPATH": path},
+        cwd=root,
+        check=True,
+    )

@@ -142,6 +142,8 @@ static bool read_config(const cudaLaunchConfig_t *config, const void *kernel, Ke
     for (unsigned i = 0; i < config->numAttrs; i++) {
         if (config->attrs[i].id == cudaLaunchAttributeClusterDimension)
             memcpy(launch->cluster, &config->attrs[i].val.clusterDim, sizeof launch->cluster);
+        else if (config->attrs[i].id == cudaLaunchAttributeCooperative)
+            launch->cooperative = config->attrs[i].val.cooperative;
         else if (config->attrs[i].id != cudaLaunchAttributeProgrammaticStreamSerialization)
             return false;
     }

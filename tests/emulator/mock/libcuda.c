@@ -282,19 +282,22 @@ static CUresult run_probe(const CUlaunchConfig *config, void **arguments) {
 static CUresult describe_launch(const CUlaunchConfig *config, const cuuint64_t *map) {
     unsigned cluster = 0;
     int dependent = 0;
+    int cooperative = 0;
     for (const CUlaunchAttribute *at = config->attrs; at < config->attrs + config->numAttrs; at++) {
         if (at->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
             cluster = at->value.clusterDim.x;
         if (at->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
             dependent = at->value.programmaticStreamSerializationAllowed;
+        if (at->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+            cooperative = at->value.cooperative;
     }
     REQUIRE_CONTEXT();
     REQUIRE((int)config->sharedMemBytes <= mock.shared_limit);
     snprintf((char *)config->hStream, STREAM_BYTES,
-             "%s grid=%u cluster=%u dependent=%d modules=%d allocations=%d base=%lu columns=%lu rows=%lu "
+             "%s%s grid=%u cluster=%u dependent=%d modules=%d allocations=%d base=%lu columns=%lu rows=%lu "
              "pitch=%lu",
-             mock.kernel, config->gridDimX, cluster, dependent, mock.modules, mock.allocations, map[0],
-             map[3], map[4], map[5]);
+             mock.kernel, cooperative ? " cooperative" : "", config->gridDimX, cluster, dependent,
+             mock.modules, mock.allocations, map[0], map[3], map[4], map[5]);
     return map[FAULTY_MAP_WORD] ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS;
 }
 

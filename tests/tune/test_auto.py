@@ -1,0 +1,59 @@
+"""--auto and --dispatch choose for the sizes that they are given."""
+
+import json
+import re
+
+import pytest
+
+GEMM = "examples/gemm.yaml"
+
+
+def choice(twillc, *words):
+    return re.search(r"auto: (.*), predicted", twillc(*words, "--auto", "--emit=json").stderr)[1]
+
+
+def predicted(twillc, *words):
+    return json.loads(twillc("bench", *words, "--predict", "--format=json").stdout)["predicted"]["ms"]
+
+
+@pytest.mark.sanitize
+def test_few_rows_get_short_tiles_and_a_split(twillc, machine):
+    sizes = [GEMM, f"--machine={machine}", "-DM=16", "-DN=512", "-DK=8192"]
+    chosen = choice(twillc, *sizes)
+    assert "-D BM=16" in chosen and "--split=" in chosen
+    assert predicted(twillc, *sizes, *chosen.split()) == predicted(twillc, *sizes, "--auto")
+    assert predicted(twillc, *sizes, "--auto") < predicted(twillc, *sizes) / 3
+
+
+def test_what_the_user_sets_stays(twillc):
+    chosen = choice(twillc, GEMM, "-DM=16", "-DN=512", "-DK=8192", "-DBN=64", "--split=2")
+    assert "BM=" in chosen and "BN=" not in chosen and "--split" not in chosen
+
+
+@pytest.mark.parametrize("sizes", ["-DM=4096 -DN=4096 -DK=4096", "-DM=384 -DN=7168 -DK=2048"])
+def test_it_is_as_good_as_tuning(twillc, sizes):
+    ranking = twillc("tune", GEMM, *sizes.split(), "-DBK=64", "--top=1", "--format=json").stdout
+    times = [candidate.get("predicted_ms") for candidate in json.loads(ranking)["candidates"]]
+    assert predicted(twillc, GEMM, *sizes.split(), "-DBK=64", "--auto") <= min(filter(None, times)) * 1.03
+
+
+def test_what_it_chooses_is_right(twillc, machine):
+    done = twillc(
+        "run", GEMM, f"--machine={machine}", "--auto", "-DM=5", "-DN=72", "-DK=2000", "--draws=normal"
+    )
+    assert "--split=" in done.stderr
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        (f"{GEMM} --dispatch Q=1,2", "gemm has no size 'Q'"),
+        (f"{GEMM} --dispatch M=64,16", "rising values"),
+        (f"{GEMM} --dispatch M", "rising values"),
+        (f"{GEMM} --dispatch M=1,2 --ii=5", "takes no --schedule, --ii"),
+        ("examples/graphs/figure1.yaml --auto", "only to kernel files"),
+    ],
+)
+def test_bad_requests_are_refused(twillc, words, message):
+    assert message in twillc(*words.split(), status=2).stderr
