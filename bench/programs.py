@@ -12,7 +12,7 @@ from pathlib import Path
 from common import EXAMPLES, ROOT, TWILLC, defines, predicted, table, update_docs, verdict
 
 sys.path.insert(0, str(ROOT / "tests/support"))
-from plans import Planner, struct_of
+from plans import plan_functions, struct_of
 
 LLAMA = EXAMPLES / "programs/llama.yaml"
 SMALL = "B=1 LAYERS=16 DIM=2048 HK=8 G=4 HIDDEN=8192 VOCABULARY=128256 S=1024 SEQUENCES=1"
@@ -37,12 +37,12 @@ def compiler_rows(folder: Path) -> list[list[str]]:
     options = defines(f"{LARGE_PARAMS} {LARGE_SIZES}")
     subprocess.run([TWILLC, LLAMA, *options, "-o", path], check=True, capture_output=True)
     compiling = time.perf_counter() - start
-    planner = Planner(path, "llama")
+    make_plan, plan_bytes = plan_functions(path, "llama")
     sizes = {name: int(value) for name, value in (size.split("=") for size in LARGE_SIZES.split())}
     arguments = ctypes.byref(struct_of(path.read_text())(sms=SMS, **sizes))
     start = time.perf_counter()
-    plan = ctypes.create_string_buffer(planner.plan_bytes(arguments))
-    assert planner.plan(arguments, 1, plan) == 0
+    plan = ctypes.create_string_buffer(plan_bytes(arguments))
+    assert make_plan(arguments, 1, plan) == 0
     planning = (time.perf_counter() - start) * 1000
     return [
         ["70B: time to compile to CUDA", f"{compiling:.1f} s", "5 s", verdict(compiling < 5)],

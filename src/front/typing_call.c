@@ -157,6 +157,8 @@ static const char *const RECIPES[][2] = {
     {"softplus", "write max(x, 0) + log1p(exp(-abs(x)))"},
     {"gelu", "write 0.5 * x * (1 + erf(x * 0.70710678))"},
     {"expm1", "write exp(x) - 1"},
+    {"log10", "write log2(x) * 0.30103"},
+    {"logit", "write log(x / (1 - x))"},
     {"tan", "write sin(x) / cos(x)"},
     {"trunc", "write f32(i32(x))"},
     {"sign", "write (x > 0) - (x < 0)"},

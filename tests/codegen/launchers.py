@@ -98,6 +98,7 @@ def build_launcher(twillc, build, folder, path, *options, link=()):
         [
             "c++",
             "-shared",
+            "-Wl,-Bsymbolic",  # PyTorch may have loaded the real runtime
             "-Wl,--no-undefined",
             *link,
             "k.o",

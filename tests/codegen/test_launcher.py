@@ -14,7 +14,7 @@ INVALID_VALUE, NOT_RESIDENT, EXPANDED = 1, 720, -(2**63)
 def make_launcher(twillc, build, root, tmp_path_factory):
     def make(name, *options):
         return build_launcher(
-            twillc, build, tmp_path_factory.mktemp(name), root / f"examples/{name}.yaml", *options
+            twillc, build, tmp_path_factory.mktemp("launcher"), root / f"examples/{name}.yaml", *options
         )
 
     return make

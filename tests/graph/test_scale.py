@@ -4,7 +4,7 @@ import json
 import signal
 
 import pytest
-from graphs import Shape, attention_like
+from graphs import Shape, attention_like, competing_chains
 from terminal import on_terminal
 
 QUICK = "--budget=4000000"
@@ -50,10 +50,10 @@ def test_a_hard_one_gets_a_schedule_and_its_gap(twillc, save, tmp_path):
 
 
 def test_a_long_solve_shows_progress_and_ctrl_c_gives_the_best_so_far(twillc, build, save, tmp_path):
-    path = save("graph.json", attention_like(HARD))
+    path = save("graph.json", competing_chains(16, 5, room=200, memory=True))  # whose gap never closes
     schedule = tmp_path / "schedule.json"
     with on_terminal(build / "twillc", path, "--budget=0", "-o", schedule) as (process, read_until):
-        shown = read_until(r"solving blackwell_254: ii is from (\d+) to (\d+)\x1b")
+        shown = read_until(r"solving \w+: ii is from (\d+) to (\d+)\x1b")
         process.send_signal(signal.SIGINT)
         read_until("above the optimum when interrupted")
         assert process.wait(timeout=60) == 0

@@ -164,3 +164,11 @@ def test_a_file_may_name_its_schema(parse):
     for kind, name in CASES:
         document = {"$schema": f"{kind}.schema.json", **sample(name)}
         assert is_valid(kind, document) and not parse(kind, document)
+
+
+@pytest.mark.parametrize("name", ["mlp_stack", "llama"])
+def test_programs_follow_their_schema(name):
+    program = yaml.safe_load((ROOT / f"examples/programs/{name}.yaml").read_text())
+    assert is_valid("program", program) and not is_valid("kernel", program)
+    assert is_valid("program", program | {"steps": [{"zero": "X"}]})
+    assert not is_valid("program", program | {"steps": [{"index": "i", "steps": program["steps"]}]})

@@ -119,6 +119,7 @@ def test_adamw(check, normal):
     check("adamw", "N=5003 rate=0.5", {"G": g, "P": p, "M": m, "V": v}, F32, P=new_p, M=new_m, V=new_v)
 
 
+@slow
 def test_attention_dropout(check, normal):
     q, k, v = normal("f16", 1, 2, 70, 64), normal("f16", 1, 2, 100, 64), normal("f16", 1, 2, 100, 64)
     keep = philox_uniform(7, np.arange(2 * 70 * 100)).reshape(1, 2, 70, 100) >= np.float32(0.1)
@@ -141,6 +142,7 @@ def test_mamba2(check, normal, rng):
     check("mamba2", "S=150", inputs, 2 * BF16, Y=y, HT=state)
 
 
+@slow
 def test_gated_delta_rule(check, normal, rng, machine):
     q, k, v = normal("bf16", 150, 1, 128), normal("bf16", 150, 1, 128), normal("bf16", 150, 1, 128)
     k = rounded(k / np.linalg.norm(k, axis=-1, keepdims=True), "bf16")

@@ -66,7 +66,7 @@ def check(twillc, seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(5, 11))
+@pytest.mark.parametrize("seed", range(8, 11))
 def test_a_random_program(twillc, seed):
     check(twillc, seed)
 

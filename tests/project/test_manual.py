@@ -115,6 +115,8 @@ def test_transcripts_are_what_is_printed(as_reader, text):
     [
         ("README.md", "yaml", "examples/attention.yaml"),
         ("docs/kernel-format.md", "yaml", "examples/gemm.yaml"),
+        ("docs/programs.md", "yaml", "examples/programs/mlp_stack.yaml"),
+        ("README.md", "python", "examples/python/functions.py"),
         ("docs/graph-format.md", "yaml", "examples/graphs/figure1.yaml"),
         ("docs/architecture.md", "yaml", "tests/ir/small.yaml"),
         ("docs/architecture.md", "c", "src/ir/functions.def"),

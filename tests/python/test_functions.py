@@ -2,6 +2,8 @@
 
 import importlib
 import linecache
+import re
+import runpy
 import textwrap
 
 import numpy as np
@@ -198,3 +200,9 @@ def test_a_function_is_a_step_of_a_program(twill, define, x):
         }
     )
     assert program.inputs == program.outputs == ("A",) and (program(x) == 10).all()
+
+
+def test_the_tutorials_function(twill, root, tmp_path):
+    (text,) = re.findall(r"(?s)```python\n(.*?)```", (root / "docs/tutorial.md").read_text())
+    (tmp_path / "linear.py").write_text(text)
+    assert runpy.run_path(tmp_path / "linear.py")["y"].shape == (5, 8)

@@ -133,5 +133,5 @@ del copy
 
 
 def test_any_librarys_gpu_tensors_come_through_dlpack(launches):
-    wanted = ["True", "overlap", "float32", "one CUDA device", "__array_namespace__"]
+    wanted = ["True", "overlap", "not f32", "one CUDA device", "__array_namespace__"]
     assert all(word in line for word, line in zip(wanted, launches(FOREIGN), strict=True))

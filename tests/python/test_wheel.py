@@ -10,10 +10,10 @@ import pytest
 pytestmark = pytest.mark.slow
 
 USE = """
-import numpy, pathlib, sys, twill
+import numpy, re, sys, twill
 a = numpy.arange(64).reshape(8, 8) % 3
 assert (twill.compile(sys.argv[1])(a, a) == a @ a.T).all()
-print(*{line.split()[-1] for line in open("/proc/self/maps") if "libz3" in line or "libnvrtc" in line})
+print(*{line.split()[-1] for line in open("/proc/self/maps") if re.search(sys.argv[2], line)})
 """
 
 
@@ -37,7 +37,7 @@ def run(root, tmp_path_factory):
 
 
 def test_the_package_uses_its_own_libraries(run, root):
-    libraries = run("python", "-c", USE, root / "examples/gemm.yaml").split()
+    libraries = run("python", "-c", USE, root / "examples/gemm.yaml", "lib(z3|nvrtc|yaml|jansson)").split()
     assert len(libraries) >= 2 and all("/venv/" in path for path in libraries)
 
 

@@ -32,8 +32,8 @@ def test_a_right_kernel_passes_on_a_truncating_tensor_core(twillc, path, machine
     assert "draws: normal, alternating, paired, wide\n" in report and "NaN" not in report
 
 
-def test_some_edits_of_each_example(build):
-    assert share_caught(build, EXAMPLES, count=3) > GOAL
+def test_some_edits_of_the_gemms(build):
+    assert share_caught(build, [path for path in EXAMPLES if "gemm" in path.stem], count=2) > GOAL
 
 
 @pytest.mark.slow

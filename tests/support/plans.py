@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -124,21 +125,29 @@ def struct_of(text: str) -> type[ctypes.Structure]:
     return type("Arguments", (ctypes.Structure,), {"_fields_": types})
 
 
+def plan_functions(path: Path, name: str) -> tuple[Any, Any]:
+    """NAME_plan and NAME_plan_bytes of a generated file. With `sms` set, they call nothing of CUDA's."""
+    built = path.with_suffix(".so")
+    entries = (f'extern "C" void {name}_kernel{entry}() {{}}\n' for entry in ("", "_unaligned"))
+    (stub := path.with_suffix(".cpp")).write_text("".join(entries))
+    options = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-Wl,-z,lazy"]
+    subprocess.run(
+        ["c++", *options, f"-isystem{cuda_headers()}", "-xc++", path, stub, "-o", built], check=True
+    )
+    loader = ctypes.CDLL(None)
+    loader.dlopen.restype = ctypes.c_void_p
+    library = ctypes.CDLL(str(built), handle=loader.dlopen(bytes(built), os.RTLD_LAZY))
+    plan_bytes = library[f"{name}_plan_bytes"]
+    plan_bytes.restype = ctypes.c_size_t
+    return library[f"{name}_plan"], plan_bytes
+
+
 class Planner:
-    """NAME_plan of a generated file, from the host compiler. With `sms` set, it calls nothing of CUDA's."""
+    """The planner of a generated kernel's work tiles, from the host compiler."""
 
     def __init__(self, path: Path, name: str):
-        text, built = path.read_text(), path.with_suffix(".so")
-        (stub := path.with_suffix(".cpp")).write_text(f'extern "C" void {name}_kernel() {{}}\n')
-        options = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-Wl,-z,lazy"]
-        subprocess.run(
-            ["c++", *options, f"-isystem{cuda_headers()}", "-xc++", path, stub, "-o", built], check=True
-        )
-        loader = ctypes.CDLL(None)
-        loader.dlopen.restype = ctypes.c_void_p
-        library = ctypes.CDLL(str(built), handle=loader.dlopen(bytes(built), os.RTLD_LAZY))
-        self.plan, self.plan_bytes = library[f"{name}_plan"], library[f"{name}_plan_bytes"]
-        self.plan_bytes.restype = ctypes.c_size_t
+        text = path.read_text()
+        self.plan, self.plan_bytes = plan_functions(path, name)
         self.struct = struct_of(text)
         self.size_count = int(re.findall(r"tw::Deal deal = .* (\d+), sizes\}", text)[0])
         _, stages, ii, *moving = map(int, re.findall(r"\d+", re.findall(r"Costs costs = (.*)", text)[0]))

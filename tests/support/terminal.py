@@ -4,6 +4,7 @@ import os
 import re
 import select
 import subprocess
+import time
 from contextlib import contextmanager
 
 
@@ -13,9 +14,10 @@ def on_terminal(*command):
     terminal, its_end = os.openpty()
 
     def read_until(pattern):
-        text = ""
+        text, deadline = "", time.monotonic() + 120
         while not (found := re.search(pattern, text)):
-            assert select.select([terminal], [], [], 120)[0], f"it has fallen silent after {text!r}"
+            left = deadline - time.monotonic()
+            assert left > 0 and select.select([terminal], [], [], left)[0], f"it showed only {text[-500:]!r}"
             text += os.read(terminal, 4096).decode()
         return found
 

@@ -35,7 +35,17 @@ class Launcher:
         for command in (
             ["cc", *flags, f"-DKERNEL={self.entry}", f"-I{ROOT}/src", "-c", MOCK],
             ["c++", *flags, *linked, "-std=c++17", "-c", "-xc++", "k.cu"],
-            ["c++", "-shared", "-Wl,--no-undefined", "k.o", "cudart.o", build / "libtwill.a", "-o", "k.so"],
+            [
+                "c++",
+                "-shared",
+                "-Wl,-Bsymbolic",
+                "-Wl,--no-undefined",
+                "k.o",
+                "cudart.o",
+                build / "libtwill.a",
+                "-o",
+                "k.so",
+            ],
         ):
             subprocess.run(command, cwd=folder, check=True)
         self.library, self.struct = ctypes.CDLL(folder / "k.so"), plans.struct_of(text)

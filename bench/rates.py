@@ -53,7 +53,7 @@ def main() -> int:
     text += "\n" + table(heading, [stream_row(*stream) for stream in STREAMS])
     print(text)
     if arguments.update:
-        update_docs("kernels", text)
+        update_docs("rates", text)
     return int(verdict(False) in text)
 
 
