@@ -22,9 +22,8 @@ endif
 
 libraries = [
   z3,
-  # The wheel carries its own copies of these two.
-  dependency('yaml-0.1', static: wheel),
-  dependency('jansson', static: wheel),
+  dependency('yaml-0.1'),
+  dependency('jansson'),
   dependency('threads'),
   dependency('dl'),
   cc.find_library('m'),

@@ -7,6 +7,7 @@ import statistics
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from common import EXAMPLES, ROOT, defines, predicted, table, update_docs, verdict
@@ -22,7 +23,7 @@ def options_of(work: str, text: str, folder: Path) -> list[str]:
     if work in ("gemm", "prefill"):
         return defines(text)
     sizes = {name: int(value) for name, value in (size.split("=") for size in text.split())}
-    tables = {"LENGTH": np.full(sizes["B"], sizes["S"])}
+    tables: dict[str, Any] = {"LENGTH": np.full(sizes["B"], sizes["S"])}
     if work == "decode":
         pages = sizes.pop("S") // PAGE
         sizes |= {"PAGE": PAGE, "PAGES": sizes["B"] * pages, "MOST_PAGES": pages}

@@ -4,6 +4,8 @@ import os
 import shutil
 import signal
 import subprocess
+import zlib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ from device import Device
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("TWILL_BUILD", "build")
+MACHINES = ("h100", "b200")
 
 
 def pytest_configure():
@@ -26,6 +29,32 @@ def pytest_configure():
         os.environ |= {
             f"TWILL_{name}": str(path) for name, path in (paths | {"CACHE_FOLDER": folder}).items()
         }
+
+
+def is_on_its_slow_chip(item):
+    """A case for both chips is quick on the one that its name picks."""
+    machine = getattr(item, "callspec", None) and item.callspec.params.get("machine")
+    if machine not in MACHINES or "golden" in item.fixturenames or item.get_closest_marker("sanitize"):
+        return False
+    return machine != MACHINES[zlib.crc32(item.name.replace(machine, "").encode()) % 2]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks as slow what tools/test has no time for."""
+    quick = Counter()
+    for item in items:
+        if item.get_closest_marker("slow"):
+            continue
+        limit = item.get_closest_marker("quick_cases")
+        if "torch" in item.fixturenames:
+            item.add_marker(pytest.mark.ci)
+        if item.get_closest_marker("ci") or is_on_its_slow_chip(item):
+            item.add_marker(pytest.mark.slow)
+        elif limit:
+            quick[item.function] += 1
+            if quick[item.function] > limit.args[0]:
+                item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -44,7 +73,7 @@ def build():
     return BUILD
 
 
-@pytest.fixture(params=["h100", "b200"])
+@pytest.fixture(params=MACHINES)
 def machine(request):
     """Repeats a test for each built-in machine."""
     return request.param

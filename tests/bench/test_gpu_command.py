@@ -98,6 +98,7 @@ def test_a_rehearsal(command, machine):
     assert "costs:" in (command.results / "machine.yaml").read_text()
 
 
+@pytest.mark.ci
 def test_a_fault_a_crash_and_a_hang_lose_no_other_result(command):
     script = (
         "case $1 in *memcheck) echo '``` bad read'; exit 1;; *synccheck) sleep 600;; *) kill -SEGV $$;; esac"

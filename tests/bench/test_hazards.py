@@ -50,6 +50,7 @@ def test_what_is_a_hazard(top, bottom, found):
         for entry, quick in [("aligned", path.stem in QUICK), ("unaligned", False)]
     ],
 )
+@pytest.mark.quick_cases(1)
 def test_an_example(twillc, tmp_path, path, entry):
     twillc(path, f"--entry={entry}", "-o", tmp_path / "k.cubin")
     code = read_sass(disassemble(tmp_path / "k.cubin"))

@@ -45,6 +45,7 @@ def renamed(root, names):
     "reverse", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["forwards", "backwards"]
 )
 @pytest.mark.parametrize("names", [KEYWORDS, MACROS, GENERATED, LAUNCHER], ids=lambda names: names.split()[0])
+@pytest.mark.quick_cases(2)
 def test_a_kernel_with_awkward_names(twillc, root, cuda_headers, tmp_path, names, reverse):
     text, table = renamed(root, names.split()[:: -1 if reverse else 1])
     options = ["-DBM=64", "-DBN=32", "-DD=32", f"-D{table['SQ']}=70", f"-D{table['SK']}=70"]

@@ -28,6 +28,7 @@ def test_example_at_every_trip_count(build, path):
 @pytest.mark.parametrize(
     "case", [case for case in CASES if case["ii"]], ids=lambda case: case["graph"]["name"]
 )
+@pytest.mark.quick_cases(15)
 def test_listed_case_at_every_trip_count(build, tmp_path, case):
     (tmp_path / "graph.yaml").write_text(json.dumps(case["graph"]))
     check_every_trip_count(build, tmp_path / "graph.yaml", f"max-stages={case['max_stages']}")

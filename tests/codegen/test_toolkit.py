@@ -30,6 +30,7 @@ def output_of(*command):
 @pytest.mark.parametrize(
     ("name", "machine"), [*QUICK, *(pytest.param(*case, marks=pytest.mark.slow) for case in SLOW)]
 )
+@pytest.mark.quick_cases(1)
 def test_nvcc_has_nothing_to_say(twillc, nvcc, tmp_path, name, machine):
     """With the options that the file's first lines give."""
     twillc(f"examples/{name}.yaml", *([f"--machine={machine}"] if machine else []), "-o", tmp_path / "k.cu")
@@ -56,6 +57,7 @@ def test_nvcc_has_nothing_to_say(twillc, nvcc, tmp_path, name, machine):
         for name, machine in product(EXAMPLES, TIGHT)
     ],
 )
+@pytest.mark.quick_cases(6)
 def test_the_assembler_has_nothing_to_say(build, name, machine):
     with Compiled(build, ROOT / f"examples/{name}.yaml", f"machine={machine}") as kernel:
         assert (kernel.local_bytes, kernel.warnings) == (0, "")

@@ -1,23 +1,10 @@
 """Seeded inputs, and a run of a kernel file against the outputs that are expected."""
 
 import textwrap
-import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
 from formulas import rounded
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Here each case is quick on one chip, which its name picks, and slow on the other."""
-    for item in items:
-        machine = getattr(item, "callspec", None) and item.callspec.params.get("machine")
-        if machine and item.path.parent == Path(__file__).parent and not item.get_closest_marker("sanitize"):
-            quick = ("h100", "b200")[zlib.crc32(item.name.replace(machine, "").encode()) % 2]
-            if machine != quick:
-                item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture

@@ -178,6 +178,7 @@ def kernels(quick, without=()):
 
 
 @pytest.mark.parametrize("kernel", kernels(quick=KERNELS))
+@pytest.mark.quick_cases(5)
 def test_at_ragged_sizes(check, normal, kernel):
     kernel(Problem(check, normal))
 

@@ -93,6 +93,7 @@ EDITS = {
 
 
 @pytest.mark.parametrize("name", EDITS)
+@pytest.mark.quick_cases(2)
 def test_what_is_taken_out_is_caught(twillc, tmp_path, name):
     """Threads store the first step's rows, and TMA the second's."""
     old, new, report = EDITS[name]

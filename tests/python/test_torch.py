@@ -187,7 +187,8 @@ for options in ({"tiles": "static"}, {"tiles": "steal"}, {"tiles": "planned"}, {
     assert len(gemm._shortcuts.known) == 2
     first, second = gemm(a, a), gemm(a, a)
     assert first.shape == second.shape == (64, 64) and first.data_ptr() != second.data_ptr()
-    assert launched(gemm, a, a, torch.zeros(64, 73).bfloat16()[:, 1:65])[1].startswith("gemm_kernel_unaligned")
+    odd = torch.zeros(64, 73).bfloat16()[:, 1:65]
+    assert launched(gemm, a, a, odd)[1].startswith("gemm_kernel_unaligned")
     try:
         gemm(a, a, a)
     except twill.InputError as error:

@@ -7,6 +7,7 @@ import re
 TIGHT = ["examples/attention.yaml", "-DBN=208", "--set=machine.costs.spare_regs=1"]
 
 
+@pytest.mark.ci
 def test_a_spill_is_reported_and_fitted_away(twillc, tmp_path):
     assert "bytes of spill stores" in twillc(*TIGHT, "-o", tmp_path / "k.cubin").stderr
     fitted = twillc(*TIGHT, "--fit", "-o", tmp_path / "k.cubin").stderr

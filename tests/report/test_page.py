@@ -43,6 +43,7 @@ def test_its_commands_run(twillc, page, root, tmp_path, mock_gpu):
     assert all((tmp_path / name).read_text().startswith(opening) for name, opening in openings.items())
 
 
+@pytest.mark.ci
 def test_the_verdicts_on_the_paper_hold(root):
     page = (root / "docs/paper.md").read_text()
 

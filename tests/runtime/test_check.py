@@ -17,6 +17,7 @@ WRONG = [
 
 
 @pytest.mark.parametrize(("name", "old", "new", "sizes"), WRONG, ids=[case[0] for case in WRONG])
+@pytest.mark.quick_cases(2)
 def test_a_wrong_kernel_fails(twillc, root, tmp_path, name, old, new, sizes):
     path, defines = root / "examples" / f"{name}.yaml", [f"-D{size}" for size in sizes.split()]
     assert old in path.read_text()
@@ -32,6 +33,7 @@ def test_a_right_kernel_passes_on_a_truncating_tensor_core(twillc, path, machine
     assert "draws: normal, alternating, paired, wide\n" in report and "NaN" not in report
 
 
+@pytest.mark.ci
 def test_some_edits_of_the_gemms(build):
     assert share_caught(build, [path for path in EXAMPLES if "gemm" in path.stem], count=2) > GOAL
 

@@ -31,6 +31,7 @@ def test_what_the_user_sets_stays(twillc):
 
 
 @pytest.mark.parametrize("sizes", ["-DM=4096 -DN=4096 -DK=4096", "-DM=384 -DN=7168 -DK=2048"])
+@pytest.mark.quick_cases(1)
 def test_it_is_as_good_as_tuning(twillc, sizes):
     ranking = twillc("tune", GEMM, *sizes.split(), "-DBK=64", "--top=1", "--format=json").stdout
     times = [candidate.get("predicted_ms") for candidate in json.loads(ranking)["candidates"]]

@@ -98,6 +98,7 @@ def test_shards_that_run_at_once_may_share_a_file(tune, build, gemm, tmp_path, n
     assert not list(tmp_path.glob("*lock"))
 
 
+@pytest.mark.ci
 def test_only_what_is_new_is_searched(tune, gemm, tmp_path):
     tune(gemm, *PLAIN, "-o", "r.json")
     result = saved(tmp_path / "r.json")
@@ -205,6 +206,7 @@ def test_a_worker_that_hangs_is_ended_and_can_be_tried_again(search):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.quick_cases(1)
 def test_a_killed_search_leaves_no_worker_and_resumes(search, ending):
     running = search("--jobs=1")
     wait_for(lambda: saved(running.result)["searched"])

@@ -142,6 +142,7 @@ def test_blackwell(twillc, tune, gemm, tmp_path):
     assert "C: ok" in twillc("run", tmp_path / "r.json", "--device=emulator").stdout
 
 
+@pytest.mark.ci
 def test_an_accumulator_that_is_held_twice_hides_the_stores(tune, gemm):
     def outside_ms(rows, waves):
         sizes = [f"-DM={rows * 148 * waves}", "-DN=256", "-DK=4096"]
