@@ -206,7 +206,7 @@ def test_what_is_unsupported_is_named(twill, torch, theirs, inputs):
 )
 def test_scaled_dot_product_attention(twill, torch, agree, inputs, kind):
     tensors = inputs(heads=(2, 1), lengths=(70, 90), widths=(32, 32), batch=2)
-    masks = {"truths": torch.rand(2, 1, 70, 90) < 0.7, "floats": torch.randn(90).half()}
+    masks = {"truths": torch.rand(2, 1, 70, 90) < 0.7, "floats": torch.randn(1, 90).half()}
     named = {"is_causal": kind == "causal", "enable_gqa": True}
 
     def formula(*given):

@@ -81,7 +81,7 @@ def test_a_batch_of_64(torch, llama, tiny, machine, launches):
 def test_a_real_model(torch, llama):
     from transformers import AutoTokenizer
 
-    text = AutoTokenizer.from_pretrained(SMOL)("The capital of France is Paris, and", return_tensors="pt")
+    text = AutoTokenizer.from_pretrained(SMOL)("Monday, Tuesday, Wednesday, Thursday,", return_tensors="pt")
     compare(torch, llama, SMOL, text["input_ids"], prompt_length=6)
 
 

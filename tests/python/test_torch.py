@@ -1,7 +1,7 @@
 """Kernels as PyTorch ops. CPU tensors run in the emulator; with a GPU the same tests run there too."""
 
+import importlib
 import os
-import runpy
 import subprocess
 import sys
 
@@ -147,11 +147,12 @@ def test_an_extent_that_is_an_expression(twill, torch, device):
 
 
 @slow
-def test_the_autograd_example(torch, root, device):
-    example = runpy.run_path(str(root / "examples/python/attention_autograd.py"))
-    example["check"](example["Attention"].apply, device)
-    example["check"](
-        torch.compile(lambda q, k, v: example["Attention"].apply(q, k, v), fullgraph=True), device, 67, 33
+def test_the_autograd_example(torch, root, device, monkeypatch):
+    monkeypatch.syspath_prepend(root / "examples/python")
+    example = importlib.import_module("attention_autograd")
+    example.check(example.Attention.apply, device)
+    example.check(
+        torch.compile(lambda q, k, v: example.Attention.apply(q, k, v), fullgraph=True), device, 67, 33
     )
 
 

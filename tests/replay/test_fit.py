@@ -1,5 +1,7 @@
 """--fit, and what is said of spills without it."""
 
+import pytest
+
 import json
 import re
 

@@ -117,7 +117,7 @@ def _clamp(_: torch.dtype, value: str, min: str | None = None, max: str | None =
     return value if max is None else f"min({value}, {max})"
 
 
-def _convert(dtype: torch.dtype, value: str, *_: object, **__: object) -> str:
+def _convert(dtype: torch.dtype, value: str, /, *_: object, **__: object) -> str:
     if dtype == torch.bool:
         return f"{value} != 0"
     narrow = {torch.float16: "f16", torch.bfloat16: "bf16"}
