@@ -182,9 +182,10 @@ static bool take_sample(const Validation *validation, int sample) {
     const Expectation *expectation = validation->expectation;
     Arena *scratch = arena_child(validation->arena);
     Array *arrays = copy_outputs(scratch, expectation->program, expectation->initial);
+    bool unrounded = validation->against_user || expectation->rounds_others;
     bool taken = reference_run_part(validation->diag, expectation->program, arrays,
-                                    sample + (validation->against_user ? SAMPLE_UNROUNDED : 0),
-                                    expectation->work_tiles, NULL, expectation->watch);
+                                    sample + (unrounded ? SAMPLE_UNROUNDED : 0), expectation->work_tiles,
+                                    NULL, expectation->watch);
     for (int i = 0; taken && i < validation->outputs.count; i++)
         tolerance_widen(&validation->outputs.at[i].tolerance, &arrays[validation->outputs.at[i].tensor]);
     arena_free(scratch);

@@ -15,6 +15,8 @@ typedef struct Expectation {
     const Watch *watch;     // or NULL
     // The data may lie outside what the file was written for, so an element that overflows is not judged.
     bool lenient;
+    // Runs that a `merge` joins convert other values than one loop does, as each has a maximum of its own.
+    bool rounds_others;
 } Expectation;
 
 // Of some work tiles only, in rising order, or of all if that is NULL. What is added to is then not judged.
