@@ -42,8 +42,12 @@ static Array *copy_outputs(Arena *arena, const Program *program, const Array *in
 bool expectation_make(Arena *arena, Diag *diag, const Program *program, const Array *initial,
                       const Ints *work_tiles, const Watch *watch, Expectation *expectation) {
     Indices *judged = work_tiles ? NEW(arena, Indices, program->tensors.count) : NULL;
-    *expectation = (Expectation){program, initial, copy_outputs(arena, program, initial), work_tiles, judged,
-                                 watch,   false};
+    *expectation = (Expectation){.program = program,
+                                 .initial = initial,
+                                 .reference = copy_outputs(arena, program, initial),
+                                 .work_tiles = work_tiles,
+                                 .judged = judged,
+                                 .watch = watch};
     return reference_run_part(diag, program, expectation->reference, 0, work_tiles, judged, watch);
 }
 

@@ -59,14 +59,16 @@ def edited(text, edits):
 
 @pytest.fixture
 def interval(twillc, machine):
-    """With every line kept in registers: which lines may be parked depends on which have names."""
+    """With each line's usual option. Which others are tried depends on the lines' names and order."""
+    usual = {"parked": "kept", "recomputed": "kept", "shared": "private", "private": "shared"}
 
     def solve(text, *options):
         done = twillc("-", f"--machine={machine}", "--emit=json", *options, stdin=text)
-        moved = re.findall(r"(\w+)=(?:parked|recomputed)", done.stderr)
+        found = re.findall(rf"([\w.]+)=({'|'.join(usual)})", done.stderr)
+        moved = [(line, option) for line, option in found if f"--choose={line}={option}" not in options]
         if not moved:
             return json.loads(done.stdout)["ii"]
-        return solve(text, *options, *(f"--choose={line}=kept" for line in moved))
+        return solve(text, *options, *(f"--choose={line}={usual[option]}" for line, option in moved))
 
     return solve
 
