@@ -50,11 +50,9 @@ TABLES = {"mla_decode": ("[256, 70]", "[550, 420, 0]"), "attention_paged": ("[20
 
 # Groups that split a tile by columns meet several times a trip, so that one ring's waits imply another's.
 # The generator keeps these, and no other wait may survive.
+BY_COLUMNS = {"o_ring.acquire", "m_ring.acquire", "o_last_0_ring.acquire", "o_last_1_ring.acquire"}
 IMPLIED = {
-    ("attention_softcap", "b200"): {"o_ring.acquire", "m_ring.acquire"}
-    | {"o_last_0_ring.acquire", "o_last_1_ring.acquire"},
-    ("attention_paged", "b200"): {"o_ring.acquire", "m_ring.acquire"}
-    | {"o_last_0_ring.acquire", "o_last_1_ring.acquire"},
+    **{(f"attention_{kind}", "b200"): BY_COLUMNS for kind in ("fp8", "paged", "softcap")},
     ("mla_decode", "b200"): {"o_last_0_ring.acquire"},
     # On one group the fence of the MMA before it follows the writing of its operand too.
     ("attention_backward", "h100"): {"do_dv tw::mma_fence"},
