@@ -1,9 +1,9 @@
 """--fit, and what is said of spills without it."""
 
-import pytest
-
 import json
 import re
+
+import pytest
 
 # With no spare registers the model promises more than the assembler can keep.
 TIGHT = ["examples/attention.yaml", "-DBN=208", "--set=machine.costs.spare_regs=1"]

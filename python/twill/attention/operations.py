@@ -191,7 +191,7 @@ def name_of(target: object) -> str:
     if space not in ("aten", "prims") and (space, name) != ("approx", "tanh"):
         raise Unsupported(f"a mod cannot call {target}, which is no operation of ATen")
     # PyTorch's own decompositions update their temporaries in place, and go on with the result.
-    return name.removesuffix("_") if name.removesuffix("_") in ON_TRUTHS else name
+    return name.removesuffix("_") if name.startswith("logical_") else name
 
 
 def spell(name: str, dtype: torch.dtype, operands: Sequence[Any], named: dict[str, Any]) -> str:
