@@ -3,7 +3,6 @@
 
 import argparse
 import ctypes
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,8 +19,9 @@ CALLS = 2000
 
 
 def load_mock_driver(folder: Path) -> None:
-    headers = Path(shutil.which("nvcc") or "/usr/bin/nvcc").resolve().parent.parent / "include"
-    options = ["-O2", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", f"-isystem{headers}"]
+    from plans import cuda_headers
+
+    options = ["-O2", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", f"-isystem{cuda_headers()}"]
     subprocess.run(
         ["cc", *options, ROOT / "tests/emulator/mock/libcuda.c", "-o", folder / "mock.so"], check=True
     )

@@ -33,11 +33,14 @@ def update_docs(name: str, text: str, page_name: str = "performance.md") -> None
     page.write_text(before + opening + text + rest[rest.index(closing) :], encoding="utf-8")
 
 
-def predicted(path: Path, *options: str) -> dict[str, Any] | None:
-    """The model's figures for a kernel or a program. None if it is refused."""
+def predicted(path: Path, *options: str) -> dict[str, Any]:
+    """The model's figures for a kernel or a program."""
     command = [str(TWILLC), "bench", str(path), "--predict", "--format=json", *options]
     done = subprocess.run(command, capture_output=True, text=True)
-    return json.loads(done.stdout)["predicted"] if not done.returncode else None
+    if done.returncode:
+        raise SystemExit(f"error: {path.stem} has no prediction with {' '.join(options)}\n{done.stderr}")
+    figures: dict[str, Any] = json.loads(done.stdout)["predicted"]
+    return figures
 
 
 def defines(sizes: str) -> list[str]:

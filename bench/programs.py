@@ -23,7 +23,6 @@ SMS = 132
 
 def prediction_rows() -> list[list[str]]:
     found = predicted(LLAMA, *defines(SMALL))
-    assert found
     share, gain = found["peak_dram_ms"] / found["one_ms"], found["each_ms"] / found["one_ms"]
     return [
         ["1B: predicted time of one launch", f"{found['one_ms']:.3f} ms", "", ""],

@@ -22,10 +22,7 @@ STREAMS = [
 
 
 def figures(example: str, sizes: str, machine: str) -> dict[str, Any]:
-    found = predicted(EXAMPLES / f"{example}.yaml", "--auto", f"--machine={machine}", *defines(sizes))
-    if not found:
-        raise SystemExit(f"error: {example} has no prediction at {sizes} on {machine}")
-    return found
+    return predicted(EXAMPLES / f"{example}.yaml", "--auto", f"--machine={machine}", *defines(sizes))
 
 
 def product_row(name: str) -> list[str]:

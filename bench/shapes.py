@@ -42,8 +42,6 @@ def ratio(shape: dict[str, str], machine: str) -> float:
         ours = predicted(
             EXAMPLES / f"{KERNELS[shape['work']]}.yaml", "--auto", f"--machine={machine}", *options
         )
-    if not ours:
-        raise SystemExit(f"error: {shape['work']} has no prediction at {shape['sizes']} on {machine}")
     return float(shape[f"{machine}_ms"]) / float(ours["ms"])
 
 

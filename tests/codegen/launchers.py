@@ -76,6 +76,19 @@ class Launcher:
         return error, launches, results
 
 
+def link_to_mock(build, folder, entry, defines=(), link=()):
+    """Makes the folder's k.so of its k.cu and the mock runtime, which knows the kernel `entry`."""
+    flags = ["-fPIC", "-Wall", "-Wextra", "-Werror", "-isystem", cuda_headers()]
+    # The mock's functions must win over the real runtime's, which PyTorch may have loaded.
+    shared = ["-shared", "-Wl,-Bsymbolic", "-Wl,--no-undefined", *link]
+    for command in (
+        ["cc", *flags, f"-DKERNEL={entry}", "-I", HERE / "../../src", "-c", HERE / "mock/cudart.c"],
+        ["c++", *flags, *defines, "-std=c++17", "-c", "-xc++", "k.cu"],
+        ["c++", *shared, "k.o", "cudart.o", build / "libtwill.a", "-o", "k.so"],
+    ):
+        subprocess.run(command, cwd=folder, check=True)
+
+
 def build_launcher(twillc, build, folder, path, *options, link=()):
     """Of a kernel file whose stem is the kernel's name. `link` has more options for the linker."""
     if not (cuda_headers() / "cuda.h").exists():
@@ -83,31 +96,6 @@ def build_launcher(twillc, build, folder, path, *options, link=()):
     for extension in ("cu", "h", "ptx"):
         twillc(path, *options, "-o", folder / f"k.{extension}")
     twillc(path, *options, "--entry=unaligned", "-o", folder / "unaligned.ptx")
-    flags = ["-fPIC", "-Wall", "-Wextra", "-Werror", "-isystem", cuda_headers()]
-    for command in (
-        [
-            "cc",
-            *flags,
-            f"-DKERNEL={path.stem}_kernel",
-            "-I",
-            HERE / "../../src",
-            "-c",
-            HERE / "mock/cudart.c",
-        ],
-        ["c++", *flags, "-std=c++17", "-c", "-xc++", "k.cu"],
-        [
-            "c++",
-            "-shared",
-            "-Wl,-Bsymbolic",  # PyTorch may have loaded the real runtime
-            "-Wl,--no-undefined",
-            *link,
-            "k.o",
-            "cudart.o",
-            build / "libtwill.a",
-            "-o",
-            "k.so",
-        ],
-    ):
-        subprocess.run(command, cwd=folder, check=True)
+    link_to_mock(build, folder, f"{path.stem}_kernel", link=link)
     texts = [(folder / file).read_text() for file in ("k.ptx", "unaligned.ptx", "k.h")]
     return Launcher(path.stem, folder / "k.so", *texts)

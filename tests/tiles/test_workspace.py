@@ -5,7 +5,6 @@ The kernel is a graph's, edited so that each token is the number of the block th
 
 import ctypes
 import shutil
-import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -13,12 +12,13 @@ import numpy as np
 import plans
 import pytest
 from compiled import Compiled
+from launchers import link_to_mock
 
 pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs the CUDA toolkit's headers")
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-FIGURE1, MOCK = ROOT / "examples/graphs/figure1.yaml", ROOT / "tests/codegen/mock/cudart.c"
+FIGURE1 = ROOT / "examples/graphs/figure1.yaml"
 INVALID_VALUE, LAUNCH_FAILURE = 1, 719
 TILES, OPS, SMS = 30, 3, 4
 
@@ -30,24 +30,7 @@ class Launcher:
         (folder / "k.cu").write_text(text)
         with Compiled(build, path, linked_with or generated_with, f"source={folder}/k.cu") as kernel:
             self.ptx, self.entry = kernel.ptx, f"{path.stem}_kernel"
-        flags = ["-fPIC", "-Wall", "-Wextra", "-Werror", f"-isystem{plans.cuda_headers()}"]
-        linked = ["-DTWILL_LINKED_POLICY"] if linked_with else []
-        for command in (
-            ["cc", *flags, f"-DKERNEL={self.entry}", f"-I{ROOT}/src", "-c", MOCK],
-            ["c++", *flags, *linked, "-std=c++17", "-c", "-xc++", "k.cu"],
-            [
-                "c++",
-                "-shared",
-                "-Wl,-Bsymbolic",
-                "-Wl,--no-undefined",
-                "k.o",
-                "cudart.o",
-                build / "libtwill.a",
-                "-o",
-                "k.so",
-            ],
-        ):
-            subprocess.run(command, cwd=folder, check=True)
+        link_to_mock(build, folder, self.entry, defines=["-DTWILL_LINKED_POLICY"] if linked_with else [])
         self.library, self.struct = ctypes.CDLL(folder / "k.so"), plans.struct_of(text)
         self.library.mock_upload.restype = ctypes.c_uint64
 
