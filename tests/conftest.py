@@ -36,6 +36,8 @@ def is_on_its_slow_chip(item):
     machine = getattr(item, "callspec", None) and item.callspec.params.get("machine")
     if machine not in MACHINES or "golden" in item.fixturenames or item.get_closest_marker("sanitize"):
         return False
+    if any("machine" in marker.args[0] for marker in item.iter_markers("parametrize")):
+        return False  # the test has chosen its own cases
     return machine != MACHINES[zlib.crc32(item.name.replace(machine, "").encode()) % 2]
 
 
