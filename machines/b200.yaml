@@ -26,6 +26,7 @@ costs:
   clock_mhz: 1965       # the highest; fitted with `power_clock_mhz`. If you set another, power does not lower it [serve]
   dram_gb_per_s: 8000   # HBM3e's peak [guide]
   dram_percent: 85      # of that peak, which thin GEMMs reach [serve]
+  l2_mib: 126           # [guide]
   launch_ns: 3000       # the smallest GEMMs take 2.5 us [serve]
   power_clock_mhz: 1325 # to which power holds a long kernel that keeps every SM busy; fitted to large GEMMs [serve]
   power_delay_us: 20    # the length of a kernel whose clock falls half as far; fitted with it [serve]

@@ -25,6 +25,7 @@ costs:
   clock_mhz: 1755       # the highest on the tensor cores. If you set another, power does not lower it [guess]
   dram_gb_per_s: 3350   # the peak of its HBM3, from NVIDIA's data sheet
   dram_percent: 93      # of that peak, which thin GEMMs reach [serve]
+  l2_mib: 50            # [guide]
   launch_ns: 3000       # the smallest GEMMs take 3.2 us [serve]
   power_clock_mhz: 1450 # to which power holds a long kernel that keeps every SM busy; fitted to large GEMMs [serve]
   power_delay_us: 500   # the length of a kernel whose clock falls half as far; fitted with it [serve]

@@ -67,6 +67,17 @@ enum {
     // Up to this many stages, each trip count too small to fill the pipeline gets straight code. That code
     // grows with the cube of the stages.
     MOST_SPECIALISED_STAGES = 4,
+    // Work tiles overlap in loops of up to this many stages. Each stage but one adds a copy of the loop's
+    // body.
+    MOST_OVERLAPPED_STAGES = 3,
+    // Registers that a thread may hold for the old work tile beside the new one's: a few values for each row.
+    MOST_DOUBLED_REGS = 16,
+    // A group with fewer registers to spare spills in a seam, where two work tiles' scalars meet the code
+    // after the loop.
+    SEAM_SPARE_REGS = 24,
+    // L2 has two halves, each of which may hold a copy, and the next set of work tiles begins before one
+    // ends.
+    SETS_IN_L2 = 3,
     // Equal work tiles need no balancing. A block that steals them exits after this many, so that other
     // streams get a share of its SM.
     EQUAL_TILES_STEALS = 15,

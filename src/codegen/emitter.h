@@ -12,6 +12,7 @@ typedef struct Identifiers {
     const char **params;  // NULL on the host, which has their numbers
     const char **offsets; // of each buffer that does not start its slot
     const char **sizes, **scalars, **tensors, **grid, **maps;
+    const char **extents;          // of each grid index: its PARAMETER_EXTENT
     const char **dense;            // of each tensor: its PARAMETER_DENSE
     const char **views;            // of each tensor that has a map
     const char **strides;          // of dimension d of tensor t, at t * MAX_RANK + d
@@ -141,13 +142,20 @@ const char *parameter_name(const Emitter *e, const Parameter *parameter);
 void open_body(Emitter *e);
 void close_body(Emitter *e);
 
-// step.c, pipeline.c, role.c, kernel.c, launcher.c
-void declare_variable(Emitter *e, VariableId index);
+// step.c, pipeline.c, seam.c, role.c, kernel.c, launcher.c
+const char *variable_declaration(const Emitter *e, VariableId index);
+void declare_results(Emitter *e, const Steps *steps);
 void emit_for_task(Emitter *e, TaskId index, void (*emit)(Emitter *));
 void emit_task(Emitter *e);
 bool role_has_mma(const Emitter *e);
 void emit_step(Emitter *e, const Step *step, const char *trip, const char *use);
-void emit_pipeline(Emitter *e, const char *trips);
+void emit_functions(Emitter *e);
+void emit_blocks(Emitter *e, BlockKind kind,
+                 const char *trips);                  // the prologue, the steady state or the epilogue
+void emit_short_loops(Emitter *e, const char *trips); // as further branches of an open `if`
+void keep_accumulators(Emitter *e);
+void emit_pipeline(Emitter *e, const char *trips); // all of those
+void emit_overlapped_tiles(Emitter *e);
 void emit_role(Emitter *e);
 void emit_first_sync(Emitter *e);
 void emit_kernel(Emitter *e);

@@ -19,6 +19,10 @@ static const char *parameter_type(const Emitter *e, const Parameter *parameter, 
     case PARAMETER_POINTER:
         return arena_printf(e->arena, "%svoid *%s",
                             e->program->tensors.at[parameter->ref].written ? "" : "const ", restriction(e));
+    case PARAMETER_EXTENT:
+        return large_type(e, "tw::Divisor", for_body);
+    case PARAMETER_BANDS:
+        return large_type(e, "tw::Bands", for_body);
     case PARAMETER_DENSE:
         return "const void *";
     case PARAMETER_STRIDE:
@@ -41,6 +45,10 @@ const char *parameter_name(const Emitter *e, const Parameter *parameter) {
         return names->maps[parameter->ref];
     case PARAMETER_POINTER:
         return names->tensors[parameter->ref];
+    case PARAMETER_EXTENT:
+        return names->extents[parameter->ref];
+    case PARAMETER_BANDS:
+        return "bands";
     case PARAMETER_DENSE:
         return names->dense[parameter->ref];
     case PARAMETER_STRIDE:

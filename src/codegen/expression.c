@@ -221,7 +221,7 @@ static Expression global_read(ExpressionPrinter *s, const Node *node) {
                                            offset_text(e, node->tensor, indices)));
 }
 
-// Where the grid makes no whole pairs, the last block has no work tile to be a run of.
+// Where the grid makes no whole clusters, the last block has no work tile to be a run of.
 static Expression arrival(ExpressionPrinter *s, const Node *node) {
     Emitter *e = s->e;
     const Kernel *kernel = e->kernel;
@@ -234,7 +234,7 @@ static Expression arrival(ExpressionPrinter *s, const Node *node) {
         threads += role->threads;
     }
     const char *exists = "";
-    if (kernel->paired)
+    if (launch_may_pad(&e->plan->launch))
         exists = arena_printf(e->arena, "%s < %s && ", e->names.grid[kernel->fastest],
                               operand(s, kernel->grid.at[kernel->fastest], PRECEDENCE_SUM));
     return (Expression){

@@ -106,7 +106,7 @@ static const char *const SHARED[] = {"integer", "walk", "view", "record", NULL};
 static const char *const HOST[] = {"placement", "tensor", "tensor_map", "launcher", "queues",
                                    "script",    "dealer", "steps",      NULL};
 #define COMMON_FILES "numbers", "warp", "wait", "barriers", "work", "records"
-#define OWN_FILES "fragments", "tiles", "boxes", "rows"
+#define OWN_FILES "fragments", "tiles", "boxes", "rows", "packed"
 
 // NVRTC sees only the device part, and a host compiler only the launcher.
 void codegen_cuda(Text *out, const Plan *plan) {

@@ -1,6 +1,7 @@
 // Tasks that compute in registers. Each is a wrapper's unrolled loop around a function of one element.
 #include "codegen/emitter.h"
 #include "codegen/operator.h"
+#include "lower/packed.h"
 
 // `before` and `after` are the text of a call around the function.
 void emit_value_call(Emitter *e, const char *before, NodeId node, const char *after) {
@@ -30,6 +31,22 @@ static NodeId unrounded(const Emitter *e, NodeId index, Type type) {
     return rounds ? node->args[0] : index;
 }
 
+static void emit_dequantisation(Emitter *e, const char *before, Dequantisation found, Type type,
+                                const char *after) {
+    const Node *codes = node_at(e->kernel, found.codes);
+    const NodeId nodes[] = {codes->args[0], found.zero, found.scale, found.offset};
+    const char *texts[] = {NULL, "0", "tw::Absent()", "tw::Absent()"};
+    e->uses_thread = true;
+    open_block(e, "%s[&](int ri, int ci) TWILL_INLINE", before);
+    for (int i = 0; i < COUNT_OF(nodes); i++)
+        if (nodes[i] != NONE)
+            texts[i] = print_expression(e, nodes[i]);
+    line(e, "return tw::dequantise<tw::%s, %s>(%s, %s, %d, me, ci, %s, %s, %s);", cuda_type(type),
+         e->names.layouts[codes->buffer], slot_text(e, codes->buffer, 0), texts[0], codes->left, texts[1],
+         texts[2], texts[3]);
+    close_block(e, after);
+}
+
 // The same, with a function that gives two neighbours in the type's packed form.
 void emit_pair_call(Emitter *e, const char *before, NodeId node, Type type, const char *after) {
     node = unrounded(e, node, type);
@@ -41,6 +58,11 @@ void emit_pair_call(Emitter *e, const char *before, NodeId node, Type type, cons
         open_block(e, "%s[&](int ri, int ci) TWILL_INLINE", before);
         line(e, "return %s[tw::at(ri, ci) / 2];", input ? input_text(e, input) : e->locals[node]);
         close_block(e, after);
+        return;
+    }
+    Dequantisation found;
+    if (find_dequantisation(e->kernel, e->task, node, type, &found)) {
+        emit_dequantisation(e, before, found, type, after);
         return;
     }
     e->undecoded = only_moves_bytes(node_at(e->kernel, node), type);
@@ -83,7 +105,10 @@ static void emit_matrix_read(Emitter *e, NodeId index) {
 static void emit_fill(Emitter *e, const Variable *variable, const char *name, NodeId node) {
     int cols = variable->varies & VARIES_BY_COL ? variable->width / 4 : 1;
     if (variable->packed)
-        emit_pair_call(e, arena_printf(e->arena, "tw::fill_packed(%s, ", name), node, variable->type, ");");
+        emit_pair_call(e,
+                       arena_printf(e->arena, "tw::fill_%s(%s, ",
+                                    type_bits(variable->type) == 8 ? "quads" : "packed", name),
+                       node, variable->type, ");");
     else
         emit_value_call(e,
                         arena_printf(e->arena, "tw::fill<%d, %d>(%s, ",
@@ -131,25 +156,38 @@ void emit_preludes(Emitter *e, NodeId node) {
     find_preludes(e, node, NEW(e->arena, bool, e->kernel->nodes.count));
 }
 
-// A mask's task first computes what the mask keeps; this then replaces the rest.
+// Without keep_order, ptxas would always compute the block and then select.
+static void open_rare_update(Emitter *e, const char *condition) {
+    const Node *mask = node_at(e->kernel, e->task->node);
+    open_block(e, "if (%s)", condition);
+    line(e, "tw::keep_order(tiles);");
+    open_block(e, "tw::fill<%d, %d>(%s, [&](int ri, int ci) TWILL_INLINE", thread_rows(e->kernel),
+               mask->width / 4, variable_text(e, e->task->variable, 0));
+}
+
+static void close_rare_update(Emitter *e) {
+    close_block(e, ");");
+    close_block(e, "");
+}
+
+// A mask's task first computes what the mask keeps; this then applies its factor and replaces the rest.
 void emit_mask(Emitter *e) {
     const Node *mask = node_at(e->kernel, e->task->node);
-    const char *name = variable_text(e, e->task->variable, 0);
+    const char *kept = arena_printf(e->arena, "%s[tw::at(ri, ci)]", variable_text(e, e->task->variable, 0));
+    if (mask->count > MASK_FACTOR) {
+        const char *factor = print_expression(e, mask->args[MASK_FACTOR]);
+        open_rare_update(e, arena_printf(e->arena, "(%s) != 1.0f", factor));
+        line(e, "return %s * (%s);", kept, factor);
+        close_rare_update(e);
+    }
+    open_rare_update(e, arena_printf(e->arena, "!(%s)", print_expression(e, mask->args[MASK_KEEPS_ALL])));
     const char *texts[2];
-    open_block(e, "if (!(%s))", print_expression(e, mask->args[MASK_KEEPS_ALL]));
-    const char *factor = "";
-    if (mask->count > MASK_FACTOR)
-        factor = arena_printf(e->arena, " * (%s)", print_expression(e, mask->args[MASK_FACTOR]));
-    open_block(e, "tw::fill<%d, %d>(%s, [&](int ri, int ci) TWILL_INLINE", thread_rows(e->kernel),
-               mask->width / 4, name);
     print_expressions(e, 2, &mask->args[MASK_OTHER], texts);
-    const char *kept = arena_printf(e->arena, "%s[tw::at(ri, ci)]%s", name, factor);
     const char *other = arena_printf(e->arena, "(%s)", texts[0]);
     if (mask->function != FN_WHERE)
         other = arena_printf(e->arena, "%s %s %s", kept, function_info(mask->function)->cuda.symbol, other);
     line(e, "return (%s) ? %s : %s;", texts[1], kept, other);
-    close_block(e, ");");
-    close_block(e, "");
+    close_rare_update(e);
 }
 
 void emit_compute(Emitter *e) {
@@ -169,6 +207,15 @@ void emit_share(Emitter *e) {
     const char *layout = e->names.layouts[node->buffer];
     const char *slot = slot_text(e, node->buffer, 0);
     Type type = e->kernel->buffers.at[node->buffer].layout.type;
+    if (transposes_blocks(e->kernel, node)) {
+        const Node *read = node_at(e->kernel, node->args[SHARE_VALUE]);
+        line(e, "tw::transpose_bytes<%s, %s, %d, %s>(%s, %s, %d, %s, %d, %s);", layout,
+             e->names.layouts[read->buffer], node->width,
+             e->kernel->buffers.at[node->buffer].permuted ? "true" : "false", slot, role_number(e, node->top),
+             node->left, slot_text(e, read->buffer, 0), read->top, role_number(e, read->left));
+        return;
+    }
+    INVARIANT(e->arena, !e->kernel->buffers.at[node->buffer].permuted);
     emit_preludes(e, e->task->node);
     if (node->whole_rows) {
         e->uses_thread = true;

@@ -178,6 +178,10 @@ void emit_parameters(Emitter *e, const Members *members) {
             line(e, "&plan,");
         else if (parameter->kind == PARAMETER_WORKSPACE)
             line(e, "&args->%s,", members->workspace);
+        else if (parameter->kind == PARAMETER_EXTENT)
+            line(e, "&extents[%d],", parameter->ref);
+        else if (parameter->kind == PARAMETER_BANDS)
+            line(e, "&bands,");
         else if (parameter->kind == PARAMETER_RESIDENT)
             line(e, "&grid.resident,");
         else
@@ -193,9 +197,12 @@ void emit_parameters(Emitter *e, const Members *members) {
 void emit_grid(Emitter *e, const Members *members, const char *failure) {
     const Launch *launch = &e->plan->launch;
     const char *extents = list_text(e, e->kernel->grid.count, e->kernel->grid.at);
+    const char *cluster = arena_printf(e->arena, "%d", launch->cluster);
+    if (launch->cluster > 1 && launch->even_size != NONE)
+        cluster = arena_printf(e->arena, "%s %% 2 ? 1 : %s", e->names.sizes[launch->even_size], cluster);
     line(e, "tw::Grid grid;");
-    line(e, "const cudaError_t sized = tw::size_grid(grid, {%s}, %d, %d, %s, %s%s);", extents,
-         launch->cluster, launch->cluster > 1 ? launch->cluster_index : 0,
+    line(e, "const cudaError_t sized = tw::size_grid(grid, {%s}, %s, %d, %d, %s, %s%s);", extents, cluster,
+         launch->cluster > 1 ? launch->cluster_index : 0, launch->lone_percent,
          launch->cluster_required ? "true" : "false", members->sms ? "args->" : "",
          members->sms ? members->sms : "0");
     line(e, "if (sized != cudaSuccess)");
@@ -256,6 +263,7 @@ static void emit_launch_function(Emitter *e, const Members *members) {
                  : "");
         line(e, "    return cudaErrorInvalidValue;");
     }
+    emit_divisors(e);
     emit_parameters(e, members);
     const char *blocks = blocks_text(e, members);
     emit_choice(e);

@@ -59,4 +59,5 @@ void emit_roles(Emitter *e, const Role *roles, int count) {
     e->mirrors = (Mirrors){.groups = count, .numbers = numbers};
     emit_one_role(e, roles);
     e->mirrors = (Mirrors){0};
+    e->role = NULL;
 }

@@ -68,12 +68,13 @@ static const char *const CALLERS_MACROS[] = {"I",      "complex", "imaginary", "
 
 // What the kernel's own text uses.
 static const char *const GENERATED[] = {
-    "threadIdx", "blockIdx", "gridDim", "fmaf",     "fminf",  "fmaxf",        "fabsf",     "erff",
-    "floorf",    "ceilf",    "rintf",   "log1pf",   "shared", "shared_bytes", "warp",      "tile",
-    "tiles",     "ri",       "ci",      "ty",       "tx",     "chunk",        "step",      "landing",
-    "staging",   "tw",       "me",      "matrices", "peers",  "group",        "use",       "round",
-    "iterate",   "masked",   "OUTSIDE", "cluster",  "point",  "half",         "workspace", "resident",
-    "work",      "ALIGNED",  "corner",  "COMPUTES",
+    "threadIdx",   "blockIdx", "gridDim", "fmaf",     "fminf",   "fmaxf",        "fabsf",     "erff",
+    "floorf",      "ceilf",    "rintf",   "log1pf",   "shared",  "shared_bytes", "warp",      "tile",
+    "tiles",       "ri",       "ci",      "ty",       "tx",      "chunk",        "step",      "landing",
+    "staging",     "tw",       "me",      "matrices", "peers",   "group",        "use",       "round",
+    "iterate",     "masked",   "OUTSIDE", "cluster",  "point",   "half",         "workspace", "resident",
+    "work",        "ALIGNED",  "corner",  "COMPUTES", "earlier", "has_earlier",  "has_tile",  "joins",
+    "switch_tile", "bands",
 };
 
 static bool matches(const char *const *patterns, int count, const char *name) {
@@ -173,6 +174,7 @@ static void name_parameters(Emitter *e, Namer *c) {
     CLAIM_ALL(c, names->scalars, program->scalars, "", "");
     CLAIM_ALL(c, names->tensors, program->tensors, "", "");
     CLAIM_ALL(c, names->grid, program->grid, "", "");
+    CLAIM_ALL(c, names->extents, program->grid, "", "_extent");
     names->maps = NEW(e->arena, const char *, e->plan->launch.maps.count);
     names->strides = NEW(e->arena, const char *, program->tensors.count *MAX_RANK);
     VEC_EACH (parameter, &e->plan->launch.parameters) {

@@ -64,15 +64,9 @@ static void emit_function(Emitter *e, const char *name, TaskId task, void (*emit
 }
 
 // Each task of the loop is a function of its trip, so the blocks read as the schedule does.
-static void emit_functions(Emitter *e) {
-    const Steps *body = &e->role->regions[kernel_body(e->kernel)];
+void emit_functions(Emitter *e) {
     blank(e);
-    VEC_EACH (step, body) {
-        if (step->kind == STEP_RECEIVE)
-            declare_variable(e, e->plan->rings.at[step->ring].variable);
-        else if (step->kind == STEP_RUN && e->kernel->tasks.at[step->task].variable != NONE)
-            declare_variable(e, e->kernel->tasks.at[step->task].variable);
-    }
+    declare_results(e, &e->role->regions[kernel_body(e->kernel)]);
     for (TaskId t = 0; t < e->kernel->tasks.count; t++) {
         const Task *task = &e->kernel->tasks.at[t];
         if (!e->role->reads[t] || task->region != kernel_body(e->kernel) || task->kind == TASK_WAIT)
@@ -178,7 +172,7 @@ static bool is_computed_in_loop(const Emitter *e, VariableId variable) {
 }
 
 // Those that the loop carries, and that both MMAs and arithmetic write.
-static void keep_accumulators(Emitter *e) {
+void keep_accumulators(Emitter *e) {
     for (VariableId v = 0; v < e->kernel->variables.count; v++) {
         const Variable *variable = &e->kernel->variables.at[v];
         if (variable->loop != NONE && e->role->reads[variable->writer] &&
@@ -187,30 +181,46 @@ static void keep_accumulators(Emitter *e) {
     }
 }
 
+void emit_blocks(Emitter *e, BlockKind kind, const char *trips) {
+    VEC_EACH (block, &e->role->blocks) {
+        if (block->kind != kind)
+            continue;
+        blank(e);
+        if (kind == BLOCK_STEADY) {
+            emit_steady(e, block, trips);
+            continue;
+        }
+        bool drains = kind == BLOCK_EPILOGUE;
+        if (!block->iteration)
+            line(e, "// %s", drains ? "Epilogue" : "Prologue");
+        emit_block(e, block, (Iteration){drains ? trips : NULL, block->iteration, NULL});
+    }
+}
+
+void emit_short_loops(Emitter *e, const char *trips) {
+    VEC_EACH (block, &e->role->blocks) {
+        if (block->kind == BLOCK_GUARDED) {
+            else_block(e, arena_printf(e->arena, "%s > 0", trips));
+            emit_guarded(e, block, trips);
+        } else if (block->kind == BLOCK_SHORT) {
+            if (block->iteration)
+                blank(e);
+            else
+                else_block(e, arena_printf(e->arena, "%s == %d", trips, block->trips));
+            emit_block(e, block, (Iteration){.offset = block->iteration});
+        }
+    }
+}
+
 void emit_pipeline(Emitter *e, const char *trips) {
     int last = e->role->stages - 1;
     emit_functions(e);
     if (last)
         open_block(e, "if (%s >= %d)", trips, last);
-    VEC_EACH (block, &e->role->blocks) {
-        if (!block_is_short(block) || block->iteration)
-            blank(e);
-        if (block->kind == BLOCK_STEADY) {
-            emit_steady(e, block, trips);
-        } else if (block->kind == BLOCK_SHORT) {
-            if (!block->iteration)
-                else_block(e, arena_printf(e->arena, "%s == %d", trips, block->trips));
-            emit_block(e, block, (Iteration){.offset = block->iteration});
-        } else if (block->kind == BLOCK_GUARDED) {
-            else_block(e, arena_printf(e->arena, "%s > 0", trips));
-            emit_guarded(e, block, trips);
-        } else {
-            bool drains = block->kind == BLOCK_EPILOGUE;
-            if (!block->iteration)
-                line(e, "// %s", drains ? "Epilogue" : "Prologue");
-            emit_block(e, block, (Iteration){drains ? trips : NULL, block->iteration, NULL});
-        }
-    }
+    emit_blocks(e, BLOCK_PROLOGUE, trips);
+    emit_blocks(e, BLOCK_STEADY, trips);
+    emit_blocks(e, BLOCK_EPILOGUE, trips);
+    emit_short_loops(e, trips);
     if (last)
         close_block(e, "");
     keep_accumulators(e);

@@ -110,7 +110,7 @@ static void emit_effect(const CostPrinter *w, const Effect *effect) {
 
 static void emit_weigher(Emitter *e) {
     static const char *const OWN[] = {"args",  "tensors", "context", "tile", "point",
-                                      "tally", "costs",   "trips",   "tw",   "uint2"};
+                                      "tally", "costs",   "trips",   "tw",   "bands"};
     const Program *program = program_source(e->program);
     CostPrinter w = {.program = program,
                      .e = e,
@@ -135,6 +135,11 @@ static void emit_weigher(Emitter *e) {
     line(e, "const tw::Costs costs = {%d, %d, %u, {%s}};", spine_depth(program), w.work->stages, w.work->ii,
          moving.data);
     line(e, "tw::Tally tally = {{1}, 0};");
+    e->names.extents = NEW(e->arena, const char *, program->grid.count);
+    for (int i = 0; i < program->grid.count; i++)
+        e->names.extents[i] = arena_printf(e->arena, "((const tw::Tables *)context)->extents[%d]", i);
+    if (band_columns(w.work) != NONE)
+        line(e, "const tw::Bands &bands = *((const tw::Tables *)context)->bands;");
     emit_grid_indices(e);
     emit_tally(&w, 0);
     VEC_EACH (effect, &w.work->effects)
@@ -194,7 +199,10 @@ void emit_queue_builder(Emitter *e, const Members *members) {
     line(e, "uint64_t *scratch = (uint64_t *)malloc(8 * tw::scratch_words(&deal));");
     line(e, "if (!scratch)");
     line(e, "    return cudaErrorMemoryAllocation;");
-    line(e, "const tw::Tables tables = {args, tensors};");
+    emit_divisors(e);
+    const Work *work = &e->plan->launch.work;
+    line(e, "const tw::Tables tables = {args, tensors, %s, %s};", work->has_divisors ? "extents" : "nullptr",
+         band_columns(work) != NONE ? "&bands" : "nullptr");
     line(e, "tw::deal_tiles(&deal, ::%s_weigh, &tables, scratch, (uint32_t *)plans);", program->name);
     line(e, "free(scratch);");
     line(e, "return cudaSuccess;");

@@ -60,6 +60,16 @@ static void emit_regions(Emitter *e, RegionId region) {
     emit_regions(e, loop->after);
 }
 
+static void emit_tiles(Emitter *e) {
+    open_work_loop(e);
+    if (e->role->group == issuer_group(e->kernel) && e->kernel->paired) {
+        line(e, "if (cluster.rank)");
+        line(e, "    continue; // the first block's issuer serves both");
+    }
+    emit_regions(e, 0);
+    close_block(e, "");
+}
+
 static bool releases_to_cluster(const Emitter *e) {
     VEC_EACH (step, &e->role->regions[kernel_body(e->kernel)])
         if (step->kind == STEP_RELEASE && step->destination == TO_CLUSTER && !step->commits)
@@ -84,13 +94,10 @@ void emit_role(Emitter *e) {
         if (e->plan->rings.at[c].trim_barrier != NONE)
             line(e, "unsigned %s = 0;", e->names.phases[c]);
 
-    open_work_loop(e);
-    if (issues && e->kernel->paired) {
-        line(e, "if (cluster.rank)");
-        line(e, "    continue; // the first block's issuer serves both");
-    }
-    emit_regions(e, 0);
-    close_block(e, "");
+    if (role->overlaps)
+        emit_overlapped_tiles(e);
+    else
+        emit_tiles(e);
     emit_steps(e, &role->closing);
     if (role->staging != NONE)
         line(e, "tw::wait_for_stores<0>();");

@@ -3,18 +3,32 @@
 
 #include <string.h>
 
-void declare_variable(Emitter *e, VariableId index) {
+const char *variable_declaration(const Emitter *e, VariableId index) {
     const Variable *variable = &e->kernel->variables.at[index];
+    int versions = e->role->versions[index];
+    return arena_printf(e->arena, "%s %s%s%s", variable->packed ? "unsigned" : c_type(variable->type),
+                        e->names.variables[index],
+                        versions > 1 ? arena_printf(e->arena, "[%d]", versions) : "",
+                        variable->varies ? arena_printf(e->arena, "[%d]", variable->regs) : "");
+}
+
+static void declare_variable(Emitter *e, VariableId index) {
     if (e->declared[index])
         return;
     e->declared[index] = true;
-    int versions = e->role->versions[index];
     // A value is received below the lambdas that read it, and nvcc would warn that they read it unset.
-    bool is_cleared =
-        e->plan->ring_of_variable[index] != NONE && (!e->kernel->target || !e->role->reads[variable->writer]);
-    line(e, "%s %s%s%s%s;", variable->packed ? "unsigned" : c_type(variable->type), e->names.variables[index],
-         versions > 1 ? arena_printf(e->arena, "[%d]", versions) : "",
-         variable->varies ? arena_printf(e->arena, "[%d]", variable->regs) : "", is_cleared ? " = {}" : "");
+    bool is_cleared = e->plan->ring_of_variable[index] != NONE &&
+                      (!e->kernel->target || !e->role->reads[e->kernel->variables.at[index].writer]);
+    line(e, "%s%s;", variable_declaration(e, index), is_cleared ? " = {}" : "");
+}
+
+void declare_results(Emitter *e, const Steps *steps) {
+    VEC_EACH (step, steps) {
+        if (step->kind == STEP_RECEIVE)
+            declare_variable(e, e->plan->rings.at[step->ring].variable);
+        else if (step->kind == STEP_RUN && e->kernel->tasks.at[step->task].variable != NONE)
+            declare_variable(e, e->kernel->tasks.at[step->task].variable);
+    }
 }
 
 static void emit_scalar(Emitter *e) {

@@ -82,7 +82,9 @@ static void emit_rows(Emitter *e, const Move *move, const char **origin, const c
     int rows = multicast ? layout.rows / CLUSTER_BLOCKS : layout.rows;
     int box_rows = layout_box_rows(&layout, move->transfer->multicast ? CLUSTER_BLOCKS : 1);
     int box_cols = e->plan->launch.maps.at[map].box[move->tensor->rank - 1];
-    const char *function = is_for_pair(e) ? "load_for_pair" : "load";
+    const char *function = move->transfer->read_once ? "load_once" : "load";
+    if (is_for_pair(e))
+        function = "load_for_pair";
     for (int panel = 0; panel < layout_panels(&layout); panel++) {
         for (int row = 0; row < rows; row += box_rows) {
             const char *to = landing_text(e, move, panel, row);
@@ -279,6 +281,7 @@ static void emit_chunk(Emitter *e, const Move *move, const char *layout) {
 
 static void emit_staged(Emitter *e, const Move *move) {
     const SharedLayout *chunk = &move->transfer->staging;
+    bool turns = move->transfer->turns;
     bool all_warps = move->transfer->rows == e->kernel->subtile_rows;
     if (!all_warps)
         open_block(e, "if (warp %% %d < %d)", GROUP_WARPS, move->transfer->rows / warp_rows(e->kernel));
@@ -292,12 +295,13 @@ static void emit_staged(Emitter *e, const Move *move) {
     const char *layout = arena_printf(e->arena, "tw::Tile<tw::%s, %d, %d, true>", cuda_type(chunk->type),
                                       chunk->rows, chunk->pitch);
     const char *call =
-        arena_printf(e->arena, "tw::store_rows<%s, %d>(shared.staging[warp%s], ", layout, move->node->width,
-                     skipped ? arena_printf(e->arena, " - %d", skipped) : "");
+        arena_printf(e->arena, "tw::store_rows<%s, %d%s>(shared.staging[warp%s], ", layout, move->node->width,
+                     turns ? ", true" : "", skipped ? arena_printf(e->arena, " - %d", skipped) : "");
     emit_pair_call(e, call, move->node->args[move->node->count - 1], chunk->type,
                    ", [&](const unsigned char *chunk, int tx) TWILL_INLINE {");
     e->indent++;
-    line(e, "const int corner[] = {%s};", coordinates(e, move, origin, top, "tx"));
+    line(e, "const int corner[] = {%s};",
+         coordinates(e, move, origin, turns ? "tx" : top, turns ? top : "tx"));
     emit_chunk(e, move, layout);
     close_block(e, ");");
     if (!all_warps)
@@ -342,16 +346,16 @@ static void emit_direct(Emitter *e, const Move *move) {
         line(e, "tw::fence_global();");
 }
 
-// Where the grid makes no whole pairs, the last block works along and stores nothing.
+// Where the grid makes no whole clusters, the last block works along and stores nothing.
 void emit_store(Emitter *e) {
     const Kernel *kernel = e->kernel;
-    if (kernel->paired)
+    if (launch_may_pad(&e->plan->launch))
         open_block(e, "if (%s < %s)", e->names.grid[kernel->fastest],
                    print_expression(e, kernel->grid.at[kernel->fastest]));
     emit_preludes(e, e->task->node);
     emit_paths(e, emit_staged, emit_direct);
     if (task_fences(e).lands)
         line(e, "tw::land_stores();");
-    if (kernel->paired)
+    if (launch_may_pad(&e->plan->launch))
         close_block(e, "");
 }

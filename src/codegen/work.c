@@ -3,45 +3,6 @@
 
 #include "plan/queues.h"
 
-static const char *extent_text(Emitter *e, int index) {
-    const Launch *launch = &e->plan->launch;
-    const char *extent =
-        arena_printf(e->arena, "unsigned(%s)", print_expression(e, e->kernel->grid.at[index]));
-    if (!launch->cluster_required || index != launch->cluster_index)
-        return extent;
-    return arena_printf(e->arena, "((%s + %d) / %d * %d)", extent, launch->cluster - 1, launch->cluster,
-                        launch->cluster);
-}
-
-static void emit_index(Emitter *e, int index, const char *value) {
-    line(e, "[[maybe_unused]] const int %s = %s;", e->names.grid[index], value);
-}
-
-// The indices along which work tiles share data change fastest, then the rest from the last to the first.
-void emit_grid_indices(Emitter *e) {
-    const Kernel *kernel = e->kernel;
-    const Work *work = &e->plan->launch.work;
-    const char *rest = "tile";
-    if (work->banded != NONE) {
-        const char *height = extent_text(e, work->fastest);
-        const char *width = extent_text(e, work->banded);
-        line(e, "const uint2 point = tw::banded(tile %% (%s * %s), %s, %s);", height, width, height, width);
-        emit_index(e, work->fastest, "point.x");
-        emit_index(e, work->banded, "point.y");
-        rest = arena_printf(e->arena, "tile / (%s * %s)", height, width);
-    }
-    for (int n = kernel->grid.count; n >= 0; n--) {
-        int index = n == kernel->grid.count ? work->fastest : n;
-        bool done =
-            n == kernel->grid.count ? work->banded != NONE : index == work->fastest || index == work->banded;
-        if (index == NONE || done)
-            continue;
-        const char *extent = extent_text(e, index);
-        emit_index(e, index, arena_printf(e->arena, "%s %% %s", rest, extent));
-        rest = arena_printf(e->arena, "%s / %s", rest, extent);
-    }
-}
-
 static const Work *work_of(const Emitter *e) {
     return &e->plan->launch.work;
 }
@@ -99,11 +60,8 @@ void emit_work_tiles(Emitter *e) {
         line(e, "[[maybe_unused]] const unsigned tiles = work.y;");
         return;
     }
-    Text product = {.arena = e->arena};
-    for (int index = 0; index < e->kernel->grid.count; index++)
-        text_printf(&product, "%s%s", index ? " * " : "", extent_text(e, index));
     blank(e);
-    line(e, "const unsigned tiles = %s;", product.length ? product.data : "1");
+    line(e, "const unsigned tiles = %s;", work_tile_count(e));
     if (work_of(e)->tiles != TILES_PLANNED)
         return;
     Text sizes = {.arena = e->arena};
@@ -131,26 +89,32 @@ static void emit_steal(Emitter *e) {
     line(e, "__syncwarp();");
 }
 
+// A role that overlaps work tiles goes round once more, to end the last.
 void open_work_loop(Emitter *e) {
     bool counts_tiles = e->role->counts[0];
     const char *count = counts_tiles ? arena_printf(e->arena, "%s++", e->names.used[0]) : "";
+    const char *also = counts_tiles ? arena_printf(e->arena, ", %s", count) : "";
+    const char *test = e->role->overlaps ? "" : " tile < tiles";
     if (work_of(e)->tiles == TILES_STEAL) {
         open_block(e, "for (;; %s)", count);
         if (e->role->steals)
             emit_steal(e);
         line(e, "const unsigned tile = shared.mailbox.receive(%s);", e->names.used[0]);
-        line(e, "if (tile >= tiles)");
-        line(e, "    break;");
+        if (!e->role->overlaps) {
+            line(e, "if (tile >= tiles)");
+            line(e, "    break;");
+        }
     } else if (is_in_queue(e)) {
-        open_block(e, "for (unsigned tile = work.x; tile < tiles; tile++%s%s)", counts_tiles ? ", " : "",
-                   count);
+        open_block(e, "for (unsigned tile = work.x;%s; tile++%s)", test, also);
     } else if (work_of(e)->tiles == TILES_PLANNED) {
         line(e, "tw::Queue work(workspace, %d);", PLAN_HEAD + e->program->sizes.count);
-        open_block(e, "for (unsigned tile; (tile = work.next()) < tiles;%s%s)", counts_tiles ? " " : "",
-                   count);
+        open_block(e, "for (unsigned tile = work.next();%s; tile = work.next()%s)", test, also);
     } else {
-        open_block(e, "for (unsigned tile = blockIdx.x; tile < tiles; tile += gridDim.x%s%s)",
-                   counts_tiles ? ", " : "", count);
+        open_block(e, "for (unsigned tile = blockIdx.x;%s; tile += gridDim.x%s)", test, also);
+    }
+    if (e->role->overlaps) {
+        line(e, "const bool has_tile = tile < tiles;");
+        open_block(e, "if (has_tile)");
     }
     emit_grid_indices(e);
 }

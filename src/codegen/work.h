@@ -9,9 +9,15 @@ void emit_work_declarations(Emitter *e); // before the kernel
 void emit_work_members(Emitter *e);      // last in the struct of shared memory
 void emit_work_start(Emitter *e);        // before the sync that follows the rings' init
 void emit_work_tiles(Emitter *e);        // defines `tiles`, once global memory may be read
-// Opens the role's loop and defines the grid's indices. Every thread of every role goes through it.
+// Opens the role's loop and defines the grid's indices. Every thread of every role goes through it. In a role
+// that overlaps work tiles, it also opens `if (has_tile)`.
 void open_work_loop(Emitter *e);
+
+// walk.c
+const char *work_tile_count(Emitter *e);
 void emit_grid_indices(Emitter *e); // of `tile`
+void emit_divisors(
+    Emitter *e); // for the host: defines `extents` and `bands`, once there are `grid` and `tensors`
 
 // The members of NAME_args keep the file's names unless C or C++ forbids it.
 typedef struct Members {

@@ -11,8 +11,10 @@
 #include "graph/schedule.h"
 #include "graph/structure.h"
 #include "lower/lower.h"
+#include "lower/split.h"
 #include "opt/runs.h"
 #include "report/summary.h"
+#include <string.h>
 
 const Program *job_optimise(const Job *job, Diag *diag, const Program *program, Dump dump) {
     if (job->options.split > 1)
@@ -152,17 +154,29 @@ static void prefer_fewer_stages(const Job *job, SolveOptions options, Best *best
     }
 }
 
-static bool offer_splits(const Job *job, Diag *diag, const Program *program, Splits *splits) {
+static bool offer_form(const Job *job, Diag *diag, const Program *form, Picks picks, Splits *splits) {
     Splits offered = {0};
-    if (!lower_splits(job->arena, diag, program, &job->target, (int)job->options.subtiles,
+    if (!lower_splits(job->arena, diag, form, &job->target, (int)job->options.subtiles,
                       job->options.cluster != 1, &offered))
         return false;
     VEC_EACH (split, &offered) {
-        split->picks = job->picks;
+        split->picks = picks;
         if (!job->step || !split->uses_teams) // a step's groups begin and end together
             VEC_PUSH(job->arena, splits, *split);
     }
     return true;
+}
+
+// Swapped operands have other shapes, and so their own splits.
+static bool offer_splits(const Job *job, Diag *diag, const Program *program, Splits *splits) {
+    const char *order = program->swapped ? picks_find(&job->picks, OPERANDS_CHOICE) : NULL;
+    bool is_swapped = order && !strcmp(order, OPERAND_ORDERS[1]);
+    if (!offer_form(job, diag, is_swapped ? program->swapped : program, job->picks, splits))
+        return false;
+    if (!program->swapped || order || job->options.subtiles)
+        return true;
+    Split swapped = with_pick(job, (Split){.picks = job->picks}, (Pick){OPERANDS_CHOICE, OPERAND_ORDERS[1]});
+    return offer_form(job, diag, program->swapped, swapped.picks, splits);
 }
 
 static Best choose(const Job *job, const Program *program, SolveOptions options) {

@@ -38,6 +38,7 @@ static bool choose_work(const Job *job, WorkChoice *choice) {
     const Options *options = &job->options;
     *choice = (WorkChoice){.tiles = (Tiles)options->tiles, .devices = (int)options->devices};
     choice->dependent = options->dependent_launch;
+    choice->drains = options->no_overlap;
     choice->block_groups = job->within && !job->within->each ? job->within->groups : 0;
     if (choice->tiles == TILES_BY_TRIPS && (options->policy || options->devices))
         choice->tiles = options->policy ? TILES_STEAL : TILES_PLANNED;

@@ -90,6 +90,8 @@ static const Declaration DECLARATIONS[] = {
      NUMBER(stop_after, 1, INT32_MAX)},
     {{"dependent-launch", 0, NULL, "let the kernel start up while the one before it ends", READING},
      FLAG(dependent_launch)},
+    {{"no-overlap", 0, NULL, "each work tile's loop drains before the next one's fills", READING},
+     FLAG(no_overlap)},
     {{"schedule", 0, "FILE", "verify and use this schedule instead of solving", SOLVING & ~TUNE},
      TEXT(schedule)},
     {{"fit", 0, NULL, "solve with fewer registers until the assembler neither spills nor serialises",

@@ -6,14 +6,20 @@
 #include "base/tunables.h"
 #include "commands/choose.h"
 #include "graph/bound.h"
+#include "lower/split.h"
 
-static Split with_pick(const Job *job, Split split, Pick pick) {
+Split with_pick(const Job *job, Split split, Pick pick) {
     Picks picks = {0};
     VEC_EACH (earlier, &split.picks)
         VEC_PUSH(job->arena, &picks, *earlier);
     VEC_PUSH(job->arena, &picks, pick);
     split.picks = picks;
     return split;
+}
+
+// The order of the operands is settled with the split.
+static bool is_open(const Job *job, const Choice *choice) {
+    return !picks_find(&job->picks, choice->name) && strcmp(choice->name, OPERANDS_CHOICE) != 0;
 }
 
 // The bound of the split's graph, if it can be lowered.
@@ -37,7 +43,7 @@ static Promises find_promises(const Job *job, const Program *program, const Spli
     Promises promises = {0};
     VEC_EACH (choice, choices) {
         Promise promise = {.bound = below};
-        for (int i = 1; i < choice->options.count && !picks_find(&job->picks, choice->name); i++) {
+        for (int i = 1; i < choice->options.count && is_open(job, choice); i++) {
             Pick pick = {choice->name, choice->options.at[i]};
             Split trial = with_pick(job, *split, pick);
             int64_t bound = bound_of(job, program, &trial, &(Choices){0});
@@ -99,6 +105,6 @@ void make_choices(const Job *job, const Program *program, const Splits *splits, 
     const Choices choices = best->kernel.choices;
     int64_t end = budget ? best->spent + budget : INT64_MAX;
     VEC_EACH (choice, &choices)
-        if (!picks_find(&job->picks, choice->name))
+        if (is_open(job, choice))
             improve_choice(job, program, choice, options, end, best);
 }

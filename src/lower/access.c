@@ -84,13 +84,16 @@ static void address_tma(Lowering *l, const Value *value, Window box, int rows, b
     NodeId exists = node_int(l, 1);
     node->args[ARG_TMA_ROWS(rank)] = node_int(l, rows);
     for (int d = 0; d < rank; d++) {
-        bool down = d == tensor->row_dim;
-        bool across = d == tensor->col_dim;
+        bool down = d == (box.transposed ? tensor->col_dim : tensor->row_dim);
+        bool across = d == (box.transposed ? tensor->row_dim : tensor->col_dim);
         NodeId origin = scalar_node(l, value->access->index[d]);
         int side = access_extent(l->program, value, d);
         indices[d] = node_offset(l, stores ? store_origin(l, origin, side) : origin, across * box.left);
+        if (d == rank - 1) // a sub-tile's rows keep the alignment
+            usable = both(l, usable, is_aligned(l, indices[d], tensor->type));
         if (down && stores)
-            indices[d] = node_binary(l, FN_ADD, indices[d], node_top(l, box.top, value->rows));
+            indices[d] =
+                node_binary(l, FN_ADD, indices[d], node_top(l, box.top, frame_rows(value, box.transposed)));
         exists = both(l, exists, node_binary(l, FN_GREATER, extent_node(l, value, d), node_int(l, 0)));
         if (stores && may_straddle(l, origin, side))
             usable = both(l, usable, not_negative(l, indices[d]));
@@ -108,7 +111,7 @@ static void address_tma(Lowering *l, const Value *value, Window box, int rows, b
             usable =
                 both(l, usable, node_binary(l, FN_GREATER_EQUAL, room, node_int(l, down ? rows : box.width)));
     }
-    node->args[ARG_TMA_USABLE(rank)] = both(l, usable, is_aligned(l, indices[rank - 1], tensor->type));
+    node->args[ARG_TMA_USABLE(rank)] = usable;
     indices[0] = node_where(l, exists, indices[0], node_int(l, TMA_OUTSIDE));
 }
 
@@ -171,10 +174,28 @@ static NodeId owned(Lowering *l, const Value *value, Window window, bool by_rows
 static bool can_be_staged(const Lowering *l, const Value *value, Window window) {
     Type type = accessed_tensor(l->program, value)->type;
     int bits = type_bits(type);
-    return !l->split->direct_stores && can_be_mapped(l, value) && !window.transposed && is_matrix(value) &&
-           value->rows % warp_rows(l->kernel) == 0 && window.left + window.width <= value->cols &&
-           window.width * bits % (8 * MIN_PITCH) == 0 && window.left * bits % (8 * MAP_ALIGNMENT) == 0 &&
+    if (l->split->direct_stores || !can_be_mapped(l, value) || !is_matrix(value) ||
+        frame_rows(value, window.transposed) % warp_rows(l->kernel) ||
+        window.left + window.width > frame_cols(value, window.transposed))
+        return false;
+    if (window.transposed) // stmatrix turns them
+        return bits == 16;
+    return window.width * bits % (8 * MIN_PITCH) == 0 && window.left * bits % (8 * MAP_ALIGNMENT) == 0 &&
            bits >= 8 && bits <= 32;
+}
+
+// A warp with twice the rows stages half the columns, where that keeps its writes out of each other's banks.
+static SharedLayout staging_chunk(const Lowering *l, Type type, Window window) {
+    int pitch = l->split->tall && type_bits(type) == 16 ? MAX_PITCH / 2 : MAX_PITCH;
+    if (window.transposed && type_bits(type) == 16) {
+        int rows = pitch / 2;
+        while (window.width % rows)
+            rows /= 2;
+        return layout_swizzled(type, rows, warp_rows(l->kernel), MAX_PITCH);
+    }
+    SharedLayout chunk = layout_swizzled(type, warp_rows(l->kernel), window.width, pitch);
+    chunk.cols = layout_panel_cols(&chunk);
+    return chunk;
 }
 
 static bool may_repeat(const Program *program, const Value *store) {
@@ -206,19 +227,15 @@ static void store_subtile(Lowering *l, ValueId v, Window window) {
     NodeId stored = window_node(l, value->args[0], window);
     Node node = {.kind = NODE_STORE, .varies = DATA_TILE, .width = window.width};
     bool by_rows = address_store(l, value, window, &node);
-    int rows = (int)min_of(value->rows - window.top, l->kernel->subtile_rows);
+    int rows = (int)min_of(frame_rows(value, window.transposed) - window.top, l->kernel->subtile_rows);
     address_tma(l, value, window, rows, can_be_staged(l, value, window), &node);
     node.args[node.count++] = stored;
 
-    // A warp with twice the rows stages half the columns, where that keeps its writes out of each other's
-    // banks.
-    Type type = accessed_tensor(l->program, value)->type;
-    int pitch = l->split->tall && type_bits(type) == 16 ? MAX_PITCH / 2 : MAX_PITCH;
-    SharedLayout chunk = layout_swizzled(type, warp_rows(l->kernel), window.width, pitch);
-    chunk.cols = layout_panel_cols(&chunk);
+    SharedLayout chunk = staging_chunk(l, accessed_tensor(l->program, value)->type, window);
     Transfer transfer = {.buffer = NONE, .adds = value->opcode == IR_ADD_TO, .rows = rows, .staging = chunk};
     transfer.cols = (int)min_of(value->cols - window.left, window.width);
     transfer.by_rows = by_rows;
+    transfer.turns = window.transposed;
     transfer.repeats = may_repeat(l->program, value);
     order_update(l, value, &transfer);
     TransferId index = add_transfer(l, value, node, transfer);

@@ -105,9 +105,7 @@ static Type written_type(const Value *value) {
 }
 
 // The value, or its transpose, with its rows padded to whole sub-tiles.
-BufferId shared_matrix(Lowering *l, ValueId v, bool transposed) {
-    if (l->info[v].shared[true][transposed] != NONE)
-        return l->info[v].shared[true][transposed];
+static BufferId write_matrix(Lowering *l, ValueId v, bool transposed) {
     const Value *value = value_at(l, v);
     RegisterLayout layout = l->info[v].layout;
     if (!layout.strips || !is_matrix(value) ||
@@ -120,7 +118,6 @@ BufferId shared_matrix(Lowering *l, ValueId v, bool transposed) {
     int across = last.left + last.width;
     BufferId buffer = buffer_add(l, v, value->name, written_type(value), flips ? across : down,
                                  flips ? down : across, false);
-    l->info[v].shared[true][transposed] = buffer;
     for (int subtile = 0; subtile < subtiles; subtile++) {
         Window window = subtile_window(l, value, layout, subtile);
         Context outer = enter(l, v, subtile);
@@ -135,6 +132,20 @@ BufferId shared_matrix(Lowering *l, ValueId v, bool transposed) {
         l->context = outer;
     }
     return buffer;
+}
+
+BufferId shared_matrix(Lowering *l, ValueId v, bool transposed) {
+    if (l->info[v].shared[true][transposed] == NONE)
+        l->info[v].shared[true][transposed] = write_matrix(l, v, transposed);
+    return l->info[v].shared[true][transposed];
+}
+
+BufferId permuted_transpose(Lowering *l, ValueId load) {
+    if (l->info[load].permuted == NONE) {
+        l->info[load].permuted = write_matrix(l, load, true);
+        l->kernel->buffers.at[l->info[load].permuted].permuted = true;
+    }
+    return l->info[load].permuted;
 }
 
 // A row or a column, as one line. Of the threads that hold an element, the first writes it.

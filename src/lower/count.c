@@ -1,5 +1,6 @@
 // Counts the instructions of a task, and the latencies that nothing in it can hide.
 #include "lower/count.h"
+#include "lower/packed.h"
 
 // To wait for a staging buffer, to fence it and to send it on.
 enum { CHUNK_INSTRUCTIONS = 28 };
@@ -120,6 +121,37 @@ static int tile_operands(const Kernel *kernel, const Node *node) {
     return count;
 }
 
+static void count(Counter *c, NodeId index);
+
+// Whether the rounded value goes into pairs as the task's last step.
+static bool is_packed_at_once(const Counter *c, NodeId index) {
+    const Node *result = node_at(c->kernel, c->task->node);
+    if (result->kind == NODE_SHARE)
+        return result->args[SHARE_VALUE] == index && result->whole_rows;
+    return c->task->node == index || (result->kind == NODE_COPY && result->args[0] == index);
+}
+
+// For each pair: a load, two steps to spread its codes over two floats, a difference, and a product.
+static bool count_dequantisation(Counter *c, NodeId index, int elements) {
+    const Node *node = node_at(c->kernel, index);
+    Dequantisation found;
+    if (!node_applies(node, FN_CONVERT) || !is_packed_at_once(c, index) ||
+        !find_dequantisation(c->kernel, c->task, node->args[0], node->type, &found))
+        return false;
+    int pairs = elements / 2;
+    c->work.other +=
+        pairs + address_instructions(&c->kernel->buffers.at[node_at(c->kernel, found.codes)->buffer].layout);
+    c->work.shared_bytes += wavefront_bytes(pairs);
+    c->work.alu += pairs + 2 * thread_rows(c->kernel);
+    c->work.fma += (2 + (found.scale != NONE)) * pairs;
+    c->work.reads += 4 * pairs;
+    const NodeId others[] = {found.zero, found.scale, found.offset};
+    for (int i = 0; i < COUNT_OF(others); i++)
+        if (others[i] != NONE)
+            count(c, others[i]);
+    return true;
+}
+
 static void count(Counter *c, NodeId index) {
     const Node *node = node_at(c->kernel, index);
     if (c->seen[index] || !node->varies || task_input(c->task, index))
@@ -127,6 +159,8 @@ static void count(Counter *c, NodeId index) {
     c->seen[index] = true;
     int elements = thread_elements(c->kernel, node->varies, node->width);
     int operands = node->count;
+    if (count_dequantisation(c, index, elements))
+        return;
     if (!(node->varies & VARIES_BY_DATA) && node->earliest < kernel_body(c->kernel) &&
         node->kind == NODE_APPLY && function_has(node->function, COMPARES | LOGICAL))
         return; // a condition that is the same in every trip is computed once, and kept as bits
@@ -174,6 +208,14 @@ static void count_output(Counter *c, const Node *node) {
         count(c, node->args[SHARE_VALUE]);
         return;
     }
+    if (node->kind == NODE_SHARE && transposes_blocks(kernel, node)) {
+        int blocks = node->width / MMA_STEP_BYTES; // each is a load, four permutations and a store
+        c->work.other += 2 * blocks + 2 * address_instructions(&kernel->buffers.at[node->buffer].layout);
+        c->work.alu += 4 * blocks;
+        c->work.shared_bytes += 2 * kernel->subtile_rows * node->width;
+        c->work.latency += kernel->target->barrier_wait + kernel->target->proxy_fence;
+        return;
+    }
     if (node->kind == NODE_SHARE) {
         const SharedLayout *layout = &kernel->buffers.at[node->buffer].layout;
         bool pairs = node->whole_rows && type_bits(layout->type) <= 16;
@@ -189,7 +231,7 @@ static void count_output(Counter *c, const Node *node) {
     const Transfer *transfer = &kernel->transfers.at[node->transfer];
     if (transfer->tma) { // written to the staging buffer, and read from it
         c->work.shared_bytes += 2 * transfer->rows * node->width * type_bits(transfer->staging.type) / 8;
-        int chunks = node->width / transfer->staging.cols;
+        int chunks = node->width / (transfer->turns ? transfer->staging.rows : transfer->staging.cols);
         if (type_bits(transfer->staging.type) == 32) // to keep rows out of each other's banks
             c->work.alu += elements;
         c->work.latency += chunks * kernel->target->proxy_fence;

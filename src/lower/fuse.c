@@ -100,7 +100,8 @@ static void link_chain(Lowering *l, int *uses, NodeId index) {
         l->chain[index] = node->args[MASK_KEPT];
     if (node->kind != NODE_MMA)
         return;
-    if (has_register_operand(node) && can_replace(l->kernel, node_at(l->kernel, node->args[MMA_A]))) {
+    if (has_register_operand(node) && type_bits(node_at(l->kernel, node->args[MMA_A])->type) == 16 &&
+        can_replace(l->kernel, node_at(l->kernel, node->args[MMA_A]))) {
         Node *source = edit(l, node_at(l->kernel, node->args[MMA_A])->args[0]);
         if (!value_at(l, source->value)->named)
             source->suffix = "a";

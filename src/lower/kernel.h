@@ -54,9 +54,11 @@ typedef struct Transfer {
     bool trims;        // a TMA fetch that must zero the rows past ARG_TMA_ROWS
     bool by_words;     // a fetch of a line of 32-bit elements, which threads copy without waiting
     bool by_rows;      // threads move runs of a row's elements; a fetch, without waiting
+    bool read_once;    // a fetch of what no other work tile reads, which L2 may drop first
     bool multicast;    // a fetch that the blocks of a cluster share
     Axis halved;       // a fetch of which each block of a pair takes its own half
     bool adds;
+    bool turns;   // a store of a window whose rows are the tile's columns
     bool repeats; // a store that a later trip may make to the same place
     bool lands;   // a store that is complete before its task ends, since a later trip may fetch it
     Ints
@@ -85,6 +87,7 @@ typedef struct Buffer {
     int graph_ring;          // in the graph, or NONE. Buffers with the same readers may share one
     int offset;              // in that ring's slot
     AllocationId allocation; // in tensor memory, or NONE
+    bool permuted;           // its columns are in the order in which an MMA takes an 8-bit A from registers
     bool repeats;            // an MMA that wants more of its columns than there are gets the same ones again
 } Buffer;
 
@@ -109,7 +112,7 @@ typedef struct Variable {
     const char *name;
     Type type;
     int varies, width;
-    bool packed; // two 16-bit elements a register, which is also wgmma's A fragment
+    bool packed; // two 16-bit elements a register, which is also wgmma's A fragment; or four of an 8-bit A
     bool pinned; // an MMA uses it, so it exists once and is never copied
     int regs;
     LoopId loop;   // that carries it, or NONE
@@ -227,6 +230,7 @@ typedef struct Kernel {
     int fastest;     // the grid index that changes from one work tile to the next, or NONE for the last
     int banded;      // an index that is walked across bands of `fastest`, or NONE
     bool clustered;  // neighbours along `fastest` form clusters
+    int even_size;   // they do so only if the size at this position is even; or NONE
     bool paired;     // and the two blocks of one multiply as one
     Choices choices; // that the lowering met
     Graph graph;

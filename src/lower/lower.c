@@ -1,6 +1,7 @@
 // The passes of the lowering, in order.
 #include "graph/write.h"
 #include "lower/lowering.h"
+#include "lower/split.h"
 
 static void lower_extents(Lowering *l) {
     VEC_EACH (index, &l->program->grid)
@@ -127,9 +128,12 @@ bool lower_program(Arena *arena, Diag *diag, const Program *program, const Targe
                        .subtile_rows = split->tall ? 2 * FRAGMENT_ROWS : FRAGMENT_ROWS,
                        .teams = split->uses_teams ? 2 : 1,
                        .fastest = NONE,
+                       .even_size = NONE,
                        .banded = NONE};
 
     Lowering l = {.arena = arena, .diag = diag, .program = program, .split = split, .kernel = kernel};
+    if (program->swapped && decide(&l, OPERANDS_CHOICE, OPERAND_ORDERS))
+        l.program = kernel->program = program->swapped;
     for (int i = 0; i < COUNT_OF(PASSES); i++) {
         if (PASSES[i].run && !PASSES[i].run(&l))
             return false;

@@ -45,6 +45,7 @@ typedef struct ValueInfo {
     Ints results;          // of an MMA in tensor memory: each sub-tile's buffer, or NONE
     CarryId resident;      // of one that stays there from trip to trip: its carry; else NONE
     BufferId shared[2][2]; // buffers with its value: [as a whole matrix][transposed]
+    BufferId permuted;     // a buffer with its transpose, for an MMA whose 8-bit A is in registers
     BufferId tails[2];     // buffers with an MMA's last step of it, padded with zeros: [transposed]
 } ValueInfo;
 
@@ -198,6 +199,7 @@ BufferId buffer_add(Lowering *l, ValueId value, const char *name, Type type, int
 NodeId buffer_read(Lowering *l, BufferId buffer, NodeId row, NodeId col, int distance);
 void buffer_write(Lowering *l, BufferId buffer, NodeId node, NodeId row, NodeId col, NodeId when, int width);
 BufferId shared_matrix(Lowering *l, ValueId value, bool transposed);
+BufferId permuted_transpose(Lowering *l, ValueId load);
 NodeId shared_window(Lowering *l, ValueId value, Window window);
 void settle_layouts(Lowering *l);
 

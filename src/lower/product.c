@@ -118,12 +118,21 @@ static Operand padded_operand(Lowering *l, Piece piece, int depth) {
     return in_buffer(l, piece, buffer, true);
 }
 
+// An 8-bit A in registers has its K in another order. B can have the same for nothing if threads must
+// transpose it anyway.
+static bool can_permute(const Lowering *l, Piece b) {
+    const Value *value = value_at(l, b.value);
+    return !l->kernel->chip->transposes_bytes && is_fetched_load(l, b.value) && is_matrix(value) &&
+           type_bits(accessed_tensor(l->program, value)->type) == 8 && value->cols % FRAGMENT_ROWS == 0 &&
+           default_layout(l, value, true).strips == 1;
+}
+
 // Registers can serve an A of a 16-bit type that this sub-tile has, or can compute for itself. So can tensor
 // memory, where a sub-tile has all its lanes.
-static bool fits_registers(const Lowering *l, Piece a) {
+static bool fits_registers(const Lowering *l, Piece a, Piece b) {
     const Value *value = value_at(l, a.value);
-    if (type_bits(value->type) != 16 || value->cols > MAX_SUBTILE_COLS || value->cols % a.step ||
-        l->kernel->subtile_rows < l->kernel->chip->most_rows)
+    if ((a.bits != 16 && !(a.bits == 8 && can_permute(l, b))) || value->cols > MAX_SUBTILE_COLS ||
+        value->cols % a.step || l->kernel->subtile_rows < l->kernel->chip->most_rows)
         return false;
     a.step = value->cols;
     Piece base = underlying(l, a);
@@ -142,10 +151,10 @@ static const char *mma_number(const Lowering *l, const Value *product) {
 
 // An A that lies in shared memory is at first read there, and one that is computed is at first not sent
 // there. A copy of one that the loop fetches would only add to the traffic.
-static bool takes_registers(const Lowering *l, const Value *product, Piece a) {
+static bool takes_registers(const Lowering *l, const Value *product, Piece a, Piece b) {
     static const char *const LOADED[] = {"shared", "private", NULL};
     static const char *const COMPUTED[] = {"private", "shared", NULL};
-    if (!fits_registers(l, a))
+    if (!fits_registers(l, a, b))
         return false;
     bool loaded = true;
     for (Piece step = a; step.window.left < value_at(l, a.value)->cols; step.window.left += step.step)
@@ -174,7 +183,7 @@ Product product_steps(Lowering *l, ValueId v, Window window, NodeId *register_a,
                step,
                a.bits};
 
-    bool computed = takes_registers(l, value, a);
+    bool computed = takes_registers(l, value, a, b);
     BufferId buffer = computed ? place_a(l, a.value, a.window, register_a) : NONE;
     Product product = {
         .type = left->type, .b_type = value_at(l, b.value)->type, .result = NONE, .addend = NONE};
@@ -186,7 +195,8 @@ Product product_steps(Lowering *l, ValueId v, Window window, NodeId *register_a,
             operands.b = padded_operand(l, b, left->cols - k);
         } else {
             operands.a = computed ? (Operand){buffer, 0, k, true} : shared_operand(l, a);
-            operands.b = shared_operand(l, b);
+            operands.b = computed && a.bits == 8 ? in_buffer(l, b, permuted_transpose(l, b.value), true)
+                                                 : shared_operand(l, b);
         }
         VEC_PUSH(l->arena, &product.steps, operands);
     }

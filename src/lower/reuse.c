@@ -3,13 +3,39 @@
 // once.
 //
 // Needs: tasks, and the buffers' layouts.
-// Leaves: the order of the work tiles, and which fetches are multicast or halved.
+// Leaves: the order of the work tiles, and which fetches are multicast, halved or read once.
 #include "lower/lowering.h"
 
-static bool *dependents_of(const Lowering *l, int index) {
+// The divisor, if the value is the grid index divided by a size or by an even number.
+static const Value *divisor_of(const Lowering *l, const Value *value, int index) {
+    if (!value_applies(value, FN_FLOOR_DIV))
+        return NULL;
+    const Value *dividend = value_at(l, value->args[0]);
+    const Value *divisor = value_at(l, value->args[1]);
+    bool may_be_even =
+        divisor->opcode == IR_SIZE || (divisor->opcode == IR_CONSTANT && divisor->constant.i % 2 == 0);
+    return dividend->opcode == IR_GRID && dividend->position == index && may_be_even ? divisor : NULL;
+}
+
+// The position of the first size that the index is divided by, as a query head's is by the group's size; or
+// NONE.
+static int dividing_size(const Lowering *l, int index) {
+    VEC_EACH (value, &l->program->values) {
+        const Value *divisor = divisor_of(l, value, index);
+        if (divisor && divisor->opcode == IR_SIZE)
+            return divisor->position;
+    }
+    return NONE;
+}
+
+// The values that may differ between an even index and the next, where the size at `even_size` is even.
+static bool *differences(const Lowering *l, int index, int even_size) {
     bool *depends = NEW(l->arena, bool, l->program->values.count);
     for (ValueId v = 0; v < l->program->values.count; v++) {
         const Value *value = value_at(l, v);
+        const Value *divisor = divisor_of(l, value, index);
+        if (divisor && (divisor->opcode == IR_CONSTANT || divisor->position == even_size))
+            continue;
         ValueId operands[MAX_OPERANDS];
         depends[v] = value_has(value, READS_CARRY) ||
                      (value->opcode == IR_GRID && value->position == index) ||
@@ -18,6 +44,10 @@ static bool *dependents_of(const Lowering *l, int index) {
             depends[v] |= depends[operands[i]];
     }
     return depends;
+}
+
+static bool *dependents_of(const Lowering *l, int index) {
+    return differences(l, index, dividing_size(l, index));
 }
 
 static bool runs_same_trips(const Lowering *l, const bool *depends) {
@@ -46,11 +76,12 @@ static int shared_bytes(const Lowering *l, const bool *depends, const bool *othe
 }
 
 // Of equals the later index wins, as it is the faster one in the file.
-static int best_index(const Lowering *l, const bool *other) {
+static int best_index(const Lowering *l, const bool *other, bool in_step) {
     int best = NONE;
     int most = 1;
     for (int index = 0; index < l->program->grid.count; index++) {
-        int bytes = shared_bytes(l, dependents_of(l, index), other);
+        const bool *depends = dependents_of(l, index);
+        int bytes = !in_step || runs_same_trips(l, depends) ? shared_bytes(l, depends, other) : 0;
         if (bytes >= most) {
             most = bytes;
             best = index;
@@ -73,23 +104,52 @@ static void choose_multicasts(Lowering *l, const bool *depends) {
     }
 }
 
-void find_reuse(Lowering *l) {
-    Kernel *kernel = l->kernel;
-    for (int index = l->program->grid.count; l->split->clusters && index-- > 0;) {
-        const bool *depends = dependents_of(l, index);
-        if (kernel->chip->pair_blocks && runs_same_trips(l, depends) &&
-            kernel->chip->pair_blocks(l, depends)) {
-            kernel->fastest = index;
-            kernel->banded = best_index(l, depends);
-            return;
+static void order_along(Lowering *l, int index, const bool *depends) {
+    l->kernel->fastest = index;
+    l->kernel->banded = best_index(l, depends, false);
+}
+
+static bool form_pairs(Lowering *l) {
+    for (int index = l->program->grid.count; l->kernel->chip->pair_blocks && index-- > 0;) {
+        const bool *depends = differences(l, index, NONE);
+        if (runs_same_trips(l, depends) && l->kernel->chip->pair_blocks(l, depends)) {
+            order_along(l, index, depends);
+            return true;
         }
     }
-    int first = best_index(l, NULL);
-    if (first == NONE)
-        return;
-    const bool *depends = dependents_of(l, first);
-    kernel->fastest = first;
-    kernel->banded = best_index(l, depends);
-    if (l->split->clusters && runs_same_trips(l, depends))
-        choose_multicasts(l, depends);
+    return false;
+}
+
+static bool form_clusters(Lowering *l) {
+    int index = best_index(l, NULL, true);
+    if (index != NONE)
+        choose_multicasts(l, dependents_of(l, index));
+    if (!l->kernel->clustered)
+        return false;
+    l->kernel->even_size = dividing_size(l, index);
+    order_along(l, index, dependents_of(l, index));
+    return true;
+}
+
+// In a kernel with one loop, a load that moves with every index of the grid is taken to be read once.
+static void find_single_reads(Lowering *l) {
+    VEC_EACH (task, &l->kernel->tasks) {
+        if (task->kind != TASK_FETCH)
+            continue;
+        Transfer *transfer = task_transfer(l->kernel, task);
+        const Value *load = value_at(l, loaded_value(l, task));
+        transfer->read_once = !loads_in_place(l->program, load) && !l->kernel->paired &&
+                              l->program->grid.count && l->program->loops.count == 1;
+        for (int index = 0; transfer->read_once && index < l->program->grid.count; index++)
+            transfer->read_once = dependents_of(l, index)[loaded_value(l, task)];
+    }
+}
+
+void find_reuse(Lowering *l) {
+    if (!l->split->clusters || !(form_pairs(l) || form_clusters(l))) {
+        int index = best_index(l, NULL, false);
+        if (index != NONE)
+            order_along(l, index, dependents_of(l, index));
+    }
+    find_single_reads(l);
 }

@@ -4,6 +4,10 @@
 
 #include "lower/lower.h"
 
+// The choice between a program and its swapped form.
+#define OPERANDS_CHOICE "mma.operands"
+static const char *const OPERAND_ORDERS[] = {"given", "swapped", NULL};
+
 // The tiles that decide the split: the MMAs' results, or with no MMA the loaded and stored tiles.
 typedef struct Survey {
     int most_subtiles, fewest_subtiles;

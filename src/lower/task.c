@@ -90,6 +90,15 @@ static PhiId phi_with_init(const Kernel *kernel, NodeId node) {
     return NONE;
 }
 
+// Only its MMA reads an 8-bit A.
+static void make_operand(Variable *a) {
+    a->pinned = true;
+    if (type_bits(a->type) == 8) {
+        a->packed = true;
+        a->regs /= REGISTER_BYTES;
+    }
+}
+
 static void add_result(TaskBuilder *m, NodeId n) {
     Lowering *l = m->l;
     Kernel *kernel = l->kernel;
@@ -118,7 +127,7 @@ static void add_result(TaskBuilder *m, NodeId n) {
         return;
     kernel->variables.at[variable].pinned = true;
     if (has_register_operand(node))
-        kernel->variables.at[m->variable[node->args[MMA_A]]].pinned = true;
+        make_operand(&kernel->variables.at[m->variable[node->args[MMA_A]]]);
     const char *line = value_at(l, node->value)->name;
     add_task(l, TASK_WAIT, n, NONE, arena_printf(l->arena, "%s.wait", line));
 }

@@ -47,6 +47,20 @@ const PassName *opt_pass(int index) {
     return index < COUNT_OF(PASSES) ? &PASSES[index].name : NULL;
 }
 
+static void verify(Arena *arena, const Program *program, const char *pass) {
+    const char *fault = program_fault(arena, program);
+    if (fault)
+        invariant_broken(arena, "after the pass %s, %s", pass, fault);
+}
+
+static const Program *swapped_form(Rewriter r) {
+    r.program = r.builder.program = arena_copy(r.builder.arena, r.program, sizeof *r.program);
+    swap_all_operands(&r);
+    clean_up(&r);
+    verify(r.builder.arena, r.program, "operands");
+    return r.program;
+}
+
 const Program *optimise(Arena *arena, const Program *source, OptOptions options, Dump dump) {
     Program *program = arena_copy(arena, source, sizeof *source);
     program->source = source;
@@ -58,11 +72,11 @@ const Program *optimise(Arena *arena, const Program *source, OptOptions options,
     for (int i = 0; i < COUNT_OF(PASSES); i++) {
         if (PASSES[i].run)
             PASSES[i].run(&r);
-        const char *fault = program_fault(arena, program);
-        if (fault)
-            invariant_broken(arena, "after the pass %s, %s", PASSES[i].name.name, fault);
+        verify(arena, program, PASSES[i].name.name);
         if (dump_wants(dump, PASSES[i].name.name))
             program_print(dump.out, program);
     }
+    if (may_gain_by_swapping(program, options.mma_rows))
+        program->swapped = swapped_form(r);
     return program;
 }

@@ -4,8 +4,7 @@
 
 #include <string.h>
 
-// Replaces all but operands that names a value by its entry in `map`.
-static void map_roots(Program *program, const ValueId *map) {
+void map_roots(Program *program, const ValueId *map) {
     VEC_EACH (loop, &program->loops) {
         loop->from = map[loop->from];
         loop->to = map[loop->to];

@@ -32,6 +32,9 @@ bool rewrite(Rewriter *r, Rule *rule);
 // Gives the program arrays of its own, with only what is needed, in the order that the verifier asks for.
 void compact(Rewriter *r);
 
+// Replaces all but operands that names a value by its entry in `map`.
+void map_roots(Program *program, const ValueId *map);
+
 bool is_constant(const Rewriter *r, ValueId value, float number);
 ValueId rewrite_apply(Rewriter *r, Place place, Function function, ValueId a, ValueId b);
 ValueId rewrite_operands(Rewriter *r, Value like, const ValueId *args); // the same operation, of their shape
@@ -47,6 +50,11 @@ void normalise_masks(Rewriter *r);
 void collapse_nests(Rewriter *r);
 void split_stores(Rewriter *r);
 void fold_rows(Rewriter *r);
+bool may_gain_by_swapping(const Program *program, int mma_rows);
+void swap_all_operands(Rewriter *r);
+
+// transposes.c: whether threads compute it, so that it lies in registers.
+bool is_computed(const Program *program, ValueId value);
 
 // sums.c: whether a sum may move into or out of this MMA.
 bool may_move_sum(const Rewriter *r, ValueId mma);

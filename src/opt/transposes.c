@@ -6,10 +6,9 @@
 #include "base/tunables.h"
 #include "opt/rewrite.h"
 
-// Whether threads compute it, so that it lies in registers.
-static bool is_computed(const Program *program, ValueId v) {
+bool is_computed(const Program *program, ValueId v) {
     const Value *value = program_value(program, v);
-    if (!value_has(value, IS_VIEW))
+    if (!value_has(value, IS_VIEW) && !only_relabels(program, value))
         return value->opcode != IR_LOAD;
     return is_computed(program, value->args[0]) ||
            (value->args[1] != NONE && is_computed(program, value->args[1]));

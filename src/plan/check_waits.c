@@ -171,14 +171,16 @@ static Signals no_signals(const Replay *r) {
 }
 
 static void start_runner(const Replay *r, Runner *runner, const Ints *trip_counts) {
-    int done = 0;
-    VEC_EACH (trips, trip_counts) {
-        Instances instances = role_trace(r->arena, runner->role, *trips);
-        VEC_EACH (instance, &instances) {
-            VEC_PUSH(r->arena, &runner->steps, (Instance){instance->step, done + instance->trip});
-            VEC_PUSH(r->arena, &runner->entered, done);
-        }
-        done += *trips;
+    int *earlier = NEW(r->arena, int, trip_counts->count);
+    for (int tile = 1; tile < trip_counts->count; tile++)
+        earlier[tile] = earlier[tile - 1] + trip_counts->at[tile - 1];
+    Instances instances = role_run(r->arena, runner->role, trip_counts);
+    VEC_EACH (instance, &instances) {
+        if (instance->trip == NONE)
+            continue;
+        int done = earlier[instance->tile];
+        VEC_PUSH(r->arena, &runner->steps, (Instance){instance->step, done + instance->trip, instance->tile});
+        VEC_PUSH(r->arena, &runner->entered, done);
     }
     runner->heard = no_signals(r);
     runner->given = no_signals(r);

@@ -77,6 +77,67 @@ bool trips_vary(Arena *arena, const Program *program) {
     return false;
 }
 
+// The ways in which a value may change as an index grows.
+enum { RISES = 1, FALLS = 2, WANDERS = RISES | FALLS };
+
+static int reversed(int trend) {
+    return (trend & RISES ? FALLS : 0) | (trend & FALLS ? RISES : 0);
+}
+
+// A factor or a divisor is taken to be positive unless it is a negative constant. A wrong guess only costs
+// time.
+static int trend_of(const Program *program, const Value *value, const int *trends, int index) {
+    if (value->opcode == IR_GRID || value_has(value, READS_CARRY))
+        return value_has(value, READS_CARRY) ? WANDERS : RISES * (value->position == index);
+    ValueId sources[MAX_OPERANDS];
+    int any = 0;
+    for (int i = sources_of(program, value, sources); i-- > 0;)
+        any |= trends[sources[i]];
+    if (!any || value->opcode != IR_APPLY)
+        return any ? WANDERS : 0;
+    const Value *last = program_value(program, sources[function_arity(value->function) - 1]);
+    switch (value->function) {
+    case FN_ADD:
+    case FN_MIN:
+    case FN_MAX:
+        return any;
+    case FN_SUB:
+        return trends[sources[0]] | reversed(trends[sources[1]]);
+    case FN_MUL:
+        return last->opcode == IR_CONSTANT && last->constant.i < 0 ? reversed(any) : any;
+    case FN_FLOOR_DIV:
+    case FN_CDIV:
+        return trends[sources[1]] ? WANDERS : any;
+    case FN_WHERE: // its condition tells whether there are any trips, and not how many
+        return trends[sources[1]] | trends[sources[2]];
+    default:
+        return WANDERS;
+    }
+}
+
+// Where both bounds rise, as under a sliding window, the trips rise until the window is full.
+int find_lengthening(Arena *arena, const Program *program, bool *rising) {
+    const Loop *loop = loop_at(program, program->pipelined);
+    int *trends = NEW(arena, int, program->values.count);
+    for (int index = program->grid.count; index-- > 0;) {
+        for (ValueId v = 0; v < program->values.count; v++)
+            trends[v] = trend_of(program, program_value(program, v), trends, index);
+        int trend = trends[loop->to] ? trends[loop->to] : reversed(trends[loop->from]);
+        *rising = trend == RISES;
+        if (trend == RISES || trend == FALLS)
+            return index;
+    }
+    return NONE;
+}
+
+bool is_streamed(const Program *program, TensorId tensor) {
+    VEC_EACH (value, &program->values)
+        if (value->opcode == IR_LOAD && value->tile && value->region == pipelined_body(program) &&
+            value->access->tensor == tensor)
+            return true;
+    return false;
+}
+
 // Inside how many loops the host can compute each value, if it has the `tables`; NULL stands for all.
 static int *find_levels(Arena *arena, const Program *program, const bool *tables) {
     int *levels = NEW(arena, int, program->values.count);

@@ -2,6 +2,7 @@
 //
 // Needs: the block's size and its shared memory.
 // Leaves: the plan's Launch, but for its Work.
+#include "graph/structure.h"
 #include "plan/placement.h"
 #include "plan/planner.h"
 
@@ -52,6 +53,35 @@ static void add_views(const Planner *p) {
         launch->unaligned_entry = arena_printf(p->arena, "%s_unaligned", launch->entry);
 }
 
+int64_t unshared_traffic(const Kernel *kernel) {
+    int64_t bytes = graph_traffic(&kernel->graph, kernel->target->l2_bandwidth);
+    VEC_EACH (task, &kernel->tasks)
+        if (task->kind == TASK_FETCH && task_transfer(kernel, task)->multicast)
+            bytes +=
+                fetched_bytes(kernel, task_transfer(kernel, task)) / CLUSTER_BLOCKS * (CLUSTER_BLOCKS - 1);
+    return bytes;
+}
+
+// A block that only fills up a cluster must not load what another block writes.
+static int lone_percent(const Kernel *kernel, int64_t ii) {
+    VEC_EACH (tensor, &kernel->program->tensors)
+        if (tensor->read && tensor->written)
+            return 0;
+    const Target *target = kernel->target;
+    int64_t percent =
+        100 * unshared_traffic(kernel) / target->machine.bandwidth.at[target->l2_bandwidth].amount / ii;
+    return percent > 100 ? (int)percent : 0;
+}
+
+void describe_clusters(const Kernel *kernel, int64_t ii, Launch *launch) {
+    launch->cluster = kernel->clustered ? CLUSTER_BLOCKS : 1;
+    launch->cluster_index = kernel->fastest;
+    launch->even_size = kernel->even_size;
+    launch->cluster_required = kernel->paired;
+    if (kernel->clustered && !kernel->paired)
+        launch->lone_percent = lone_percent(kernel, ii);
+}
+
 void describe_launch(Planner *p) {
     const Kernel *kernel = p->kernel;
     const Program *program = kernel->program;
@@ -59,9 +89,9 @@ void describe_launch(Planner *p) {
     launch->entry = arena_printf(p->arena, "%s_kernel", program->name);
     launch->arch = kernel->chip->arch;
     launch->dependent = p->choice->dependent;
-    launch->cluster_required = kernel->paired;
-    launch->cluster = kernel->clustered ? CLUSTER_BLOCKS : 1;
-    launch->cluster_index = kernel->fastest;
+    describe_clusters(kernel, p->schedule->ii, launch);
+    if (p->choice->tiles == TILES_PLANNED) // its queues are level whatever the waves
+        launch->lone_percent = 0;
     launch->runs = program->runs;
     launch->record_bytes = program->record_words * (int)sizeof(float);
 

@@ -33,7 +33,9 @@ typedef enum ParameterKind {
     PARAMETER_SCALAR,    // float
     PARAMETER_WORKSPACE, // a pointer, which may be null
     PARAMETER_RESIDENT,  // uint32: how many blocks the GPU holds at once
-    PARAMETER_DENSE,     // a pointer to tensors[ref] if that is dense and aligned to 16 bytes; else null
+    PARAMETER_EXTENT,    // a Divisor: of grid[ref], rounded up to whole clusters
+    PARAMETER_BANDS,
+    PARAMETER_DENSE, // a pointer to tensors[ref] if that is dense and aligned to 16 bytes; else null
 } ParameterKind;
 
 typedef struct Parameter {
@@ -52,8 +54,11 @@ typedef struct Launch {
     // Blocks in a cluster; 1 for none. A kernel with clusters also runs without, and is launched so unless
     // the extent of grid[cluster_index] is a multiple of `cluster` and there are that many SMs.
     int cluster, cluster_index;
-    // It runs only in clusters. The extent of grid[cluster_index] is then rounded up to whole ones.
-    bool cluster_required;
+    int even_size; // the position of a size that must be even for that too; or NONE
+    // A lone block takes this share of the time of one in a cluster. An odd extent is rounded up if the waves
+    // are then shorter. With 0 it never is.
+    int lone_percent;
+    bool cluster_required;  // it runs only in clusters, and any odd extent is rounded up
     bool of_steps;          // it stands for the launches of a chain's steps
     bool cooperative;       // its blocks wait for each other, so all must be resident
     bool dependent;         // programmatic dependent launch: it waits for the kernel before it by itself
@@ -64,6 +69,11 @@ typedef struct Launch {
     VEC(LaunchView) views;
     VEC(Parameter) parameters;
 } Launch;
+
+// Whether some blocks may lie past the grid's end, only to fill up their clusters. They store nothing.
+static inline bool launch_may_pad(const Launch *launch) {
+    return launch->cluster_required || launch->lone_percent;
+}
 
 // Whether a launch takes a workspace that is zeroed once.
 static inline bool launch_takes_zeros(const Launch *launch) {

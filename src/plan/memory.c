@@ -65,19 +65,25 @@ static void deepen_streams(const Planner *p, int depth) {
             ring->depth = (int)max_of(ring->depth, depth);
 }
 
+// A second slot lets the loader fetch the next work tile's operand while this one's is in use.
+static void double_operands(const Planner *p) {
+    VEC_EACH (ring, &p->plan->rings)
+        if (ring->depth < OUTER_DEPTH && is_fetched(p, ring, false) && can_afford(p, slot_cost(ring)))
+            ring->depth = OUTER_DEPTH;
+}
+
 static void spend_spare(const Planner *p) {
     if (can_afford(p, (int64_t)(STAGING_SLOTS - 1) * staging_cost(p)))
         p->plan->staging_slots = STAGING_SLOTS;
     // These two strategies fix how far the loads run ahead.
     if (p->schedule->strategy == STRATEGY_SEQUENTIAL || p->schedule->strategy == STRATEGY_DOUBLE_BUFFERED)
         return;
+    // A seam cannot do without the second slot of an operand, so then that comes before a stream's third.
+    int modest = may_overlap(p) ? 2 : 3;
     for (int depth = 2; depth <= STREAM_DEPTH; depth++) {
         deepen_streams(p, depth);
-        // A second slot lets the loader fetch the next work tile's operand while this one's is in use.
-        VEC_EACH (ring, &p->plan->rings)
-            if (depth == 3 && ring->depth < OUTER_DEPTH && is_fetched(p, ring, false) &&
-                can_afford(p, slot_cost(ring)))
-                ring->depth = OUTER_DEPTH;
+        if (depth == modest)
+            double_operands(p);
     }
 }
 

@@ -67,7 +67,7 @@ static bool same_product(const Kernel *kernel, const Product *a, const Product *
 
 static bool same_store(const Transfer *a, const Transfer *b) {
     return a->tensor == b->tensor && a->tma == b->tma && a->threads == b->threads && a->adds == b->adds &&
-           a->by_rows == b->by_rows && (!a->threads || a->cols == b->cols) &&
+           a->by_rows == b->by_rows && a->turns == b->turns && (!a->threads || a->cols == b->cols) &&
            (!a->tma || (a->rows == b->rows && a->staging.pitch == b->staging.pitch));
 }
 
@@ -243,6 +243,7 @@ static int staging_shift(const Role *role) {
 static bool mirrors(const Kernel *kernel, const Role *a, const Role *b) {
     if (a->single_warp || b->single_warp || b->steals || a->regs != b->regs ||
         memcmp(a->enters, b->enters, sizeof a->enters) != 0 || a->unroll != b->unroll ||
+        a->overlaps != b->overlaps || a->early != b->early || a->tail != b->tail ||
         a->blocks.count != b->blocks.count || staging_shift(a) != staging_shift(b) ||
         memcmp(a->counts, b->counts, sizeof a->counts) != 0)
         return false;

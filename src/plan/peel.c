@@ -28,31 +28,6 @@ static void add_block(Planner *p, Role *role, BlockKind kind, int iteration, int
     VEC_PUSH(p->arena, &role->blocks, block);
 }
 
-static void run_block(Arena *arena, const Block *block, int iteration, int trips, Instances *instances) {
-    VEC_EACH (step, &block->steps) {
-        int trip = iteration - step->stage;
-        if (block->kind != BLOCK_GUARDED || step->kind == STEP_ROTATE || (trip >= 0 && trip < trips))
-            VEC_PUSH(arena, instances, (Instance){step, trip});
-    }
-}
-
-Instances role_trace(Arena *arena, const Role *role, int trips) {
-    Instances instances = {0};
-    bool is_short = trips < role->stages - 1;
-    VEC_EACH (block, &role->blocks) {
-        if (!trips || is_short != block_is_short(block) ||
-            (block->kind == BLOCK_SHORT && block->trips != trips))
-            continue;
-        int first = block->iteration + (block->kind == BLOCK_EPILOGUE ? trips : 0);
-        int end = first + 1;
-        if (block->kind == BLOCK_STEADY || block->kind == BLOCK_GUARDED)
-            end = block->kind == BLOCK_STEADY ? trips : trips + role->stages - 1;
-        for (int iteration = first; iteration < end; iteration++)
-            run_block(arena, block, iteration, trips, &instances);
-    }
-    return instances;
-}
-
 // MMAs retire in the order of their issue. A block's wait must be right for every way into the block.
 static void count_pending(const Planner *p, const Role *role, int trips) {
     const Task *tasks = p->kernel->tasks.at;

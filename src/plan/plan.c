@@ -38,6 +38,11 @@ static bool pass_memory(Planner *p) {
     return allocate_shared(p);
 }
 
+static bool pass_seams(Planner *p) {
+    overlap_work_tiles(p);
+    return true;
+}
+
 static bool pass_signals(Planner *p) {
     find_implied_waits(p);
     decide_signals(p);
@@ -66,6 +71,7 @@ static const struct {
     {{"steps", "the waits and signals around each role's tasks"}, pass_steps},
     {{"peel", "each role's prologue, steady state and epilogue"}, pass_peel},
     {{"memory", "the rings' final depths and their addresses"}, pass_memory},
+    {{"seams", "the roles that begin a work tile before they end the last"}, pass_seams},
     {{"signals", "the waits that others imply, and the fences before each signal"}, pass_signals},
     {{"launch", "the launch, the unrolling, and the groups that share their code"}, pass_launch},
 };
@@ -102,5 +108,5 @@ bool plan_check(Arena *arena, Diag *diag, const Plan *plan) {
     VEC_EACH (role, &plan->roles)
         if (!check_registers(arena, diag, plan, role) || !check_signals(arena, diag, plan, role))
             return false;
-    return check_waits(arena, diag, plan);
+    return check_seams(arena, diag, plan) && check_waits(arena, diag, plan);
 }

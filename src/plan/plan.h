@@ -125,6 +125,9 @@ typedef struct Fences {
     bool lands;   // a store ends by waiting until the loader can see it
 } Fences;
 
+// The regions of a kernel with one loop.
+static const RegionId BEFORE_LOOP = 0, IN_LOOP = 1, AFTER_LOOP = 2;
+
 typedef struct Role {
     const char *name;
     int group;        // LOADER, or 0 and up
@@ -143,6 +146,11 @@ typedef struct Role {
     // The unrolled loop has a way out after each iteration. That keeps ptxas from sinking one's arithmetic
     // into the next, which would take more registers than the schedule has.
     bool exits_early;
+    // It begins each work tile before it ends the one before: see seam.c.
+    bool overlaps;
+    int early; // how many of the steps before its loop come before that end
+    int tail;  // the steady block's steps from this one on come after that end, in the seam's last iteration
+    bool *doubled;    // of each variable: both work tiles have their own
     int instructions; // that a thread is expected to issue in a steady trip
     int64_t cut;      // the cycle at which its iteration 0 begins
     VEC(Block) blocks;
@@ -151,6 +159,16 @@ typedef struct Role {
     int *versions;  // of each variable: how many copies it holds
     int **reads;    // of each of its tasks and that task's variable inputs: the version that it reads
 } Role;
+
+// A seam's steps are those of the steady block, once for each stage but one.
+static inline int seam_length(const Role *role) {
+    return (role->stages - 1) * role->regions[IN_LOOP].count;
+}
+
+// How many of them come before the old work tile's end.
+static inline int seam_tail(const Role *role) {
+    return (role->stages - 2) * role->regions[IN_LOOP].count + role->tail;
+}
 
 // Counter 0 is of the block's work tiles, and counter 1 + n of the trips of loop n. This one counts the runs
 // of a region.
@@ -200,12 +218,19 @@ bool plan_check(Arena *arena, Diag *diag, const Plan *plan);
 // One step of one iteration.
 typedef struct Instance {
     Step *step;
-    int trip;
+    int trip; // NONE outside the loop
+    int tile;
 } Instance;
 typedef VEC(Instance) Instances;
 
 Instances role_trace(Arena *arena, const Role *role, int trips); // what its blocks do in that many trips
 
+// What a role does in work tiles of those trip counts. An instance with no step is where it asks for a work
+// tile. The steps outside the loop are right only if the kernel has no other loop.
+Instances role_run(Arena *arena, const Role *role, const Ints *trip_counts);
+bool plan_overlaps(const Plan *plan); // whether any role does
+void describe_clusters(const Kernel *kernel, int64_t ii, Launch *launch);
+int64_t unshared_traffic(const Kernel *kernel); // bytes from L2 in a trip, where no cluster forms
 RingId plan_column_owner(const Plan *plan,
                          const Allocation *allocation); // the ring whose slots are its columns
 

@@ -86,6 +86,8 @@ static void print_role(Text *out, const Plan *plan, const Role *role, const Role
     if (role->regs)
         text_printf(out, ", %d registers", role->regs);
     text_add(out, "\n");
+    if (role->overlaps)
+        text_printf(out, "  overlaps work tiles, after %d steps of the next\n", role->early);
     print_steps(out, plan, &role->opening, 2);
     for (RegionId region = 0; region < kernel->program->regions.count; region++) {
         int indent = 2 + 2 * region_level(kernel->program, region);

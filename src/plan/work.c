@@ -53,6 +53,28 @@ static void use_stealing(Arena *arena, const WorkChoice *choice, bool varied, Pl
         add_parameter(arena, plan, PARAMETER_RESIDENT);
 }
 
+// A plan sorts its work tiles by itself. Dealt in turn, a block would get the same place in many sets.
+static void put_longest_first(const Planner *p, Work *work) {
+    const Kernel *kernel = p->kernel;
+    work->lengthening = find_lengthening(p->arena, program_meaning(kernel->program), &work->rising);
+    if (work->lengthening == NONE || work->tiles != TILES_STEAL ||
+        (kernel->clustered && work->lengthening == work->fastest))
+        return;
+    work->set_bytes = ((int64_t)kernel->target->l2_mib << 20) / SETS_IN_L2;
+    work->fastest = work->fastest == work->lengthening ? NONE : work->fastest;
+    work->banded = NONE;
+}
+
+static void add_divisors(Arena *arena, Plan *plan) {
+    Work *work = &plan->launch.work;
+    int count = plan->kernel->grid.count;
+    work->has_divisors = count > 1 || plan->launch.cluster > 1 || work->set_bytes;
+    for (int index = 0; work->has_divisors && index < count; index++)
+        VEC_PUSH(arena, &plan->launch.parameters, (Parameter){.kind = PARAMETER_EXTENT, .ref = index});
+    if (band_columns(work) != NONE)
+        add_parameter(arena, plan, PARAMETER_BANDS);
+}
+
 bool distribute_work(Planner *p) {
     Arena *arena = p->arena;
     const WorkChoice *choice = p->choice;
@@ -82,6 +104,8 @@ bool distribute_work(Planner *p) {
     if (work->tiles == TILES_PLANNED && plan->launch.runs)
         return diag_fail(p->diag, STATUS_BAD_INPUT,
                          "the runs of a split loop cannot be planned; use --tiles=steal");
+    if (varied)
+        put_longest_first(p, work);
     work->cancels = work->tiles == TILES_STEAL && kernel->chip->has_launch_control;
     if (launch_takes_zeros(&plan->launch))
         add_parameter(arena, plan, PARAMETER_WORKSPACE);
@@ -89,5 +113,6 @@ bool distribute_work(Planner *p) {
         use_queues(arena, choice, plan);
     if (work->tiles == TILES_STEAL)
         use_stealing(arena, choice, varied, plan);
+    add_divisors(arena, plan);
     return true;
 }

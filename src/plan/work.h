@@ -6,6 +6,7 @@
 
 typedef enum Tiles { TILES_BY_TRIPS = -1, TILES_STATIC, TILES_PLANNED, TILES_STEAL } Tiles;
 
+enum { BAND_ROWS = 16 }; // where work tiles are not sorted by their length
 enum { GREEDY = -1, UNKNOWN_ON_HOST = -1, COUNTER_BYTES = 8 };
 
 #define POLICY_DECLARATION "extern \"C\" __device__ bool twill_keep_stealing(int stolen, int tile, int tiles)"
@@ -28,6 +29,12 @@ typedef struct Effect {
 // A zeroed one deals work tiles statically.
 typedef struct Work {
     Tiles tiles;
+    // With `set_bytes`, the longest work tiles come first within sets whose tensors take no more than that.
+    // Trips change along grid[lengthening], and `rising` says in which direction.
+    int64_t set_bytes;
+    int lengthening;
+    bool rising;
+    bool has_divisors;   // the host gives the kernel each extent as a Divisor, and any Bands
     int fastest, banded; // the kernel's order of work tiles; as in Kernel
 
     // A step in a chain's one launch takes its work tiles from a record. The block then has this many compute
@@ -52,6 +59,22 @@ typedef struct Work {
     int stages;
 } Work;
 
+// The index whose extent is the width of the Bands; or NONE. Their height is the extent of `fastest`, or with
+// `set_bytes` the product of all others.
+static inline int band_columns(const Work *work) {
+    return work->set_bytes ? work->lengthening : work->banded;
+}
+
+// The n-th of the other indices, from the one that changes fastest; or NONE past the last.
+static inline int walked_index(const Work *work, int count, int n) {
+    if (work->fastest != NONE && n-- == 0)
+        return work->fastest;
+    for (int index = count; index-- > 0;)
+        if (index != work->fastest && index != band_columns(work) && n-- == 0)
+            return index;
+    return NONE;
+}
+
 // What the user asks for.
 typedef struct WorkChoice {
     Tiles tiles;
@@ -60,11 +83,15 @@ typedef struct WorkChoice {
     const Source *policy;
     int devices;
     bool dependent;   // as in Launch
+    bool drains;      // each work tile ends before the next begins
     int block_groups; // as in Work
 } WorkChoice;
 
 // host_values.c
 bool trips_vary(Arena *arena, const Program *program); // from one work tile to another
+// A grid index along which the trips only rise or only fall, as far as the loop's bounds show; or NONE.
+int find_lengthening(Arena *arena, const Program *program, bool *rising);
+bool is_streamed(const Program *program, TensorId tensor); // the pipelined loop loads tiles of it
 void find_host_values(Arena *arena, const Program *program,
                       Work *work); // its tables, levels, counted and effects
 

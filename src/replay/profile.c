@@ -116,7 +116,8 @@ static Iteration find_usual(const ReplayWarp *warp, const Iterations *iterations
     return usual;
 }
 
-static void measure_trips(const ReplayWarp *warp, int hottest, ReplayRole *role) {
+// Gives the MMAs that the warp issues in a trip.
+static double measure_trips(const ReplayWarp *warp, int hottest, ReplayRole *role) {
     Iterations iterations = find_iterations(warp, hottest);
     Iteration usual = find_usual(warp, &iterations);
     Milestone total = {0};
@@ -133,17 +134,22 @@ static void measure_trips(const ReplayWarp *warp, int hottest, ReplayRole *role)
             role->steady_cycle = first->cycle;
     }
     if (count < LEAST_ITERATIONS)
-        return;
+        return 0;
     double trips = (double)count * count_repeats(warp, usual);
     role->iteration_cycles = (double)total.cycle / count;
     role->trip_cycles = (double)total.cycle / trips;
     role->trip_instructions = (double)total.instructions / trips;
     role->trip_mma_cycles = total.mma_cycles / trips;
+    int mmas = 0;
+    for (int i = 0; i < usual.count; i++)
+        mmas += sass_is(instruction_at(warp, usual.first[i].pc), MULTIPLIES);
+    return mmas * count / trips;
 }
 
 // The loop over work tiles begins at the first instruction that runs again after the warp's first milestone
-// in its steady loop. A last pass through it that does no work only finds that none is left.
-static int count_work_tiles(const ReplayWarp *warp, int hottest) {
+// in its steady loop. A last pass with less than a trip's work only finds that none is left, and may drain
+// the pipeline.
+static int count_work_tiles(const ReplayWarp *warp, int hottest, double trip_mmas) {
     const Visits *head = NULL;
     for (int pc = 0; pc < warp->replay->kernel->code.count; pc++) {
         const Visits *visits = &warp->visits[pc];
@@ -153,10 +159,11 @@ static int count_work_tiles(const ReplayWarp *warp, int hottest) {
     }
     if (!head || head->count >= warp->visits[hottest].count - 1)
         return 1;
-    bool worked = false;
+    int traits = trip_mmas > 0 ? MULTIPLIES : MULTIPLIES | STORES;
+    int work = 0;
     VEC_EACH (milestone, &warp->milestones)
-        worked |= milestone->cycle > head->last &&
-                  sass_is(instruction_at(warp, milestone->pc), MULTIPLIES | STORES);
+        work += milestone->cycle > head->last && sass_is(instruction_at(warp, milestone->pc), traits);
+    bool worked = work > 0 && work >= trip_mmas;
     return (int)head->count - !worked;
 }
 
@@ -202,8 +209,8 @@ static void find_roles(Replay *replay, Replayed *replayed) {
         }
         ReplayRole role = {.first_warp = i, .warps = 1, .spans = warps[i].spans};
         find_stalls(&warps[i], &role);
-        measure_trips(&warps[i], hottest, &role);
-        role.work_tiles = count_work_tiles(&warps[i], hottest);
+        double trip_mmas = measure_trips(&warps[i], hottest, &role);
+        role.work_tiles = count_work_tiles(&warps[i], hottest, trip_mmas);
         VEC_PUSH(replay->arena, &replayed->roles, role);
         role_hottest = hottest;
     }

@@ -2,6 +2,7 @@
 
 #include "base/integer.h"
 #include "runtime/steps.h"
+#include "runtime/walk.h"
 
 enum { GPU_TIMEOUT_SECONDS = 60 };
 
@@ -43,6 +44,7 @@ typedef struct Extras {
     DeviceAddress workspace;
     uint32_t resident;
     DeviceAddress none;
+    WorkOrder walk;
 } Extras;
 
 static bool is_dense(const DeviceBuffer *buffer) {
@@ -66,6 +68,10 @@ static const void *argument_of(const Program *program, const Parameter *paramete
         return &buffers[parameter->ref].strides[parameter->dim];
     case PARAMETER_WORKSPACE:
         return &extras->workspace;
+    case PARAMETER_EXTENT:
+        return &extras->walk.extents[parameter->ref];
+    case PARAMETER_BANDS:
+        return &extras->walk.bands;
     case PARAMETER_RESIDENT:
         return &extras->resident;
     case PARAMETER_SIZE:
@@ -132,8 +138,10 @@ bool execute_on_grid(Diag *diag, Driver *driver, const Program *program, const L
                        .arguments = NEW(diag->arena, void *, launch->parameters.count + launch->views.count),
                        .cooperative = launch->cooperative,
                        .timeout_seconds = GPU_TIMEOUT_SECONDS};
-    const Extras *extras =
-        arena_copy(diag->arena, &(Extras){workspace, (uint32_t)grid->resident, 0}, sizeof *extras);
+    Extras *extras = NEW(diag->arena, Extras, 1);
+    *extras = (Extras){.workspace = workspace, .resident = (uint32_t)grid->resident};
+    if (launch->work.has_divisors)
+        extras->walk = walk_make(diag->arena, program, launch, grid->cluster);
     for (int i = 0; i < launch->parameters.count; i++)
         call->arguments[i] = (void *)argument_of(program, &launch->parameters.at[i], buffers, maps, extras);
     for (int v = 0; v < launch->views.count; v++) {

@@ -7,9 +7,14 @@ static bool form_clusters(Diag *diag, const Program *program, const Launch *laun
                           Grid *grid) {
     int extent =
         extent_of(diag->arena, program, program->sizes.at, program->grid.at[launch->cluster_index].extent);
-    if (!launch->cluster_required && (sm_count < launch->cluster || extent % launch->cluster))
-        return true;
     int64_t rounded = grid->work_tiles / extent * round_up(extent, launch->cluster);
+    bool shares = launch->even_size == NONE || program->sizes.at[launch->even_size].value.i % 2 == 0;
+    bool pays = shares && sm_count >= launch->cluster &&
+                (rounded == grid->work_tiles ||
+                 100 * ceil_div(rounded, sm_count / launch->cluster * launch->cluster) <
+                     launch->lone_percent * ceil_div(grid->work_tiles, sm_count));
+    if (!launch->cluster_required && !pays)
+        return true;
     grid->cluster = launch->cluster;
     grid->work_tiles = (int)rounded;
     return rounded <= INT32_MAX ||

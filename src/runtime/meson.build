@@ -7,4 +7,4 @@ sources += files('bench.c', 'calibrate.c', 'census.c', 'check.c', 'draw.c', 'tol
 sources += custom_target('probes', input: files('probes.cu'), output: 'probes.c',
   command: [embed, 'EMBEDDED_PROBES', '@OUTPUT@', '@INPUT@'])
 sources += files('compile.c', 'grid.c', 'jitlink.c', 'predict.c', 'simulate.c', 'steps.c', 'steps_predict.c',
-  'toolkit.c', 'workspace.c')
+  'toolkit.c', 'walk.c', 'workspace.c')

@@ -6,6 +6,7 @@
 #include "graph/structure.h"
 #include "plan/queues.h"
 #include "runtime/grid.h"
+#include "runtime/walk.h"
 #include "runtime/workspace.h"
 
 #include <math.h>
@@ -32,15 +33,15 @@ static double intervals_of(const Trips *trips, double fill) {
 // is free first: the longest first, or in the kernel's order.
 static double balanced_intervals(Arena *arena, const Plan *plan, const Census *census, int sms, double fill) {
     const Program *program = program_source(plan->kernel->program);
-    const int *extents = walk_extents(arena, program, &(Launch){0});
+    WorkOrder walk = walk_make(arena, program_meaning(program), &plan->launch, 1);
     size_t count = (size_t)census->work_tiles;
     uint64_t *items = NEW(arena, uint64_t, 2 * count), longest = 0;
     int *point = NEW(arena, int, program->grid.count);
     for (int n = 0; n < census->work_tiles; n++) {
         int work_tile = 0;
-        walk_point(&plan->launch.work, extents, program->grid.count, n, point);
+        walk_point(&walk, (unsigned)n, point);
         for (int i = 0; i < program->grid.count; i++)
-            work_tile = work_tile * extents[i] + point[i];
+            work_tile = work_tile * (int)walk.extents[i].value + point[i];
         items[n] = (uint64_t)fmin(FRACTIONS * intervals_of(&census->of_block[work_tile], fill), UINT32_MAX)
                    << 32;
     }
@@ -152,30 +153,15 @@ static double dram_bytes(Arena *arena, const Program *program, const Census *cen
     VEC_EACH (value, &program->values)
         if (value->access)
             moved[value->access->tensor] += bytes_moved(program, value) * runs_of(program, census, value);
-    for (int i = 0; i < program_meaning(program)->tensors.count; i++) {
-        const Tensor *tensor = &program->tensors.at[i];
-        double bytes = type_bits(tensor->type) / 8.0;
-        for (int dim = tensor->leading; dim < tensor->rank; dim++)
-            bytes *= extent_of(arena, program, program->sizes.at, tensor->shape[dim]);
-        total += fmin(bytes, moved[i]);
-    }
+    for (TensorId t = 0; t < program_meaning(program)->tensors.count; t++)
+        total += fmin(tensor_bytes(arena, program, t), moved[t]);
     return total;
 }
 
-// Bytes from L2 in a trip. Where no cluster forms, each block fetches the whole of a tile that two would
-// share.
-static double l2_traffic(const Plan *plan, const Grid *grid) {
-    const Kernel *kernel = plan->kernel;
-    double bytes = (double)graph_traffic(&kernel->graph, kernel->target->l2_bandwidth);
-    VEC_EACH (task, &kernel->tasks) {
-        if (grid->cluster > 1 || task->op == NONE || task->kind != TASK_FETCH ||
-            !task_transfer(kernel, task)->multicast)
-            continue;
-        VEC_EACH (share, &kernel->graph.ops.at[task->op].traffic)
-            bytes +=
-                share->resource == kernel->target->l2_bandwidth ? share->amount * (CLUSTER_BLOCKS - 1) : 0;
-    }
-    return bytes;
+// Bytes from L2 in a trip.
+static double l2_traffic(const Kernel *kernel, const Grid *grid) {
+    return (double)(grid->cluster > 1 ? graph_traffic(&kernel->graph, kernel->target->l2_bandwidth)
+                                      : unshared_traffic(kernel));
 }
 
 // The schedule's interval. If L2 is what sets it, the bound that the rest of the loop sets.
@@ -202,7 +188,8 @@ static void predict_trip(Arena *arena, const Plan *plan, const Grid *grid, Predi
     const struct {
         double cycles;
         const char *name;
-    } limits[] = {{interval_without_l2(arena, plan), "the schedule"}, {l2_traffic(plan, grid) / rate, "L2"}};
+    } limits[] = {{interval_without_l2(arena, plan), "the schedule"},
+                  {l2_traffic(plan->kernel, grid) / rate, "L2"}};
     for (int i = 0; i < COUNT_OF(limits); i++) {
         if (limits[i].cycles <= prediction->trip_cycles)
             continue;
@@ -211,13 +198,17 @@ static void predict_trip(Arena *arena, const Plan *plan, const Grid *grid, Predi
     }
 }
 
+// Where work tiles overlap, the pipeline fills and drains only once. The replay finds no such gain for groups
+// that take turns, which already cover each other's fill.
 static double busiest_intervals(Arena *arena, const Plan *plan, const Census *census, int sms, double fill) {
+    double once = plan_overlaps(plan) && !plan->turns ? fill : 0;
+    fill -= once;
     if (plan->launch.work.tiles != TILES_STATIC)
-        return balanced_intervals(arena, plan, census, sms, fill);
+        return once + balanced_intervals(arena, plan, census, sms, fill);
     double intervals = 0;
     for (int block = 0; block < sms; block++)
         intervals = fmax(intervals, intervals_of(&census->of_block[block], fill));
-    return intervals;
+    return once + intervals;
 }
 
 // Cycles of one SM's tensor cores at the full rate. An MMA of 8-bit operands has twice that rate.
@@ -260,10 +251,12 @@ bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms,
                                .sms = sms,
                                .cluster = grid.cluster,
                                .fill_trips = fill_intervals(plan),
-                               .waves = (double)census->work_tiles / sms};
+                               .waves = (double)grid.work_tiles / sms};
     predict_trip(arena, plan, &grid, prediction);
     prediction->loop_cycles =
         busiest_intervals(arena, plan, census, sms, prediction->fill_trips) * prediction->trip_cycles;
+    // The census leaves out the blocks that only fill up clusters.
+    prediction->loop_cycles *= ceil(prediction->waves) / (double)ceil_div(census->work_tiles, sms);
     prediction->outside_cycles = outside_cycles(plan, census, prediction);
     prediction->dram_ms =
         dram_bytes(arena, program, census) / (target->dram_gb_per_s * 1e4 * target->dram_percent);
@@ -289,9 +282,7 @@ bool predict_at_best(Diag *diag, const Kernel *kernel, const Census *census, int
     Schedule ideal = {.ii = graph_bound(diag->arena, &kernel->graph).ii,
                       .start = NEW(diag->arena, int64_t, kernel->graph.ops.count)};
     Plan plan = {.kernel = kernel, .schedule = &ideal};
-    plan.launch = (Launch){.cluster = kernel->clustered ? CLUSTER_BLOCKS : 1,
-                           .cluster_index = kernel->fastest,
-                           .cluster_required = kernel->paired,
-                           .runs = kernel->program->runs};
+    plan.launch = (Launch){.runs = kernel->program->runs};
+    describe_clusters(kernel, ideal.ii, &plan.launch);
     return predict_kernel(diag, &plan, census, sms, prediction);
 }

@@ -4,10 +4,9 @@
 #include "chain/chain.h"
 #include "plan/queues.h"
 #include "runtime/execute.h"
+#include "runtime/walk.h"
 
 #include <inttypes.h>
-
-enum { BAND = 16 }; // as in tw::banded
 
 // Each value that the planner computes takes a step.
 static const int64_t MAX_STEPS = 1000000000;
@@ -17,41 +16,13 @@ typedef struct TileWalk {
     const Program *program;
     const Work *work;
     const Array *arrays;
-    const int *extents;
+    WorkOrder order;
     Costs costs;
     Ints values[MAX_LOOP_DEPTH + 1]; // to compute inside so many loops
     int *point, *indices;
     Element *known;
     int64_t *steps;
 } TileWalk;
-
-int *walk_extents(Arena *arena, const Program *program, const Launch *launch) {
-    int *extents = NEW(arena, int, program->grid.count);
-    for (int i = 0; i < program->grid.count; i++) {
-        extents[i] = extent_of(arena, program, program->sizes.at, program->grid.at[i].extent);
-        if (launch->cluster_required && i == launch->cluster_index)
-            extents[i] = (int)round_up(extents[i], launch->cluster);
-    }
-    return extents;
-}
-
-void walk_point(const Work *work, const int *extents, int count, int n, int *point) {
-    if (work->fastest >= 0) {
-        int height = extents[work->fastest], width = work->banded >= 0 ? extents[work->banded] : 1;
-        int band = (int)min_of(height, BAND), within = n % (height * width);
-        int top = within / (band * width) * band, rows = (int)min_of(height - top, band);
-        point[work->fastest] = top + (within - top * width) % rows;
-        if (work->banded >= 0)
-            point[work->banded] = (within - top * width) / rows;
-        n /= height * width;
-    }
-    for (int i = count - 1; i >= 0; i--) {
-        if (i != work->fastest && i != work->banded) {
-            point[i] = n % extents[i];
-            n /= extents[i];
-        }
-    }
-}
 
 static int read_table(const TileWalk *walk, const Access *access) {
     const Array *table = &walk->arrays[access->tensor];
@@ -121,7 +92,7 @@ static uint32_t weigh_work_tile(const void *context, uint32_t tile) {
     if (*walk->steps > MAX_STEPS)
         return 0;
     Tally tally = {.passes = {1}};
-    walk_point(walk->work, walk->extents, walk->program->grid.count, (int)tile, walk->point);
+    walk_point(&walk->order, tile, walk->point);
     count_passes(walk, 0, &tally);
     VEC_EACH (effect, &walk->work->effects)
         if (writes(walk, effect, &tally))
@@ -135,7 +106,8 @@ static TileWalk new_tile_walk(Arena *arena, const Program *program, const Launch
     TileWalk walk = {.program = program,
                      .work = work,
                      .arrays = arrays,
-                     .extents = walk_extents(arena, program, launch),
+                     .order =
+                         walk_make(arena, program, launch, launch->cluster_required ? launch->cluster : 1),
                      .costs = {.loops = spine_depth(program), .stages = work->stages, .ii = work->ii},
                      .point = NEW(arena, int, program->grid.count),
                      .indices = NEW(arena, int, MAX_LOOPS),

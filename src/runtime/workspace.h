@@ -28,8 +28,4 @@ bool workspace_place(Diag *diag, Driver *driver, const Workspace *workspace, int
 void workspace_report(Text *out, const Work *work,
                       const Workspace *workspace); // nothing for static work tiles
 
-// The grid's indices of the kernel's n-th work tile. An extent that clusters must fill is rounded up.
-int *walk_extents(Arena *arena, const Program *program, const Launch *launch);
-void walk_point(const Work *work, const int *extents, int count, int n, int *point);
-
 #endif

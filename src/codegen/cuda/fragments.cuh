@@ -67,6 +67,15 @@ template <int N, class Pair> TWILL_DEVICE void fill_packed(unsigned (&out)[N], P
     assign(out, result);
 }
 
+//- fill_quads
+// Four 8-bit elements a register, as the A fragment of a wgmma. Each thread keeps its own columns, so of every 16 the
+// MMA takes them in the order 0 1 8 9 2 3 10 11 and so on. B must have its K in that order too.
+template <int N, class Pair> TWILL_DEVICE void fill_quads(unsigned (&out)[N], Pair pair) {
+    for_each<THREAD_ROWS, N / THREAD_ROWS>([&](int ri, int n) TWILL_INLINE {
+        asm("mov.b32 %0, {%1, %2};" : "=r"(out[n * THREAD_ROWS + ri]) : "h"(pair(ri, 4 * n)), "h"(pair(ri, 4 * n + 2)));
+    });
+}
+
 //- unpack
 template <class T, int N> TWILL_DEVICE float unpack(const unsigned (&packed)[N], int ri, int ci) {
     return T::decode((unsigned short)(packed[at(ri, ci) / 2] >> ci % 2 * 16));
@@ -84,6 +93,18 @@ template <class T, int VERSIONS, int N> TWILL_DEVICE void rotate(T (&versions)[V
 #pragma unroll
     for (int i = VERSIONS - 1; i > 0; i--)
         assign(versions[i], versions[i - 1]);
+}
+
+//- exchange
+template <class T> TWILL_DEVICE void exchange(T &a, T &b) {
+    const T was = a;
+    a = b;
+    b = was;
+}
+template <class T, int N> TWILL_DEVICE void exchange(T (&a)[N], T (&b)[N]) {
+#pragma unroll
+    for (int i = 0; i < N; i++)
+        exchange(a[i], b[i]);
 }
 
 //- spread

@@ -7,28 +7,40 @@ struct Grid {
 };
 
 //- size_grid
-// Clusters lie along extents[along]. Unless they are `required`, they are used only if they fill that extent.
+// Clusters lie along extents[along]. Unless they are `required`, they are used only if they fill that extent, or if
+// its padding takes less time than lone blocks would, at `lone_percent` each.
 // An `sms` of 0 stands for all of the current device's.
-inline cudaError_t size_grid(Grid &grid, std::initializer_list<int> extents, int cluster, int along, bool required,
-                             int sms) {
+inline cudaError_t size_grid(Grid &grid, std::initializer_list<int> extents, int cluster, int along, int lone_percent,
+                             bool required, int sms) {
     double tiles = 1;
-    for (const int &extent : extents) {
-        int rest = &extent - extents.begin() == along ? extent % cluster : 0;
-        tiles *= extent > 0 ? extent + (double)(required && rest ? cluster - rest : 0) : 0;
-        cluster = rest && !required ? 1 : cluster;
-    }
+    for (const int &extent : extents)
+        tiles *= extent > 0 ? extent : 0;
     grid = {0, 1, 0};
-    if (tiles == 0 || tiles > 0x7FFFFFFF || sms < 0)
-        return tiles == 0 && sms >= 0 ? cudaSuccess : cudaErrorInvalidValue;
+    if (tiles == 0 || sms < 0)
+        return sms >= 0 ? cudaSuccess : cudaErrorInvalidValue;
     int device = 0;
     cudaError_t error = sms ? cudaSuccess : cudaGetDevice(&device);
     if (!sms && error == cudaSuccess)
         error = cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, device);
+    const int extent = cluster > 1 ? extents.begin()[along] : 1, missing = (cluster - extent % cluster) % cluster;
+    const double padded = tiles + tiles / extent * missing;
+    auto waves = [](double count, int each) { return count > 0x7FFFFFFF ? count : ((long long)count + each - 1) / each; };
+    if (required || (sms >= cluster && (!missing || 100 * waves(padded, sms / cluster * cluster) < lone_percent * waves(tiles, sms)))) {
+        grid.cluster = cluster;
+        tiles = padded;
+    }
+    if (tiles > 0x7FFFFFFF)
+        return cudaErrorInvalidValue;
     grid.tiles = (unsigned)tiles;
-    grid.cluster = required || sms >= cluster ? cluster : 1;
     grid.resident = (tiles < sms ? grid.tiles : sms) / grid.cluster * grid.cluster;
     grid.resident = grid.resident ? grid.resident : grid.cluster;
     return error;
+}
+
+//- extent_in
+// The extent along which the grid's clusters lie.
+inline Divisor extent_in(const Grid &grid, int extent) {
+    return divisor_make(((unsigned)extent + grid.cluster - 1) / grid.cluster * grid.cluster);
 }
 
 //- launch
@@ -69,6 +81,8 @@ inline unsigned blocks_to_steal(const Grid &grid, unsigned most) {
 struct Tables {
     const void *args;
     const Tensor *tensors;
+    const Divisor *extents;
+    const Bands *bands;
 };
 
 //- read_table

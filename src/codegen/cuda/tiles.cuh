@@ -193,6 +193,15 @@ TWILL_DEVICE void tma_load(unsigned char *to, const TensorMap &map, const int (&
               ", [%7]", "l"(&map), "r"(address_of(to)), "r"(address_of(full)));
 }
 
+//- tma_load_once
+// The same, of what nobody will read again, so L2 drops it before anything else.
+template <int RANK> TWILL_DEVICE void tma_load_once(unsigned char *to, const TensorMap &map, const int (&at)[RANK], Barrier *full) {
+    unsigned long long policy;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    TWILL_TMA("cp.async.bulk.tensor", ".shared::cluster.global.tile.mbarrier::complete_tx::bytes.L2::cache_hint [%6], [%5",
+              ", [%7], %8", "l"(&map), "r"(address_of(to)), "r"(address_of(full)), "l"(policy));
+}
+
 //- tma_multicast
 // To the same place, and the same barrier, in both blocks of the cluster.
 template <int RANK>
@@ -240,18 +249,33 @@ TWILL_DEVICE void finish_stores() {
         asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");
 }
 
+//- write_columns
+// A warp writes its rows of 16-bit elements, from its column pair `first` on, as the columns of a tile.
+template <class Layout, class Pair> TWILL_DEVICE void write_columns(unsigned char *tile, int first, Pair pair) {
+    const Thread me;
+    for_each<THREAD_ROWS / 2, Layout::rows / 8>([&](int half, int n) TWILL_INLINE {
+        const unsigned to = address_of(tile) + Layout::offset(me.lane() % 8, 16 * half + (me.lane() & 8));
+        asm volatile("stmatrix.sync.aligned.m8n8.x2.trans.shared.b16 [%0], {%1, %2};" ::"r"(to + 8 * n * Layout::pitch),
+                     "r"(pair(2 * half, first + 2 * n)), "r"(pair(2 * half + 1, first + 2 * n))
+                     : "memory");
+    });
+}
+
 //- store_rows
-// A warp stores its rows by itself, one chunk at a time through its own SLOTS staging buffers.
-// `send(chunk, x)` sends off the chunk that begins at column x, and commits one group of stores.
-template <class Chunk, int COLS, int SLOTS, int SLOT_BYTES, class Pair, class Send>
+// A warp stores its rows by itself, one chunk at a time through its own SLOTS staging buffers. With TURNS they become
+// the chunk's columns. `send(chunk, x)` sends off the chunk that begins at its column x, and commits one group of stores.
+template <class Chunk, int COLS, bool TURNS = false, int SLOTS, int SLOT_BYTES, class Pair, class Send>
 TWILL_DEVICE void store_rows(unsigned char (&staging)[SLOTS][SLOT_BYTES], Pair pair, Send send) {
-    constexpr int CHUNK_COLS = Chunk::pitch * 8 / Chunk::Type::bits;
+    constexpr int CHUNK_COLS = TURNS ? Chunk::rows : Chunk::pitch * 8 / Chunk::Type::bits;
     wait_for_stores<0>();
 #pragma unroll
     for (int n = 0; n < COLS / CHUNK_COLS; n++) {
         if (n >= SLOTS)
             wait_for_stores<SLOTS - 1>();
-        write_rows<Chunk, CHUNK_COLS>(staging[n % SLOTS], 0, 0, n * CHUNK_COLS / 4, pair);
+        if constexpr (TURNS)
+            write_columns<Chunk>(staging[n % SLOTS], n * CHUNK_COLS / 4, pair);
+        else
+            write_rows<Chunk, CHUNK_COLS>(staging[n % SLOTS], 0, 0, n * CHUNK_COLS / 4, pair);
         fence_async();
         __syncwarp();
         send(staging[n % SLOTS], n * CHUNK_COLS);

@@ -85,7 +85,8 @@ static const char *operand_text(const Emitter *e, const Node *mma, Operand opera
     if (operand.buffer != NONE)
         return descriptor_text(e, bases, operand);
     return arena_printf(e->arena, "%s + %d", input_text(e, task_input(e->task, mma->args[MMA_A])),
-                        operand.col / 4);
+                        operand.col * type_bits(e->kernel->products.at[mma->product].type) / 8 /
+                            MMA_STEP_BYTES * A_REGISTERS);
 }
 
 // The fence, the instructions and the commit stay in one basic block, or ptxas adds fences of its own.

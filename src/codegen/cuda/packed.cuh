@@ -1,0 +1,77 @@
+// Small elements, several to a register.
+
+//- Absent
+struct Absent {};
+
+//- TWILL_PACKED
+#define TWILL_PACKED(OPERATION, OPERANDS, ...)                                                               \
+    if constexpr (IS_HALF)                                                                                   \
+        asm(OPERATION ".rn.f16x2 %0, %0, " OPERANDS ";" : "+r"(pair) : __VA_ARGS__);                         \
+    else                                                                                                     \
+        asm(OPERATION ".rn.bf16x2 %0, %0, " OPERANDS ";" : "+r"(pair) : __VA_ARGS__)
+
+//- twice
+// A number of the type in both halves. Unlike T::pack, the compiler may share this among a row's pairs.
+template <bool IS_HALF> TWILL_DEVICE unsigned twice(float x) {
+    unsigned pair;
+    if constexpr (IS_HALF)
+        asm("cvt.rn.f16x2.f32 %0, %1, %1;" : "=r"(pair) : "f"(x));
+    else
+        asm("cvt.rn.bf16x2.f32 %0, %1, %1;" : "=r"(pair) : "f"(x));
+    return pair;
+}
+
+//- Same
+template <class A, class B> constexpr bool Same = false;
+template <class A> constexpr bool Same<A, A> = true;
+
+//- dequantise
+// (code - zero) * scale + offset for the thread's column `ci` of row y and its neighbour, in f16 or bf16. Each code
+// becomes the fraction of BIAS, whose last bit is worth 1.
+template <class T, class Layout, class Scale, class Offset>
+TWILL_DEVICE unsigned dequantise(const unsigned char *tile, int y, int left, const Thread &me, int ci, int zero, Scale scale,
+                                 Offset offset) {
+    constexpr bool IS_HALF = Same<T, f16>, IS_SIGNED = Same<typename Layout::Type::Stored, signed char>;
+    constexpr unsigned BIAS = IS_HALF ? 1024 : 128, BIASES = IS_HALF ? 0x64006400 : 0x43004300;
+    const unsigned char *codes = tile + Layout::onward(Layout::offset(y, me.col(0)), left + ci / 2 * 8);
+    unsigned pair;
+    if constexpr (Layout::Type::bits == 4)
+        asm("lop3.b32 %0, %1, 0x000F000F, %2, 0xEA;" : "=r"(pair) : "r"(*codes * 0x1001u), "r"(BIASES));
+    else
+        pair = __byte_perm(*reinterpret_cast<const unsigned short *>(codes) ^ IS_SIGNED * 0x8080, BIASES, 0x5150);
+    TWILL_PACKED("sub", "%1", "r"(twice<IS_HALF>(zero + (int)BIAS + IS_SIGNED * 128)));
+    if constexpr (!Same<Offset, Absent>) {
+        TWILL_PACKED("fma", "%1, %2", "r"(twice<IS_HALF>(scale)), "r"(twice<IS_HALF>(offset)));
+    } else if constexpr (!Same<Scale, Absent>) {
+        TWILL_PACKED("mul", "%1", "r"(twice<IS_HALF>(scale)));
+    }
+    return pair;
+}
+
+//- transpose_bytes
+// The group fills 64 rows by COLS columns of a tile of bytes, from (`top`, `left`), with the transpose of what starts at
+// (`from_top`, `from_left`). PERMUTED gives the columns the order of fill_quads.
+// ldmatrix turns pairs of bytes, and a permutation then parts them. Half of the lanes take their two rows in the other
+// order, which keeps each matrix's rows out of each other's banks.
+template <class To, class From, int COLS, bool PERMUTED>
+TWILL_DEVICE void transpose_bytes(unsigned char *to, int top, int left, const unsigned char *from, int from_top, int from_left) {
+    const Thread me;
+    const unsigned line = me.lane() % 8, second = me.lane() / 8 % 2 ^ line / 4, half = me.lane() & 16;
+    const unsigned y = PERMUTED ? me.lane() : half + line / 2 * 4 + 2 * second + line % 2;
+    const unsigned source = address_of(from) + From::offset(from_top + y, from_left + me.first_row());
+    const unsigned target = address_of(to) + To::offset(top + me.first_row() + 2 * line + second, half);
+    const unsigned bytes = 0x6420 ^ (half ? 0x1111 : 0) ^ (!PERMUTED && me.lane() & 2 ? 0x4444 : 0);
+    unsigned r[COLS / 32][4];
+    for_each<1, COLS / 32>([&](int, int n) TWILL_INLINE {
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(r[n][0]), "=r"(r[n][1]), "=r"(r[n][2]), "=r"(r[n][3])
+                     : "r"(source + 32 * n * From::pitch)
+                     : "memory");
+    });
+    for_each<1, COLS / 32>([&](int, int n) TWILL_INLINE {
+        asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(To::onward(target, left + 32 * n)),
+                     "r"(__byte_perm(r[n][0], r[n][1], bytes)), "r"(__byte_perm(r[n][0], r[n][1], bytes ^ 0x1111)),
+                     "r"(__byte_perm(r[n][2], r[n][3], bytes)), "r"(__byte_perm(r[n][2], r[n][3], bytes ^ 0x1111))
+                     : "memory");
+    });
+}

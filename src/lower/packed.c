@@ -1,0 +1,77 @@
+// A small integer that is or-ed into the fraction of a power of two is a 16-bit float, and so is its
+// difference from another. Its product with a 16-bit scale is exact in f32. So one rounded product in 16 bits
+// gives the same.
+#include "lower/packed.h"
+
+// The node, if it applies that function and the task computes it itself; else NULL.
+static const Node *own_application(const Kernel *kernel, const Task *task, NodeId index, Function function) {
+    const Node *node = node_at(kernel, index);
+    return node_applies(node, function) && !task_input(task, index) ? node : NULL;
+}
+
+// Whether an f32 is the same along a row, and is a value of the type.
+static bool is_narrow_row_value(const Kernel *kernel, NodeId index, Type type) {
+    const Node *node = node_at(kernel, index);
+    if (node->varies & VARIES_BY_COL)
+        return false;
+    if (node_applies(node, FN_NEGATE))
+        return is_narrow_row_value(kernel, node->args[0], type);
+    if (node->kind == NODE_CONSTANT)
+        return float_decode(type, float_encode(type, node->constant.f)) == node->constant.f;
+    return node_applies(node, FN_CONVERT) && node_at(kernel, node->args[0])->type == type;
+}
+
+static bool find_codes(const Kernel *kernel, const Task *task, NodeId index, Type type,
+                       Dequantisation *found) {
+    int exact =
+        type == TYPE_F16 ? 1024 : 128; // from this up to twice it, the type's numbers are the integers
+    const Node *widened;
+    while ((widened = own_application(kernel, task, index, FN_CONVERT)) &&
+           (widened->type == TYPE_F32 || widened->type == type))
+        index = widened->args[0];
+    const Node *difference = own_application(kernel, task, index, FN_SUB);
+    found->codes = difference ? difference->args[0] : index;
+    found->zero = difference ? difference->args[1] : NONE;
+    if (difference) {
+        const Node *zero = node_at(kernel, found->zero);
+        if (zero->varies & VARIES_BY_COL || zero->range.low < -exact / 2 || zero->range.high > exact / 2)
+            return false;
+    }
+    const Node *read = node_at(kernel, found->codes);
+    if (read->kind != NODE_READ || read->mode != READ_PAIRS || read->distance ||
+        !(read->varies & VARIES_BY_ROW))
+        return false;
+    Type stored = kernel->buffers.at[read->buffer].layout.type;
+    return stored == TYPE_U4 || ((stored == TYPE_U8 || stored == TYPE_I8) && type == TYPE_F16);
+}
+
+bool find_dequantisation(const Kernel *kernel, const Task *task, NodeId node, Type type,
+                         Dequantisation *found) {
+    if (type != TYPE_F16 && type != TYPE_BF16)
+        return false;
+    *found = (Dequantisation){NONE, NONE, NONE, NONE};
+    const Node *product = own_application(kernel, task, node, FN_MUL);
+    const Node *sum = own_application(kernel, task, node, FN_FMA);
+    if (!product && !sum)
+        return find_codes(kernel, task, node, type, found);
+    const NodeId *operands = (sum ? sum : product)->args;
+    int tile = node_at(kernel, operands[0])->varies & VARIES_BY_COL ? 0 : 1;
+    found->scale = operands[1 - tile];
+    found->offset = sum ? operands[2] : NONE;
+    return is_narrow_row_value(kernel, found->scale, type) &&
+           (!sum || is_narrow_row_value(kernel, found->offset, type)) &&
+           find_codes(kernel, task, operands[tile], type, found);
+}
+
+bool transposes_blocks(const Kernel *kernel, const Node *share) {
+    const Node *read = node_at(kernel, share->args[SHARE_VALUE]);
+    if (!share->whole_rows || read->kind != NODE_READ || read->mode != READ_DOWN || read->distance ||
+        (read->varies & VARIES_BOTH) != VARIES_BOTH)
+        return false;
+    const SharedLayout *from = &kernel->buffers.at[read->buffer].layout;
+    const SharedLayout *to = &kernel->buffers.at[share->buffer].layout;
+    return type_bits(from->type) == 8 && from->type == to->type && from->swizzled && to->swizzled &&
+           kernel->subtile_rows == FRAGMENT_ROWS && share->width % MMA_STEP_BYTES == 0 &&
+           share->left % MMA_STEP_BYTES == 0 && read->left >= 0 && read->left % MAP_ALIGNMENT == 0 &&
+           read->left + FRAGMENT_ROWS <= from->cols;
+}

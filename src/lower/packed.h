@@ -1,0 +1,21 @@
+// Work on small elements that a task can do several to a register. The cost model and the generator both ask
+// here.
+#ifndef TWILL_LOWER_PACKED_H
+#define TWILL_LOWER_PACKED_H
+
+#include "lower/kernel.h"
+
+// (codes - zero) * scale + offset in a 16-bit type. Only `codes`, a read of pairs, varies along a row, and
+// any of the others may be NONE.
+typedef struct Dequantisation {
+    NodeId codes, zero, scale, offset;
+} Dequantisation;
+
+// Whether 16-bit arithmetic gives what rounding that node to `type` would.
+bool find_dequantisation(const Kernel *kernel, const Task *task, NodeId node, Type type,
+                         Dequantisation *found);
+
+// Whether a NODE_SHARE only transposes whole blocks of bytes from another buffer.
+bool transposes_blocks(const Kernel *kernel, const Node *share);
+
+#endif
