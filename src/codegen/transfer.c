@@ -193,11 +193,23 @@ static void emit_gather(Emitter *e, const Move *move) {
     emit_filled(e, move);
 }
 
+static const char *scale_order(const Access *access) {
+    if (!access->gathers)
+        return "IN_ROWS";
+    return access->in_blocks ? "IN_BLOCKS" : "ANYWHERE";
+}
+
 static void emit_copy(Emitter *e, const Move *move) {
-    SharedLayout layout = fetched_layout(e->kernel, move->transfer);
+    const Transfer *transfer = move->transfer;
+    SharedLayout layout = fetched_layout(e->kernel, transfer);
     const char *slot = landing_text(e, move, 0, 0);
-    const char *array = e->names.tensors[move->transfer->tensor];
-    if (move->transfer->by_words)
+    const char *array = e->names.tensors[transfer->tensor];
+    if (transfer->as_atoms)
+        open_block(e, "tw::copy_scales<%d, %d, tw::SCALES_%s>(%s, %s, %s, [&](int ty, int tx) TWILL_INLINE",
+                   transfer->rows, transfer->cols,
+                   scale_order(program_value(e->program, move->node->value)->access), slot, array,
+                   ring_call(e, move, "full"));
+    else if (transfer->by_words)
         open_block(e, "tw::copy_words<%d>(%s, %s, %s, [&](int ty, int tx) TWILL_INLINE", layout.cols, slot,
                    array, ring_call(e, move, "full"));
     else
@@ -208,7 +220,7 @@ static void emit_copy(Emitter *e, const Move *move) {
     print_expressions(e, 1 + move->tensor->rank, move->node->args, texts);
     e->by_loader = false;
     const char *offset = offset_text(e, move->transfer->tensor, texts + ARG_INDEX);
-    if (move->transfer->by_words)
+    if (transfer->by_words || transfer->as_atoms)
         line(e, "return (%s) ? %s : -1;", texts[ARG_INSIDE], offset);
     else
         line(e, "return (%s) ? tw::stored_at<tw::%s>(%s, %s) : 0;", texts[ARG_INSIDE],

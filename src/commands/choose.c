@@ -154,6 +154,10 @@ static void prefer_fewer_stages(const Job *job, SolveOptions options, Best *best
     }
 }
 
+static bool is_planned(const Job *job) {
+    return job->options.tiles == TILES_PLANNED || job->options.devices;
+}
+
 static bool offer_form(const Job *job, Diag *diag, const Program *form, Picks picks, Splits *splits) {
     Splits offered = {0};
     if (!lower_splits(job->arena, diag, form, &job->target, (int)job->options.subtiles,
@@ -161,6 +165,7 @@ static bool offer_form(const Job *job, Diag *diag, const Program *form, Picks pi
         return false;
     VEC_EACH (split, &offered) {
         split->picks = picks;
+        split->is_planned = is_planned(job);
         if (!job->step || !split->uses_teams) // a step's groups begin and end together
             VEC_PUSH(job->arena, splits, *split);
     }
@@ -173,7 +178,7 @@ static bool offer_splits(const Job *job, Diag *diag, const Program *program, Spl
     bool is_swapped = order && !strcmp(order, OPERAND_ORDERS[1]);
     if (!offer_form(job, diag, is_swapped ? program->swapped : program, job->picks, splits))
         return false;
-    if (!program->swapped || order || job->options.subtiles)
+    if (!program->swapped || order || job->options.subtiles || is_planned(job))
         return true;
     Split swapped = with_pick(job, (Split){.picks = job->picks}, (Pick){OPERANDS_CHOICE, OPERAND_ORDERS[1]});
     return offer_form(job, diag, program->swapped, swapped.picks, splits);

@@ -31,6 +31,7 @@ sources += files(
   'instructions/tensor_allocation.c',
   'instructions/tensor_map.c',
   'instructions/tensor_mma.c',
+  'instructions/tensor_scales.c',
   'instructions/tensor_multiply.c',
   'instructions/tensor_transfer.c',
   'instructions/thread_copy.c',

@@ -70,6 +70,7 @@ static void block_access(Typing *typing, Place place, const Tensor *tensor, Acce
     index[2] = build_binary(builder, place, FN_ADD, start,
                             build_with_integer(builder, place, FN_MOD, cols, BLOCK_COLS));
     access->end[first] = access->end[first + 1] = NONE;
+    access->in_blocks = !access->gathers;
     access->gathers = true;
 }
 

@@ -26,6 +26,7 @@ enum { ARG_A, ARG_B, ARG_ADDEND };
 typedef struct Access {
     TensorId tensor;
     bool gathers;
+    bool in_blocks; // it gathers only because it is a plain tile of a tensor in cuBLAS's blocked order
     ValueId index[MAX_RANK];
     ValueId end[MAX_RANK]; // or -1
 } Access;

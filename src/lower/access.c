@@ -130,7 +130,7 @@ static TransferId add_transfer(Lowering *l, const Value *value, Node node, Trans
 void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
     const Value *value = value_at(l, v);
     const Tensor *tensor = accessed_tensor(l->program, value);
-    bool line = tensor->row_dim == NONE && !value->access->gathers;
+    bool line = tensor->row_dim == NONE && !value->access->gathers && !transfer.as_atoms;
     Context outer = enter(l, v, 0);
     Node node = {.kind = NODE_FETCH};
     // Threads also fill the buffer's padding, which for a matrix is settled later.
@@ -140,14 +140,15 @@ void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
     NodeId indices[MAX_RANK];
     for (int d = 0; d < tensor->rank; d++)
         indices[d] = index_element(l, value->access->index[d], row, col);
-    NodeId when =
-        value->access->gathers ? node_binary(l, FN_LESS, row, node_int(l, value->rows)) : node_int(l, 1);
-    transfer.by_rows = value->access->gathers && tensor->col_dim == tensor->rank - 1;
+    NodeId when = value->access->gathers || transfer.as_atoms
+                      ? node_binary(l, FN_LESS, row, node_int(l, value->rows))
+                      : node_int(l, 1);
+    transfer.by_rows = !transfer.as_atoms && value->access->gathers && tensor->col_dim == tensor->rank - 1;
     address_element(l, value, indices, row, transfer.by_rows ? NONE : col, when, &node);
     // Threads copy a line of words without waiting for it, and put no demand on the tensor's strides.
     bool by_words = line && type_bits(tensor->type) == 32;
-    address_tma(l, value, (Window){.width = value->cols}, value->rows, !by_words && can_be_mapped(l, value),
-                &node);
+    address_tma(l, value, (Window){.width = value->cols}, value->rows,
+                !by_words && !transfer.as_atoms && can_be_mapped(l, value), &node);
     transfer.by_words = by_words;
     transfer.rows = value->rows;
     transfer.cols = value->cols;

@@ -58,7 +58,7 @@ bool analyse(Lowering *l) {
         info->live = uses[v] > 0;
         info->fetched = NONE;
         info->resident = NONE;
-        info->permuted = info->tails[0] = info->tails[1] = NONE;
+        info->atoms = info->permuted = info->tails[0] = info->tails[1] = NONE;
         for (int i = 0; i < 4; i++)
             info->shared[i / 2][i % 2] = NONE;
         info->loaded = depends_on_data(l, value);

@@ -50,6 +50,8 @@ static int *count_uses(Lowering *l) {
             } else if (node_has(node, MULTIPLIES)) {
                 if (kernel->products.at[node->product].addend != NONE)
                     read[kernel->products.at[node->product].addend] = true;
+                for (int i = 0; i < 2 && kernel->products.at[node->product].scale_block; i++)
+                    read[kernel->products.at[node->product].scales[i].buffer] = true;
                 VEC_EACH (step, &kernel->products.at[node->product].steps) {
                     read[step->b.buffer] = true;
                     read[step->a.buffer == NONE ? step->b.buffer : step->a.buffer] = true;

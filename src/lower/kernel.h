@@ -30,12 +30,18 @@ typedef enum MmaStart {
     START_CARRIED, // its last trip's result; zero in the first trip
 } MmaStart;
 
+// Scales lie in shared memory in atoms of 128 rows by 4, each as tensor memory takes it. A row's atoms are
+// neighbours.
+enum { ATOM_ROWS = 128, ATOM_COLS = 4, ATOM_BYTES = ATOM_ROWS * ATOM_COLS };
+
 typedef struct Product {
     Type type, b_type; // of A and of B, which are as wide
     VEC(MmaStep) steps;
     // In tensor memory:
     BufferId result, addend; // buffers; the addend may be NONE
     MmaStart start;
+    int scale_block;   // of a block-scaled one: the elements that share a scale; else 0
+    Operand scales[2]; // of its A and B. Their `row` counts the tile's rows
 } Product;
 
 typedef enum Axis { AXIS_NONE, AXIS_ROWS, AXIS_COLS } Axis;
@@ -55,6 +61,7 @@ typedef struct Transfer {
     bool by_words;     // a fetch of a line of 32-bit elements, which threads copy without waiting
     bool by_rows;      // threads move runs of a row's elements; a fetch, without waiting
     bool read_once;    // a fetch of what no other work tile reads, which L2 may drop first
+    bool as_atoms;     // a fetch of scales, which threads copy without waiting
     bool multicast;    // a fetch that the blocks of a cluster share
     Axis halved;       // a fetch of which each block of a pair takes its own half
     bool adds;
@@ -194,6 +201,7 @@ typedef struct Split {
     bool direct_stores;   // threads store tiles, which frees the staging buffers
     bool uses_teams;      // two copies of the one group take alternate work tiles
     bool clusters;        // blocks may share their loads
+    bool is_planned;      // work tiles are numbered as the format of plans has them
     Priority priority;
     bool tall;   // sub-tiles have 128 rows, not 64
     bool helper; // one more group, for what needs no sub-tile's registers
@@ -223,6 +231,7 @@ typedef struct Kernel {
     int subtile_rows;            // of every sub-tile
     int polynomial;              // of POLYNOMIAL_SHARES exponentials in the loop, how many are polynomials
     bool has_issuer;             // a warp of its own issues the MMAs: the graph's last group
+    int scale_columns;           // the last of tensor memory, which hold the scales of one MMA at a time
     int staging_chunk;           // bytes that each warp needs to store a tile, or 0
     int shared_limit;
     bool loader_copies;
@@ -271,6 +280,11 @@ static inline RegisterSplit kernel_registers(const Kernel *kernel, int groups) {
 
 static inline int issuer_group(const Kernel *kernel) {
     return kernel->has_issuer ? kernel->graph.machine.groups - 1 : NONE;
+}
+
+// Of tensor memory, for accumulators and operands.
+static inline int tile_columns(const Kernel *kernel) {
+    return kernel->target->tensor_columns - kernel->scale_columns;
 }
 
 // The allocation of a buffer in tensor memory; NULL for one in shared memory, or for NONE.
@@ -346,10 +360,15 @@ static inline bool task_deposits(const Kernel *kernel, const Task *task) {
            kernel->program->tensors.at[task_transfer(kernel, task)->tensor].scratch;
 }
 
+// Whether the loader's threads make copies that they do not wait for, and that an MMA may read.
+static inline bool copies_ahead(const Transfer *fetch) {
+    return fetch->by_rows || fetch->as_atoms;
+}
+
 // Whether the loader's threads may fill it with copies that they do not wait for.
 static inline bool is_copied_by_rows(const Kernel *kernel, BufferId buffer) {
     VEC_EACH (transfer, &kernel->transfers)
-        if (transfer->buffer == buffer && transfer->by_rows)
+        if (transfer->buffer == buffer && copies_ahead(transfer))
             return true;
     return false;
 }

@@ -45,6 +45,7 @@ typedef struct ValueInfo {
     Ints results;          // of an MMA in tensor memory: each sub-tile's buffer, or NONE
     CarryId resident;      // of one that stays there from trip to trip: its carry; else NONE
     BufferId shared[2][2]; // buffers with its value: [as a whole matrix][transposed]
+    BufferId atoms;        // a buffer with it as an MMA's scales
     BufferId permuted;     // a buffer with its transpose, for an MMA whose 8-bit A is in registers
     BufferId tails[2];     // buffers with an MMA's last step of it, padded with zeros: [transposed]
 } ValueInfo;
@@ -189,6 +190,9 @@ void fill_phis(Lowering *l);
 
 // product.c
 Product product_steps(Lowering *l, ValueId value, Window window, NodeId *register_a, PlaceOperand *place_a);
+
+Operand loaded_operand(Lowering *l, ValueId load, int top, int rows,
+                       int k); // one step of it, with K along its rows
 
 // pad.c: an MMA's last step, where K is no whole number of steps.
 bool load_ends_in_zeros(Lowering *l, ValueId load, bool transposed);

@@ -68,6 +68,12 @@ static Operand in_buffer(Lowering *l, Piece piece, BufferId buffer, bool k_major
     return (Operand){buffer, left, top, false};
 }
 
+Operand loaded_operand(Lowering *l, ValueId load, int top, int rows, int k) {
+    int bits = type_bits(value_at(l, load)->type);
+    Piece piece = {load, {.top = top, .left = k}, rows, rows, MMA_STEP_BYTES * 8 / bits, bits};
+    return in_buffer(l, piece, fetched_buffer(l, load), true);
+}
+
 static bool is_loaded(const Lowering *l, Piece base) {
     const Value *value = value_at(l, base.value);
     return is_fetched_whole(l, base.value) && is_matrix(value) &&

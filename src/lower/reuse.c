@@ -1,6 +1,7 @@
 // Finds the grid index along which work tiles load the same data. Neighbours along it run at the same time,
 // so that they meet in L2. Where they also run the same trips, two of them form a cluster and fetch the data
-// once.
+// once. A stored plan names work tiles by their numbers, so a planned kernel takes only the index that shares
+// the most, and does not look through divisions.
 //
 // Needs: tasks, and the buffers' layouts.
 // Leaves: the order of the work tiles, and which fetches are multicast, halved or read once.
@@ -8,7 +9,7 @@
 
 // The divisor, if the value is the grid index divided by a size or by an even number.
 static const Value *divisor_of(const Lowering *l, const Value *value, int index) {
-    if (!value_applies(value, FN_FLOOR_DIV))
+    if (l->split->is_planned || !value_applies(value, FN_FLOOR_DIV))
         return NULL;
     const Value *dividend = value_at(l, value->args[0]);
     const Value *divisor = value_at(l, value->args[1]);
@@ -121,8 +122,8 @@ static bool form_pairs(Lowering *l) {
 }
 
 static bool form_clusters(Lowering *l) {
-    int index = best_index(l, NULL, true);
-    if (index != NONE)
+    int index = best_index(l, NULL, !l->split->is_planned);
+    if (index != NONE && runs_same_trips(l, dependents_of(l, index)))
         choose_multicasts(l, dependents_of(l, index));
     if (!l->kernel->clustered)
         return false;

@@ -167,6 +167,8 @@ static void find_inputs(TaskBuilder *m, TaskId t, NodeId n) {
     if (node->kind == NODE_TMEM_MMA && l->kernel->products.at[node->product].addend != NONE)
         read_buffer(l, task, l->kernel->products.at[node->product].addend, 0);
     if (node_has(node, MULTIPLIES)) {
+        for (int i = 0; i < 2 && l->kernel->products.at[node->product].scale_block; i++)
+            read_buffer(l, task, l->kernel->products.at[node->product].scales[i].buffer, 0);
         VEC_EACH (step, &l->kernel->products.at[node->product].steps) {
             if (step->a.buffer != NONE)
                 read_buffer(l, task, step->a.buffer, 0);

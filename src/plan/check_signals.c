@@ -37,7 +37,7 @@ static Unsettled after_signal(Unsettled state, const Step *signal) {
 static bool check_fetch(const Walk *walk, const Task *task, Fences fences) {
     const Plan *plan = walk->plan;
     const Kernel *kernel = plan->kernel;
-    if (task_transfer(kernel, task)->by_rows) // its readers fence
+    if (copies_ahead(task_transfer(kernel, task))) // its readers fence
         return true;
     bool crosses_proxies = kernel->buffers.at[task->buffer].feeds_mma || task_transfer(kernel, task)->tma;
     if (crosses_proxies && !fences.proxy)

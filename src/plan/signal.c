@@ -112,7 +112,7 @@ static Fences fences_of(const Kernel *kernel, const Steps *steps, const Step *st
         fences.mma = !continues_mma(kernel, steps, step);
     VEC_EACH (input, &task->buffers)
         fences.proxy |= task_multiplies(task) && is_copied_by_rows(kernel, input->from);
-    if (task->kind == TASK_FETCH && !task_transfer(kernel, task)->by_rows) {
+    if (task->kind == TASK_FETCH && !copies_ahead(task_transfer(kernel, task))) {
         fences.proxy = kernel->buffers.at[task->buffer].feeds_mma || task_transfer(kernel, task)->tma;
         fences.cluster = kernel->paired && task->region == kernel_body(kernel);
     }

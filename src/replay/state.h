@@ -290,7 +290,7 @@ Execute replay_load_constant, replay_fence, replay_load_shared, replay_store_sha
     replay_cancel_launch;
 
 // tensor.c
-Execute replay_group_mma, replay_thread_mma, replay_mma_commit, replay_tensor_memory;
+Execute replay_group_mma, replay_thread_mma, replay_mma_commit, replay_tensor_copy, replay_tensor_memory;
 Holds mma_queue_holds, mma_wait_holds;
 
 #endif

@@ -85,6 +85,15 @@ void replay_thread_mma(ReplayWarp *warp, const Sass *instruction) {
     enqueue(warp, new_mma(warp, cols, cols / blocks + (a_in_shared ? rows : 0)));
 }
 
+// It takes 16 bytes of each of 32 rows through shared memory's port, beside the MMAs.
+void replay_tensor_copy(ReplayWarp *warp, const Sass *instruction) {
+    (void)instruction;
+    const Target *target = warp->replay->target;
+    double bytes = WARP_THREADS * MAP_ALIGNMENT;
+    port_take(&warp->block->shared_port, warp->replay->now,
+              bytes / target->machine.bandwidth.at[target->shared_bandwidth].amount);
+}
+
 void replay_mma_commit(ReplayWarp *warp, const Sass *instruction) {
     uint32_t address = read_first_lane(warp, &instruction->operands[0], 0);
     uint32_t ranks = 1U << (address >> RANK_SHIFT) % WARP_THREADS;

@@ -1,4 +1,5 @@
 #include "runtime/draw.h"
+#include "ir/scaled.h"
 
 #include <math.h>
 #include <string.h>
@@ -115,6 +116,9 @@ void draw_tensor(Draw draw, Random *random, const Program *program, const Array 
             array_set(array, i, array->at[i].f * shrinking_factor(random));
     } else if (type_is_float(array->type)) {
         draw_floats(is_output ? DRAW_NORMAL : draw, random, tensor, array);
+        bool is_unsigned = holds_unsigned_scales(program, tensor);
+        for (int64_t i = 0; is_unsigned && i < array_stored(array); i++)
+            array_set(array, i, fabsf(array->at[i].f));
     } else {
         draw_integers(draw, random, program, shapes, tensor, array);
     }

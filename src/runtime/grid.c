@@ -3,6 +3,12 @@
 #include "base/integer.h"
 #include "runtime/array.h"
 
+// L2 holds up lone blocks only if all SMs are busy.
+static bool padding_pays(const Launch *launch, int tiles, int64_t padded, int sm_count) {
+    int64_t waves = ceil_div(padded, (int64_t)(sm_count / launch->cluster) * launch->cluster);
+    return tiles >= sm_count && 100 * waves < launch->lone_percent * ceil_div(tiles, sm_count);
+}
+
 static bool form_clusters(Diag *diag, const Program *program, const Launch *launch, int sm_count,
                           Grid *grid) {
     int extent =
@@ -10,9 +16,7 @@ static bool form_clusters(Diag *diag, const Program *program, const Launch *laun
     int64_t rounded = grid->work_tiles / extent * round_up(extent, launch->cluster);
     bool shares = launch->even_size == NONE || program->sizes.at[launch->even_size].value.i % 2 == 0;
     bool pays = shares && sm_count >= launch->cluster &&
-                (rounded == grid->work_tiles ||
-                 100 * ceil_div(rounded, sm_count / launch->cluster * launch->cluster) <
-                     launch->lone_percent * ceil_div(grid->work_tiles, sm_count));
+                (rounded == grid->work_tiles || padding_pays(launch, grid->work_tiles, rounded, sm_count));
     if (!launch->cluster_required && !pays)
         return true;
     grid->cluster = launch->cluster;

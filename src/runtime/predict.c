@@ -211,7 +211,8 @@ static double busiest_intervals(Arena *arena, const Plan *plan, const Census *ce
     return once + intervals;
 }
 
-// Cycles of one SM's tensor cores at the full rate. An MMA of 8-bit operands has twice that rate.
+// Cycles of one SM's tensor cores at the full rate. An MMA of 8-bit operands has twice that rate. Scaled
+// operands count as bf16, which may be more than the time that they take.
 static double useful_cycles(const Program *program, const Target *target, const Census *census) {
     double cycles = 0;
     VEC_EACH (value, &program->values) {
@@ -273,7 +274,8 @@ bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms,
     prediction->milliseconds = prediction->launch_ms + overlapped(sm_ms, prediction->dram_ms);
     prediction->cycles = prediction->milliseconds * prediction->clock_mhz * 1e3;
     prediction->tensor_busy = busy / (prediction->cycles * sms);
-    prediction->tensor_useful = useful_cycles(program, target, census) / (prediction->cycles * sms);
+    prediction->tensor_useful =
+        fmin(useful_cycles(program, target, census), busy) / (prediction->cycles * sms);
     return true;
 }
 

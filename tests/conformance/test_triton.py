@@ -32,7 +32,7 @@ def launch_of(kernel, grid, tensors, scalars):
     for (name, array), facts in zip(tensors.items(), kernel["maps"], strict=False):
         swizzle = 16 << facts["swizzle"] if facts["swizzle"] else 0
         arguments.append(Map(name, ELEMENT_TYPES[facts["elem_type"]], facts["block_size"][::-1], swizzle))
-        arguments += [*np.int32(array.shape), np.int64(array.shape[1]), np.int64(1)]
+        arguments += [*np.int32(array.shape), *np.int64(array.strides) // array.itemsize]
     scratch = np.zeros(kernel["scratch"] * math.prod(grid) + 16, np.uint8)
     return Launch(
         {**tensors, "scratch": scratch},
@@ -107,13 +107,15 @@ def small_gemm(kernel, name):
     expected = a @ b.T * (2 if "registers" in name else 1)
     if "transposed" in name:
         a, b, expected = a.T.copy(), b.T.copy(), expected + c
-    encode = to_e4m3 if "fp8" in name else np.float16
+    encodings = {"fp8": to_e4m3, "int8": np.int8, "tf32": np.float32}
+    encode = encodings.get(name.split("_")[-1], np.float16)
     return launch_of(kernel, (2,), {"a": encode(a), "b": encode(b), "c": c}, [np.int32(depth)]), expected
 
 
 LAYOUTS = ["swizzle_32", "transposed_64", "registers_fp8", "blackwell_transposed_fp8", "blackwell_registers"]
 MORE_LAYOUTS = ["swizzle_64", "fp8", "transposed_128", "transposed_32", "registers"]
 MORE_LAYOUTS += ["blackwell_swizzle_32", "blackwell_transposed_64"]
+MORE_LAYOUTS += ["int8", "tf32", "blackwell_tf32"]
 
 
 @pytest.mark.parametrize(
@@ -168,3 +170,39 @@ def test_blackwell_fragments(device, tmp_path, name, mark):
     launch = launch_of(kernel, (1,), {"a": np.float16(a), "b": np.float16(b), "c": c}, [])
     for result in device.run_timings(kernel["ptx"], launch):
         np.testing.assert_array_equal(result["c"], a @ b + c)
+
+
+MAGNITUDES = [0, 0.5, 1, 1.5, 2, 3, 4, 6]  # of e2m1
+AS_E4M3 = [0x00, 0x30, 0x38, 0x3C, 0x40, 0x44, 0x48, 0x4C]
+
+
+def blocked(scales):
+    rows, count = scales.shape
+    atoms = scales.reshape(rows // 128, 4, 32, count // 4, 4).transpose(0, 3, 2, 1, 4)
+    return atoms.reshape(1, rows // 128, count // 4, 2, 256).copy()
+
+
+def scaled_operand(random, name, rows):
+    """Its bytes, its scales as they lie in memory, and the values that they stand for."""
+    codes = random.integers(0, 16, (rows, 384 if name == "mxfp8" else 768))
+    values = np.float32(MAGNITUDES)[codes % 8] * np.where(codes < 8, 1, -1)
+    stored = np.uint8(codes[:, ::2] | codes[:, 1::2] << 4)
+    if name == "mxfp8":
+        stored = np.uint8(np.uint8(AS_E4M3)[codes % 8] | codes // 8 << 7)
+    block = 16 if name == "nvfp4" else 32
+    exponents = random.integers(-2, 3, (rows, codes.shape[1] // block))
+    scales = np.float32(2.0**exponents * (1.5 if name == "nvfp4" else 1))
+    encoded = np.uint8(exponents + 7 << 3 | 4 if name == "nvfp4" else exponents + 127)
+    return stored, blocked(encoded), values * scales.repeat(block, 1)
+
+
+@pytest.mark.parametrize("name", ["mxfp8", "mxfp4", "nvfp4"])
+@pytest.mark.quick_cases(1)
+def test_block_scaled_gemm(device, tmp_path, name):
+    kernel = compile_kernel(f"blackwell_{name}", tmp_path)
+    assert "block_scale" in kernel["ptx"] and "tcgen05.cp" in kernel["ptx"]
+    random = np.random.default_rng(7)
+    (a, sa, left), (b, sb, right) = (scaled_operand(random, name, rows) for rows in (128, 256))
+    tensors = {"a": a, "b": b, "sa": sa, "sb": sb, "c": np.zeros((128, 256), np.float32)}
+    result = device.run(kernel["ptx"], launch_of(kernel, (1,), tensors, np.int32([3])))
+    np.testing.assert_allclose(result["c"], left @ right.T, rtol=1e-6, atol=1e-2)

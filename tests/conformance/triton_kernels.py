@@ -29,6 +29,15 @@ def gemm(a, b, c, depth, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, S
 
 
 @triton.jit
+def gemm_of_integers(a, b, c, depth, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    row, column = tl.program_id(0) * BM, tl.program_id(1) * BN
+    total = tl.zeros((BM, BN), tl.int32)
+    for start in tl.range(0, depth, BK):
+        total = tl.dot(a.load([row, start]), b.load([column, start]).T, total, out_dtype=tl.int32)
+    c.store([row, column], total.to(tl.float32))
+
+
+@triton.jit
 def gemm_transposed(a, b, c, depth, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
     """c += a^T b, which makes both operands MN-major and the store a reduction."""
     row, column = tl.program_id(0) * BM, tl.program_id(1) * BN
@@ -81,6 +90,26 @@ def attention(
     o.store([head + tl.program_id(0) * BM, 0], (mixture / mass[:, None]).to(tl.bfloat16))
 
 
+@triton.jit
+def block_scales(atoms, step, ROWS: tl.constexpr, COUNT: tl.constexpr):
+    """One trip's scales as a matrix, from cuBLAS's blocked order."""
+    loaded = atoms.load([0, 0, step * (COUNT // 4), 0, 0])
+    return loaded.reshape(ROWS // 128, COUNT // 4, 32, 4, 4).trans(0, 3, 2, 1, 4).reshape(ROWS, COUNT)
+
+
+@triton.jit
+def gemm_scaled(
+    a, b, sa, sb, c, trips, BN: tl.constexpr, BK: tl.constexpr, FORMAT: tl.constexpr, BLOCK: tl.constexpr
+):
+    """c = scaled(a) scaled(b)^T, for one tile of 128 rows. A trip takes 128 bytes of each row."""
+    total = tl.zeros((128, BN), tl.float32)
+    for step in tl.range(0, trips):
+        left, right = a.load([0, step * 128]), b.load([0, step * 128])
+        of_left, of_right = block_scales(sa, step, 128, BK // BLOCK), block_scales(sb, step, BN, BK // BLOCK)
+        total = tl.dot_scaled(left, of_left, FORMAT, right.T, of_right, FORMAT, total)
+    c.store([0, 0], total)
+
+
 # Triton specialises warps on Hopper only where the kernel makes its own tensor maps.
 @triton.jit
 def matrix_map(base, rows, columns, BOX_ROWS: tl.constexpr, BOX_COLUMNS: tl.constexpr):
@@ -108,12 +137,22 @@ def plain_gemm(kind, m, n, k):
     return gemm, boxes(kind, (m, k), (n, k)) + boxes("fp32", (m, n)) + ["i32"], [m, n, k, False], 4
 
 
+def integer_gemm(m, n, k):
+    return gemm_of_integers, boxes("i8", (m, k), (n, k)) + boxes("fp32", (m, n)) + ["i32"], [m, n, k], 4
+
+
 def transposed_gemm(kind, m, n, k):
     return gemm_transposed, boxes(kind, (k, m), (k, n)) + boxes("fp32", (m, n)) + ["i32"], [m, n, k], 4
 
 
 def register_gemm(kind, m, n, k):
     return gemm_from_registers, boxes(kind, (m, k), (n, k)) + boxes("fp32", (m, n)) + ["i32"], [m, n, k], 4
+
+
+def scaled_gemm(elements, scales, name, depth, block):
+    atoms = [f"tensordesc<{scales}[1, {count}, {depth // block // 4}, 2, 256]>" for count in (1, 2)]
+    types = boxes(elements, (128, 128), (256, 128)) + atoms + boxes("fp32", (128, 256)) + ["i32"]
+    return gemm_scaled, types, [256, depth, name, block], 4
 
 
 GEMM_TYPES = boxes("bf16", (128, 64), (256, 64), (128, 256)) + ["i32"]
@@ -143,6 +182,12 @@ VARIANTS = {
     "blackwell_transposed_64": transposed_gemm("fp16", 64, 32, 32),
     "blackwell_transposed_fp8": transposed_gemm("fp8e4nv", 128, 64, 64),
     "blackwell_registers": register_gemm("fp16", 64, 32, 64),
+    "blackwell_mxfp8": scaled_gemm("fp8e4nv", "u8", "e4m3", 128, 32),
+    "blackwell_mxfp4": scaled_gemm("u8", "u8", "e2m1", 256, 32),
+    "blackwell_nvfp4": scaled_gemm("u8", "fp8e4nv", "e2m1", 256, 16),
+    "int8": integer_gemm(64, 32, 128),
+    "tf32": plain_gemm("fp32", 64, 32, 32),
+    "blackwell_tf32": plain_gemm("fp32", 128, 32, 32),
     "blackwell_copies": (gluon_kernels.copies, ["*fp32", "*fp32"], [], 4),
     "blackwell_resident": (gluon_kernels.product, ["*fp16", "*fp16", "*fp32"], [128], 4),
     "blackwell_upper_lanes": (gluon_kernels.product, ["*fp16", "*fp16", "*fp32"], [64], 4),

@@ -25,7 +25,8 @@ inline cudaError_t size_grid(Grid &grid, std::initializer_list<int> extents, int
     const int extent = cluster > 1 ? extents.begin()[along] : 1, missing = (cluster - extent % cluster) % cluster;
     const double padded = tiles + tiles / extent * missing;
     auto waves = [](double count, int each) { return count > 0x7FFFFFFF ? count : ((long long)count + each - 1) / each; };
-    if (required || (sms >= cluster && (!missing || 100 * waves(padded, sms / cluster * cluster) < lone_percent * waves(tiles, sms)))) {
+    const bool pays = sms >= cluster && tiles >= sms && 100 * waves(padded, sms / cluster * cluster) < lone_percent * waves(tiles, sms);
+    if (required || pays || (sms >= cluster && !missing)) {
         grid.cluster = cluster;
         tiles = padded;
     }

@@ -10,10 +10,12 @@ static const struct {
     [TENSOR_NONE] = {"", ""},
     [TENSOR_LOAD] = {"reads it with tcgen05.ld", "no tcgen05.wait::ld of the load that reads it"},
     [TENSOR_STORE] = {"writes it with tcgen05.st", "no tcgen05.wait::st of the store that writes it", true},
-    [TENSOR_OPERAND] = {"reads it as operand A of an MMA", "no wait for a commit of the MMA that reads it",
+    [TENSOR_OPERAND] = {"reads it as an operand of an MMA", "no wait for a commit of the MMA that reads it",
                         false, true},
     [TENSOR_PRODUCT] = {"has it as the accumulator of an MMA",
                         "no wait for a commit of the MMA that writes it", true, true},
+    [TENSOR_COPY] = {"writes it with tcgen05.cp", "no wait for a commit of the copy that writes it", true,
+                     true},
     [TENSOR_FREE] = {"frees it", "", true},
 };
 
@@ -88,8 +90,12 @@ static bool knew_at_fence(const Warp *warp, Lanes lanes, int agent, uint32_t tim
 }
 
 // The specification lists only MMAs with one accumulator, shape and kind. CUTLASS's attention also lets a
-// thread's MMA overwrite what its earlier one reads as A.
+// thread's MMA overwrite what its earlier one reads as A. An MMA also follows its thread's copy, and
+// CUTLASS's block-scaled GEMMs let the next copy overwrite those scales at once.
 static bool is_pipelined(const Warp *warp, const TensorAccess *earlier, const TensorAccess *later) {
+    if (earlier->use == TENSOR_COPY || later->use == TENSOR_COPY)
+        return earlier->agent == later->agent && earlier->use != TENSOR_PRODUCT &&
+               later->use != TENSOR_PRODUCT;
     if (later->use != TENSOR_PRODUCT || !USES[earlier->use].is_mma)
         return false;
     if (earlier->use == TENSOR_OPERAND)

@@ -20,6 +20,7 @@ typedef enum TensorUse {
     TENSOR_STORE,
     TENSOR_OPERAND,
     TENSOR_PRODUCT,
+    TENSOR_COPY,
     TENSOR_FREE
 } TensorUse;
 

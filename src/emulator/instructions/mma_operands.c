@@ -4,9 +4,7 @@
 
 #include <string.h>
 
-// Gives the shared offsets of an operand's 2 * rows chunks. K-major: chunk 2r + h is half h of row r.
-// MN-major: chunk Kg + k has element k of the gth run of rows.
-static void locate_chunks(SharedOperand operand, uint32_t *chunks) {
+void locate_chunks(SharedOperand operand, uint32_t *chunks) {
     static const uint32_t SPANS[] = {16, 128, 64, 32};
     uint64_t descriptor = operand.descriptor;
     uint32_t start = (descriptor & 0x3FFF) << 4, leading = (descriptor >> 16 & 0x3FFF) << 4;
@@ -31,7 +29,7 @@ void operand_check(Warp *warp, Block *block, Accessor *accessor, SharedOperand o
     const Launch *launch = warp->launch;
     uint32_t chunks[2 * MMA_MAX_N] = {0};
     locate_chunks(operand, chunks);
-    for (int i = 0; i < 2 * operand.rows; i++) {
+    for (int i = 0; i < 2 * operand.rows; i += 1 + operand.first_halves) {
         if (chunks[i] < SHARED_START || chunks[i] + MMA_CHUNK > launch->shared_end)
             warp_fault(warp,
                        "out of bounds: the descriptor %#llx reaches offset %d of dynamic shared memory, "
@@ -62,6 +60,10 @@ static inline void decode_elements(Launch *launch, const PtxType *type, const vo
         const float *table = value_table(launch, type);
         for (int i = 0; i < size / 2; i++)
             values[i * step] = table[halves[i]];
+    } else if (type->bits == 4) {
+        const float *table = value_table(launch, type);
+        for (int i = 0; i < 2 * size; i++)
+            values[i * step] = table[((const unsigned char *)bytes)[i / 2] >> i % 2 * 4 & 15];
     } else if (type->bits == 32) {
         memcpy(words, bytes, size);
         for (int i = 0; i < size / 4; i++)

@@ -5,6 +5,11 @@
 #include "emulator/check/tensor_order.h"
 #include "emulator/instructions/mma_operands.h"
 
+// Where one operand's scales lie. Row r has them in lane r % 32 of each warp, r / 32 columns on.
+typedef struct BlockScales {
+    int column, first_byte;
+} BlockScales;
+
 // A tcgen05.mma with its descriptors decoded.
 typedef struct TensorMma {
     int blocks, m, n;   // M and N of the whole pair, if `blocks` is 2
@@ -16,6 +21,9 @@ typedef struct TensorMma {
     bool accumulate, negate, saturate;
     float scale;                              // of D, before the product is added
     uint32_t disabled[2 * TENSOR_LANES / 32]; // a bit for each lane that is not written
+    int scale_count;                          // of each row; 0 unless it is block-scaled
+    Type scale_type;
+    BlockScales scales[2]; // of A and of B
 } TensorMma;
 
 // The part of the product that one band of lanes holds: 16 of its block's rows, and some columns.
@@ -40,6 +48,14 @@ void decode_whole_warp(Decoder *decoder);
 Block *tensor_peer(Warp *warp);
 // The value of an operand that all 32 lanes must give, and agree on.
 uint32_t tensor_uniform_value(Warp *warp, const PtxOperand *operand);
+
+// tensor_mma.c
+TensorStream *tensor_mma_stream(Warp *warp, unsigned lane);
+uint64_t read_matrix_descriptor(Warp *warp, const PtxOperand *operand, unsigned lane);
+
+// tensor_scales.c
+void check_scales(Warp *warp, const TensorMma *mma, TensorAccess access);
+void apply_scales(const Block *block, const TensorMma *mma, int operand, OperandRow *rows);
 
 // tensor_multiply.c
 BandShare tensor_band_share(const TensorMma *mma, int band);

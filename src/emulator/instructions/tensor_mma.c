@@ -4,9 +4,10 @@
 
 #include <string.h>
 
-enum { KIND_F16, KIND_TF32, KIND_F8, KIND_I8 };
-// In its PtxInstruction, `mode` is the kind and this bit, and `width` the words of the mask of lanes.
-enum { KIND_MASK = 3, A_IN_TENSOR_MEMORY = 4 };
+enum { KIND_F16, KIND_TF32, KIND_F8, KIND_I8, KIND_MXF8, KIND_MXF4, KIND_NVF4 };
+// In its PtxInstruction, `mode` is the kind and this bit. `width` is the words of the mask of lanes, or for a
+// block-scaled kind the scales of a row.
+enum { KIND_MASK = 7, A_IN_TENSOR_MEMORY = 8 };
 
 enum { COLUMN_ALIGNMENT = 4 };
 
@@ -14,10 +15,10 @@ enum { COLUMN_ALIGNMENT = 4 };
 static const struct {
     const char *inputs[8], *results[4];
 } KINDS[] = {
-    [KIND_F16] = {{"f16", "bf16"}, {"f16", "f32"}},
-    [KIND_TF32] = {{[2] = "tf32"}, {[1] = "f32"}},
-    [KIND_F8] = {{"e4m3", "e5m2"}, {"f16", "f32"}},
-    [KIND_I8] = {{"u8", "s8"}, {[2] = "s32"}},
+    [KIND_F16] = {{"f16", "bf16"}, {"f16", "f32"}}, [KIND_TF32] = {{[2] = "tf32"}, {[1] = "f32"}},
+    [KIND_F8] = {{"e4m3", "e5m2"}, {"f16", "f32"}}, [KIND_I8] = {{"u8", "s8"}, {[2] = "s32"}},
+    [KIND_MXF8] = {{"e4m3", "e5m2"}, {"f32"}},      [KIND_MXF4] = {{[1] = "e2m1"}, {"f32"}},
+    [KIND_NVF4] = {{[1] = "e2m1"}, {"f32"}},
 };
 
 // An arrival that waits for the first `time` MMAs of a stream.
@@ -69,6 +70,8 @@ static const char *read_shape(TensorMma *mma, int kind, uint32_t descriptor) {
         return "A in tensor memory cannot be transposed";
     if (kind == KIND_TF32 && (mma->a.transposed || mma->b.transposed))
         return "the emulator does not transpose tf32";
+    if (kind >= KIND_MXF4 && (mma->a.transposed || mma->b.transposed))
+        return "4-bit operands cannot be transposed";
     return NULL;
 }
 
@@ -82,7 +85,7 @@ static void read_instruction_descriptor(Warp *warp, TensorMma *mma, int kind, ui
 }
 
 // What is left is a descriptor of wgmma.
-static uint64_t read_matrix_descriptor(Warp *warp, const PtxOperand *operand, unsigned lane) {
+uint64_t read_matrix_descriptor(Warp *warp, const PtxOperand *operand, unsigned lane) {
     uint64_t descriptor = lane_read(warp, operand, lane);
     if (field(descriptor, 14, 2) || field(descriptor, 30, 2))
         warp_fault(warp, "bad matrix descriptor %#llx: its start or its leading offset overflows 14 bits",
@@ -93,17 +96,42 @@ static uint64_t read_matrix_descriptor(Warp *warp, const PtxOperand *operand, un
     return descriptor;
 }
 
+// The descriptor of a block-scaled kind has its scales' places and type where the others have D's type and
+// reserved bits. It gives the rest of the descriptor.
+static uint32_t read_scales(Warp *warp, const PtxInstruction *in, unsigned lane, TensorMma *mma) {
+    static const uint32_t OF_SCALES = 3U << 4 | 1U << 23 | 3U << 29, DENSE_K_96 = 1U << 31;
+    uint32_t descriptor = (uint32_t)lane_read(warp, &in->operands[3], lane);
+    mma->scale_count = in->width;
+    mma->scale_type = field(descriptor, 23, 1) ? TYPE_E8M0 : TYPE_E4M3;
+    for (int i = 0; i < 2; i++) {
+        uint32_t address = (uint32_t)lane_address(warp, &in->operands[4 + i], lane);
+        mma->scales[i] = (BlockScales){tensor_column(address), (int)field(descriptor, i ? 4 : 29, 2)};
+        if (mma->scales[i].first_byte % mma->scale_count)
+            warp_fault(warp, "bad instruction descriptor %#x: a row's %d scales start at a multiple of that",
+                       descriptor, mma->scale_count);
+    }
+    if ((mma->scale_type == TYPE_E4M3) != (mma->scale_count == 4) || descriptor & DENSE_K_96 ||
+        field(descriptor, 24, 5) << 4 != TENSOR_LANES || mma->blocks != 1)
+        warp_fault(warp,
+                   "bad instruction descriptor %#x: the emulator scales one block's 128 rows, by e4m3 for "
+                   "each 16 elements or e8m0 for each 32",
+                   descriptor);
+    return descriptor & ~OF_SCALES;
+}
+
 static TensorMma read_mma(Warp *warp, const PtxInstruction *in, unsigned lane) {
-    const PtxOperand *operands = in->operands, *enable = &operands[4 + in->width];
+    bool is_scaled = (in->mode & KIND_MASK) >= KIND_MXF8;
+    const PtxOperand *operands = in->operands, *enable = &operands[4 + (is_scaled ? 2 : in->width)];
     TensorMma mma = {.blocks = in->modifiers & MOD_PAIR ? 2 : 1,
                      .a_in_tensor_memory = in->mode & A_IN_TENSOR_MEMORY,
                      .accumulate = lane_read(warp, enable, lane) & 1,
                      .scale = enable + 1 < operands + in->count
                                   ? 1.0F / (float)(1 << lane_read(warp, enable + 1, lane))
                                   : 1};
-    read_instruction_descriptor(warp, &mma, in->mode & KIND_MASK,
-                                (uint32_t)lane_read(warp, &operands[3], lane));
-    for (int i = 0; i < in->width; i++)
+    uint32_t descriptor =
+        is_scaled ? read_scales(warp, in, lane, &mma) : (uint32_t)lane_read(warp, &operands[3], lane);
+    read_instruction_descriptor(warp, &mma, in->mode & KIND_MASK, descriptor);
+    for (int i = 0; !is_scaled && i < in->width; i++)
         mma.disabled[i] = (uint32_t)lane_read(warp, &operands[4 + i], lane);
     uint32_t d = (uint32_t)lane_address(warp, &operands[0], lane), a = d;
     if (mma.a_in_tensor_memory)
@@ -126,7 +154,7 @@ static TensorMma read_mma(Warp *warp, const PtxInstruction *in, unsigned lane) {
     return mma;
 }
 
-static TensorStream *stream_of(Warp *warp, unsigned lane) {
+TensorStream *tensor_mma_stream(Warp *warp, unsigned lane) {
     TensorStream *stream = &warp->tensor.mmas[lane];
     if (!stream->agent && warp->block->issuers++ == MAX_ISSUERS)
         warp_fault(warp,
@@ -146,6 +174,8 @@ static void check_block(Warp *warp, Block *block, const TensorMma *mma, const Te
     operand_check(warp, block, &accessor, mma->b);
     TensorAccess operand = *product;
     operand.use = TENSOR_OPERAND;
+    if (mma->scale_count)
+        check_scales(warp, mma, operand);
     for (int band = 0; band < TENSOR_BANDS; band++) {
         int columns = tensor_band_share(mma, band).columns;
         tensor_access(warp, product, (TensorRegion){block, band, mma->d_column, columns}, mma->accumulate);
@@ -158,7 +188,8 @@ static void execute_multiply(Warp *warp, const PtxInstruction *in, Lanes lanes) 
     EACH_LANE (lane, lanes) {
         TensorMma mma = read_mma(warp, in, lane);
         Block *first = mma.blocks == 2 && tensor_peer(warp) < warp->block ? warp->block - 1 : warp->block;
-        TensorAccess product = tensor_issue(warp, LANE_BIT(lane), stream_of(warp, lane), TENSOR_PRODUCT);
+        TensorAccess product =
+            tensor_issue(warp, LANE_BIT(lane), tensor_mma_stream(warp, lane), TENSOR_PRODUCT);
         product.accumulator = (uint32_t)lane_address(warp, &in->operands[0], lane);
         product.shape = mma.m << 16 | mma.n << 4 | (in->mode & KIND_MASK);
         for (int i = 0; i < mma.blocks; i++)
@@ -209,7 +240,7 @@ static void execute_commit(Warp *warp, const PtxInstruction *in, Lanes lanes) {
     if (in->modifiers & MOD_PAIR)
         lifetime_visit(warp, lanes, tensor_peer(warp));
     EACH_LANE (lane, lanes) {
-        TensorStream *stream = stream_of(warp, lane);
+        TensorStream *stream = tensor_mma_stream(warp, lane);
         Located place = locate_shared(warp, SPACE_CLUSTER, lane_address(warp, &in->operands[0], lane), 8, 8);
         Lanes ranks = in->modifiers & MOD_MULTICAST ? (uint16_t)lane_read(warp, &in->operands[1], lane)
                                                     : LANE_BIT(place.block->rank);
@@ -225,13 +256,35 @@ static void execute_commit(Warp *warp, const PtxInstruction *in, Lanes lanes) {
     }
 }
 
+static void decode_scales(Decoder *decoder, int kind) {
+    static const int COUNTS[] = {1, 2, 4, 4, 2}; // the last two are for 4-bit elements
+    PtxInstruction *in = decoder->in;
+    decoder_require(decoder, "block_scale");
+    int size = decoder_choose(decoder, "scale_vec::1X scale_vec::2X scale_vec::4X block16 block32");
+    int usual = kind == KIND_MXF8 ? 1 : 2;
+    in->width = size < 0 || size == COUNT_OF(COUNTS) - 1 ? usual : COUNTS[size];
+    if (kind == KIND_NVF4 ? size < 0 || in->width == 1 : in->width != usual)
+        decoder_fail(decoder, "its kind has no such count of scales");
+    if (decoder->argument_count != 7 || decoder->arguments[1].is_address ||
+        !decoder->arguments[4].is_address || !decoder->arguments[5].is_address)
+        decoder_fail(
+            decoder,
+            "A is a descriptor, and it ends with the addresses of two sets of scales and enable-input-d");
+}
+
 // The collector only lets the chip keep A from one MMA to the next.
 static void decode_multiply(Decoder *decoder) {
     PtxInstruction *in = decoder->in;
     decode_tensor_group(decoder);
     decoder_take(decoder, "collector::a::fill collector::a::use collector::a::lastuse collector::a::discard");
-    int kind = decoder_require(decoder, "kind::f16 kind::tf32 kind::f8f6f4 kind::i8");
+    int kind = decoder_require(
+        decoder, "kind::f16 kind::tf32 kind::f8f6f4 kind::i8 kind::mxf8f6f4 kind::mxf4 kind::mxf4nvf4");
     in->mode = kind | (decoder->arguments[1].is_address ? A_IN_TENSOR_MEMORY : 0);
+    in->steers = true;
+    if (kind >= KIND_MXF8) {
+        decode_scales(decoder, kind);
+        return;
+    }
     bool masked = decoder->arguments[4].is_vector;
     if (masked)
         decoder_expect_count(decoder, 4, in->width = in->modifiers & MOD_PAIR ? 8 : 4);
@@ -241,7 +294,6 @@ static void decode_multiply(Decoder *decoder) {
         (scales && (!scale->is_number || scale->number > 15)))
         decoder_fail(decoder,
                      "it ends with enable-input-d, and for f16 and tf32 perhaps a scale from 0 to 15");
-    in->steers = true;
 }
 
 static void decode_commit(Decoder *decoder) {
@@ -257,7 +309,7 @@ static void decode_commit(Decoder *decoder) {
 }
 
 const Opcode TENSOR_MMA_OPCODES[] = {
-    {"tcgen05.mma", "axssv?ss", decode_multiply, .execute = execute_multiply},
+    {"tcgen05.mma", "axssx?xs", decode_multiply, .execute = execute_multiply},
     {"tcgen05.commit", "a?s", decode_commit, execute_commit, .modifiers = MOD_MULTICAST},
     {0},
 };

@@ -96,12 +96,14 @@ static void read_band(Block *block, const TensorMma *mma, int band, OperandRow *
 static void multiply_block(Block *block, const TensorMma *mma, OperandRow *columns,
                            const uint32_t *disabled) {
     int depth = mma_depth(mma->a.type);
-    bool truncating = block->warps->launch->options->truncating && mma->d_type->class == PTX_FLOAT &&
-                      mma->d_type->bits == 32;
+    bool truncating = block->warps->launch->options->truncating && !mma->scale_count &&
+                      mma->d_type->class == PTX_FLOAT && mma->d_type->bits == 32;
     OperandRow rows[TENSOR_LANES];
     Band a[MMA_MAX_K], product[MMA_MAX_N];
     if (!mma->a_in_tensor_memory)
         operand_read(block, mma->a, rows);
+    if (mma->scale_count)
+        apply_scales(block, mma, 0, rows);
     for (int band = 0; band < TENSOR_BANDS; band++) {
         BandShare share = tensor_band_share(mma, band);
         if (!share.columns)
@@ -127,6 +129,8 @@ void tensor_multiply(Block *first, const TensorMma *mma) {
     OperandRow columns[MMA_MAX_N];
     for (int i = 0; i < mma->blocks; i++)
         operand_read(&first[i], mma->b, &columns[i * mma->b.rows]);
+    if (mma->scale_count)
+        apply_scales(first, mma, 1, columns);
     for (int i = 0; i < mma->blocks; i++)
         multiply_block(&first[i], mma, columns, &mma->disabled[i * TENSOR_LANES / 32]);
 }

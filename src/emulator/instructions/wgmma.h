@@ -11,11 +11,11 @@ enum { WGMMA_M = 64, WGMMA_A_REGISTERS = 4 };
 enum { WGMMA_A_IN_REGISTERS = 1, WGMMA_TRANSPOSE_A = 2, WGMMA_TRANSPOSE_B = 4, WGMMA_NEGATE = 8 };
 
 static inline SharedOperand wgmma_a(const PendingMma *mma) {
-    return (SharedOperand){mma->a, mma->in->source, WGMMA_M, mma->in->mode & WGMMA_TRANSPOSE_A};
+    return (SharedOperand){mma->a, mma->in->source, WGMMA_M, mma->in->mode & WGMMA_TRANSPOSE_A, false};
 }
 
 static inline SharedOperand wgmma_b(const PendingMma *mma) {
-    return (SharedOperand){mma->b, mma->in->other, mma->in->width, mma->in->mode & WGMMA_TRANSPOSE_B};
+    return (SharedOperand){mma->b, mma->in->other, mma->in->width, mma->in->mode & WGMMA_TRANSPOSE_B, false};
 }
 
 void wgmma_multiply(Warpgroup *group, const PendingMma *mma);

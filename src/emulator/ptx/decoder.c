@@ -146,7 +146,7 @@ static const Opcode *find_opcode(Decoder *decoder) {
         BARRIER_OPCODES,    MBARRIER_OPCODES,          WGMMA_OPCODES,
         BULK_COPY_OPCODES,  THREAD_COPY_OPCODES,       TENSOR_MAP_OPCODES,
         FENCE_OPCODES,      TENSOR_ALLOCATION_OPCODES, TENSOR_TRANSFER_OPCODES,
-        TENSOR_MMA_OPCODES, LAUNCH_CONTROL_OPCODES};
+        TENSOR_MMA_OPCODES, TENSOR_SCALE_OPCODES,      LAUNCH_CONTROL_OPCODES};
     PtxToken word = decoder->opcode;
     const PtxType *type = last_type(word);
     for (int i = 0; i < COUNT_OF(FAMILIES); i++) {
@@ -241,7 +241,7 @@ static void parse_argument(Decoder *decoder, char shape, PtxArgument *argument) 
         if (shape == 't' && ptx_accept(parser, ","))
             parse_vector(decoder, argument);
         ptx_expect(parser, "]");
-    } else if ((shape == 'D' || shape == 'v') && ptx_token_is(parser->token, "{")) {
+    } else if ((shape == 'D' || shape == 'v' || shape == 'x') && ptx_token_is(parser->token, "{")) {
         parse_vector(decoder, argument);
     } else {
         parse_value(decoder, argument);

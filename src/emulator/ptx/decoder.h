@@ -23,8 +23,8 @@ typedef struct Decoder {
 typedef struct Opcode {
     const char *name; // with the modifiers that always follow it
     // A letter for each argument: `d` result, `D` vector or pair of results, `s` value, `v` vector or value,
-    // `n` number, `a` address, `t` address that may have coordinates, `x` address or value, `l` label.
-    // Those after `?` are optional.
+    // `n` number, `a` address, `t` address that may have coordinates, `x` address, vector or value, `l`
+    // label. Those after `?` are optional.
     const char *shape;
     void (*decode)(Decoder *decoder);
     Execute *execute;

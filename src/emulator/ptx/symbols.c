@@ -30,6 +30,7 @@ static const PtxType TYPES[] = {
     {.name = "bf16", PTX_FLOAT, 16, .format = TYPE_BF16},
     {.name = "e4m3", PTX_FLOAT, 8, .format = TYPE_E4M3},
     {.name = "e5m2", PTX_FLOAT, 8, .format = TYPE_E5M2},
+    {.name = "e2m1", PTX_FLOAT, 4, .format = TYPE_E2M1},
     {.name = "f16x2", PTX_FLOAT, 16, .pair = true, .format = TYPE_F16},
     {.name = "bf16x2", PTX_FLOAT, 16, .pair = true, .format = TYPE_BF16},
     {.name = "e4m3x2", PTX_FLOAT, 8, .pair = true, .format = TYPE_E4M3},

@@ -17,6 +17,7 @@ static ValueId continued(const Lowering *l, ValueId v) {
         return NONE;
     bool same_kind =
         type_bits(value_at(l, addend->args[ARG_A])->type) == type_bits(value_at(l, value->args[ARG_A])->type);
+    same_kind &= !blackwell_is_block_scaled(l, v) && !blackwell_is_block_scaled(l, value->args[ARG_ADDEND]);
     return same_kind ? value->args[ARG_ADDEND] : NONE;
 }
 
@@ -201,7 +202,9 @@ static void issue(Lowering *l, ValueId v, CarryId carry, Window window, BufferId
     Context outer = enter(l, v, window.subtile);
     if (continued(l, v) != NONE)
         issue(l, continued(l, v), carry, window, result);
-    Product product = product_steps(l, v, window, NULL, place_in_tensor_memory);
+    Product product = blackwell_is_block_scaled(l, v)
+                          ? blackwell_scaled_steps(l, v, window)
+                          : product_steps(l, v, window, NULL, place_in_tensor_memory);
     product.result = result;
     if (continued(l, v) != NONE)
         product.start = START_WRITTEN;

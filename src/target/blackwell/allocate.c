@@ -45,7 +45,7 @@ static int allocation_columns(const Plan *plan, const Allocation *allocation) {
 }
 
 static int spare_columns(const Planner *p, bool upper) {
-    int spare = p->kernel->target->tensor_columns;
+    int spare = tile_columns(p->kernel);
     VEC_EACH (allocation, &p->kernel->allocations)
         spare -= allocation->upper == upper ? allocation_columns(p->plan, allocation) : 0;
     return spare;

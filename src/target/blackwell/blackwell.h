@@ -18,6 +18,10 @@ NodeId blackwell_lower_carried(Lowering *l, ValueId value, Window window);
 bool blackwell_lower_pending(Lowering *l);
 void blackwell_find_rescales(Lowering *l);
 
+// scales.c
+bool blackwell_is_block_scaled(const Lowering *l, ValueId mma);
+Product blackwell_scaled_steps(Lowering *l, ValueId mma, Window window);
+
 // alias.c, pair.c, polynomial.c, shadow.c
 bool blackwell_alias_buffers(Lowering *l);
 bool blackwell_pair_blocks(Lowering *l, const bool *depends);

@@ -9,7 +9,7 @@ static bool check_columns(Diag *diag, const Plan *plan, RingId c) {
     int place = ints_find(&allocation->buffers, own->buffer);
     int count = allocation->buffers.count;
     int end = own->column + own->depth * allocation->columns;
-    bool sound = end <= plan->kernel->target->tensor_columns && before->column == own->column &&
+    bool sound = end <= tile_columns(plan->kernel) && before->column == own->column &&
                  before->depth == own->depth &&
                  before->buffer ==
                      (place == NONE ? own->buffer : allocation->buffers.at[(place + count - 1) % count]) &&

@@ -18,7 +18,7 @@ static void refine_tasks(Lowering *l) {
     blackwell_order_sums(l);
 }
 
-static const char *const WRAPPER_FILES[] = {"pairs", "tcgen05", NULL};
+static const char *const WRAPPER_FILES[] = {"pairs", "tcgen05", "scales", NULL};
 
 const Chip BLACKWELL = {
     .name = "blackwell",

@@ -1,4 +1,5 @@
 // tcgen05.mma: its issue, and the commits that stand for the issuer's signals.
+#include "base/integer.h"
 #include "ir/build.h"
 #include "target/blackwell/blackwell.h"
 
@@ -44,23 +45,53 @@ static const char *kind_of(Type type) {
     return type == TYPE_TF32 ? "tf32" : "f16";
 }
 
+// For each group of four scales along K, A's atom and then B's go to tensor memory. The MMAs that use them
+// follow.
+static void emit_scaled_steps(Emitter *e, const Node *mma, const char *result, const Descriptors *bases) {
+    const Product *product = &e->kernel->products.at[mma->product];
+    int each =
+        MMA_STEP_BYTES * 8 / type_bits(product->type) / product->scale_block; // scales of a row in a step
+    int groups = product->steps.count * each / ATOM_COLS;
+    int b_atoms = (int)ceil_div(mma->width, ATOM_ROWS);
+    for (int n = 0; n < product->steps.count; n++) {
+        const MmaStep *step = &product->steps.at[n];
+        int group = n * each / ATOM_COLS;
+        int column = tile_columns(e->kernel) + group * (1 + b_atoms) * ATOM_COLS;
+        for (int atom = 0; n * each % ATOM_COLS == 0 && atom <= b_atoms; atom++) {
+            Operand scales = product->scales[atom > 0];
+            int row_atom = scales.row / ATOM_ROWS + (int)max_of(atom - 1, 0);
+            line(e, "tw::move_scales(matrices, %d, %s + %d);", column + atom * ATOM_COLS,
+                 slot_text(e, scales.buffer, 0), (row_atom * groups + group) * ATOM_BYTES);
+        }
+        line(e,
+             "tw::multiply_scaled<tw::SCALED_%s, tw::SCALED_%s, %d, %d, %d>(matrices, %s, %s, %s, %d, %s);",
+             type_name(product->type), type_name(product->b_type), product->scale_block, mma->width,
+             n * each % ATOM_COLS, result, descriptor_text(e, bases, step->a),
+             descriptor_text(e, bases, step->b), column, n ? "true" : accumulates_text(e, product));
+    }
+}
+
+static void emit_plain_steps(Emitter *e, const Node *mma, const char *result, const Descriptors *bases) {
+    const Product *product = &e->kernel->products.at[mma->product];
+    const char *shape = NULL;
+    VEC_EACH (step, &product->steps) {
+        if (!shape || step->a.k_major != step[-1].a.k_major || step->b.k_major != step[-1].b.k_major)
+            shape = emit_shape(e, mma, step);
+        line(e, "tw::multiply<tw::KIND_%s>(%s, %s, %s, %s, %s);", kind_of(product->type), result,
+             a_text(e, product, step, bases), descriptor_text(e, bases, step->b), shape,
+             step == product->steps.at ? accumulates_text(e, product) : "true");
+    }
+}
+
 void blackwell_emit_mma(Emitter *e) {
     const Kernel *kernel = e->kernel;
     const Node *node = node_at(kernel, e->task->node);
     const Product *product = &kernel->products.at[node->product];
-    const char *adds = accumulates_text(e, product);
     open_block(e, "if (tw::elect())");
     const Descriptors *bases = emit_descriptors(e, product);
     const char *result = claim_local(e, kernel->buffers.at[product->result].name, "_tmem");
     line(e, "const unsigned %s = tw::unfolded(matrices, %s);", result, slot_text(e, product->result, 0));
-    const char *shape = NULL;
-    VEC_EACH (step, &product->steps) {
-        if (!shape || step->a.k_major != step[-1].a.k_major || step->b.k_major != step[-1].b.k_major)
-            shape = emit_shape(e, node, step);
-        line(e, "tw::multiply<tw::KIND_%s>(%s, %s, %s, %s, %s);", kind_of(product->type), result,
-             a_text(e, product, step, bases), descriptor_text(e, bases, step->b), shape,
-             step == product->steps.at ? adds : "true");
-    }
+    (product->scale_block ? emit_scaled_steps : emit_plain_steps)(e, node, result, bases);
     close_block(e, "");
 }
 

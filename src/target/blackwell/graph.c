@@ -31,7 +31,12 @@ Op blackwell_mma_op(const Lowering *l, Task *task) {
     BufferId a = kernel->products.at[mma->product].steps.at[0].a.buffer;
     int a_rows = buffer_allocation(kernel, a) ? 0 : kernel->subtile_rows;
     int b_rows = kernel->paired ? mma->width / CLUSTER_BLOCKS : mma->width;
-    return tensor_core_op(l, task, a_rows + b_rows);
+    const Product *product = &kernel->products.at[mma->product];
+    int scale_rows = 0; // as many bytes as so many rows have in each step
+    if (product->scale_block)
+        scale_rows = (ATOM_ROWS + (int)round_up(mma->width, ATOM_ROWS)) * 8 / type_bits(product->type) /
+                     product->scale_block;
+    return tensor_core_op(l, task, a_rows + b_rows + scale_rows);
 }
 
 // MMAs on one accumulator follow each other with no wait between them.
@@ -68,7 +73,7 @@ static void add_issuer(Kernel *kernel) {
 
 static bool fit_tensor_memory(Lowering *l) {
     Kernel *kernel = l->kernel;
-    int room = kernel->target->tensor_columns;
+    int room = tile_columns(kernel);
     int rings = 0;
     const Allocation *largest = NULL;
     VEC_EACH (allocation, &kernel->allocations) {
