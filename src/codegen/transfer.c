@@ -171,20 +171,30 @@ static void emit_trimmed(Emitter *e, const Move *move) {
     close_block(e, "");
 }
 
+// From a row's first element to just past its last, in the tensor.
+static int row_span(const Transfer *transfer) {
+    if (transfer->folded)
+        return transfer->rows * transfer->cols;
+    int earlier_panels = transfer->panel_step ? (transfer->cols - 1) / FOLD_COLS : 0;
+    return transfer->cols + earlier_panels * (transfer->panel_step - FOLD_COLS);
+}
+
 // The body of a function that gives where a row lies.
 static void emit_row(Emitter *e, const Move *move) {
     int rank = move->tensor->rank;
     const char *texts[ARG_TMA_USABLE(MAX_RANK)];
     print_expressions(e, ARG_TMA_USABLE(rank), move->node->args, texts);
-    line(e, "return tw::row_at<%d>(%s, %s, %s, %s);", move->transfer->cols, texts[ARG_INSIDE],
+    line(e, "return tw::row_at<%d>(%s, %s, %s, %s);", row_span(move->transfer), texts[ARG_INSIDE],
          offset_text(e, move->transfer->tensor, texts + ARG_INDEX), texts[ARG_INDEX + rank - 1],
          texts[ARG_COLUMN_END(rank)]);
 }
 
 static void emit_gather(Emitter *e, const Move *move) {
     SharedLayout layout = fetched_layout(e->kernel, move->transfer);
-    open_block(e, "tw::copy_rows<%s, %d>(%s, %s, %s, [&](int ty) TWILL_INLINE", tile_text(e, move),
-               layout_panels(&layout), landing_text(e, move, 0, 0), e->names.tensors[move->transfer->tensor],
+    bool is_line = move->transfer->folded;
+    open_block(e, "tw::copy_%s<%s, %d>(%s, %s, %s, [&](int ty) TWILL_INLINE", is_line ? "line" : "rows",
+               tile_text(e, move), is_line ? row_span(move->transfer) : layout_panels(&layout),
+               landing_text(e, move, 0, 0), e->names.tensors[move->transfer->tensor],
                ring_call(e, move, "full"));
     e->by_loader = true;
     emit_row(e, move);
@@ -275,7 +285,8 @@ static void emit_tma_fetch(Emitter *e, const Move *move) {
 }
 
 void emit_fetch(Emitter *e) {
-    emit_paths(e, emit_tma_fetch, current_move(e).transfer->by_rows ? emit_gather : emit_copy);
+    const Transfer *transfer = current_move(e).transfer;
+    emit_paths(e, emit_tma_fetch, transfer->by_rows || transfer->folded ? emit_gather : emit_copy);
 }
 
 // Sends off one staged chunk, whose first element is at `corner`.
@@ -321,9 +332,10 @@ static void emit_staged(Emitter *e, const Move *move) {
 }
 
 static void emit_pairs(Emitter *e, const Move *move) {
-    const char *call = arena_printf(e->arena, "tw::store_pairs<tw::%s, %s, %d>(%s, ",
-                                    cuda_type(move->tensor->type), move->transfer->adds ? "true" : "false",
-                                    move->transfer->cols, e->names.tensors[move->transfer->tensor]);
+    const char *call =
+        arena_printf(e->arena, "tw::store_pairs<tw::%s, %s, %d, %d>(%s, ", cuda_type(move->tensor->type),
+                     move->transfer->adds ? "true" : "false", move->transfer->cols,
+                     move->transfer->panel_step, e->names.tensors[move->transfer->tensor]);
     emit_pair_call(e, call, move->node->args[move->node->count - 1], move->tensor->type,
                    ", [&](int ri, int ci) TWILL_INLINE {");
     e->indent++;

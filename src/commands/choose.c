@@ -189,8 +189,9 @@ static Best choose(const Job *job, const Program *program, SolveOptions options)
     program = job_optimise(job, &best.refusal, program, (Dump){0});
     if (!program)
         return best;
+    // With no loop, only a seam between work tiles can overlap two stages.
     if (loop_at(program, program->pipelined)->once)
-        options.max_stages = 1;
+        options.max_stages = (int)min_of(options.max_stages, job->step || job->options.no_overlap ? 1 : 2);
     Splits splits = {0};
     if (!offer_splits(job, &best.refusal, program, &splits))
         return best;

@@ -17,6 +17,8 @@ void job_look_deeper(Job *job) {
     Schedule *schedule = &job->schedule;
     if (schedule->proof != PROOF_SOLVER || schedule->max_stages == MAX_STAGES || job->terse)
         return;
+    if (job->is_kernel && pipelined_loop(&job->kernel)->once) // it takes no more
+        return;
     SolveOptions options = {.max_stages = MAX_STAGES,
                             .budget = job->is_kernel ? TRIAL_BUDGET : DEEPER_BUDGET,
                             .below = schedule->ii,

@@ -32,6 +32,8 @@ void value_map_operands(Arena *arena, const Program *program, Value *value, cons
 
 int access_extent(const Program *program, const Value *value, int dim) {
     const Tensor *tensor = &program->tensors.at[value->access->tensor];
+    if (value->access->folded)
+        return dim == tensor->col_dim ? value->rows * value->cols : 1;
     if (dim == tensor->row_dim && !value->access->gathers)
         return value->rows;
     return dim == tensor->col_dim ? value->cols : 1;

@@ -15,7 +15,7 @@ enum {
 }; // one more joins a split
 
 #define MAX_REGIONS (2 * MAX_LOOPS + 1)
-enum { MAX_SCAN_COLS = 64 };
+enum { MAX_SCAN_COLS = 64, FOLD_COLS = 8 };
 enum { MAX_ARGS = 3, MAX_OPERANDS = MAX_ARGS + 2 * MAX_RANK };
 
 // The operands of an IR_MMA.
@@ -26,6 +26,8 @@ enum { ARG_A, ARG_B, ARG_ADDEND };
 typedef struct Access {
     TensorId tensor;
     bool gathers;
+    // One long row as a matrix: each FOLD_COLS of its columns, row after row, are neighbours in the tensor.
+    bool folded;
     bool in_blocks; // it gathers only because it is a plain tile of a tensor in cuBLAS's blocked order
     ValueId index[MAX_RANK];
     ValueId end[MAX_RANK]; // or -1

@@ -28,7 +28,7 @@ static bool can_be_mapped(const Lowering *l, const Value *value) {
     bool unaligned = tensor->rank > 1 && inner->kind == NODE_CONSTANT &&
                      (int64_t)inner->constant.i * type_bits(tensor->type) % (8 * MAP_ALIGNMENT);
     return tensor->rank <= MAX_MAP_RANK && tensor->col_dim == tensor->rank - 1 && !unaligned &&
-           !value->access->gathers && !tensor->scratch;
+           !value->access->gathers && !value->access->folded && !tensor->scratch;
 }
 
 static NodeId is_aligned(Lowering *l, NodeId index, Type type) {
@@ -130,7 +130,8 @@ static TransferId add_transfer(Lowering *l, const Value *value, Node node, Trans
 void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
     const Value *value = value_at(l, v);
     const Tensor *tensor = accessed_tensor(l->program, value);
-    bool line = tensor->row_dim == NONE && !value->access->gathers && !transfer.as_atoms;
+    transfer.folded = value->access->folded;
+    bool line = tensor->row_dim == NONE && !transfer.folded && !value->access->gathers && !transfer.as_atoms;
     Context outer = enter(l, v, 0);
     Node node = {.kind = NODE_FETCH};
     // Threads also fill the buffer's padding, which for a matrix is settled later.
@@ -144,7 +145,7 @@ void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
                       ? node_binary(l, FN_LESS, row, node_int(l, value->rows))
                       : node_int(l, 1);
     transfer.by_rows = !transfer.as_atoms && value->access->gathers && tensor->col_dim == tensor->rank - 1;
-    address_element(l, value, indices, row, transfer.by_rows ? NONE : col, when, &node);
+    address_element(l, value, indices, row, transfer.by_rows || transfer.folded ? NONE : col, when, &node);
     // Threads copy a line of words without waiting for it, and put no demand on the tensor's strides.
     bool by_words = line && type_bits(tensor->type) == 32;
     address_tma(l, value, (Window){.width = value->cols}, value->rows,
@@ -206,17 +207,26 @@ static bool may_repeat(const Program *program, const Value *store) {
     return false;
 }
 
+// The column of the tensor at which each row of the window starts.
+static NodeId row_origin(Lowering *l, const Value *value, Window window, NodeId origin) {
+    if (!value->access->folded)
+        return node_offset(l, origin, window.left);
+    NodeId down = node_binary(l, FN_MUL, window_row_of(l, value, window), node_int(l, FOLD_COLS));
+    return node_binary(l, FN_ADD, node_offset(l, origin, window.left * value->rows), down);
+}
+
 // Gives whether the threads move whole rows.
 static bool address_store(Lowering *l, const Value *value, Window window, Node *node) {
     const Tensor *tensor = accessed_tensor(l->program, value);
     bool by_rows = tensor->col_dim == tensor->rank - 1 && !window.transposed && !window.one_col;
+    INVARIANT(l->arena, by_rows || !value->access->folded);
     NodeId indices[MAX_RANK];
     for (int d = 0; d < tensor->rank; d++)
         indices[d] = window_node(l, value->access->index[d], window);
     NodeId down = window_row_of(l, value, window);
     NodeId across = by_rows ? NONE : window_col(l, window);
     if (by_rows)
-        indices[tensor->col_dim] = node_offset(l, indices[tensor->col_dim], window.left);
+        indices[tensor->col_dim] = row_origin(l, value, window, indices[tensor->col_dim]);
     NodeId when = owned(l, value, window, by_rows);
     address_element(l, value, indices, window.transposed ? across : down, window.transposed ? down : across,
                     when, node);
@@ -237,6 +247,7 @@ static void store_subtile(Lowering *l, ValueId v, Window window) {
     transfer.cols = (int)min_of(value->cols - window.left, window.width);
     transfer.by_rows = by_rows;
     transfer.turns = window.transposed;
+    transfer.panel_step = value->access->folded ? value->rows * FOLD_COLS : FOLD_COLS;
     transfer.repeats = may_repeat(l->program, value);
     order_update(l, value, &transfer);
     TransferId index = add_transfer(l, value, node, transfer);

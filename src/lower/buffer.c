@@ -16,7 +16,7 @@ static const char *unique_name(const Lowering *l, const char *stem) {
 }
 
 BufferId buffer_add(Lowering *l, ValueId v, const char *name, Type type, int rows, int cols, bool plain) {
-    VEC_PUSH(l->arena, &l->extents, (BufferExtent){rows, cols, rows, cols, MAX_PITCH, plain});
+    VEC_PUSH(l->arena, &l->extents, (BufferExtent){rows, cols, rows, cols, MAX_PITCH, plain, false});
     return VEC_PUSH(l->arena, &l->kernel->buffers,
                     (Buffer){.name = unique_name(l, name),
                              .value = v,
@@ -194,8 +194,12 @@ void settle_layouts(Lowering *l) {
     for (BufferId b = 0; b < l->extents.count; b++) {
         const BufferExtent *extent = &l->extents.at[b];
         SharedLayout *layout = &l->kernel->buffers.at[b].layout;
-        *layout = extent->plain ? layout_plain(layout->type, extent->rows, extent->cols)
-                                : layout_swizzled(layout->type, extent->needed_rows, extent->needed_cols,
-                                                  extent->pitch_limit);
+        if (extent->folded)
+            *layout = layout_folded(layout->type, extent->rows, extent->cols, FOLD_COLS);
+        else if (extent->plain)
+            *layout = layout_plain(layout->type, extent->rows, extent->cols);
+        else
+            *layout =
+                layout_swizzled(layout->type, extent->needed_rows, extent->needed_cols, extent->pitch_limit);
     }
 }

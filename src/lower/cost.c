@@ -15,8 +15,8 @@ enum { SLOT_CYCLES = 40, FETCH_CYCLES = 35, BOX_CYCLES = 15, ELEMENT_CYCLES = 30
 // pass.
 enum { ROWS_CYCLES = 150, PASS_CYCLES = 20, COPY_CYCLES = 10 };
 
-// And to find that a tile of scales lies wholly in its tensor.
-enum { ATOMS_CYCLES = 60 };
+// And to find how much of a long row, or of a tile of scales, lies in its tensor.
+enum { EXTENT_CYCLES = 60 };
 
 static void reserve(const Lowering *l, Op *op, int unit, int cycles) {
     VEC_PUSH(l->arena, &op->uses, (Use){.unit = unit, .cycles = cycles, .count = 1});
@@ -133,11 +133,13 @@ static int loader_cycles(const Kernel *kernel, const Task *task) {
     int cycles = task->scalar_cycles + FETCH_CYCLES;
     if (kernel->buffers.at[task->buffer].offset == 0 && !transfer->part.top && !transfer->part.left)
         cycles += SLOT_CYCLES + kernel->target->barrier_wait;
+    if (transfer->folded)
+        return cycles + EXTENT_CYCLES + kernel->target->proxy_fence;
     if (transfer->as_atoms) {
         const Value *load = program_value(kernel->program, node_at(kernel, task->node)->value);
         int lane_bytes = load->access->in_blocks ? MAP_ALIGNMENT : ATOM_COLS;
         int each = load->access->gathers && !load->access->in_blocks ? ROWS_CYCLES : COPY_CYCLES;
-        return cycles + ATOMS_CYCLES + layout_bytes(&layout) / (WARP_THREADS * lane_bytes) * each;
+        return cycles + EXTENT_CYCLES + layout_bytes(&layout) / (WARP_THREADS * lane_bytes) * each;
     }
     if (transfer->by_rows) {
         int passes = (int)ceil_div((int64_t)layout.rows * layout.pitch / MAP_ALIGNMENT, WARP_THREADS);

@@ -239,8 +239,10 @@ static void count_output(Counter *c, const Node *node) {
                          chunks * CHUNK_INSTRUCTIONS;
     } else if (transfer->by_rows) {
         c->work.other += elements / 2 + thread_rows(kernel) * ROW_INSTRUCTIONS;
-        c->work.shared_bytes +=
-            elements / 2 * GROUP_WARPS * COL_BLOCK * MAX_PITCH; // each row is a pass through L1
+        // Each row is a pass through L1, unless the rows are neighbours.
+        int passes = transfer->panel_step == FOLD_COLS ? COL_BLOCK
+                                                       : (int)ceil_div(type_bits(transfer->staging.type), 16);
+        c->work.shared_bytes += wavefront_bytes(elements / 2 * passes);
         c->work.latency += (int)ceil_div(node->width, CHUNK_COLS) * ELEMENT_BRANCH_CYCLES;
     } else {
         c->work.alu += elements * ELEMENT_INSTRUCTIONS;

@@ -23,8 +23,8 @@ void count_terms(Lowering *l, ValueId v) {
         info->terms += l->info[operands[i]].terms;
     }
     bool loads = value->opcode == IR_LOAD;
-    bool is_table =
-        loads && !loads_in_place(l->program, value) && !accessed_tensor(l->program, value)->scratch;
+    bool is_table = loads && !value->access->folded && !loads_in_place(l->program, value) &&
+                    !accessed_tensor(l->program, value)->scratch;
     if (!has_all || info->terms > MOST_INDEX_TERMS || !(is_table || is_plain_arithmetic(value)))
         info->terms = 0;
     if (!loads)
@@ -47,7 +47,7 @@ void address_element(Lowering *l, const Value *value, const NodeId *indices, Nod
     for (int d = 0; d < tensor->rank; d++) {
         NodeId index = indices[d];
         NodeId end = l->kernel->shapes.at[access->tensor * MAX_RANK + d];
-        if (d == tensor->row_dim && !access->gathers)
+        if (d == tensor->row_dim && !access->gathers && !access->folded)
             index = node_binary(l, FN_ADD, index, row);
         if (d == tensor->col_dim && col != NONE)
             index = node_binary(l, FN_ADD, index, col);

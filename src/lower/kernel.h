@@ -61,6 +61,8 @@ typedef struct Transfer {
     bool by_words;     // a fetch of a line of 32-bit elements, which threads copy without waiting
     bool by_rows;      // threads move runs of a row's elements; a fetch, without waiting
     bool read_once;    // a fetch of what no other work tile reads, which L2 may drop first
+    bool folded;       // a fetch of one long row, by a bulk copy as far as that can be
+    int panel_step;    // of a store by rows: from each FOLD_COLS elements of a row to the next
     bool as_atoms;     // a fetch of scales, which threads copy without waiting
     bool multicast;    // a fetch that the blocks of a cluster share
     Axis halved;       // a fetch of which each block of a pair takes its own half
@@ -358,6 +360,11 @@ static inline bool task_arrives(const Kernel *kernel, const Task *task) {
 static inline bool task_deposits(const Kernel *kernel, const Task *task) {
     return task->kind == TASK_STORE &&
            kernel->program->tensors.at[task_transfer(kernel, task)->tensor].scratch;
+}
+
+// Whether it may write through the asynchronous proxy.
+static inline bool fills_by_engine(const Transfer *fetch) {
+    return fetch->tma || fetch->folded;
 }
 
 // Whether the loader's threads make copies that they do not wait for, and that an MMA may read.

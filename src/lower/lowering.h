@@ -61,7 +61,7 @@ typedef struct BufferExtent {
     int rows, cols;               // that hold the value
     int needed_rows, needed_cols; // that an MMA reads
     int pitch_limit;
-    bool plain;
+    bool plain, folded;
 } BufferExtent;
 
 // For whom nodes are being made.

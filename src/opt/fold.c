@@ -1,6 +1,7 @@
 // Folds a long row into a matrix. A group spreads 64 rows over its threads, so a single row would leave most
 // of them idle. Where a row is only loaded, computed on elementwise, reduced and stored, any arrangement of
-// its elements gives the same result. Its loads become gathers, and its stores scatters.
+// its elements gives the same result. The one chosen gives a warp neighbouring elements, and is in
+// Access.folded.
 //
 // Needs: simplified values.
 // Leaves: no store and no reduction of such a row.
@@ -26,19 +27,21 @@ static int folded_width(int length) {
     return width;
 }
 
-// The column of the long row at which each of the matrix's rows starts.
-static ValueId row_starts(const Folder *f, Place place) {
+// Each element's column in the long row. No term falls as a row or a column rises, so a mask on it can be
+// skipped.
+static ValueId folded_columns(const Folder *f, Place place) {
     Builder *builder = &f->r->builder;
-    return build_with_integer(builder, place, FN_MUL, build_indices(builder, place, IR_ROWS, f->rows),
-                              f->cols);
+    ValueId rows = build_indices(builder, place, IR_ROWS, f->rows);
+    ValueId cols = build_indices(builder, place, IR_COLS, f->cols);
+    ValueId panels = build_with_integer(builder, place, FN_FLOOR_DIV, cols, FOLD_COLS);
+    ValueId skipped = build_with_integer(builder, place, FN_MUL, panels, (f->rows - 1) * FOLD_COLS);
+    return build_binary(builder, place, FN_ADD, build_with_integer(builder, place, FN_MUL, rows, FOLD_COLS),
+                        build_binary(builder, place, FN_ADD, cols, skipped));
 }
 
 static Value fold_access(const Folder *f, Value value) {
-    Builder *builder = &f->r->builder;
-    Access *access = arena_copy(builder->arena, value.access, sizeof *access);
-    ValueId *origin = &access->index[accessed_tensor(builder->program, &value)->col_dim];
-    *origin = build_binary(builder, value.place, FN_ADD, *origin, row_starts(f, value.place));
-    access->gathers = true;
+    Access *access = arena_copy(f->r->builder.arena, value.access, sizeof *access);
+    access->folded = true;
     value.access = access;
     value_set_tile(&value, f->rows, f->cols);
     return value;
@@ -46,7 +49,8 @@ static Value fold_access(const Folder *f, Value value) {
 
 static bool runs_along_a_row(const Program *program, const Value *access) {
     const Tensor *tensor = accessed_tensor(program, access);
-    return tensor->col_dim == tensor->rank - 1 && !tensor->scratch;
+    return tensor->col_dim == tensor->rank - 1 && !tensor->scratch && !access->access->gathers &&
+           type_bits(tensor->type) >= 8;
 }
 
 static bool can_fold(const Folder *f, ValueId v) {
@@ -73,8 +77,7 @@ static ValueId fold(const Folder *f, ValueId v) {
     builder->line = value.name;
     ValueId folded;
     if (value.opcode == IR_COLS) {
-        ValueId cols = build_indices(builder, value.place, IR_COLS, f->cols);
-        folded = build_binary(builder, value.place, FN_ADD, row_starts(f, value.place), cols);
+        folded = folded_columns(f, value.place);
     } else if (value.opcode == IR_LOAD) {
         folded = build_value(builder, fold_access(f, value));
     } else {
@@ -101,8 +104,8 @@ static ValueId fold_reader(Rewriter *r, ValueId v) {
     r->builder.region = reader.region;
     r->builder.line = reader.name;
     if (stores) {
-        Value scatter = fold_access(&f, reader);
-        r->program->values.at[v] = scatter;
+        Value store = fold_access(&f, reader);
+        r->program->values.at[v] = store;
         return v;
     }
     ValueId of_rows = build_reduce(&r->builder, reader.place, IR_ROW_REDUCE, reader.function, reader.args[0]);

@@ -52,7 +52,8 @@ static ValueId split_store(Rewriter *r, ValueId v) {
     Value store = value_copy(r, v);
     LoopId loop = region_loop(r->program, store.region);
     bool repeats = loop != NONE && !loop_at(r->program, loop)->once;
-    if (!value_has(&store, WRITES_MEMORY) || !is_matrix(&store) || repeats || store.access->gathers)
+    if (!value_has(&store, WRITES_MEMORY) || !is_matrix(&store) || repeats || store.access->gathers ||
+        store.access->folded)
         return NONE;
     ValueId joined = concatenation_under(r, store.args[0], 0);
     if (joined == NONE)

@@ -16,7 +16,8 @@ typedef struct Walk {
 
 static bool is_filled_by_tma(const Kernel *kernel, BufferId buffer) {
     VEC_EACH (task, &kernel->tasks)
-        if (task->kind == TASK_FETCH && task->buffer == buffer && task_transfer(kernel, task)->tma)
+        if (task->kind == TASK_FETCH && task->buffer == buffer &&
+            fills_by_engine(task_transfer(kernel, task)))
             return true;
     return false;
 }
@@ -39,7 +40,8 @@ static bool check_fetch(const Walk *walk, const Task *task, Fences fences) {
     const Kernel *kernel = plan->kernel;
     if (copies_ahead(task_transfer(kernel, task))) // its readers fence
         return true;
-    bool crosses_proxies = kernel->buffers.at[task->buffer].feeds_mma || task_transfer(kernel, task)->tma;
+    bool crosses_proxies =
+        kernel->buffers.at[task->buffer].feeds_mma || fills_by_engine(task_transfer(kernel, task));
     if (crosses_proxies && !fences.proxy)
         return plan_fault(walk->diag, walk->role, task->name,
                           "lacks the proxy fence after its threads' copy");

@@ -6,7 +6,7 @@
 
 static bool tma_may_fill(const Kernel *kernel, BufferId buffer) {
     VEC_EACH (transfer, &kernel->transfers)
-        if (transfer->buffer == buffer && transfer->tma)
+        if (transfer->buffer == buffer && fills_by_engine(transfer))
             return true;
     return false;
 }
@@ -113,7 +113,8 @@ static Fences fences_of(const Kernel *kernel, const Steps *steps, const Step *st
     VEC_EACH (input, &task->buffers)
         fences.proxy |= task_multiplies(task) && is_copied_by_rows(kernel, input->from);
     if (task->kind == TASK_FETCH && !copies_ahead(task_transfer(kernel, task))) {
-        fences.proxy = kernel->buffers.at[task->buffer].feeds_mma || task_transfer(kernel, task)->tma;
+        fences.proxy =
+            kernel->buffers.at[task->buffer].feeds_mma || fills_by_engine(task_transfer(kernel, task));
         fences.cluster = kernel->paired && task->region == kernel_body(kernel);
     }
     if (task->kind == TASK_STORE) {

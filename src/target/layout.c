@@ -16,6 +16,13 @@ SharedLayout layout_plain(Type type, int rows, int cols) {
     return (SharedLayout){type, rows, (int)round_up(cols, MAX_PITCH * 8 / type_bits(type)), MAX_PITCH, false};
 }
 
+SharedLayout layout_folded(Type type, int rows, int cols, int panel_cols) {
+    SharedLayout layout = {type, rows, cols, panel_cols * type_bits(type) / 8, false};
+    while (layout_bytes(&layout) % layout_alignment(&layout))
+        layout.cols += panel_cols;
+    return layout;
+}
+
 int layout_panel_cols(const SharedLayout *layout) {
     return layout->pitch * 8 / type_bits(layout->type);
 }

@@ -18,6 +18,7 @@ typedef struct SharedLayout {
 // The widest panels, of at most `pitch_limit` bytes, that need next to no padding.
 SharedLayout layout_swizzled(Type type, int rows, int cols, int pitch_limit);
 SharedLayout layout_plain(Type type, int rows, int cols);
+SharedLayout layout_folded(Type type, int rows, int cols, int panel_cols); // with no padding but at its end
 
 int layout_panel_cols(const SharedLayout *layout);
 int layout_panels(const SharedLayout *layout);

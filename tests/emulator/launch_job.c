@@ -10,7 +10,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { FILE_LIMIT = 1 << 30, MAX_BUFFERS = 16, MAX_ARGUMENTS = 32, MAX_ARGUMENT_BYTES = 4096 };
+enum { FILE_LIMIT = 1 << 30, MAX_BUFFERS = 16, MAX_ARGUMENTS = 64, MAX_ARGUMENT_BYTES = 4096 };
 
 typedef struct Job {
     Arena *arena;

@@ -62,6 +62,32 @@ TWILL_DEVICE void copy_rows(unsigned char *tile, const void *array, Barrier *ful
     asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(address_of(full)) : "memory");
 }
 
+//- copy_line
+// The loader starts to fill a tile with one row of LENGTH elements, in their own order. `full` does not complete until
+// that is done. One bulk copy takes all the whole pieces of 16 bytes, if the row starts at one. The lanes do the rest.
+template <class Layout, int LENGTH, class Where>
+TWILL_DEVICE void copy_line(unsigned char *tile, const void *array, Barrier *full, Where where) {
+    using Stored = typename Layout::Type::Stored;
+    constexpr int PIECE = 16 / sizeof(Stored);
+    const Row row = where(0);
+    const Stored *from = static_cast<const Stored *>(array) + row.offset;
+    const int bulk = row.first || (unsigned long long)from % 16 ? 0 : row.end / PIECE * PIECE;
+    if (bulk && elect()) {
+        const unsigned bytes = bulk * sizeof(Stored);
+        asm volatile("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], %1;" ::"r"(address_of(full)), "r"(bytes) : "memory");
+        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(address_of(tile)),
+                     "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(address_of(full))
+                     : "memory");
+    }
+    const int zeros = (row.end + PIECE - 1) / PIECE * PIECE;
+#pragma unroll 4
+    for (int x = bulk + lane(); x < zeros; x += 32)
+        reinterpret_cast<Stored *>(tile)[x] = x >= row.first && x < row.end ? from[x] : 0;
+#pragma unroll 1
+    for (int x = zeros / PIECE + lane(); x < LENGTH / PIECE; x += 32)
+        reinterpret_cast<uint4 *>(tile)[x] = make_uint4(0, 0, 0, 0);
+}
+
 //- half_of
 template <class T> TWILL_DEVICE auto half_of(typename T::Pair pair, int odd) {
     if constexpr (T::bits >= 32)
@@ -71,17 +97,18 @@ template <class T> TWILL_DEVICE auto half_of(typename T::Pair pair, int odd) {
 }
 
 //- store_pairs
-// Each thread stores, or adds, its own pairs of the first COLS columns. Where a warp has a row that is cut short or
+// Each thread stores, or adds, its own pairs of the first COLS columns. Each 8 of those lie STEP after the 8 before.
+// Where a warp has a row that is cut short or
 // lies at an odd place, it takes one element at a time.
-template <class T, bool ADDS, int COLS, class Pair, class Where> TWILL_DEVICE void store_pairs(void *array, Pair pair, Where where) {
+template <class T, bool ADDS, int COLS, int STEP, class Pair, class Where> TWILL_DEVICE void store_pairs(void *array, Pair pair, Where where) {
     using Two = typename T::Pair;
-    constexpr int BLOCKS = (COLS + 7) / 8, BATCH = BLOCKS % 4 ? 1 : 4;
+    constexpr int BLOCKS = (COLS + 7) / 8, BATCH = BLOCKS % 4 ? 1 : 4, SPAN = COLS + (BLOCKS - 1) * (STEP - 8);
     const Thread me;
     Row rows[THREAD_ROWS];
     bool is_whole = COLS % 2 == 0 && (unsigned long long)array % sizeof(Two) == 0;
     for_each<THREAD_ROWS, 1>([&](int ri, int) TWILL_INLINE {
         rows[ri] = where(ri, 0);
-        is_whole &= rows[ri].offset % 2 == 0 && (rows[ri].end == 0 || rows[ri].end - rows[ri].first == COLS);
+        is_whole &= rows[ri].offset % 2 == 0 && (rows[ri].end == 0 || rows[ri].end - rows[ri].first == SPAN);
     });
     is_whole = __all_sync(0xFFFFFFFF, is_whole);
     for_each<1, BLOCKS / BATCH>([&](int, int batch) TWILL_INLINE {
@@ -90,7 +117,7 @@ template <class T, bool ADDS, int COLS, class Pair, class Where> TWILL_DEVICE vo
         if (is_whole) {
             for_each<THREAD_ROWS, BATCH>([&](int ri, int i) TWILL_INLINE {
                 const int block = batch * BATCH + i;
-                Two *to = static_cast<Two *>(array) + (rows[ri].offset >> 1) + me.lane() % 4 + 4 * block;
+                Two *to = static_cast<Two *>(array) + (rows[ri].offset >> 1) + me.lane() % 4 + STEP / 2 * block;
                 if (!rows[ri].end || (8 * block + 8 > COLS && me.col(2 * block) >= COLS))
                     return;
                 if constexpr (ADDS)
@@ -101,7 +128,7 @@ template <class T, bool ADDS, int COLS, class Pair, class Where> TWILL_DEVICE vo
             return;
         }
         for_each<THREAD_ROWS, 2 * BATCH>([&](int ri, int i) TWILL_INLINE {
-            const int x = me.col(2 * batch * BATCH + i);
+            const int x = me.col(i % 2) + (batch * BATCH + i / 2) * STEP;
             if (x < rows[ri].first || x >= rows[ri].end)
                 return;
             if constexpr (ADDS)
