@@ -56,7 +56,7 @@ def gemm(rows, columns, depth):
 
 @pytest.mark.parametrize("batch, length, heads, width, causal, microseconds", FLASH)
 def test_flash_attention(request, predicted, batch, length, heads, width, causal, microseconds):
-    """That kernel takes causal work tiles longest first, as a plan does."""
+    """That kernel takes causal work tiles longest first, as a plan does, and drains each one's loop."""
     rows, keys = FLASH_TILES[width, causal]
     if keys == 176 and length <= 2048:
         reason = "at this tile our own kernel replays slower than that one, and the model follows ours"
@@ -72,7 +72,7 @@ def test_flash_attention(request, predicted, batch, length, heads, width, causal
         f"-DBM={rows}",
         f"-DBN={keys}",
     ]
-    found = predicted(*words, "--cluster=1", "--set=machine.costs.clock_mhz=1500")
+    found = predicted(*words, "--no-overlap", "--cluster=1", "--set=machine.costs.clock_mhz=1500")
     assert found["clock_mhz"] == 1500
     assert found["ms"] * 1e3 == pytest.approx(microseconds, rel=0.10)
 
@@ -94,12 +94,13 @@ def test_power_lowers_only_the_built_in_clock(predicted, root, tmp_path):
 
 
 def test_clusters_that_do_not_form_share_nothing(predicted):
-    odd = gemm(4224, 4096, 4096)
-    assert predicted(*odd)["cluster"] == 1
-    assert predicted(*odd)["trip_cycles"] == pytest.approx(
-        predicted(*odd, "--cluster=1")["trip_cycles"], abs=1
+    """One row of work tiles is not worth padding to two. Thirty-three rows are worth a thirty-fourth."""
+    lone, padded = gemm(128, 132 * 256, 4096), gemm(4224, 4096, 4096)
+    assert predicted(*lone)["cluster"] == 1 and predicted(*padded)["cluster"] == 2
+    assert predicted(*lone)["trip_cycles"] == pytest.approx(
+        predicted(*lone, "--cluster=1")["trip_cycles"], abs=1
     )
-    assert predicted(*odd)["trip_cycles"] > 1.3 * predicted(*gemm(4096, 4096, 4096))["trip_cycles"]
+    assert predicted(*padded, "--cluster=1")["trip_cycles"] > 1.3 * predicted(*padded)["trip_cycles"]
 
 
 def test_few_sms_get_more_of_l2(predicted):

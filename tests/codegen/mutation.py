@@ -125,17 +125,19 @@ def objection_to_source(kernel, mutant, runs, folder):
         return "" if mutant.instructions else first_objection(edited, runs)
 
 
-def survivors(kernel, runs, folder):
+def survivors(kernel, runs, folder, lines=None):
     """Gives how many mutants there are, and those to which neither the emulator nor the assembler objects.
 
     `runs` are pairs of sizes and a completion mode, the cheapest first. Turns that are only there for speed
     can imply a ring's wait, which is kept even so. If the kernel is right without them, mutants run without.
+    `lines`, if given, are the only ones that are removed.
     """
     mutants = find_mutants(kernel)
     turns = [index for mutant in mutants if "_turn" in mutant.statement for index in mutant.instructions]
     assert first_objection(kernel, runs) == ""
     if turns and objection_to_ptx(kernel, turns, runs, folder):
         turns = []
+    mutants = [mutant for mutant in mutants if lines is None or mutant.line in lines]
     alive = []
     for mutant in mutants:
         removed = mutant.instructions + ([] if set(mutant.instructions) <= set(turns) else turns)

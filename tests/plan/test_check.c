@@ -11,7 +11,7 @@ static const char *const FILES[] = {
     "examples/attention_fp8.yaml",
     "examples/graphs/attention_hopper.yaml",
 };
-enum { ATTENTION, GEMM, ATTENTION_BACKWARD, ATTENTION_FP8 = 5 };
+enum { ATTENTION, GEMM, LINEAR_ATTENTION = 4, ATTENTION_FP8 };
 
 static Arena arena;
 static Diag diag = {.arena = &arena};
@@ -305,7 +305,7 @@ START_TEST(a_wait_that_is_wrongly_left_out) {
     each_peeled_step(leave_out_wait);
     waits_left_out = 0;
     each_peeled_step(count_left_out);
-    ck_assert(waits_left_out || _i != ATTENTION_FP8);
+    ck_assert(waits_left_out || _i != LINEAR_ATTENTION);
     finish();
 }
 END_TEST
@@ -367,6 +367,38 @@ START_TEST(a_repeated_store_without_its_wait_or_its_fence) {
 }
 END_TEST
 
+static int first_wait_for_an_mma(const Role *role) {
+    int index = 0;
+    while (role->regions[IN_LOOP].at[index].kind != STEP_RETIRE)
+        index++;
+    return index;
+}
+
+START_TEST(a_seam_that_mixes_its_work_tiles) {
+    build(ATTENTION);
+    VEC_EACH (role, &plan->roles) {
+        if (!role->overlaps || role->single_warp)
+            continue;
+        for (VariableId v = 0; v < plan->kernel->variables.count; v++)
+            if (role->doubled[v] && plan->kernel->variables.at[v].init != NONE)
+                expect_refusal_flipping(&role->doubled[v], "another work tile's value");
+        expect_refusal_with(&role->early, role->regions[BEFORE_LOOP].count, "another work tile's value");
+        expect_refusal_with(&role->early, 0, "work tile's");
+        expect_refusal_with(&role->tail, first_wait_for_an_mma(role), "an MMA in flight");
+    }
+    finish();
+}
+END_TEST
+
+START_TEST(a_seam_with_one_slot_for_two_work_tiles) {
+    build(ATTENTION);
+    VEC_EACH (ring, &plan->rings)
+        if (ring->region == BEFORE_LOOP)
+            expect_refusal_with(&ring->depth, 1, "`a seam` can wait for ever");
+    finish();
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite;
     TCase *tests = suite_start("plan_check", &suite);
@@ -379,6 +411,8 @@ Suite *test_suite(void) {
     tcase_add_test(tests, a_lost_or_late_turn);
     tcase_add_loop_test(tests, a_wait_that_leaves_too_many_mmas_in_flight, 0, COUNT_OF(FILES) - 1);
     tcase_add_loop_test(tests, a_dropped_peeled_step, 0, COUNT_OF(FILES));
+    tcase_add_test(tests, a_seam_that_mixes_its_work_tiles);
+    tcase_add_test(tests, a_seam_with_one_slot_for_two_work_tiles);
     tcase_add_test(tests, a_wrong_version);
     tcase_add_loop_test(tests, a_wait_that_is_wrongly_left_out, 0, COUNT_OF(FILES) - 1);
     tcase_add_loop_test(tests, a_signal_without_its_fence_its_join_or_its_audience, 0, COUNT_OF(FILES));
