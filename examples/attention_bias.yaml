@@ -1,7 +1,10 @@
 # O = softmax(scale * Q @ K.T + BIAS) @ V. The bias is a loaded tile that is used elementwise.
 # It may be -inf, as for padding: the maximum starts finite, and a query that sees no key gives 0.
 name: attention_bias
-params: {BM: 128, BN: 128, D: 64}
+params: {D: 64, BN: 128, BM: 128}
+params_for:
+  hopper: {BM: "where(D <= 64 and BN <= 128, 192, 128)"}
+  blackwell: {BM: "where(D <= 128 and BN <= 128, 256, 128)"}
 sizes: {B: 1, H: 2, SQ: 256, SK: 384}
 scalars: {scale: 1 / sqrt(D)}
 tensors:

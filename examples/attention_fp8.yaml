@@ -1,7 +1,10 @@
 # Attention with both products in fp8. DESCALE[h] holds the factors of Q, K and V. The probabilities are
 # scaled by 2^8, so that small ones keep their precision in e4m3; the sum has the same factor, which cancels.
 name: attention_fp8
-params: {BM: 128, BN: 128, D: 128}
+params: {D: 128, BN: 128, BM: 128}
+params_for:
+  hopper: {BM: "where(D <= 128 and BN <= 128, 192, 128)"}
+  blackwell: {BM: "where(D <= 128 and BN <= 128, 256, 128)"}
 sizes: {B: 1, H: 2, SQ: 256, SK: 384}
 scalars: {scale: 1 / sqrt(D)}
 tensors:

@@ -1,7 +1,9 @@
 # Attention with a sink: each head has one more logit, whose value is zero. The sink is just where the
 # running maximum and sum start. Queries and keys are wider than values. A sink of -inf is no sink.
 name: attention_sinks
-params: {BM: 128, BN: 64, DK: 192, DV: 128}
+params: {DK: 192, DV: 128, BN: 64, BM: 128}
+params_for:
+  blackwell: {BM: "where(DK <= 192 and DV <= 128 and BN <= 64, 256, 128)"}
 sizes: {B: 1, H: 2, SQ: 256, SK: 320}
 scalars: {scale: 1 / sqrt(DK)}
 tensors:

@@ -1,6 +1,8 @@
 # Attention whose logits are squashed into (-cap, cap): softmax(cap * tanh(scale * Q @ K.T / cap)) @ V.
 name: attention_softcap
-params: {BM: 128, BN: 128, D: 128}
+params: {D: 128, BN: 128, BM: 128}
+params_for:
+  blackwell: {BM: "where(D <= 128 and BN <= 128, 256, 128)"}
 sizes: {B: 1, H: 2, SQ: 256, SK: 384}
 scalars: {scale: 1 / sqrt(D), cap: 30.0}
 tensors:

@@ -1,6 +1,6 @@
 # A mixture of experts: rows START[g] to START[g + 1] of X are multiplied by W[g].T.
 name: gemm_grouped
-params: {BM: 128, BN: 128, BK: 64}
+params: {BM: 128, BN: "where(BM <= 128, 256, 128)", BK: 64}
 sizes: {G: 4, TOTAL: 400, LONGEST: 256, N: 256, K: 256}
 tensors:
   START: {type: i32, shape: [G + 1], example: [0, 130, 130, 150, 400]}

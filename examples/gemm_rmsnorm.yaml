@@ -1,6 +1,6 @@
 # Y = rmsnorm(X) @ W.T in one pass. A row's norm is one factor, so it can be applied after the product.
 name: gemm_rmsnorm
-params: {BM: 128, BN: 128, BK: 64}
+params: {BM: 128, BN: "where(BM <= 128, 256, 128)", BK: 64}
 sizes: {M: 256, N: 256, K: 320}
 scalars: {epsilon: 1e-6}
 tensors:

@@ -1,6 +1,6 @@
 # Blockwise fp8 GEMM whose output is e4m3, with a power-of-two scale for each 1 x 128.
 name: gemm_fp8_quantised_output
-params: {BM: 128}
+params: {BM: 256}
 sizes: {M: 200, N: 256, K: 256}
 tensors:
   A: {type: e4m3, shape: [M, K], tile: [BM, 128]}

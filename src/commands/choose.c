@@ -332,7 +332,7 @@ bool choose_by_bound(Job *job) {
     int64_t least = INT64_MAX;
     VEC_EACH (split, &splits) {
         Kernel kernel;
-        if (split->priority != TRY_ALWAYS ||
+        if ((split->priority != TRY_ALWAYS && least < INT64_MAX) ||
             !lower_split(job, &(Diag){.arena = job->arena}, program, split, &kernel))
             continue;
         int64_t bound = graph_bound(job->arena, &kernel.graph).ii;

@@ -93,8 +93,9 @@ Binary *job_binary_to_run(Job *job);  // plans the job; of its CUDA or the user'
 int job_emulated_sms(const Job *job); // unless --sms says; 0 for the emulator's own count
 RunOptions job_run_options(const Job *job, const Options *given);
 
-bool job_load_machine(Job *job); // load.c: of job_load, only the machine
-bool job_fit(Job *job);          // fit.c: of a job that has a schedule; it may get another
+bool job_load_machine(Job *job);       // load.c: of job_load, only the machine
+bool job_take_chip_defaults(Job *job); // defaults.c: changes the job's `root` for its target
+bool job_fit(Job *job);                // fit.c: of a job that has a schedule; it may get another
 bool job_replay_binary(Job *job, Binary *binary, int64_t most_cycles, Replayed *replayed); // replay.c
 
 // Fails if the job was cancelled. Its best schedule is still worth emitting, but nothing long should start.

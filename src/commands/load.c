@@ -134,14 +134,17 @@ static bool read_kernel(Job *job) {
         job->machine.groups = (int)min_of(job->machine.groups, options->groups + job->machine.narrow);
     if (yaml_get(job->root, "steps"))
         return steps_load(job);
-    if (!program_read(job->arena, job->diag, job->root, options->defines.at, options->defines.count,
+    const YamlNode *name = yaml_get(job->root, "name");
+    if (!target_read(job->diag, &job->machine, (name ? name : job->root)->place, &job->target) ||
+        !job_take_chip_defaults(job) ||
+        !program_read(job->arena, job->diag, job->root, options->defines.at, options->defines.count,
                       &job->program))
         return false;
     if (job->step && !chain_bind(job->arena, job->diag, job->within, job->step, &job->program))
         return false;
     if (options->name)
         job->program.name = options->name;
-    return target_read(job->diag, &job->machine, job->program.place, &job->target);
+    return true;
 }
 
 static bool refuse_program_options(const Job *job) {

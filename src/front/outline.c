@@ -296,8 +296,8 @@ static bool read_tuning(Outliner *outliner, const YamlNode *key, const YamlNode 
 
 bool outline_read(Arena *arena, Diag *diag, const YamlNode *root, const char *const *defines,
                   int define_count, Outline *outline) {
-    static const char *const KEYS[] = {"name",   "params", "sizes", "scalars", "tensors", "grid",
-                                       "before", "loop",   "after", "tune",    "machine", NULL};
+    static const char *const KEYS[] = {"name", "params", "sizes", "scalars", "tensors",    "grid", "before",
+                                       "loop", "after",  "tune",  "machine", "params_for", NULL};
     Outliner outliner = {arena, diag, outline, {.arena = arena, .diag = diag}};
     const YamlNode *name = yaml_get(root, "name"), *tune = yaml_get(root, "tune");
     if (!yaml_map(diag, root, "a kernel", KEYS) || !require(diag, root, "a kernel", "name") ||

@@ -205,8 +205,10 @@ typedef struct Split {
     bool clusters;        // blocks may share their loads
     bool is_planned;      // work tiles are numbered as the format of plans has them
     Priority priority;
-    bool tall;   // sub-tiles have 128 rows, not 64
-    bool helper; // one more group, for what needs no sub-tile's registers
+    bool tall;           // sub-tiles have 128 rows, not 64
+    bool helper;         // one more group, for what needs no sub-tile's registers
+    bool short_operands; // a computed A of 64 rows lies in tensor memory too, unless its MMA accumulates in
+                         // place
     Aliasing aliasing;
     Picks picks; // of the lowering's choices; the others have their first option
 } Split;

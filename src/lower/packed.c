@@ -63,6 +63,11 @@ bool find_dequantisation(const Kernel *kernel, const Task *task, NodeId node, Ty
            find_codes(kernel, task, operands[tile], type, found);
 }
 
+// An index that could leave what has been written is clamped.
+static bool is_clamped(const Node *index) {
+    return index->kind == NODE_APPLY && (index->function == FN_MIN || index->function == FN_MAX);
+}
+
 bool transposes_blocks(const Kernel *kernel, const Node *share) {
     const Node *read = node_at(kernel, share->args[SHARE_VALUE]);
     if (!share->whole_rows || read->kind != NODE_READ || read->mode != READ_DOWN || read->distance ||
@@ -72,6 +77,6 @@ bool transposes_blocks(const Kernel *kernel, const Node *share) {
     const SharedLayout *to = &kernel->buffers.at[share->buffer].layout;
     return type_bits(from->type) == 8 && from->type == to->type && from->swizzled && to->swizzled &&
            kernel->subtile_rows == FRAGMENT_ROWS && share->width % MMA_STEP_BYTES == 0 &&
-           share->left % MMA_STEP_BYTES == 0 && read->left >= 0 && read->left % MAP_ALIGNMENT == 0 &&
-           read->left + FRAGMENT_ROWS <= from->cols;
+           share->left % MMA_STEP_BYTES == 0 && read->left % MAP_ALIGNMENT == 0 &&
+           !is_clamped(node_at(kernel, read->args[1]));
 }

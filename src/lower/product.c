@@ -133,12 +133,18 @@ static bool can_permute(const Lowering *l, Piece b) {
            default_layout(l, value, true).strips == 1;
 }
 
-// Registers can serve an A of a 16-bit type that this sub-tile has, or can compute for itself. So can tensor
-// memory, where a sub-tile has all its lanes.
+// In tensor memory an A must lie in the lanes of its result. A short sub-tile has only half of them, and an
+// accumulator may move to the other half.
+static bool has_result_lanes(const Lowering *l, const Value *product) {
+    return l->kernel->subtile_rows == l->kernel->chip->most_rows ||
+           (l->split->short_operands && l->info[product - l->program->values.at].resident == NONE);
+}
+
+// Registers, or tensor memory, can serve an A of a 16-bit type that this sub-tile has or can compute.
 static bool fits_registers(const Lowering *l, Piece a, Piece b) {
     const Value *value = value_at(l, a.value);
     if ((a.bits != 16 && !(a.bits == 8 && can_permute(l, b))) || value->cols > MAX_SUBTILE_COLS ||
-        value->cols % a.step || l->kernel->subtile_rows < l->kernel->chip->most_rows)
+        value->cols % a.step)
         return false;
     a.step = value->cols;
     Piece base = underlying(l, a);
@@ -160,7 +166,7 @@ static const char *mma_number(const Lowering *l, const Value *product) {
 static bool takes_registers(const Lowering *l, const Value *product, Piece a, Piece b) {
     static const char *const LOADED[] = {"shared", "private", NULL};
     static const char *const COMPUTED[] = {"private", "shared", NULL};
-    if (!fits_registers(l, a, b))
+    if (!has_result_lanes(l, product) || !fits_registers(l, a, b))
         return false;
     bool loaded = true;
     for (Piece step = a; step.window.left < value_at(l, a.value)->cols; step.window.left += step.step)

@@ -26,7 +26,7 @@ static bool same_cut(const Split *a, const Split *b) {
     return a->groups == b->groups && a->strips == b->strips && a->max_cols == b->max_cols &&
            a->share_invariants == b->share_invariants && a->separate_results == b->separate_results &&
            a->direct_stores == b->direct_stores && a->uses_teams == b->uses_teams && a->tall == b->tall &&
-           a->helper == b->helper && a->aliasing == b->aliasing;
+           a->helper == b->helper && a->aliasing == b->aliasing && a->short_operands == b->short_operands;
 }
 
 void offer(const Offers *o, Split split) {

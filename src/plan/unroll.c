@@ -41,14 +41,27 @@ static int count_instructions(const Plan *plan, const Role *role, int unroll) {
     return count + (role->exits_early ? 2 * LOOP : (int)ceil_div(LOOP, unroll));
 }
 
+// ptxas starts its reads of tensor memory as early as it can. In an unrolled loop they then crowd out a tile
+// that is carried in registers.
+static bool is_crowded(const Kernel *kernel, const Role *role) {
+    VEC_EACH (step, &role->regions[kernel_body(kernel)]) {
+        const Task *task = step_task(kernel, step);
+        const Variable *result =
+            task && task->variable != NONE ? &kernel->variables.at[task->variable] : NULL;
+        if (kernel->has_issuer && result && result->loop != NONE && result->regs >= MOST_COPIED_REGS)
+            return true;
+    }
+    return false;
+}
+
 // The least factor that is a multiple of every ring's depth, so that each slot's address is a constant; or 1
 // if that code would be too large.
 void choose_unroll_factor(const Plan *plan, Role *role) {
     VEC_EACH (step, &role->regions[kernel_body(plan->kernel)])
         role->exits_early |= step->kind == STEP_RUN && !task_multiplies(&plan->kernel->tasks.at[step->task]);
     role->unroll = 1;
-    for (int unroll = 1; plan->kernel->target && role->group != LOADER && unroll <= MOST_UNROLLED_ITERATIONS;
-         unroll++) {
+    bool may_unroll = plan->kernel->target && role->group != LOADER && !is_crowded(plan->kernel, role);
+    for (int unroll = 1; may_unroll && unroll <= MOST_UNROLLED_ITERATIONS; unroll++) {
         bool whole = unroll * count_instructions(plan, role, unroll) <= MOST_UNROLLED_INSTRUCTIONS;
         VEC_EACH (step, &role->regions[kernel_body(plan->kernel)])
             if (step_waits(step))

@@ -62,5 +62,7 @@ bool blackwell_offer_splits(Offers *o) {
         offer_with_tensor_memory(o, o->found.has_short ? TRY_IF_SLOW : TRY_LAST);
     offer_last_resorts(&best);
     offer_last_resorts(o);
+    offer(o, (Split){usual_groups(o), 1, MAX_SUBTILE_COLS, .priority = TRY_LAST, .helper = true,
+                     .short_operands = true, .aliasing = ALIASING_ALL});
     return true;
 }
