@@ -141,11 +141,14 @@ void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
     NodeId indices[MAX_RANK];
     for (int d = 0; d < tensor->rank; d++)
         indices[d] = index_element(l, value->access->index[d], row, col);
-    NodeId when = value->access->gathers || transfer.as_atoms
-                      ? node_binary(l, FN_LESS, row, node_int(l, value->rows))
-                      : node_int(l, 1);
     transfer.by_rows = !transfer.as_atoms && value->access->gathers && tensor->col_dim == tensor->rank - 1;
-    address_element(l, value, indices, row, transfer.by_rows || transfer.folded ? NONE : col, when, &node);
+    bool whole_rows = transfer.by_rows || transfer.folded;
+    NodeId when = node_int(l, 1);
+    if (value->access->gathers || transfer.as_atoms || (tensor->written && !line && !transfer.folded))
+        when = node_binary(l, FN_LESS, row, node_int(l, value->rows));
+    if (tensor->written && !whole_rows)
+        when = both(l, when, node_binary(l, FN_LESS, col, node_int(l, value->cols)));
+    address_element(l, value, indices, row, whole_rows ? NONE : col, when, &node);
     // Threads copy a line of words without waiting for it, and put no demand on the tensor's strides.
     bool by_words = line && type_bits(tensor->type) == 32;
     address_tma(l, value, (Window){.width = value->cols}, value->rows,
@@ -158,6 +161,29 @@ void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
     added->trims = added->tma && !line && value->access->end[tensor->row_dim] != NONE;
     l->kernel->loader_copies |= (added->threads && !by_words) || added->trims;
     l->context = outer;
+}
+
+static bool moves_along(const Lowering *l, const Value *load, int dim) {
+    return dim != NONE && value_at(l, load->access->index[dim])->opcode != IR_CONSTANT;
+}
+
+// TMA's box takes in the buffer's padding. Beside a tile that is updated in place, that is what another work
+// tile stores. So threads fetch such a tile.
+void keep_fetches_apart(Lowering *l) {
+    VEC_EACH (node, &l->kernel->nodes) {
+        if (node->kind != NODE_FETCH)
+            continue;
+        const Value *load = value_at(l, node->value);
+        const Tensor *tensor = accessed_tensor(l->program, load);
+        Transfer *fetch = &l->kernel->transfers.at[node->transfer];
+        SharedLayout box = fetched_layout(l->kernel, fetch);
+        bool overreaches = (box.rows > fetch->rows && moves_along(l, load, tensor->row_dim)) ||
+                           (box.cols > fetch->cols && moves_along(l, load, tensor->col_dim));
+        if (!tensor->written || !fetch->tma || !overreaches)
+            continue;
+        fetch->tma = fetch->trims = false;
+        fetch->threads = l->kernel->loader_copies = true;
+    }
 }
 
 // Which threads store which elements of a window: none of its padding, and each element once.

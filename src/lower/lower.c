@@ -48,6 +48,7 @@ static bool pass_nodes(Lowering *l) {
         fill_phis(l);
     while (chip->lower_pending && chip->lower_pending(l));
     settle_layouts(l);
+    keep_fetches_apart(l);
     return true;
 }
 

@@ -4,6 +4,7 @@ import random
 from dataclasses import dataclass, field, replace
 
 BYTES = {"f32": 4, "i32": 4, "f16": 2, "bf16": 2, "e4m3": 1, "e5m2": 1, "i8": 1, "u4": 0.5}
+BYTES |= {"i64": 8, "u8": 1, "bool": 1, "e8m0": 1, "e2m1": 0.5}
 INTEGER_SIZES = {"i32": 16.0, "i8": 128.0, "u4": 16.0}
 
 Shape = tuple[int, int]
@@ -97,7 +98,10 @@ class Writer:
         for place, side in enumerate(sides):
             index = indices.pop() if indices and self.chance(0.7) else None
             dimensions.append(
-                (*self.dimension(side, index, kind == "u4" and place == len(sides) - 1, is_read), str(side))
+                (
+                    *self.dimension(side, index, BYTES[kind] < 1 and place == len(sides) - 1, is_read),
+                    str(side),
+                )
             )
         for index in indices:
             between = len(sides) == 2 and self.chance(0.2)
@@ -113,6 +117,9 @@ class Writer:
             return self.load_as_laid_out(kind, shape[::-1]).transposed()
         return self.load_as_laid_out(kind, shape)
 
+    def typical_size(self, kind: str) -> float:
+        return (INTEGER_SIZES | {"i64": 16.0, "u8": 256.0}).get(kind, 1.0)
+
     def load_as_laid_out(self, kind: str, shape: Shape) -> Term:
         if shape == (1, 1):
             return Term(
@@ -125,7 +132,7 @@ class Writer:
             f"load({self.position(kind, shape, indices, is_read=True)})",
             kind,
             shape,
-            INTEGER_SIZES.get(kind, 1.0),
+            self.typical_size(kind),
         )
 
     def write(self, term: Term) -> None:

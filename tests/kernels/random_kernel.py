@@ -14,18 +14,28 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernel_writer import SCALAR, Level, Shape, Term
-from random_terms import Terms
+from random_forms import Forms
 
 SIDES = [16, 32, 32, 48, 64, 64, 64, 96, 128, 128]
 ODD_SIDES = [5, 8, 24, 40, 72, 100, 192, 256]
 MOST_REFUSED = 0.05
+WHOLE_LANGUAGE = 100_000  # the first seed that also takes the forms of random_forms.py
+
+
+def indented(lines: list[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
 
 
 def section(key: str, lines: list[str]) -> list[str]:
-    return [f"{key}:", *(f"  {line}" for line in lines)] if lines else []
+    return [f"{key}:", *indented(lines)] if lines else []
 
 
-class Kernel(Terms):
+def item(lines: list[str]) -> list[str]:
+    """Makes the lines of a section one item of a list."""
+    return [f"  - {lines[0].strip()}", *indented(lines[1:])]
+
+
+class Kernel(Forms):
     def __init__(self, rng: random.Random, tangles: bool) -> None:
         sides = [rng.choice(ODD_SIDES if rng.random() < 0.12 else SIDES) for _ in range(rng.choice([2, 3]))]
         super().__init__(rng, sides, multiplies=rng.random() < 0.8)
@@ -153,8 +163,16 @@ class Kernel(Terms):
             self.named(
                 self.operand("f16", shape, 1, 0.8) if self.can_multiply(shape) else self.real(shape, 1)
             )
+        level = self.levels[-1]
+        if len(self.levels) == 1 and self.now_and_then(0.15):
+            self.write(self.real(self.any_shape(), self.depth))
+            return []
         loop = self.loop(bounds)
-        return section("before", self.levels[-1].before) + loop
+        before = section("before", level.before)
+        if len(self.levels) == 1 and self.now_and_then(0.2):
+            second = self.loop(["OUTER"])
+            loop = ["loop:", *item(loop[1:] + indented(section("then", level.before))), *item(second[1:])]
+        return before + loop
 
     def text(self, name: str) -> str:
         rng = self.rng
@@ -175,6 +193,7 @@ def random_kernel(seed: int) -> str:
     rng = random.Random(seed)
     while True:
         kernel = Kernel(rng, tangles=seed % 5 == 3)
+        kernel.whole_language = seed >= WHOLE_LANGUAGE
         text = kernel.text(f"random_{seed}")
         if kernel.fits() or seed % 50 == 49:
             return text
@@ -190,6 +209,7 @@ def run_options(seed: int) -> list[str]:
             ["--pad=0", "--pad=3", "--pad=8", "--offset=0", "--offset=0", f"--offset={rng.randrange(1, 9)}"]
         ),
         f"--completion={completion}",
+        *(["--tiles=steal"] if seed >= WHOLE_LANGUAGE and rng.random() < 0.2 else []),
     ]
 
 
