@@ -2,14 +2,16 @@
 // the others are constant steps from it, of one instruction each.
 #include "codegen/emitter.h"
 
-// One for each buffer and each major axis.
+// One for each buffer, each major axis, and each way of padding.
 struct Descriptors {
     const char *name;
     Operand first;
 };
 
+enum { SLOTS_OF_BUFFER = 4 };
+
 static int slot_of(Operand operand) {
-    return 2 * operand.buffer + operand.k_major;
+    return SLOTS_OF_BUFFER * operand.buffer + 2 * operand.repeats + operand.k_major;
 }
 
 const char *major_text(Operand operand) {
@@ -25,14 +27,13 @@ static void emit_base(Emitter *e, Operand operand, Descriptors *bases) {
     const char *tile = e->names.layouts[operand.buffer];
     const char *row = role_number(e, operand.row);
     const char *col = role_number(e, operand.col);
-    bool repeats = buffer->repeats && !operand.k_major && layout_panels(&buffer->layout) == 1;
     line(e, "const auto %s = matrices.describe<%s, %s%s>(%s, %s, %s);", name, tile, major_text(operand),
-         repeats ? ", tw::ONE_PANEL_REPEATS" : "", slot_text(e, operand.buffer, 0), row, col);
+         operand.repeats ? ", tw::REPEATED" : "", slot_text(e, operand.buffer, 0), row, col);
     bases[slot_of(operand)] = (Descriptors){name, operand};
 }
 
 const Descriptors *emit_descriptors(Emitter *e, const Product *product) {
-    Descriptors *bases = NEW(e->arena, Descriptors, 2 * e->kernel->buffers.count);
+    Descriptors *bases = NEW(e->arena, Descriptors, SLOTS_OF_BUFFER * e->kernel->buffers.count);
     VEC_EACH (step, &product->steps) {
         emit_base(e, step->a, bases);
         emit_base(e, step->b, bases);

@@ -64,6 +64,11 @@ int64_t interval_to_beat(int64_t ii) {
     return ii - ii / SPLIT_MARGIN;
 }
 
+// Why such a split does not apply says nothing of what is wrong with a kernel.
+static bool is_special(const Split *split) {
+    return split->uses_teams || (split->aliasing != ALIASING_NONE && split->aliasing != ALIASING_ALL);
+}
+
 void try_split(const Job *job, const Program *program, const Split *split, SolveOptions options, Best *best) {
     Diag diag = {.arena = job->arena};
     Kernel *kernel = NEW(job->arena, Kernel, 1);
@@ -102,7 +107,7 @@ void try_split(const Job *job, const Program *program, const Split *split, Solve
     }
     if (!best->blocked && kernel->outside_misfit)
         best->blocked = kernel;
-    if (!best->found && !best->refusal.status && !split->uses_teams) {
+    if (!best->found && !best->refusal.status && !is_special(split)) {
         best->refusal = diag;
         best->report = report;
     }

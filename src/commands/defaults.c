@@ -40,6 +40,7 @@ bool job_take_chip_defaults(Job *job) {
     const YamlNode *defaults = yaml_get(chips, job->target.chip->name);
     for (int i = 0; defaults && i < defaults->count; i++)
         params = yaml_with(job->arena, params, defaults->keys[i], defaults->items[i]);
-    job->root = yaml_with(job->arena, job->root, &(YamlNode){.text = "params"}, params);
+    static const YamlNode KEY = {.text = "params"};
+    job->root = yaml_with(job->arena, job->root, &KEY, params);
     return true;
 }

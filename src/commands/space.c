@@ -5,6 +5,7 @@
 #include "runtime/array.h"
 #include "target/target.h"
 
+#include <math.h>
 #include <string.h>
 
 // With more points than this, automatic values are taken further apart.
@@ -90,19 +91,24 @@ static Side side_of(const Probe *probe, const Argument *param, Traits given) {
 }
 
 // Whether a smaller value needs no more work tiles, as when a few rows are all there are.
-static bool covers_with(const Probe *probe, const Program *program, const Argument *param, int value) {
-    Diag ignored = {.arena = probe->arena};
+static double work_tiles_with(const Probe *probe, const Argument *param, int value) {
     Program other;
-    return read_with(probe, probe->arena, param, value, &other) &&
-           count_work_tiles(&ignored, &other) <= count_work_tiles(&ignored, program);
+    if (!read_with(probe, probe->arena, param, value, &other))
+        return INFINITY;
+    return count_work_tiles(&(Diag){.arena = probe->arena}, &other);
 }
 
-// The least height of an MMA's tile that holds all its rows, if that is less than a sub-tile; else 0.
-static int few_rows(const Probe *probe, const Program *program, const Argument *param) {
-    for (int rows = COL_BLOCK; rows < FRAGMENT_ROWS; rows *= 2)
-        if (covers_with(probe, program, param, rows))
-            return rows;
-    return 0;
+// Heights under a sub-tile's: the least that holds all the rows, and those that leave no work tile without an
+// SM.
+static void add_few_rows(const Probe *probe, const Argument *param, Ints *values) {
+    double own = work_tiles_with(probe, param, param->value.i);
+    for (int rows = COL_BLOCK; rows < FRAGMENT_ROWS; rows *= 2) {
+        double tiles = work_tiles_with(probe, param, rows);
+        if (tiles <= own || tiles <= probe->job->target.sms)
+            ints_add(probe->arena, values, rows);
+        if (tiles <= own)
+            return;
+    }
 }
 
 typedef enum Spread { SPREAD_FINE, SPREAD_COARSE, SPREAD_NEAR } Spread;
@@ -150,11 +156,9 @@ static void choose_values(const Probe *probe, const Program *program, Space *spa
             if (space->searched[param])
                 space->values[param] =
                     sensible_values(probe->arena, sides[param], program->params.at[param].value.i, spread);
-    for (int param = 0; param < space->params; param++) {
-        int rows = sides[param] == SIDE_MMA_ROWS ? few_rows(probe, program, &program->params.at[param]) : 0;
-        if (rows)
-            ints_add(probe->arena, &space->values[param], rows);
-    }
+    for (int param = 0; param < space->params; param++)
+        if (sides[param] == SIDE_MMA_ROWS)
+            add_few_rows(probe, &program->params.at[param], &space->values[param]);
 }
 
 bool space_make(const Job *job, Space *space) {

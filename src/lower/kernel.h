@@ -17,6 +17,7 @@ typedef struct Operand {
     BufferId buffer; // NONE for registers
     int row, col;    // of its first element
     bool k_major;
+    bool repeats; // the MMA's padding rows are its first eight again, or if not `k_major` its first panel
 } Operand;
 
 typedef struct MmaStep {
@@ -97,7 +98,6 @@ typedef struct Buffer {
     int offset;              // in that ring's slot
     AllocationId allocation; // in tensor memory, or NONE
     bool permuted;           // its columns are in the order in which an MMA takes an 8-bit A from registers
-    bool repeats;            // an MMA that wants more of its columns than there are gets the same ones again
 } Buffer;
 
 // Columns of tensor memory, and the buffers that take turns in them.

@@ -9,7 +9,8 @@ typedef struct Piece {
     int rows;      // that matter
     int rows_read; // by wgmma
     int step;
-    int bits; // of an element
+    int bits;         // of an element
+    bool is_all_rows; // it is the A of an MMA whose rows make one sub-tile
 } Piece;
 
 // Looks through transposes, slices and concatenations.
@@ -58,19 +59,21 @@ static Operand in_buffer(Lowering *l, Piece piece, BufferId buffer, bool k_major
     int *needed_depth = k_major ? &extent->needed_cols : &extent->needed_rows;
     *needed_depth = (int)max_of(*needed_depth, left + piece.step);
     if (k_major) {
-        extent->needed_rows = (int)max_of(extent->needed_rows, top + piece.rows_read);
-        return (Operand){buffer, top, left, true};
+        bool repeats = piece.is_all_rows && piece.rows <= SWIZZLE_ROWS;
+        extent->needed_rows =
+            (int)max_of(extent->needed_rows, top + (repeats ? SWIZZLE_ROWS : piece.rows_read));
+        return (Operand){buffer, top, left, true, repeats};
     }
     // Here the operand must start at a panel's edge, which narrower panels can give.
     extent->needed_cols = (int)max_of(extent->needed_cols, top + piece.rows_read);
     while (top * piece.bits / 8 % extent->pitch_limit)
         extent->pitch_limit /= 2;
-    return (Operand){buffer, left, top, false};
+    return (Operand){.buffer = buffer, .row = left, .col = top};
 }
 
 Operand loaded_operand(Lowering *l, ValueId load, int top, int rows, int k) {
     int bits = type_bits(value_at(l, load)->type);
-    Piece piece = {load, {.top = top, .left = k}, rows, rows, MMA_STEP_BYTES * 8 / bits, bits};
+    Piece piece = {load, {.top = top, .left = k}, rows, rows, MMA_STEP_BYTES * 8 / bits, bits, false};
     return in_buffer(l, piece, fetched_buffer(l, load), true);
 }
 
@@ -103,7 +106,7 @@ static Operand shared_operand(Lowering *l, Piece piece) {
         // The rows past its one panel are padding, and may as well be that panel again.
         base.rows_read = piece.rows;
         Operand operand = in_buffer(l, base, shared_matrix(l, base.value, transposed), k_major);
-        l->kernel->buffers.at[operand.buffer].repeats = true;
+        operand.repeats = true;
         return operand;
     }
     return in_buffer(l, piece, shared_matrix(l, piece.value, piece.window.transposed), true);
@@ -186,14 +189,16 @@ Product product_steps(Lowering *l, ValueId v, Window window, NodeId *register_a,
     int rows = l->kernel->subtile_rows;
     Window a_window = {
         .top = window.top, .width = left->cols, .subtile = window.subtile, .strip = window.strip};
-    Piece a = {value->args[ARG_A],   a_window, (int)min_of(value->rows - window.top, rows), rows, step,
-               type_bits(left->type)};
+    Piece a = {
+        value->args[ARG_A],    a_window,           (int)min_of(value->rows - window.top, rows), rows, step,
+        type_bits(left->type), value->rows <= rows};
     Piece b = {value->args[ARG_B],
                {.transposed = true, .top = window.left},
                window.width,
                window.width,
                step,
-               a.bits};
+               a.bits,
+               false};
 
     bool computed = takes_registers(l, value, a, b);
     BufferId buffer = computed ? place_a(l, a.value, a.window, register_a) : NONE;
@@ -206,7 +211,8 @@ Product product_steps(Lowering *l, ValueId v, Window window, NodeId *register_a,
             operands.a = padded_operand(l, a, left->cols - k);
             operands.b = padded_operand(l, b, left->cols - k);
         } else {
-            operands.a = computed ? (Operand){buffer, 0, k, true} : shared_operand(l, a);
+            operands.a =
+                computed ? (Operand){.buffer = buffer, .col = k, .k_major = true} : shared_operand(l, a);
             operands.b = computed && a.bits == 8 ? in_buffer(l, b, permuted_transpose(l, b.value), true)
                                                  : shared_operand(l, b);
         }

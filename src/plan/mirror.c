@@ -42,7 +42,7 @@ static int64_t start_of(const Kernel *kernel, Operand operand) {
 
 // Within one buffer, all of one MMA's operands must lie at the same distance from the other's.
 static bool same_operand(const Kernel *kernel, Operand a, Operand b, int64_t *shifts, bool *known) {
-    if (a.buffer != b.buffer || a.k_major != b.k_major)
+    if (a.buffer != b.buffer || a.k_major != b.k_major || a.repeats != b.repeats)
         return false;
     if (a.buffer == NONE || buffer_allocation(kernel, a.buffer))
         return a.col == b.col;

@@ -74,6 +74,12 @@ def test_a_swapped_result_is_stored_transposed_by_tma(twillc, machine, pad):
     twillc("run", *words, "-DM=45", "-DN=296", "-DK=72", f"--pad={pad}", "--draws=normal")
 
 
+def test_eight_rows_are_fetched_without_padding(twillc, machine):
+    words = ["examples/gemm.yaml", f"--machine={machine}", "-DBM=8", "-DBN=32"]
+    assert "a_tile [[maybe_unused]] = tw::Tile<tw::bf16, 8, " in twillc(*words).stdout
+    twillc("run", *words, "-DM=13", "--draws=normal")
+
+
 def test_fp8_probabilities_stay_in_registers(twillc):
     assert re.search(r"tw::wgmma_e4m3\w*_rs<", twillc("examples/attention_fp8.yaml").stdout)
 

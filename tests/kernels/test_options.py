@@ -27,5 +27,7 @@ def test_polynomials_are_chosen_where_they_gain(twillc):
 
 
 def test_a_choice_that_the_loop_lacks_is_refused(twillc):
+    lacking = twillc("examples/gemm.yaml", "--machine=b200", "--choose=x=parked", status=2)
+    assert "has no choice 'x'" in lacking.stderr
     assert "it has s, s.a, p and o.a" in twillc(*ATTENTION, "--choose=q=parked", status=2).stderr
     assert "takes private or shared" in twillc(*ATTENTION, "--choose=o.a=kept", status=2).stderr

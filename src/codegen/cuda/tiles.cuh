@@ -127,9 +127,10 @@ TWILL_DEVICE void write_rows(unsigned char *tile, int top, int left, int first, 
 // Which of an operand's axes runs along a tile's rows in memory.
 enum Major { K_MAJOR, MN_MAJOR };
 
-//- ONE_PANEL_REPEATS
-// An MMA that reads past the tile's one panel gets that panel again.
-constexpr bool ONE_PANEL_REPEATS = true;
+//- REPEATED
+// An operand has fewer rows than its MMA reads, and the rest are padding. A K-major one gives its first eight rows again
+// and again, and another its first panel.
+constexpr bool REPEATED = true;
 
 //- matrix_descriptor
 // A matrix descriptor of address 0. Its leading offset steps to the next panel, which a K-major operand never
@@ -137,7 +138,7 @@ constexpr bool ONE_PANEL_REPEATS = true;
 template <class Layout, Major MAJOR, bool REPEATS> TWILL_DEVICE constexpr unsigned long long matrix_descriptor() {
     const unsigned long long next_panel = REPEATS ? 0 : Layout::panel_bytes / 16;
     const unsigned long long leading = MAJOR == K_MAJOR ? 1 : next_panel;
-    const unsigned long long stride = 8 * Layout::pitch / 16;
+    const unsigned long long stride = REPEATS && MAJOR == K_MAJOR ? 0 : 8 * Layout::pitch / 16;
     const unsigned long long version = TWILL_DESCRIPTOR_VERSION;
     const unsigned long long swizzle = 1 + (Layout::pitch < 128) + (Layout::pitch < 64);
     return leading << 16 | stride << 32 | version << 46 | swizzle << 62;
