@@ -237,11 +237,13 @@ static Expression arrival(ExpressionPrinter *s, const Node *node) {
     if (launch_may_pad(&e->plan->launch))
         exists = arena_printf(e->arena, "%s < %s && ", e->names.grid[kernel->fastest],
                               operand(s, kernel->grid.at[kernel->fastest], PRECEDENCE_SUM));
-    return (Expression){
-        arena_printf(e->arena, "%stw::arrives_last<%d, %d, %d>(workspace + %d + %s * %dLL, %d)", exists,
-                     ARRIVAL_BARRIER, threads, first, WORKSPACE_HEAD_WORDS,
-                     operand(s, node->args[0], PRECEDENCE_PRIMARY), record_words(e), e->program->runs),
-        PRECEDENCE_LOGIC};
+    return (Expression){arena_printf(e->arena,
+                                     "%stw::arrives_last<%d, %d, %d>(workspace + %d + %s * %dLL + %s, %s)",
+                                     exists, ARRIVAL_BARRIER, threads, first, WORKSPACE_HEAD_WORDS,
+                                     operand(s, node->args[0], PRECEDENCE_PRIMARY), record_words(e),
+                                     operand(s, node->args[1], PRECEDENCE_PRIMARY),
+                                     operand(s, node->args[2], PRECEDENCE_SUM)),
+                        PRECEDENCE_LOGIC};
 }
 
 static bool is_computed_in_pairs(const Emitter *e, const Node *node) {

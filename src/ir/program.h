@@ -11,8 +11,8 @@ enum { MAX_RANK = 8, MAX_PREV = 16, MAX_TILE_EXTENT = 1 << 16, MAX_TILE_ELEMENTS
 enum {
     MAX_LOOP_DEPTH = 4,
     MAX_WRITTEN_LOOPS = 12,
-    MAX_LOOPS = MAX_WRITTEN_LOOPS + 1
-}; // one more joins a split
+    MAX_LOOPS = MAX_WRITTEN_LOOPS + 2
+}; // two more may join a split
 
 #define MAX_REGIONS (2 * MAX_LOOPS + 1)
 enum { MAX_SCAN_COLS = 64, FOLD_COLS = 8 };
@@ -111,8 +111,9 @@ typedef struct Merge {
     ValueId value;
 } Merge;
 
-// Of the workspace of a split loop: the words before the first record, and before the tensors in each.
-enum { WORKSPACE_HEAD_WORDS = 8, RECORD_HEAD_WORDS = 8 };
+// Of the workspace of a split loop: the words before the first record; and the multiple at which each
+// record's tensors begin, after its counters.
+enum { WORKSPACE_HEAD_WORDS = 8, RECORD_ALIGNMENT = 8 };
 
 // A size or a scalar, with the value that `run` gives it.
 typedef struct Argument {

@@ -294,8 +294,20 @@ void lower_store(Lowering *l, ValueId v) {
 NodeId arrival_node(Lowering *l, ValueId v) {
     for (ValueId store = 0; store < v; store++)
         if (value_has(value_at(l, store), WRITES_MEMORY) &&
+            value_at(l, store)->region == value_at(l, v)->region &&
             accessed_tensor(l->program, value_at(l, store))->scratch)
             lower_store(l, store);
-    NodeId work_tile = scalar_node(l, value_at(l, v)->args[0]);
-    return node_make(l, (Node){.kind = NODE_ARRIVE, .type = TYPE_I32, .count = 1, .args = {work_tile}});
+    const Value *value = value_at(l, v);
+    NodeId counter = node_int(l, 0);
+    NodeId expected = node_int(l, l->program->runs);
+    if (value->position < l->program->runs) {
+        NodeId size = node_int(l, value->position);
+        NodeId bunch = node_binary(l, FN_FLOOR_DIV, scalar_node(l, value->args[1]), size);
+        NodeId rest = node_binary(l, FN_SUB, expected, node_binary(l, FN_MUL, bunch, size));
+        counter = node_offset(l, bunch, 1);
+        expected = node_binary(l, FN_MIN, size, rest);
+    }
+    NodeId work_tile = scalar_node(l, value->args[0]);
+    return node_make(
+        l, (Node){.kind = NODE_ARRIVE, .type = TYPE_I32, .count = 3, .args = {work_tile, counter, expected}});
 }

@@ -4,11 +4,14 @@
 #include "ir/build.h"
 
 #include "ir/alias.h"
+#include <math.h>
 #include <string.h>
 
 // No tensor reaches this far, so a store there is dropped.
 enum { NOWHERE = 0x7FFF0000 };
 enum { MAX_RECORD_WORDS = 1 << 28 };
+// One block joins at the speed of its own loads. So from this many runs on, bunches of them are joined first.
+enum { LEAST_BUNCHED_RUNS = 16 };
 
 typedef struct Copier {
     Builder builder;
@@ -19,7 +22,7 @@ typedef struct Copier {
     const bool *merging; // of each old value: it depends on a `left` or a `right`
     ValueId *values;     // the copy of each old value, or NONE
     LoopId *loops;       // and of each old loop
-    CarryId *joined;     // of each carry of the split loop: the one that joins its runs
+    CarryId *joined; // of each carry of the split loop: the one that has its value, as far as it is joined
     ValueId (*sides)[2]; // and while that is built, its value for the runs so far and for the next
     ValueId run, is_first, is_last;
     Place place;
@@ -65,8 +68,7 @@ static ValueId copy_value(Copier *c, ValueId v, ValueId *map) {
     c->builder.line = value.name;
     if (value.opcode == IR_INDEX)
         value.loop = c->loops[value.loop];
-    if (value.opcode == IR_LAST && c->old->carries.at[value.carry].loop == c->split &&
-        c->joins[value.carry].needed)
+    if (value.opcode == IR_LAST)
         value.carry = c->joined[value.carry];
     if (value_has(&value, WRITES_MEMORY))
         limit_store(c, &value, value.region);
@@ -125,22 +127,23 @@ static Value like_carry(const Copier *c, Opcode opcode, CarryId carry) {
     return value;
 }
 
-static TensorId add_scratch(Copier *c, CarryId carry) {
+static TensorId add_scratch(Copier *c, CarryId carry, int parts) {
     Program *program = c->program;
     Value shape = like_carry(c, IR_LOAD, carry);
-    Tensor tensor = {.name = arena_printf(c->builder.arena, "%s.runs", c->old->carries.at[carry].name),
-                     .place = shape.place,
-                     .type = type_is_float(shape.type) ? TYPE_F32 : TYPE_I32,
-                     .rank = 4,
-                     .shape = {integer(c, INT32_MAX), integer(c, program->runs), integer(c, shape.rows),
-                               integer(c, shape.cols)},
-                     .row_dim = shape.tile ? 2 : NONE,
-                     .col_dim = shape.tile ? 3 : NONE,
-                     .tile_rows = shape.rows,
-                     .tile_cols = shape.cols,
-                     .scratch = true,
-                     .offset = program->record_words};
-    int64_t words = round_up((int64_t)program->runs * shape.rows * shape.cols, RECORD_HEAD_WORDS);
+    Tensor tensor = {
+        .name = arena_printf(c->builder.arena, "%s.%s", c->old->carries.at[carry].name,
+                             parts == program->runs ? "runs" : "bunches"),
+        .place = shape.place,
+        .type = type_is_float(shape.type) ? TYPE_F32 : TYPE_I32,
+        .rank = 4,
+        .shape = {integer(c, INT32_MAX), integer(c, parts), integer(c, shape.rows), integer(c, shape.cols)},
+        .row_dim = shape.tile ? 2 : NONE,
+        .col_dim = shape.tile ? 3 : NONE,
+        .tile_rows = shape.rows,
+        .tile_cols = shape.cols,
+        .scratch = true,
+        .offset = program->record_words};
+    int64_t words = round_up((int64_t)parts * shape.rows * shape.cols, RECORD_ALIGNMENT);
     if (program->record_words + words > MAX_RECORD_WORDS)
         diag_at(c->builder.diag, shape.place, "the runs of one work tile would take over 1 GiB of workspace");
     else
@@ -159,11 +162,11 @@ static Value scratch_access(Copier *c, Opcode opcode, CarryId carry, TensorId te
     return value;
 }
 
-static void deposit(Copier *c, CarryId carry, TensorId tensor, ValueId work_tile) {
+static void deposit(Copier *c, CarryId carry, TensorId tensor, ValueId work_tile, ValueId part) {
     c->builder.line = c->program->tensors.at[tensor].name;
     Value last = like_carry(c, IR_LAST, carry);
-    last.carry = carry;
-    Value store = scratch_access(c, IR_STORE, carry, tensor, work_tile, c->run);
+    last.carry = c->joined[carry];
+    Value store = scratch_access(c, IR_STORE, carry, tensor, work_tile, part);
     store.args[0] = build_convert(&c->builder, c->place, build_value(&c->builder, last), store.type);
     build_value(&c->builder, store);
 }
@@ -176,12 +179,12 @@ static ValueId work_tile_number(Copier *c) {
     return number;
 }
 
-// Gives the carry that joins this one's runs, with both its sides.
-static void start_joining(Copier *c, CarryId carry, Value load) {
+// Gives the carry that joins this one's parts, with both its sides.
+static void start_joining(Copier *c, CarryId carry, ValueId init, Value load) {
     Builder *builder = &c->builder;
-    const Carry *old = &c->old->carries.at[carry];
-    Carry joined = {arena_printf(builder->arena, "%s.joined", old->name), c->program->loops.count - 1, NONE,
-                    c->values[old->init]};
+    const char *name =
+        arena_printf(builder->arena, "%s.joined", c->program->carries.at[c->joined[carry]].name);
+    Carry joined = {name, c->program->loops.count - 1, NONE, init};
     builder->line = joined.name;
     Value earlier = like_carry(c, IR_PREV, carry);
     earlier.carry = c->joined[carry] = VEC_PUSH(builder->arena, &c->program->carries, joined);
@@ -190,30 +193,45 @@ static void start_joining(Copier *c, CarryId carry, Value load) {
     c->sides[carry][1] = build_convert(builder, c->place, build_value(builder, load), earlier.type);
 }
 
-// The loop that joins the runs makes no trip but in the last to arrive.
-static void join_runs(Copier *c, const TensorId *tensors) {
+// Each run stores one part of the result, or none. The last to arrive among some neighbours joins some parts.
+typedef struct Round {
+    const TensorId *tensors; // of each carry
+    ValueId part;            // that this run stores, or NOWHERE
+    int neighbours;
+    ValueId from, to; // the parts that are joined
+} Round;
+
+// The loop that joins makes no trip but in the last to arrive.
+static void join_parts(Copier *c, Round round) {
     Builder *builder = &c->builder;
     int carries = c->old->carries.count;
     builder->line = "arrival";
     ValueId work_tile = work_tile_number(c);
     for (CarryId carry = 0; carry < carries; carry++)
         if (c->joins[carry].needed)
-            deposit(c, carry, tensors[carry], work_tile);
+            deposit(c, carry, round.tensors[carry], work_tile, round.part);
     builder->line = "arrival";
     Value arrival = value_of(IR_ARRIVE, TYPE_I32, c->place);
     arrival.args[0] = work_tile;
+    arrival.args[1] = c->run;
+    arrival.position = round.neighbours;
     arrival.named = true;
     c->is_last = build_value(builder, arrival);
 
-    ValueId trips = build_where(builder, c->place, c->is_last, integer(c, c->program->runs), integer(c, 0));
-    Loop loop = {.index = "joined", .from = integer(c, 0), .to = trips, .place = c->place};
-    build_loop_start(builder, loop);
+    ValueId to = build_where(builder, c->place, c->is_last, round.to, round.from);
+    build_loop_start(builder, (Loop){.index = "joined", .from = round.from, .to = to, .place = c->place});
     Value index = value_of(IR_INDEX, TYPE_I32, c->place);
     index.loop = c->program->loops.count - 1;
-    ValueId run = build_value(builder, index);
-    for (CarryId carry = 0; carry < carries; carry++)
-        if (c->joins[carry].needed)
-            start_joining(c, carry, scratch_access(c, IR_LOAD, carry, tensors[carry], work_tile, run));
+    ValueId part = build_value(builder, index);
+    bool is_final = round.neighbours == c->program->runs;
+    for (CarryId carry = 0; carry < carries; carry++) {
+        if (!c->joins[carry].needed)
+            continue;
+        ValueId init =
+            is_final ? c->values[c->old->carries.at[carry].init] : c->program->carries.at[carry].init;
+        start_joining(c, carry, init,
+                      scratch_access(c, IR_LOAD, carry, round.tensors[carry], work_tile, part));
+    }
 
     // What a `merge` computes stays inside this loop.
     ValueId *inside = arena_copy(builder->arena, c->values, sizeof(ValueId) * (size_t)c->old->values.count);
@@ -230,6 +248,36 @@ static void join_runs(Copier *c, const TensorId *tensors) {
     build_loop_end(builder);
 }
 
+static int bunch_size(int runs) {
+    return runs < LEAST_BUNCHED_RUNS ? runs : (int)ceil(sqrt(runs));
+}
+
+static const TensorId *add_scratches(Copier *c, int parts) {
+    TensorId *tensors = NEW(c->builder.arena, TensorId, c->old->carries.count);
+    for (CarryId carry = 0; carry < c->old->carries.count; carry++)
+        tensors[carry] = c->joins[carry].needed ? add_scratch(c, carry, parts) : NONE;
+    return tensors;
+}
+
+// Every run arrives in the last round, so its last one comes after all the bunches have been stored.
+static void join_runs(Copier *c, const TensorId *of_runs, const TensorId *of_bunches) {
+    int runs = c->program->runs;
+    c->builder.line = "arrival";
+    if (!of_bunches) {
+        join_parts(c, (Round){of_runs, c->run, runs, integer(c, 0), integer(c, runs)});
+        return;
+    }
+    int size = bunch_size(runs);
+    ValueId bunch = apply(c, FN_FLOOR_DIV, c->run, integer(c, size));
+    ValueId first = apply(c, FN_MUL, bunch, integer(c, size));
+    ValueId end = apply(c, FN_MIN, apply(c, FN_ADD, first, integer(c, size)), integer(c, runs));
+    join_parts(c, (Round){of_runs, c->run, size, first, end});
+
+    c->builder.line = "arrival";
+    ValueId part = build_where(&c->builder, c->place, c->is_last, bunch, integer(c, NOWHERE));
+    join_parts(c, (Round){of_bunches, part, runs, integer(c, 0), integer(c, (int)ceil_div(runs, size))});
+}
+
 static const bool *find_merging(Arena *arena, const Program *program) {
     bool *sides = NEW(arena, bool, program->values.count);
     for (ValueId v = 0; v < program->values.count; v++)
@@ -244,8 +292,7 @@ static void copy_region(Copier *c, RegionId region) {
             copy_value(c, v, c->values);
 }
 
-// Gives the scratch tensor of each carry that has one.
-static TensorId *start_program(Copier *c) {
+static void start_program(Copier *c) {
     Arena *arena = c->builder.arena;
     Program *program = c->program;
     build_start(&c->builder);
@@ -264,12 +311,8 @@ static TensorId *start_program(Copier *c) {
     }
     GridIndex run = {"run", integer(c, program->runs)};
     VEC_PUSH(arena, &program->grid, run);
-    TensorId *tensors = NEW(arena, TensorId, c->old->carries.count);
-    for (CarryId carry = 0; carry < c->old->carries.count; carry++) {
-        VEC_PUSH(arena, &program->carries, c->old->carries.at[carry]);
-        tensors[carry] = c->joins[carry].needed ? add_scratch(c, carry) : NONE;
-    }
-    return tensors;
+    for (CarryId carry = 0; carry < c->old->carries.count; carry++)
+        c->joined[carry] = VEC_PUSH(arena, &program->carries, c->old->carries.at[carry]);
 }
 
 const Program *split_into_runs(Arena *arena, Diag *diag, const Program *old, int runs) {
@@ -277,6 +320,8 @@ const Program *split_into_runs(Arena *arena, Diag *diag, const Program *old, int
     const Join *joins = find_joins(arena, diag, old, split);
     if (!joins)
         return NULL;
+    int bunches = (int)ceil_div(runs, bunch_size(runs));
+    int counter_words = (int)round_up(1 + bunches, RECORD_ALIGNMENT);
     Program *program = NEW(arena, Program, 1);
     *program = (Program){.name = old->name,
                          .place = old->place,
@@ -285,7 +330,7 @@ const Program *split_into_runs(Arena *arena, Diag *diag, const Program *old, int
                          .scalars = old->scalars,
                          .types = old->types,
                          .runs = runs,
-                         .record_words = RECORD_HEAD_WORDS,
+                         .record_words = counter_words,
                          .unsplit = old};
     Copier c = {.builder = {.arena = arena, .diag = diag, .program = program},
                 .old = old,
@@ -299,12 +344,14 @@ const Program *split_into_runs(Arena *arena, Diag *diag, const Program *old, int
                 .sides = arena_alloc(arena, (size_t)old->carries.count, sizeof(ValueId[2])),
                 .place = loop_at(old, split)->place};
     memset(c.values, NONE, sizeof(ValueId) * (size_t)old->values.count);
-    const TensorId *tensors = start_program(&c);
+    start_program(&c);
+    const TensorId *of_runs = add_scratches(&c, runs);
+    const TensorId *of_bunches = bunches > 1 ? add_scratches(&c, bunches) : NULL;
 
     for (RegionId region = 0; region < old->regions.count; region++) {
         const Region *section = &old->regions.at[region];
-        if (section->previous == split && program->record_words > RECORD_HEAD_WORDS)
-            join_runs(&c, tensors);
+        if (section->previous == split && program->record_words > counter_words)
+            join_runs(&c, of_runs, of_bunches);
         copy_region(&c, region);
         if (section->next != NONE)
             start_loop(&c, section->next);

@@ -37,7 +37,8 @@ static void assign_task(const Planner *p, RoleTasks *assigned, TaskId t) {
     VEC_EACH (input, &task->variables)
         if (!input->order_only)
             assign_writers(p, assigned, input->from, input->distance > 0);
-    for (TaskId other = 0; task_deposits(p->kernel, task) && other < p->kernel->tasks.count; other++)
+    bool arrives = task_deposits(p->kernel, task) || task_arrives(p->kernel, task); // all share one barrier
+    for (TaskId other = 0; arrives && other < p->kernel->tasks.count; other++)
         if (task_arrives(p->kernel, &p->kernel->tasks.at[other]))
             assign_task(p, assigned, other);
     const Program *program = p->kernel->program;

@@ -110,35 +110,44 @@ static bool overlaps_work_tiles(const Plan *plan) {
     return true;
 }
 
-// The loop that joins the runs of a split one, or NONE.
-static LoopId joining_loop(const Program *program) {
+static bool joins_runs(const Program *program, LoopId loop) {
     VEC_EACH (value, &program->values)
-        if (value->opcode == IR_ARRIVE)
-            return program->regions.at[value->region].next;
-    return NONE;
+        if (value->opcode == IR_ARRIVE && program->regions.at[value->region].next == loop)
+            return true;
+    return false;
 }
 
-// Each run waits for its arrival. The last one then loads them all, one after another, with its threads.
-static double joining_cycles(const Program *program, const Target *target, const Prediction *loop) {
-    LoopId joining = joining_loop(program);
-    if (joining == NONE)
-        return 0;
+static double joining_trip(const Program *program, const Target *target, LoopId joining) {
     double trip = target->load_latency;
     VEC_EACH (value, &program->values)
         if (region_loop(program, value->region) == joining)
             trip += value->opcode == IR_LOAD ? bytes_moved(program, value) / target->sm_load_rate
                                              : cycles_of(program, target, value);
-    return ceil(loop->waves) * target->load_latency +
-           ceil(loop->waves / program->runs) * program->runs * trip;
+    return trip;
+}
+
+// In each round of joining, every run waits for its arrival. The last of a bunch then loads the parts, one
+// after another, with its threads.
+static double joining_cycles(const Program *program, const Target *target, const Prediction *loop) {
+    double cycles = 0;
+    int runs_in_part = 1;
+    VEC_EACH (value, &program->values) {
+        if (value->opcode != IR_ARRIVE)
+            continue;
+        double trips = ceil(loop->waves / value->position) * (double)ceil_div(value->position, runs_in_part);
+        cycles += ceil(loop->waves) * target->load_latency;
+        cycles += trips * joining_trip(program, target, program->regions.at[value->region].next);
+        runs_in_part = value->position;
+    }
+    return cycles;
 }
 
 static double outside_cycles(const Plan *plan, const Census *census, const Prediction *loop) {
     const Program *program = program_source(plan->kernel->program);
-    LoopId joining = joining_loop(program);
     double each = 0, rounds = ceil(loop->waves);
     VEC_EACH (value, &program->values)
         if (value->region != pipelined_body(program) &&
-            (joining == NONE || region_loop(program, value->region) != joining))
+            !joins_runs(program, region_loop(program, value->region)))
             each += cycles_of(program, plan->kernel->target, value) * runs_of(program, census, value) /
                     census->work_tiles;
     // The last one has no loop to hide under.

@@ -206,7 +206,7 @@ static bool compute(Interpreter *interpreter, int index) {
         break;
     case IR_ARRIVE: // only trips are counted of a split program
         out->at->i =
-            interpreter->grid_point[interpreter->program->grid.count - 1] == interpreter->program->runs - 1;
+            (args[1]->at->i + 1) % value->position == 0 || args[1]->at->i + 1 == interpreter->program->runs;
         break;
     case IR_APPLY:
         tile_apply(out, value->function, args, noise);

@@ -161,7 +161,7 @@ def test_an_update_sees_the_last_trips(check, normal, options):
     check(text, options, inputs, F32, S=state, HITS=hits, CALLS=np.array([7, 6]))
 
 
-@pytest.mark.parametrize("options", ["", "--split=4"])
+@pytest.mark.parametrize("options", ["", "--split=4", "--split=19"])
 def test_loops_in_a_list(check, normal, options):
     text = """
         sizes: {K: 200, R: 40}

@@ -130,7 +130,7 @@ template <class Box> TWILL_DEVICE unsigned steal_by_cancelling(Box &box, unsigne
 }
 
 //- arrives_last
-// THREADS of a block, from FIRST on, say that one of a work tile's `runs` is done. Those of the last run then see what
+// THREADS of a block, from FIRST on, say that one of so many `runs` is done. Those of the last run then see what
 // all have stored. The count is 0 again afterwards.
 template <int BARRIER, int THREADS, int FIRST> TWILL_DEVICE bool arrives_last(unsigned *count, unsigned runs) {
     unsigned earlier = runs, is_last;
