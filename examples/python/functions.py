@@ -20,7 +20,7 @@ def online_softmax(s: Tile, c: Value, m: Any, l: Any) -> tuple[Any, Any, Tile, A
 
 @twill.kernel(sizes={"B": 1, "SK": 512})
 def attention(
-    Q: Queries, K: Keys, V: Keys, O: Queries, *, T: Type = f16, BM: int = 128, BN: int = 128, D: int = 128,
+    Q: Queries, K: Keys, V: Keys, O: Queries, *, T: Type = f16, D: int = 128, BN: int = 128, BM: int = 128,
     scale: float = "1 / sqrt(D)",  # type: ignore[assignment]
 ) -> None:  # fmt: skip
     B, H, SQ, _ = Q.shape

@@ -5,6 +5,7 @@ All that follows from types, shapes and strides is worked out at the first such 
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -63,6 +64,12 @@ class Workspaces:
         return plan if any(p.table for p in native.tensors) else self.kept.setdefault(key, plan)
 
 
+def _maker(like: torch.Tensor, *, covered: bool) -> Callable[[], torch.Tensor]:
+    """PyTorch parses a method's plain numbers in half the time of a function's shape, type and device."""
+    nothing = like.new_empty(0)
+    return partial(nothing.new_empty if covered else nothing.new_zeros, *like.shape)
+
+
 def _repeater(
     workspaces: Workspaces, first: Arguments, places: Sequence[int], index: int
 ) -> Callable[..., Any]:
@@ -72,14 +79,7 @@ def _repeater(
     launch, device = native.launcher(call, index), first.tensors[0].device
     made = [t for t in range(len(native.tensors)) if t not in places]
     slots = [call.tensors[t] for t in (*places, *made)]
-    likes = [
-        (
-            torch.empty if native.tensors[t].covered else torch.zeros,
-            tuple(first.tensors[t].shape),
-            first.tensors[t].dtype,
-        )
-        for t in made
-    ]
+    makers = [_maker(first.tensors[t], covered=native.tensors[t].covered) for t in made]
     outputs = [[*places, *made].index(t) for t, parameter in enumerate(native.tensors) if parameter.written]
     mutated = [place for place in outputs if place < len(places)]
     zeros = native.zeros(call) if native.takes_zeros else 0
@@ -87,8 +87,8 @@ def _repeater(
     stream_of = Gpus.stream
 
     def repeat(tensors: list[torch.Tensor]) -> Any:
-        for make, shape, dtype in likes:
-            tensors.append(make(shape, dtype=dtype, device=device))
+        for make in makers:
+            tensors.append(make())  # noqa: PERF401, as a comprehension takes longer
         for slot, tensor in zip(slots, tensors):  # noqa: B905, as the check takes time
             slot.data = tensor.data_ptr()
         stream = stream_of(index)
@@ -117,10 +117,10 @@ class Shortcuts(threading.local):
             if type(tensor) not in _PLAIN or (tensor.requires_grad and torch.is_grad_enabled()):
                 return None
             key += (tensor.shape, tensor.stride(), tensor.dtype, tensor.get_device())
-        for item in named.items():
-            if type(item[1]) not in (int, float):
+        for name in named:
+            if type(named[name]) not in (int, float):
                 return None
-            key += item
+            key += (name, named[name])
         return None if _modes() else tuple(key)
 
     def find(self, key: object) -> Callable[..., Any] | None:

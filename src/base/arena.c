@@ -7,9 +7,9 @@
 
 // Under AddressSanitizer each allocation is a block of its own, so that overruns are seen.
 #if defined(__SANITIZE_ADDRESS__) || defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
-enum { BLOCK_BYTES = 0 };
+enum { FIRST_BLOCK_BYTES = 0, BLOCK_BYTES = 0 };
 #else
-enum { BLOCK_BYTES = 64 * 1024 };
+enum { FIRST_BLOCK_BYTES = 2048, BLOCK_BYTES = 64 * 1024 }; // a launch needs little, and must not zero much
 #endif
 
 typedef struct ArenaBlock {
@@ -42,8 +42,9 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
     bytes = (bytes + 15) & ~(size_t)15;
     ArenaBlock *block = arena->blocks;
     if (!block || block->size - block->used < bytes) {
-        bool alone = bytes > BLOCK_BYTES / 4;
-        size_t room = alone ? bytes : BLOCK_BYTES;
+        size_t usual = block ? BLOCK_BYTES : FIRST_BLOCK_BYTES;
+        bool alone = bytes > usual / 4;
+        size_t room = alone ? bytes : usual;
         block = calloc(1, sizeof *block + room);
         if (!block)
             arena_exhausted(arena);

@@ -44,6 +44,16 @@ SIZES = {
     "swiglu": GEMM,
 }
 
+# Those sizes are for these tiles, where an example's own are larger.
+PARAMS = {
+    **{
+        f"attention{kind}": "BM=128"
+        for kind in ("", "_bias", "_causal", "_fp8", "_packed", "_sinks", "_softcap")
+    },
+    **{f"gemm{kind}": "BM=128 BN=128 BK=64" for kind in ("_grouped", "_rmsnorm", "_w4a16")},
+    "gemm_fp8_blockwise": "BM=128",
+}
+
 # Long, odd counts of trips with the last one masked reach all of mla_decode's loops. Only a run of work tiles
 # with no trips needs its wait for a free accumulator, or attention_paged's.
 TABLES = {"mla_decode": ("[256, 70]", "[550, 420, 0]"), "attention_paged": ("[200, 1, 128]", "[200, 0, 1]")}
@@ -119,7 +129,7 @@ def test_gemm(build, tmp_path, machine):
 @pytest.mark.parametrize("machine", ["h100", pytest.param("b200", marks=pytest.mark.slow)])
 def test_a_small_attention(build, tmp_path, machine):
     sizes = ["H=1 SQ=129 SK=150", "H=1 SQ=129 SK=1700", "H=5 SQ=129 SK=150", *ATTENTION[3:]]
-    check(build, tmp_path, ROOT / "examples/attention.yaml", sizes, "BN=64 D=64", machine)
+    check(build, tmp_path, ROOT / "examples/attention.yaml", sizes, "BM=128 BN=64 D=64", machine)
 
 
 def test_a_token_kernel(build, tmp_path):
@@ -131,4 +141,4 @@ def test_a_token_kernel(build, tmp_path):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.yaml")), ids=lambda path: path.stem)
 def test_an_example(build, tmp_path, machine, path):
     (tmp_path / path.name).write_text(with_harder_tables(path))
-    check(build, tmp_path, tmp_path / path.name, SIZES[path.stem], machine=machine)
+    check(build, tmp_path, tmp_path / path.name, SIZES[path.stem], PARAMS.get(path.stem, ""), machine)

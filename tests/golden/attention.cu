@@ -4,9 +4,9 @@
 //   nvcc -std=c++17 -gencode=arch=compute_90a,code=sm_90a -c FILE.cu
 // and add -DTWILL_DEBUG to have a hang say who waits for what.
 //
-// BM = 128
-// BN = 128
 // D = 128
+// BN = 128
+// BM = 128
 //
 // Under the cost model a trip starts every 2356 cycles, in 3 stages. Cycles only chose this order:
 // the barriers make it correct at any timing.
@@ -637,7 +637,7 @@ enum Major { K_MAJOR, MN_MAJOR };
 template <class Layout, Major MAJOR, bool REPEATS> TWILL_DEVICE constexpr unsigned long long matrix_descriptor() {
     const unsigned long long next_panel = REPEATS ? 0 : Layout::panel_bytes / 16;
     const unsigned long long leading = MAJOR == K_MAJOR ? 1 : next_panel;
-    const unsigned long long stride = 8 * Layout::pitch / 16;
+    const unsigned long long stride = REPEATS && MAJOR == K_MAJOR ? 0 : 8 * Layout::pitch / 16;
     const unsigned long long version = TWILL_DESCRIPTOR_VERSION;
     const unsigned long long swizzle = 1 + (Layout::pitch < 128) + (Layout::pitch < 64);
     return leading << 16 | stride << 32 | version << 46 | swizzle << 62;
@@ -981,9 +981,9 @@ static TWILL_DEVICE void attention_body(
     const tw::View &V_view,
     const tw::View &O_view
 ) {
-    [[maybe_unused]] constexpr int BM = 128;
-    [[maybe_unused]] constexpr int BN = 128;
     [[maybe_unused]] constexpr int D = 128;
+    [[maybe_unused]] constexpr int BN = 128;
+    [[maybe_unused]] constexpr int BM = 128;
     [[maybe_unused]] constexpr int OUTSIDE = 0x7FFF0000; // a TMA coordinate past every tensor
 
     extern __shared__ __align__(1024) unsigned char shared_bytes[];

@@ -549,7 +549,7 @@ enum Major { K_MAJOR, MN_MAJOR };
 template <class Layout, Major MAJOR, bool REPEATS> TWILL_DEVICE constexpr unsigned long long matrix_descriptor() {
     const unsigned long long next_panel = REPEATS ? 0 : Layout::panel_bytes / 16;
     const unsigned long long leading = MAJOR == K_MAJOR ? 1 : next_panel;
-    const unsigned long long stride = 8 * Layout::pitch / 16;
+    const unsigned long long stride = REPEATS && MAJOR == K_MAJOR ? 0 : 8 * Layout::pitch / 16;
     const unsigned long long version = TWILL_DESCRIPTOR_VERSION;
     const unsigned long long swizzle = 1 + (Layout::pitch < 128) + (Layout::pitch < 64);
     return leading << 16 | stride << 32 | version << 46 | swizzle << 62;

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from random_kernel import campaign, outcome, random_kernel
+from random_kernel import WHOLE_LANGUAGE, campaign, outcome, random_kernel
 
 FORMS = [
     *(
@@ -34,13 +34,31 @@ FORMS = [
 ]
 
 
-def test_the_generator_repeats_and_covers_the_language():
-    text = "".join(map(random_kernel, range(200)))
-    assert text == "".join(map(random_kernel, range(200)))
-    assert [form for form in FORMS if not re.search(form, text)] == []
+LATER_FORMS = [
+    *(
+        rf"\b{name}\("
+        for name in "rowcumsum colcumsum rowtopk rowargtopk colmax inv_tril rand interleave".split()
+    ),
+    *(rf"\b{name}\(" for name in "sin floor log1p e2m1 e8m0 tf32 scaled".split()),
+    *(rf"type: {kind}\b" for kind in ["i64", "u8", "bool", "e2m1", "e8m0"]),
+    r"load\(T\d+\[\(.*% 320",
+    r"add_to\(T\d+\[\(.*% 320",
+    r"store\((T\d+)\[.*load\(\1\[",
+    r"mma\(.*\) / 4096",
+    r"::2\]",
+    r"\n  - index",
+    r"\ngrid:\n.*\nafter:",
+]
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("first, forms", [(0, FORMS), (WHOLE_LANGUAGE, LATER_FORMS)])
+def test_the_generator_repeats_and_covers_the_language(first, forms):
+    text = "".join(map(random_kernel, range(first, first + 200)))
+    assert text == "".join(map(random_kernel, range(first, first + 200)))
+    assert [form for form in forms if not re.search(form, text)] == []
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, WHOLE_LANGUAGE, WHOLE_LANGUAGE + 1])
 def test_a_random_kernel_is_right(build, seed, machine):
     assert outcome(build / "twillc", seed, machine) == ("right", "")
 
@@ -50,6 +68,6 @@ def test_a_group_that_only_rescales_an_accumulator_finds_its_slot(build):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first", [5, 55])
+@pytest.mark.parametrize("first", [3, 53, WHOLE_LANGUAGE + 2])
 def test_fifty_more(build, machine, first):
     assert campaign(build / "twillc", range(first, first + 50), machine)

@@ -50,8 +50,11 @@ def x():
 
 
 def test_attention_gives_the_cuda_of_its_file(twillc, environment, machine):
-    ours = twillc(f"{FILE}:attention", f"--machine={machine}", "-DBN=64", env=environment)
-    assert ours.stdout == twillc("examples/attention.yaml", f"--machine={machine}", "-DBN=64").stdout
+    words = [f"--machine={machine}", "-DBM=128", "-DBN=64"]
+    assert (
+        twillc(f"{FILE}:attention", *words, env=environment).stdout
+        == twillc("examples/attention.yaml", *words).stdout
+    )
 
 
 def test_it_prints_its_kernel_file(twillc, kernels):

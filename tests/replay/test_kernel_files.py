@@ -32,7 +32,7 @@ def test_a_slow_l2_shows_in_the_trip_and_in_the_stalls(simulated):
 @pytest.mark.parametrize("tiles", ["steal", "planned"])
 @pytest.mark.quick_cases(2)
 def test_every_work_tile_reaches_the_only_block(simulated, machine, tiles):
-    found = simulated(*CAUSAL, f"--machine={machine}", f"--tiles={tiles}")
+    found = simulated(*CAUSAL, "-DBM=128", f"--machine={machine}", f"--tiles={tiles}")
     assert found["mma_cycles"] == sum(range(1, 6)) * {"h100": 1024, "b200": 512}[machine]
     assert found["finished"]
 

@@ -18,9 +18,9 @@ REPORT = r"work tiles: (\d+) planned in (\d+) queues, (\d+) dropped; .* take (\d
 
 @pytest.fixture(scope="module")
 def make_planner(twillc, tmp_path_factory):
-    def make(name, path, stdin="", machine="h100"):
+    def make(name, path, *options, stdin="", machine="h100"):
         source = tmp_path_factory.mktemp(name) / "k.cu"
-        twillc(path, f"--machine={machine}", "--tiles=planned", "-o", source, stdin=stdin)
+        twillc(path, f"--machine={machine}", "--tiles=planned", *options, "-o", source, stdin=stdin)
         return plans.Planner(source, name)
 
     return make
@@ -38,7 +38,7 @@ def ragged(make_planner):
 
 @pytest.fixture(scope="module")
 def grouped(make_planner):
-    return make_planner("gemm_grouped", "examples/gemm_grouped.yaml")
+    return make_planner("gemm_grouped", "examples/gemm_grouped.yaml", "-DBN=128")
 
 
 def check(planner, sizes, tallies, sms, tables=(), devices=1, cluster=1):
@@ -179,7 +179,7 @@ def test_bounds_mean_on_the_host_what_they_mean_in_the_kernel(twillc, make_plann
         )
         return 0 if i % 5 == 0 or i == 4 else count
 
-    planner = make_planner("bounded", "-", bounded_by(bound, "tally"))
+    planner = make_planner("bounded", "-", stdin=bounded_by(bound, "tally"))
     tallies = [((1, trips(i)), 1) if trips(i) else None for i in range(12)]
     weights, _ = check(planner, {"args": 12, "t0": 5}, tallies, 1, [table])
     report = twillc("run", "-", "--tiles=planned", "--sms=1", stdin=bounded_by(bound, "tally")).stdout

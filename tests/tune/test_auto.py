@@ -20,7 +20,7 @@ def predicted(twillc, *words):
 def test_few_rows_get_short_tiles_and_a_split(twillc, machine):
     sizes = [GEMM, f"--machine={machine}", "-DM=16", "-DN=512", "-DK=8192"]
     chosen = choice(twillc, *sizes)
-    assert "-D BM=16" in chosen and "--split=" in chosen
+    assert re.search(r"-D BM=(8|16) ", chosen) and "--split=" in chosen
     assert predicted(twillc, *sizes, *chosen.split()) == predicted(twillc, *sizes, "--auto")
     assert predicted(twillc, *sizes, "--auto") < predicted(twillc, *sizes) / 3
 

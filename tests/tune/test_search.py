@@ -67,7 +67,7 @@ def test_tile_sizes_are_found_by_their_use_not_their_names(tune, root, tmp_path)
     text = (root / "examples/attention.yaml").read_text().replace("BM", "queries").replace("BN", "keys")
     (tmp_path / "k.yaml").write_text(text)
     done = tune("k.yaml", *PLAIN, "--shard=1/1000")
-    assert "of the tile sizes queries, keys;" in done.stdout, "D is a tensor's shape too"
+    assert "of the tile sizes keys, queries;" in done.stdout, "D is a tensor's shape too"
     assert points(done.rows, "queries", "keys", "D") == {(128, 128, 128)}, "the file's own come first"
 
 
