@@ -1,10 +1,7 @@
 # Y = X @ W.T with 4-bit weights: a weight is (W - ZERO) * SCALE, and GROUP columns share a zero and a scale.
 # GROUP is a multiple of BK.
 name: gemm_w4a16
-params: {GROUP: 128, BN: 128, BM: "where(BN <= 128, 256, 128)", BK: 64}
-params_for:
-  hopper: {BK: "min(GROUP, 128)"}
-  blackwell: {BN: 256, BM: 256}
+params: {GROUP: 128, BN: 128, BM: "where(BN <= 128, 256, 128)", BK: "where(GROUP % 128, 64, 128)"}
 sizes: {M: 128, N: 256, K: 512}
 tensors:
   X: {type: f16, shape: [M, K], tile: [BM, BK]}

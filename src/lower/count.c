@@ -127,7 +127,8 @@ static void count(Counter *c, NodeId index);
 static bool is_packed_at_once(const Counter *c, NodeId index) {
     const Node *result = node_at(c->kernel, c->task->node);
     if (result->kind == NODE_SHARE)
-        return result->args[SHARE_VALUE] == index && result->whole_rows;
+        return result->args[SHARE_VALUE] == index &&
+               (result->whole_rows || buffer_allocation(c->kernel, result->buffer));
     return c->task->node == index || (result->kind == NODE_COPY && result->args[0] == index);
 }
 
