@@ -16,7 +16,7 @@ CONFORMANCE = ROOT / "tests" / "conformance"
 ROWS, COLUMNS, DEPTH = 2048, 6144, 4096
 HEADS, KEYS = 11, 4096
 GEMM = [f"-DM={ROWS}", f"-DN={COLUMNS}", f"-DK={DEPTH}"]
-ATTENTION = [f"-DH={HEADS}", f"-DSQ={KEYS}", f"-DSK={KEYS}"]
+ATTENTION = [f"-DH={HEADS}", f"-DSQ={KEYS}", f"-DSK={KEYS}", "-DBM=128"]
 
 Simulated = dict[str, Any]
 

@@ -45,7 +45,7 @@ B200_GEMM = ["Triton blackwell_gemm", "Triton blackwell_gemm_specialised", "gemm
 B200_ATTENTION = [
     "Triton blackwell_attention_specialised",
     "attention --machine=b200",
-    "attention --machine=b200 -D BM=256",
+    "attention --machine=b200 -D BM=128",
 ]
 
 

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import sass
-from common import EXAMPLES, ROOT, TWILLC, table, verdict
+from common import EXAMPLES, ROOT, TWILLC, table, update_docs, verdict
 
 sys.path.insert(0, str(ROOT / "tests" / "support"))
 import plans  # noqa: E402
@@ -25,6 +25,7 @@ CAUSAL = EXAMPLES / "attention_causal.yaml"
 SPEEDUP_GOAL, MILLISECONDS_GOAL, BALANCE_GOAL = 50, 20, 0.02
 # Batches, heads and length. MANY has 100,000 work tiles.
 LONG, MANY, SHORTER = (4, 32, 16384), (25, 32, 16000), [(8, 32, 2048), (4, 16, 4096), (1, 8, 8192)]
+SET_BYTES = (50 << 20) // 3  # a third of an H100's L2
 CACHED_TRIPS = 400  # 25 MiB, which is half of an H100's L2, at 64 KiB a trip
 KERNELS = ["attention_causal", "attention_packed", "attention_paged", "gemm_grouped", "mla_decode", "gemm"]
 WAYS = {
@@ -83,12 +84,20 @@ def in_order(order: Iterable[int], weights: list[plans.Weight]) -> list[list[int
     return queues
 
 
+def longest_first(sizes: dict[str, int]) -> list[int]:
+    """The order in which work tiles are stolen."""
+    heads, rows = sizes["B"] * sizes["HK"], sizes["SQ"] // 128
+    streamed = heads * 2 * sizes["SK"] * 128 * 2
+    in_set = -(-heads // min(streamed // SET_BYTES + 1, heads))
+    return sorted(range(heads * rows), key=lambda tile: (tile // rows // in_set, -(tile % rows)))
+
+
 def balance_row(planner: plans.Planner, sizes: dict[str, int]) -> list[object]:
     weights = plans.weights(planner.costs, plans.causal_tallies(sizes))
     cycles, tiles = [cost for cost, _ in weights], range(len(weights))
     ways = [
         [list(tiles[sm::SMS]) for sm in range(SMS)],
-        in_order(tiles, weights),
+        in_order(longest_first(sizes), weights),
         in_order(sorted(tiles, key=lambda tile: -cycles[tile]), weights),
         planner.queues(planner.prepare(sizes, SMS)())[0],
     ]
@@ -133,13 +142,14 @@ def loop_table(kernels: list[str], folder: Path) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["planner", "loops"])
-    parser.add_argument("kernels", nargs="*", default=KERNELS, help="examples whose loops are compared")
+    parser.add_argument("--update", action="store_true", help="rewrite the tables in docs/work-tiles.md")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        tables = planner_tables(Path(folder)) if options.only != "loops" else []
-        tables += [loop_table(options.kernels, Path(folder))] if options.only != "planner" else []
+        tables = [*planner_tables(Path(folder)), loop_table(KERNELS, Path(folder))]
     print("\n".join(tables), end="")
+    for name, text in zip(["planner", "balance", "loops"], tables, strict=True):
+        if options.update:
+            update_docs(name, text, "work-tiles.md")
     return any(verdict(False) in text for text in tables)
 
 

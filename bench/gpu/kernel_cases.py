@@ -9,7 +9,7 @@ from common import ROOT
 sys.path += [str(ROOT / "tests" / folder) for folder in ("kernels", "codegen")]
 
 from awkward import SIZES, VARIANTS  # noqa: E402
-from random_kernel import random_kernel  # noqa: E402
+from random_kernel import WHOLE_LANGUAGE, random_kernel  # noqa: E402
 
 RANDOM_KERNELS = 12
 
@@ -34,6 +34,10 @@ class KernelCase:
 
 def files(pattern: str) -> list[str]:
     return [str(path.relative_to(ROOT)) for path in sorted(ROOT.glob(pattern))]
+
+
+def is_kernel(file: str) -> bool:
+    return Path(file).parent.name not in ("graphs", "programs", "python")
 
 
 def example(name: str, defines: str, running: str = "", problem: str = "") -> KernelCase:
@@ -67,6 +71,13 @@ def first_cases() -> list[KernelCase]:
         example("gemm", "M=1024 N=768 K=512", "--sms=2"),
         example("attention_bias", "SQ=512 SK=1024", "--sms=2"),
         example("layer_norm_statistics", "", "--sms=1"),
+        example("attention_packed", "H=4", "--sms=1"),
+        # A stride offset of 0; swapped operands with a transposed store; two rounds of joining.
+        example("gemm", "BM=8 BN=32 M=13"),
+        example("gemm_w4a16", "BM=16 M=21"),
+        example("gemm", "BN=64 K=2048", problem="--split=19"),
+        example("precision/gemm_mxfp8", ""),
+        example("precision/gemm_nvfp4", ""),
     ]
 
 
@@ -79,8 +90,9 @@ def further_cases(scratch: Path) -> list[KernelCase]:
         case = example(name, f"{params} {SIZES[name][0]}", problem=" ".join(f"--{o}" for o in options))
         case.may_be_refused = True
         cases.append(case)
+    cases += [KernelCase(file) for file in files("examples/*/*.yaml") if is_kernel(file)]
     cases += [KernelCase(file, may_be_refused=True) for file in files("tests/kernels/regressions/*.yaml")]
-    for seed in range(RANDOM_KERNELS):
+    for seed in (first + n for n in range(RANDOM_KERNELS // 2) for first in (0, WHOLE_LANGUAGE)):
         path = scratch / f"random-{seed}.yaml"
         path.write_text(random_kernel(seed))
         cases.append(KernelCase(str(path), running=f"--seed={seed}", may_be_refused=True))
