@@ -75,6 +75,8 @@ enum {
     // A group with fewer registers to spare spills in a seam, where two work tiles' scalars meet the code
     // after the loop.
     SEAM_SPARE_REGS = 24,
+    // In a longer iteration ptxas finds much to share between a seam and the loop, and spills to keep it.
+    MOST_SEAM_INSTRUCTIONS = 1024,
     // L2 has two halves, each of which may hold a copy, and the next set of work tiles begins before one
     // ends.
     SETS_IN_L2 = 3,

@@ -23,12 +23,6 @@ static void lower_bounds(Lowering *l) {
     }
 }
 
-static void lower_stores(Lowering *l) {
-    for (ValueId v = 0; v < l->program->values.count; v++)
-        if (value_has(value_at(l, v), WRITES_MEMORY) && !accessed_tensor(l->program, value_at(l, v))->scratch)
-            lower_store(l, v);
-}
-
 static bool pass_layouts(Lowering *l) {
     if (!analyse(l))
         return false;

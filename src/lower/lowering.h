@@ -220,6 +220,7 @@ void order_update(Lowering *l, const Value *store, Transfer *transfer);
 
 // access.c: tiles on their way to and from global memory.
 void lower_fetch(Lowering *l, ValueId v, Transfer transfer);
+void lower_stores(Lowering *l);       // store_order.c
 void keep_fetches_apart(Lowering *l); // once the layouts are settled
 void lower_store(Lowering *l, ValueId value);
 NodeId arrival_node(Lowering *l, ValueId value);

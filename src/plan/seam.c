@@ -108,6 +108,13 @@ static bool double_variables(Planner *p, Role *role) {
     return regs <= MOST_DOUBLED_REGS && peak + SEAM_SPARE_REGS <= kernel->graph.machine.regs;
 }
 
+static int trip_instructions(const Kernel *kernel, const Role *role) {
+    int count = 0;
+    VEC_EACH (step, &role->regions[IN_LOOP])
+        count += step->kind == STEP_RUN ? kernel->tasks.at[step->task].instructions : 0;
+    return count;
+}
+
 bool may_overlap(const Planner *p) {
     const Kernel *kernel = p->kernel;
     if (p->choice->drains || p->choice->block_groups || !kernel->target || kernel->teams > 1 ||
@@ -153,7 +160,8 @@ void overlap_work_tiles(Planner *p) {
             continue;
         role->tail = find_tail(p->kernel, role);
         put_early_steps_first(p, role);
-        fits &= role->stages <= MOST_OVERLAPPED_STAGES && double_variables(p, role);
+        fits &= role->stages <= MOST_OVERLAPPED_STAGES &&
+                trip_instructions(p->kernel, role) <= MOST_SEAM_INSTRUCTIONS && double_variables(p, role);
     }
     if (!fits || !check_seams(p->arena, &(Diag){.arena = p->arena}, p->plan))
         p->plan->roles.at = drained;
