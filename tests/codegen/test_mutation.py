@@ -108,7 +108,7 @@ def follows_cutlass(mutant):
 def check(build, folder, path, sizes, params="", machine="h100"):
     short, *others = sizes
     runs = [(short, "latest"), *((long, when) for when in ("latest", "earliest") for long in others)]
-    # Beside a seam, only loops of unlike length need all of the prologue and the epilogue. See test_overlap.py.
+    # Beside a seam, only loops of unlike length need the whole prologue and epilogue. See test_overlap.py.
     with Compiled(build, path, "tiles=static", "no-overlap", f"machine={machine}", params=params) as kernel:
         count, alive = survivors(kernel, runs, folder)
     print(f"{path.stem}: {count} mutants, {len(alive)} survive")

@@ -79,9 +79,8 @@ class Forms(Terms):
     def tensor_of_rows(self, kind: str, shape: Shape) -> str:
         name = self.fresh("T")
         short = self.rng.choice([0, 0, 8]) * (shape[1] > 8)
-        self.tensors.append(
-            f"{name}: {{type: {kind}, shape: [{GATHERED_ROWS}, {shape[1] - short}], tile: [{shape[0]}, {shape[1]}]}}"
-        )
+        extents = [GATHERED_ROWS, shape[1] - short]
+        self.tensors.append(f"{name}: {{type: {kind}, shape: {extents}, tile: {list(shape)}}}")
         self.shared_bytes += shape[0] * shape[1] * BYTES[kind] * min(len(self.levels), 2)
         return name
 

@@ -37,9 +37,18 @@ FORMS = [
 LATER_FORMS = [
     *(
         rf"\b{name}\("
-        for name in "rowcumsum colcumsum rowtopk rowargtopk colmax inv_tril rand interleave".split()
+        for name in [
+            "rowcumsum",
+            "colcumsum",
+            "rowtopk",
+            "rowargtopk",
+            "colmax",
+            "inv_tril",
+            "rand",
+            "interleave",
+        ]
     ),
-    *(rf"\b{name}\(" for name in "sin floor log1p e2m1 e8m0 tf32 scaled".split()),
+    *(rf"\b{name}\(" for name in ["sin", "floor", "log1p", "e2m1", "e8m0", "tf32", "scaled"]),
     *(rf"type: {kind}\b" for kind in ["i64", "u8", "bool", "e2m1", "e8m0"]),
     r"load\(T\d+\[\(.*% 320",
     r"add_to\(T\d+\[\(.*% 320",

@@ -20,7 +20,7 @@ void blackwell_find_rescales(Lowering *l);
 
 // scales.c
 bool blackwell_is_block_scaled(const Lowering *l, ValueId mma);
-Product blackwell_scaled_steps(Lowering *l, ValueId mma, Window window);
+Product blackwell_scaled_steps(Lowering *l, ValueId v, Window window);
 
 // alias.c, pair.c, polynomial.c, shadow.c
 bool blackwell_alias_buffers(Lowering *l);

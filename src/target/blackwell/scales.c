@@ -52,8 +52,8 @@ static BufferId atoms_of(Lowering *l, ValueId v) {
 }
 
 Product blackwell_scaled_steps(Lowering *l, ValueId v, Window window) {
-    Scaling a;
-    Scaling b;
+    Scaling a = {0};
+    Scaling b = {0};
     find_operands(l, v, &a, &b);
     const Value *elements = value_at(l, a.elements);
     Product product = {.type = elements->type,
