@@ -1,6 +1,6 @@
 // What a trip's scalars cost: its indices, its tests and what it looks up. They are no ops, since each role
-// computes those that it needs. Each is charged to the first task of a sub-tile, or of the loader, to read
-// it.
+// computes those that it needs. The tasks of a sub-tile, or of the loader, that read one share its cost, so
+// the order of the lines does not matter.
 //
 // Needs: tasks.
 // Leaves: Task.scalar_cycles.
@@ -32,15 +32,14 @@ static bool is_usual(const Kernel *kernel, const Node *node, int operand) {
     return operand >= ARG_TMA_USABLE(rank);
 }
 
-static int unseen_cycles(const Kernel *kernel, const Task *task, NodeId index, bool *seen) {
+static void mark_needed(const Kernel *kernel, const Task *task, NodeId index, bool *needed) {
     const Node *node = node_at(kernel, index);
-    if (seen[index] || node->earliest < kernel_body(kernel) || (node->varies && task_input(task, index)))
-        return 0;
-    seen[index] = true;
-    int cycles = node->varies ? 0 : own_cycles(kernel, node);
+    if (needed[index] || node->earliest < kernel_body(kernel) || (node->varies && task_input(task, index)))
+        return;
+    needed[index] = true;
     for (int i = 0; i < node->count; i++)
-        cycles += is_usual(kernel, node, i) ? unseen_cycles(kernel, task, node->args[i], seen) : 0;
-    return cycles;
+        if (is_usual(kernel, node, i))
+            mark_needed(kernel, task, node->args[i], needed);
 }
 
 // The loader is reader 0, and the sub-tiles follow it.
@@ -52,19 +51,34 @@ static bool is_charged(const Kernel *kernel, const Task *task) {
     return task->region == kernel_body(kernel) && task->kind != TASK_SCALAR && task->kind != TASK_WAIT;
 }
 
+// `needed` has a row of flags for each task that is charged, and else NULL.
+static void share_cost(const Kernel *kernel, bool *const *needed, NodeId index, int reader) {
+    int sharers = 0;
+    for (TaskId t = 0; t < kernel->tasks.count; t++)
+        sharers += needed[t] && needed[t][index] && reader_of(kernel, &kernel->tasks.at[t]) == reader;
+    int rest = own_cycles(kernel, node_at(kernel, index));
+    for (TaskId t = 0; sharers; t++) {
+        if (!needed[t] || !needed[t][index] || reader_of(kernel, &kernel->tasks.at[t]) != reader)
+            continue;
+        int share = rest / sharers--;
+        kernel->tasks.at[t].scalar_cycles += share;
+        rest -= share;
+    }
+}
+
 void charge_scalars(Lowering *l) {
     const Kernel *kernel = l->kernel;
     int readers = 1;
-    VEC_EACH (task, &kernel->tasks)
-        if (is_charged(kernel, task) && reader_of(kernel, task) >= readers)
-            readers = reader_of(kernel, task) + 1;
-    size_t nodes = (size_t)kernel->nodes.count;
-    size_t flags = nodes * (size_t)readers;
-    bool *seen = NEW(l->arena, bool, flags); // one row for each reader
-    VEC_EACH (task, &kernel->tasks) {
+    bool **needed = NEW(l->arena, bool *, kernel->tasks.count);
+    for (TaskId t = 0; t < kernel->tasks.count; t++) {
+        const Task *task = &kernel->tasks.at[t];
         if (!is_charged(kernel, task))
             continue;
-        bool *row = seen + nodes * (size_t)reader_of(kernel, task);
-        task->scalar_cycles = unseen_cycles(kernel, task, task->node, row);
+        readers = (int)max_of(readers, reader_of(kernel, task) + 1);
+        needed[t] = NEW(l->arena, bool, kernel->nodes.count);
+        mark_needed(kernel, task, task->node, needed[t]);
     }
+    for (NodeId n = 0; n < kernel->nodes.count; n++)
+        for (int reader = 0; reader < readers && !node_at(kernel, n)->varies; reader++)
+            share_cost(kernel, needed, n, reader);
 }

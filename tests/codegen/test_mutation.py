@@ -26,6 +26,7 @@ SIZES = {
         "SQ=129 SK=1200 WINDOW=900",
         "G=6 SQ=129 SK=400",
         "G=6 SQ=129 SK=0",
+        "G=1 SQ=129 SK=1200",
     ],
     "attention_packed": ["B=1 H=2 LONGEST=256", "H=2 LONGEST=512"],
     "attention_paged": ["B=1", "HK=4", "B=1 HK=7", "HK=7"],
@@ -66,8 +67,13 @@ IMPLIED = {
     ("mla_decode", "b200"): {"o_last_0_ring.acquire"},
     # On one group the fence of the MMA before it follows the writing of its operand too.
     ("attention_backward", "h100"): {"do_dv tw::mma_fence"},
-    # The epilogue has nothing to do between its waits for two MMAs.
-    ("linear_attention", "h100"): {"group1 tw::mma_wait<1>"},
+    # The same for `state`. The epilogue has nothing to do between its waits for two MMAs. And the loader
+    # refills `k`, which is released later, before `q`.
+    ("linear_attention", "h100"): {
+        "do_state tw::mma_fence",
+        "group1 tw::mma_wait<1>",
+        "do_out_mma tw::mma_commit",
+    },
     # The second group hears from the first before its own fence and release.
     ("layer_norm_statistics", "h100"): {"group0 tw::fence_async"},
     ("layer_norm_statistics", "b200"): {"group0 tw::fence_async"},
