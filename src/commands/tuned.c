@@ -27,6 +27,7 @@ static const struct {
     {"split", SHAPES | SCHEDULES | IDENTIFIES},
     {"strategy", SHAPES | SCHEDULES | IDENTIFIES},
     {"no-transfers", SHAPES | SCHEDULES | IDENTIFIES},
+    {"no-overlap", SHAPES | SCHEDULES | IDENTIFIES},
     {"tiles", SHAPES | IDENTIFIES},
     {"policy", SHAPES | IDENTIFIES},
     {"dependent-launch", SHAPES | IDENTIFIES},
