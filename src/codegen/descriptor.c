@@ -27,8 +27,10 @@ static void emit_base(Emitter *e, Operand operand, Descriptors *bases) {
     const char *tile = e->names.layouts[operand.buffer];
     const char *row = role_number(e, operand.row);
     const char *col = role_number(e, operand.col);
+    // Another operand may have narrowed the buffer's panels, and then the first is not all of it.
+    bool repeats = operand.repeats && (operand.k_major || layout_panels(&buffer->layout) == 1);
     line(e, "const auto %s = matrices.describe<%s, %s%s>(%s, %s, %s);", name, tile, major_text(operand),
-         operand.repeats ? ", tw::REPEATED" : "", slot_text(e, operand.buffer, 0), row, col);
+         repeats ? ", tw::REPEATED" : "", slot_text(e, operand.buffer, 0), row, col);
     bases[slot_of(operand)] = (Descriptors){name, operand};
 }
 
