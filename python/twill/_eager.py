@@ -117,10 +117,10 @@ class Shortcuts(threading.local):
             if type(tensor) not in _PLAIN or (tensor.requires_grad and torch.is_grad_enabled()):
                 return None
             key += (tensor.shape, tensor.stride(), tensor.dtype, tensor.get_device())
-        for name in named:
-            if type(named[name]) not in (int, float):
+        for item in named.items():
+            if type(item[1]) not in (int, float):
                 return None
-            key += (name, named[name])
+            key += item
         return None if _modes() else tuple(key)
 
     def find(self, key: object) -> Callable[..., Any] | None:

@@ -1,10 +1,6 @@
 // The order of work tiles: the kernel's indices of one, and the divisors that the host prepares for them.
 #include "codegen/work.h"
 
-static const Work *work_of(const Emitter *e) {
-    return &e->plan->launch.work;
-}
-
 static const char *extent_text(Emitter *e, int index) {
     if (work_of(e)->has_divisors)
         return arena_printf(e->arena, "%s.value", e->names.extents[index]);

@@ -3,10 +3,6 @@
 
 #include "plan/queues.h"
 
-static const Work *work_of(const Emitter *e) {
-    return &e->plan->launch.work;
-}
-
 static const char *mailbox_type(const Emitter *e) {
     return e->plan->launch.cluster > 1 ? "tw::Mailbox<true>" : "tw::Mailbox<false>";
 }

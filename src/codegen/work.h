@@ -13,6 +13,10 @@ void emit_work_tiles(Emitter *e);        // defines `tiles`, once global memory 
 // that overlaps work tiles, it also opens `if (has_tile)`.
 void open_work_loop(Emitter *e);
 
+static inline const Work *work_of(const Emitter *e) {
+    return &e->plan->launch.work;
+}
+
 // walk.c
 const char *work_tile_count(Emitter *e);
 void emit_grid_indices(Emitter *e); // of `tile`

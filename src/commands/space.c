@@ -90,7 +90,7 @@ static Side side_of(const Probe *probe, const Argument *param, Traits given) {
     return SIDE_NONE;
 }
 
-// Whether a smaller value needs no more work tiles, as when a few rows are all there are.
+// Infinity if the file has no meaning with that value.
 static double work_tiles_with(const Probe *probe, const Argument *param, int value) {
     Program other;
     if (!read_with(probe, probe->arena, param, value, &other))

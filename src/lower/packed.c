@@ -65,7 +65,7 @@ bool find_dequantisation(const Kernel *kernel, const Task *task, NodeId node, Ty
 
 // An index that could leave what has been written is clamped.
 static bool is_clamped(const Node *index) {
-    return index->kind == NODE_APPLY && (index->function == FN_MIN || index->function == FN_MAX);
+    return node_applies(index, FN_MIN) || node_applies(index, FN_MAX);
 }
 
 bool transposes_blocks(const Kernel *kernel, const Node *share) {

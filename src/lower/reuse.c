@@ -123,26 +123,32 @@ static bool form_pairs(Lowering *l) {
 
 static bool form_clusters(Lowering *l) {
     int index = best_index(l, NULL, !l->split->is_planned);
-    if (index != NONE && runs_same_trips(l, dependents_of(l, index)))
-        choose_multicasts(l, dependents_of(l, index));
+    if (index == NONE)
+        return false;
+    const bool *depends = dependents_of(l, index);
+    if (runs_same_trips(l, depends))
+        choose_multicasts(l, depends);
     if (!l->kernel->clustered)
         return false;
     l->kernel->even_size = dividing_size(l, index);
-    order_along(l, index, dependents_of(l, index));
+    order_along(l, index, depends);
     return true;
 }
 
 // In a kernel with one loop, a load that moves with every index of the grid is taken to be read once.
 static void find_single_reads(Lowering *l) {
-    VEC_EACH (task, &l->kernel->tasks) {
-        if (task->kind != TASK_FETCH)
-            continue;
-        Transfer *transfer = task_transfer(l->kernel, task);
-        const Value *load = value_at(l, loaded_value(l, task));
-        transfer->read_once = !loads_in_place(l->program, load) && !l->kernel->paired &&
-                              l->program->grid.count && l->program->loops.count == 1;
-        for (int index = 0; transfer->read_once && index < l->program->grid.count; index++)
-            transfer->read_once = dependents_of(l, index)[loaded_value(l, task)];
+    if (l->kernel->paired || l->program->loops.count != 1)
+        return;
+    for (int index = 0; index < l->program->grid.count; index++) {
+        const bool *depends = dependents_of(l, index);
+        VEC_EACH (task, &l->kernel->tasks) {
+            if (task->kind != TASK_FETCH)
+                continue;
+            Transfer *transfer = task_transfer(l->kernel, task);
+            ValueId load = loaded_value(l, task);
+            bool so_far = index ? transfer->read_once : !loads_in_place(l->program, value_at(l, load));
+            transfer->read_once = so_far && depends[load];
+        }
     }
 }
 
