@@ -16,7 +16,8 @@ grid:
 before:
   q: load(Q[b, h, i * BM, 0])
   sign: where(scale < 0, -1.0, 1.0)
-  c: max(abs(scale), 1e-30) * 1.442695041
+  unit: max(abs(scale), 1e-30)
+  c: unit * 1.442695041
 loop:
   index: j
   to: cdiv(SK, BN)
@@ -32,4 +33,4 @@ loop:
     o: mma(f16(p), v, prev(o) * alpha)
 after:
   out: store(O[b, h, i * BM, 0], o * where(l > 0, 1 / l, 0))
-  lse: store(LSE[b, h, i * BM], (m * abs(scale) + log(l)).T)
+  lse: store(LSE[b, h, i * BM], (m * unit + log(l)).T)

@@ -39,7 +39,7 @@ enum {
     // which is half of a thread's. A larger one is loaded by each reader, a few columns at a time.
     MOST_COPIED_REGS = 128,
     // A shorter use of a unit, in cycles, slips between another group's instructions and reserves nothing.
-    LEAST_RESERVATION = 32,
+    LEAST_RESERVATION = 48,
     // Others that keep a channel busier than this must wait in turn, so a task's own waits stop growing.
     // It is fitted to the replay.
     MOST_BUSY_PERCENT = 60,

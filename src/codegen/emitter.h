@@ -115,6 +115,7 @@ const char *c_type(Type type);
 void emit_preludes(Emitter *e, NodeId node);
 void emit_value_call(Emitter *e, const char *before, NodeId node, const char *after);
 void emit_pair_call(Emitter *e, const char *before, NodeId node, Type type, const char *after);
+void emit_skip(Emitter *e);
 void emit_compute(Emitter *e);
 void emit_mask(Emitter *e);
 void emit_share(Emitter *e);

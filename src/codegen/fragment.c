@@ -135,7 +135,7 @@ static bool is_row_value(const Emitter *e, NodeId index) {
 
 static void find_preludes(Emitter *e, NodeId index, bool *seen) {
     const Node *node = node_at(e->kernel, index);
-    if (seen[index] || !(node->varies & VARIES_BY_DATA) || task_input(e->task, index))
+    if (seen[index] || !(node->varies & VARIES_BY_DATA) || task_input(e->task, index) || e->locals[index])
         return;
     seen[index] = true;
     for (int i = 0; i < node->count; i++)
@@ -190,12 +190,25 @@ void emit_mask(Emitter *e) {
     close_rare_update(e);
 }
 
+// A rescale ends here if it would change nothing.
+void emit_skip(Emitter *e) {
+    Shortcuts skip = e->task->shortcuts;
+    if (skip.factor == NONE)
+        return;
+    emit_preludes(e, skip.factor);
+    const char *exists =
+        skip.exists == NONE ? "" : arena_printf(e->arena, "%s && ", print_expression(e, skip.exists));
+    emit_value_call(e, arena_printf(e->arena, "if (%stw::all_ones(", exists), skip.factor, "))");
+    line(e, "    return;");
+}
+
 void emit_compute(Emitter *e) {
     const Node *node = node_at(e->kernel, e->task->node);
     const char *name = variable_text(e, e->task->variable, 0);
     NodeId value = node->kind == NODE_MASK ? node->args[MASK_KEPT] : e->task->node;
     if (e->task->accumulates)
         return;
+    emit_skip(e);
     emit_preludes(e, e->task->node);
     emit_fill(e, &e->kernel->variables.at[e->task->variable], name, value);
     if (e->task->detaches)

@@ -181,6 +181,28 @@ void keep_accumulators(Emitter *e) {
     }
 }
 
+static bool is_read_in_later_stage(const Emitter *e, const Block *block, const Step *mma) {
+    VEC_EACH (step, &block->steps) {
+        const Task *reader = step_task(e->kernel, step);
+        if (!reader || reader->kind == TASK_MMA || step->stage <= mma->stage)
+            continue;
+        VEC_EACH (input, &reader->variables)
+            if (input->writer == mma->task && !input->distance)
+                return true;
+    }
+    return false;
+}
+
+// And the results that cross the back-edge, of which a mask may leave a part unused.
+static void keep_results(Emitter *e, const Block *block) {
+    VEC_EACH (step, &block->steps) {
+        const Task *task = step_task(e->kernel, step);
+        if (task && task->kind == TASK_MMA && e->kernel->variables.at[task->variable].loop == NONE &&
+            is_read_in_later_stage(e, block, step))
+            line(e, "tw::keep_whole(%s, tiles);", variable_text(e, task->variable, 0));
+    }
+}
+
 void emit_blocks(Emitter *e, BlockKind kind, const char *trips) {
     VEC_EACH (block, &e->role->blocks) {
         if (block->kind != kind)
@@ -188,6 +210,7 @@ void emit_blocks(Emitter *e, BlockKind kind, const char *trips) {
         blank(e);
         if (kind == BLOCK_STEADY) {
             emit_steady(e, block, trips);
+            keep_results(e, block);
             continue;
         }
         bool drains = kind == BLOCK_EPILOGUE;

@@ -105,9 +105,9 @@ static bool replay_kernel_file(Job *job, Replayed *replayed) {
 bool job_replay(Job *job) {
     Emit emit = options_emit(&job->options);
     Format format = options_format(&job->options);
-    bool draws = emit == EMIT_SVG || emit == EMIT_TRACE;
-    if (options_given(&job->options, "emit") && !draws)
-        return diag_fail(job->diag, STATUS_BAD_INPUT, "'twillc replay' takes --emit=svg or trace");
+    if (options_given(&job->options, "emit") && emit != EMIT_SVG && emit != EMIT_TRACE &&
+        emit != EMIT_LISTING)
+        return diag_fail(job->diag, STATUS_BAD_INPUT, "'twillc replay' takes --emit=listing, svg or trace");
     if (format > FORMAT_JSON)
         return diag_fail(job->diag, STATUS_BAD_INPUT, "'twillc replay' takes --format=text or json");
     if (job->paths.count < 2 && !load_kernel_file(job))
@@ -117,10 +117,15 @@ bool job_replay(Job *job) {
     Replayed replayed;
     if (!(job->paths.count > 1 ? replay_cubin : replay_kernel_file)(job, &replayed))
         return false;
-    if (draws)
-        (emit == EMIT_SVG ? report_replay_svg : report_replay_trace)(&job->output, &replayed);
+    if (emit == EMIT_SVG)
+        report_replay_svg(&job->output, &replayed);
+    else if (emit == EMIT_TRACE)
+        report_replay_trace(&job->output, &replayed);
+    else if (emit == EMIT_LISTING && options_given(&job->options, "emit"))
+        report_replay_listing(&job->output, &replayed);
+    else if (format == FORMAT_JSON)
+        report_replay_json(&job->output, &replayed, job->schedule.ii);
     else
-        (format == FORMAT_JSON ? report_replay_json : report_replay)(&job->output, &replayed,
-                                                                     job->schedule.ii);
+        report_replay(&job->output, &replayed, job->schedule.ii);
     return job_write(job);
 }

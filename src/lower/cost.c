@@ -9,8 +9,8 @@
 enum { RING_INSTRUCTIONS = 8 };
 
 // Cycles of the loader warp, by its stall counts: to find a ring's slot; to elect a lane and announce a
-// fetch's bytes; to issue one box; and for each of a lane's own loads.
-enum { SLOT_CYCLES = 40, FETCH_CYCLES = 35, BOX_CYCLES = 15, ELEMENT_CYCLES = 30 };
+// fetch's bytes; for each index of a box; and for each of a lane's own loads.
+enum { SLOT_CYCLES = 40, FETCH_CYCLES = 50, INDEX_CYCLES = 5, ELEMENT_CYCLES = 30 };
 // And of a gather: to find 32 rows; to hand those of one pass round the lanes; and for each copy of that
 // pass.
 enum { ROWS_CYCLES = 150, PASS_CYCLES = 20, COPY_CYCLES = 10 };
@@ -148,7 +148,8 @@ static int loader_cycles(const Kernel *kernel, const Task *task) {
     }
     if (!transfer->tma)
         return cycles + (int)ceil_div((int64_t)transfer->rows * layout.cols, WARP_THREADS) * ELEMENT_CYCLES;
-    return cycles + layout_panels(&layout) * (layout.rows / layout_box_rows(&layout, 1)) * BOX_CYCLES;
+    int boxes = layout_panels(&layout) * (layout.rows / layout_box_rows(&layout, 1));
+    return cycles + boxes * kernel->program->tensors.at[transfer->tensor].rank * INDEX_CYCLES;
 }
 
 static Op fetch_op(const Lowering *l, const Task *task) {

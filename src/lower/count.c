@@ -9,6 +9,12 @@ enum { CHUNK_INSTRUCTIONS = 28 };
 enum { ELEMENT_INSTRUCTIONS = 16, ELEMENT_BRANCH_CYCLES = 30 };
 // To find where one of a thread's rows lies, when it stores whole rows.
 enum { ROW_INSTRUCTIONS = 24 };
+// To put a row's zero and its scale into both halves of a register.
+enum { ROW_CONSTANTS = 6 };
+// To send a value to another group, or to receive it.
+enum { CROSSING_INSTRUCTIONS = 10 };
+// From a comparison, through a warp's vote, to the branch on it; by the stall counts.
+enum { VOTE_CYCLES = 36 };
 
 typedef struct Counter {
     const Kernel *kernel;
@@ -132,7 +138,8 @@ static bool is_packed_at_once(const Counter *c, NodeId index) {
     return c->task->node == index || (result->kind == NODE_COPY && result->args[0] == index);
 }
 
-// For each pair: a load, two steps to spread its codes over two floats, a difference, and a product.
+// For each pair: a load, or a quarter of one for 4 bits; the steps that spread its codes over two floats; a
+// difference; and a product.
 static bool count_dequantisation(Counter *c, NodeId index, int elements) {
     const Node *node = node_at(c->kernel, index);
     Dequantisation found;
@@ -140,11 +147,14 @@ static bool count_dequantisation(Counter *c, NodeId index, int elements) {
         !find_dequantisation(c->kernel, c->task, node->args[0], node->type, &found))
         return false;
     int pairs = elements / 2;
-    c->work.other +=
-        pairs + address_instructions(&c->kernel->buffers.at[node_at(c->kernel, found.codes)->buffer].layout);
-    c->work.shared_bytes += wavefront_bytes(pairs);
-    c->work.alu += pairs + 2 * thread_rows(c->kernel);
-    c->work.fma += (2 + (found.scale != NONE)) * pairs;
+    const SharedLayout *layout = &c->kernel->buffers.at[node_at(c->kernel, found.codes)->buffer].layout;
+    bool is_4_bit = type_bits(layout->type) == 4;
+    int loads = is_4_bit ? pairs / 4 : pairs;
+    c->work.other += loads + address_instructions(layout);
+    c->work.shared_bytes += wavefront_bytes(loads);
+    c->work.alu +=
+        (1 + is_4_bit + (node->type == TYPE_BF16)) * pairs + ROW_CONSTANTS * thread_rows(c->kernel);
+    c->work.fma += (1 + (found.scale != NONE)) * pairs;
     c->work.reads += 4 * pairs;
     const NodeId others[] = {found.zero, found.scale, found.offset};
     for (int i = 0; i < COUNT_OF(others); i++)
@@ -203,8 +213,8 @@ static void count_output(Counter *c, const Node *node) {
     const Kernel *kernel = c->kernel;
     int elements = thread_elements(c->kernel, node->varies, node->width);
     if (node->kind == NODE_SHARE && buffer_allocation(kernel, node->buffer)) {
-        if (c->task->shortcuts.factor != NONE) // it comes from another group
-            c->work.latency += kernel->target->barrier_wait + kernel->target->shared_latency;
+        if (kernel->buffers.at[node->buffer].layout.type != TYPE_F32) // an operand waits for its own slot
+            c->work.latency += kernel->target->barrier_wait;
         count_tensor_access(c, elements * type_bits(kernel->buffers.at[node->buffer].layout.type) / 32, 1);
         count(c, node->args[SHARE_VALUE]);
         return;
@@ -260,12 +270,32 @@ static bool reads_shared_memory(const Kernel *kernel, const Task *task) {
     return false;
 }
 
+// All that most trips do of a rescale: a test for each row, a vote, and a branch.
+static void count_vote(Counter *c) {
+    count(c, c->task->shortcuts.factor);
+    c->work.alu += thread_rows(c->kernel);
+    c->work.other += 2;
+    c->work.latency += VOTE_CYCLES + c->kernel->target->branch_latency;
+}
+
+// Each side waits for a slot in shared memory, uses it, and signals.
+static void count_crossings(Counter *c) {
+    const Target *target = c->kernel->target;
+    int crossings = c->task->sends + c->task->receives;
+    c->work.other += crossings * CROSSING_INSTRUCTIONS;
+    c->work.latency += crossings * (target->barrier_wait + target->barrier_arrive);
+    c->work.latency += c->task->receives * target->shared_latency;
+}
+
 Counts task_counts(const Lowering *l, const Task *task) {
     Counter c = {l->kernel, task, NEW(l->arena, bool, l->kernel->nodes.count), {0}};
-    if (task->kind == TASK_COMPUTE)
+    if (task->shortcuts.is_usual)
+        count_vote(&c);
+    else if (task->kind == TASK_COMPUTE)
         count(&c, task->node);
     else
         count_output(&c, node_at(l->kernel, task->node));
+    count_crossings(&c);
     if (reads_shared_memory(l->kernel, task)) // its loads are in flight together
         c.work.latency += l->kernel->target->shared_latency;
     return c.work;

@@ -7,16 +7,6 @@
 
 #include <string.h>
 
-// Only a value with one element for each row may cross between groups. Moving more costs more than the
-// graph's `transfer` can express.
-bool may_cross(const Kernel *kernel, const Task *reader, const Input *input) {
-    const Variable *variable = &kernel->variables.at[input->from];
-    return reader->region == kernel_body(kernel) &&
-           kernel->tasks.at[input->writer].region == reader->region &&
-           variable->regs <= thread_rows(kernel) && !variable->pinned && !variable->packed &&
-           variable->loop == NONE;
-}
-
 void connect_tasks(Lowering *l, TaskId from, TaskId to, Edge edge) {
     edge.from = task_at(l, from)->op;
     edge.to = task_at(l, to)->op;
@@ -114,7 +104,9 @@ static void connect_variable(Lowering *l, TaskId t, const Input *input) {
         edge.hold = op_of(l, t)->cycles;
     if (may_cross(l->kernel, reader, input)) {
         edge.local = false;
-        source->transfer = target->barrier_arrive + target->barrier_wait + 2 * target->shared_latency;
+        source->transfer = target->shared_latency;
+        if (!writer->sends) // the ops have not paid for it
+            source->transfer += target->barrier_arrive + target->barrier_wait + target->shared_latency;
         if (source->ring == NONE)
             source->ring = add_ring(l, source->name, source->regs * GROUP_THREADS * 4, true);
     }

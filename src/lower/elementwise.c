@@ -117,6 +117,8 @@ static void name_params(Lowering *l, const Value *value, const NodeId *args, Nod
 }
 
 NodeId elementwise_node(Lowering *l, ValueId v, Window window) {
+    if (v == l->lazy.maximum)
+        return lagging_maximum(l, window);
     const Value *value = value_at(l, v);
     NodeId args[3] = {NONE, NONE, NONE};
     for (int i = 0; i < function_arity(value->function); i++) {

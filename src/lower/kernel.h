@@ -157,11 +157,12 @@ typedef enum TaskKind {
 typedef struct Shortcuts {
     // A mask is skipped where both tests hold. `each_trip` is NONE unless it is known before the trip begins.
     NodeId once, each_trip;
-    // A task that scales an accumulator in place is skipped where `exists` holds and each `factor` is 1.
+    // A task that scales an accumulator in place is skipped where each `factor` is 1, and any `exists` holds.
     NodeId factor, exists;
+    bool is_usual; // that is so in most trips, since a maximum lags
 } Shortcuts;
 
-static const Shortcuts NO_SHORTCUTS = {NONE, NONE, NONE, NONE};
+static const Shortcuts NO_SHORTCUTS = {NONE, NONE, NONE, NONE, false};
 
 typedef struct Task {
     TaskKind kind;
@@ -175,6 +176,8 @@ typedef struct Task {
     TaskId op;         // in the graph, or NONE
     int instructions;  // that each thread is expected to issue, if it has an op
     int scalar_cycles; // of the scalars that it is the first of its role to need in a trip
+    int receives;      // values that are expected to come from other groups
+    bool sends;        // its result is expected to go to one
     TaskId beside;     // outside the graph: an op whose group runs it, or NONE for `group`
     int group;
     Shortcuts shortcuts;

@@ -191,13 +191,15 @@ static bool is_partial(const Lowering *l, ValueId v) {
     }
 }
 
-// Every carried vector that starts at 0 is taken to be partial, until its value shows that it is not.
+// Every carried vector of f32, and every other that starts at 0, is taken to be partial, until its value
+// shows that it is not.
 static void find_partial_sums(Lowering *l) {
     const Program *program = l->program;
     for (CarryId c = 0; c < program->carries.count; c++) {
         const Value *init = value_at(l, program->carries.at[c].init);
         RegisterLayout layout = l->carries[c].layout;
-        l->carries[c].partial = init->opcode == IR_CONSTANT && init->constant.i == 0 && layout.strips == 1 &&
+        bool divides = init->type == TYPE_F32 || (init->opcode == IR_CONSTANT && init->constant.i == 0);
+        l->carries[c].partial = divides && layout.strips == 1 &&
                                 frame_cols(value_at(l, program->carries.at[c].value), layout.transposed) == 1;
     }
     for (bool changed = true; changed;) {

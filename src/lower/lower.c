@@ -27,6 +27,7 @@ static bool pass_layouts(Lowering *l) {
     if (!analyse(l))
         return false;
     assign_layouts(l);
+    choose_lazy_maximum(l);
     if (l->kernel->chip->place_values)
         l->kernel->chip->place_values(l);
     return true;
@@ -71,12 +72,14 @@ static bool pass_reuse(Lowering *l) {
 
 static bool pass_shortcuts(Lowering *l) {
     find_mask_tests(l);
+    find_rescales(l);
     l->kernel->chip->refine_tasks(l);
     return true;
 }
 
 static bool pass_graph(Lowering *l) {
     charge_scalars(l);
+    foresee_crossings(l);
     estimate_contention(l);
     make_graph(l);
     tie_tasks(l);
@@ -126,7 +129,12 @@ bool lower_program(Arena *arena, Diag *diag, const Program *program, const Targe
                        .even_size = NONE,
                        .banded = NONE};
 
-    Lowering l = {.arena = arena, .diag = diag, .program = program, .split = split, .kernel = kernel};
+    Lowering l = {.arena = arena,
+                  .diag = diag,
+                  .program = program,
+                  .split = split,
+                  .kernel = kernel,
+                  .lazy.maximum = NONE};
     if (program->swapped && decide(&l, OPERANDS_CHOICE, OPERAND_ORDERS))
         l.program = kernel->program = program->swapped;
     for (int i = 0; i < COUNT_OF(PASSES); i++) {

@@ -4,6 +4,7 @@
 
 #include "base/integer.h"
 #include "lower/lower.h"
+#include "opt/lazy.h"
 
 // Where a value lives in registers: the tile, or its transpose, is cut into `subtile_rows` rows by `strips`
 // strips. A value with one column is repeated in each strip. A value with no layout (`strips` is 0)
@@ -100,6 +101,7 @@ typedef struct Lowering {
     NodeId *owner;                        // of each node: itself if it is a task's result; NONE if it is dead
     VEC(Edge) register_order, tmem_order; // between tasks: of registers; of tensor memory
     Waits waits;
+    LazyMaximum lazy;
 } Lowering;
 
 static inline const Value *value_at(const Lowering *l, ValueId value) {
@@ -240,6 +242,11 @@ VariableId add_saved_copy(Lowering *l, VariableId original);
 // mask.c
 void find_mask_tests(Lowering *l);
 
+// rescale.c
+void choose_lazy_maximum(Lowering *l);
+NodeId lagging_maximum(Lowering *l, Window window);
+void find_rescales(Lowering *l);
+
 // reuse.c
 void find_reuse(Lowering *l);
 
@@ -251,6 +258,10 @@ int issue_delay(const Kernel *kernel, const Task *mma);
 
 // scalars.c
 void charge_scalars(Lowering *l);
+
+// crossing.c
+bool may_cross(const Kernel *kernel, const Task *reader, const Input *input);
+void foresee_crossings(Lowering *l);
 
 // contention.c
 void estimate_contention(Lowering *l);
@@ -264,7 +275,6 @@ bool may_replace(const Kernel *kernel, const Task *reader, const Input *input);
 void make_graph(Lowering *l);
 void connect_tasks(Lowering *l, TaskId from, TaskId to, Edge edge); // two tasks
 int add_ring(Lowering *l, const char *name, int bytes, bool crossing_only);
-bool may_cross(const Kernel *kernel, const Task *reader, const Input *input);
 void tie_tasks(Lowering *l);
 bool fit_machine(Lowering *l);
 int register_limit(const Kernel *kernel, int groups); // of a thread, with that many compute groups

@@ -3,8 +3,8 @@
 // The graph frees a tile when its last reader starts, as if the result took over its registers one by one,
 // and it knows nothing of what a task loads from shared memory on the way. So a margin is kept for the
 // largest such load. And where a loop goes round, or leaves for its epilogue, each live tile must be back in
-// the registers that it had, which takes copies. So if some task leaves no register spare, a sub-tile's
-// values stay within one pass through its group's loop body.
+// the registers that it had, which takes copies. So if some task, or the MMAs' own tiles, leave no register
+// spare, a sub-tile's values stay within one pass through its group's loop body.
 //
 // Needs: the graph, with its machine.
 // Leaves: Kernel.cautious.
@@ -45,8 +45,19 @@ static int task_registers(const Lowering *l, const Task *task) {
     return has_place ? regs : regs + result->regs;
 }
 
+// Of one group, for the results and operands of MMAs that the loop does not carry.
+static int mma_registers(const Lowering *l) {
+    int regs = 0;
+    VEC_EACH (variable, &l->kernel->variables)
+        if (variable->pinned && variable->loop == NONE && task_at(l, variable->writer)->op != NONE)
+            regs += variable->regs;
+    return regs / l->split->groups;
+}
+
 static bool is_crowded(const Lowering *l) {
     int spare = l->kernel->graph.machine.regs - steady_registers(l);
+    if (mma_registers(l) > spare)
+        return true;
     VEC_EACH (task, &l->kernel->tasks)
         if (task->kind == TASK_COMPUTE && task->op != NONE && task_registers(l, task) > spare)
             return true;

@@ -9,6 +9,8 @@
 // Cycles, by the stall counts: of a division by a constant, by a variable, and of floats; and to read an
 // element of a table.
 enum { CONSTANT_DIVISION = 20, DIVISION = 200, FLOAT_DIVISION = 60, ELEMENT = 25 };
+// And to count a trip and branch back.
+enum { LOOP_CYCLES = 40 };
 
 // An element is taken to be in L1, beside the one that the last trip read, and other work to cover its
 // latency.
@@ -51,19 +53,16 @@ static bool is_charged(const Kernel *kernel, const Task *task) {
     return task->region == kernel_body(kernel) && task->kind != TASK_SCALAR && task->kind != TASK_WAIT;
 }
 
-// `needed` has a row of flags for each task that is charged, and else NULL.
-static void share_cost(const Kernel *kernel, bool *const *needed, NodeId index, int reader) {
-    int sharers = 0;
-    for (TaskId t = 0; t < kernel->tasks.count; t++)
-        sharers += needed[t] && needed[t][index] && reader_of(kernel, &kernel->tasks.at[t]) == reader;
-    int rest = own_cycles(kernel, node_at(kernel, index));
-    for (TaskId t = 0; sharers; t++) {
-        if (!needed[t] || !needed[t][index] || reader_of(kernel, &kernel->tasks.at[t]) != reader)
-            continue;
-        int share = rest / sharers--;
-        kernel->tasks.at[t].scalar_cycles += share;
-        rest -= share;
-    }
+// Among the reader's tasks that need a node; or with NONE, among all of them. `needed` has a row of flags for
+// each task that is charged, and else NULL.
+static void share_cost(const Kernel *kernel, bool *const *needed, NodeId index, int reader, int cycles) {
+    Ints sharers = {0};
+    for (TaskId t = 0; t < kernel->tasks.count && cycles; t++)
+        if (needed[t] && (index == NONE || needed[t][index]) &&
+            reader_of(kernel, &kernel->tasks.at[t]) == reader)
+            VEC_PUSH(kernel->arena, &sharers, t);
+    for (int i = 0; i < sharers.count; i++)
+        kernel->tasks.at[sharers.at[i]].scalar_cycles += (cycles + i) / sharers.count;
 }
 
 void charge_scalars(Lowering *l) {
@@ -78,7 +77,10 @@ void charge_scalars(Lowering *l) {
         needed[t] = NEW(l->arena, bool, kernel->nodes.count);
         mark_needed(kernel, task, task->node, needed[t]);
     }
-    for (NodeId n = 0; n < kernel->nodes.count; n++)
-        for (int reader = 0; reader < readers && !node_at(kernel, n)->varies; reader++)
-            share_cost(kernel, needed, n, reader);
+    for (int reader = 0; reader < readers; reader++) {
+        share_cost(kernel, needed, NONE, reader, LOOP_CYCLES);
+        for (NodeId n = 0; n < kernel->nodes.count; n++)
+            if (!node_at(kernel, n)->varies)
+                share_cost(kernel, needed, n, reader, own_cycles(kernel, node_at(kernel, n)));
+    }
 }

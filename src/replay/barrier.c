@@ -107,14 +107,17 @@ void replay_mbarrier_init(ReplayWarp *warp, const Sass *instruction) {
 }
 
 // A tensor map's box is opaque, so a transfer is timed from the bytes that its barrier is told to expect.
-// The earlier copies on that barrier are taken to be of one size, and the blocks that announce bytes
-// there to announce as many each.
+// The copies that followed such an announcement before are taken to be of one size, and the blocks that
+// announce bytes there to announce as many each.
 static void expect_bytes(ReplayWarp *warp, Mbarrier *barrier, uint32_t bytes) {
+    warp->announcement = warp->announced == barrier ? (warp->announcement + 1) % MOST_ANNOUNCEMENTS : 0;
+    warp->announced = barrier;
     barrier->expecting_ranks |= 1U << warp->block->rank;
-    int blocks = barrier->copies ? __builtin_popcount(barrier->expecting_ranks) : 1;
-    double each = (double)bytes * blocks / (barrier->copies + !barrier->copies);
-    int fetched = barrier->copies ? barrier->fetched_copies : 1;
-    int local = barrier->copies ? barrier->landed_copies : 1;
+    const Copies *copies = &barrier->copies[warp->announcement];
+    int blocks = copies->all ? __builtin_popcount(barrier->expecting_ranks) : 1;
+    double each = (double)bytes * blocks / (copies->all + !copies->all);
+    int fetched = copies->all ? copies->fetched : 1;
+    int local = copies->all ? copies->landed : 1;
     int64_t landed = start_load(warp->replay, warp->block, each * fetched, each * local);
     barrier->transfers++;
     add_event(warp->replay, (Event){.cycle = landed, .barrier = barrier, .transfers = 1});
@@ -158,6 +161,7 @@ Stall mbarrier_test_holds(const ReplayWarp *warp, const Sass *instruction) {
 // The warp goes on, and the answer comes through the instruction's scoreboard.
 void replay_mbarrier_test(ReplayWarp *warp, const Sass *instruction) {
     int64_t limit = sass_has(instruction, MOD_TRYWAIT) ? WAIT_LIMIT : 0;
+    warp->announced = NULL;
     warp->pending = (PendingWait){.instruction = instruction,
                                   .barrier = named_mbarrier(warp, instruction),
                                   .parity = read_first_lane(warp, input_of(instruction, 1), 0) >> 31,

@@ -104,6 +104,10 @@ void replay_vote(ReplayWarp *warp, const Sass *instruction) {
     uint32_t unknown = 0;
     uint32_t ballot = read_predicate(warp, input_of(instruction, 0), &unknown) & warp->active;
     bool known = !(unknown & warp->active);
+    if (!known && warp->replay->launch->has_rare_paths) {
+        ballot = sass_has(instruction, MOD_ANY) ? 0 : warp->active;
+        known = true;
+    }
     bool answer = sass_has(instruction, MOD_ANY) ? ballot : ballot == warp->active;
     if (sass_has(instruction, MOD_EQ))
         answer |= !ballot;

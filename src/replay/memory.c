@@ -170,11 +170,15 @@ void replay_move_matrices(ReplayWarp *warp, const Sass *instruction) {
     mark_staged(warp, &addresses, lanes);
 }
 
-// Spills hit in L1, which has shared memory's port. Every lane uses the same offset.
+// Spills hit in L1, which has shared memory's port. Every lane uses the same offset. The stack starts as
+// zeros, since a word may be loaded before it is stored, for a selection that then passes it over.
 void replay_local(ReplayWarp *warp, const Sass *instruction) {
     Replay *replay = warp->replay;
-    if (!warp->stack)
+    if (!warp->stack) {
         warp->stack = NEW(replay->arena, Lanes, STACK_WORDS);
+        for (int word = 0; word < STACK_WORDS; word++)
+            warp->stack[word] = lanes_of(0);
+    }
     uint32_t first = read_first_lane(warp, input_of(instruction, 0), 0) / WORD;
     for (int word = 0; word < instruction->width; word++) {
         Lanes *slot = &warp->stack[(first + (uint32_t)word) % STACK_WORDS];
@@ -195,12 +199,13 @@ void replay_fence(ReplayWarp *warp, const Sass *instruction) {
     warp->result_cycle = max_of(warp->shared_done, warp->replay->now + warp->replay->target->shared_latency);
 }
 
-// With multicast, more bytes land in an SM than it fetches from L2.
+// With multicast, more bytes land in an SM than it fetches from L2. All come through its one link.
 int64_t start_load(Replay *replay, ReplayBlock *block, double fetched_bytes, double landed_bytes) {
     const Target *target = replay->target;
     double from_l2 = fetched_bytes / bandwidth(replay, target->l2_bandwidth);
     double into_shared = landed_bytes / bandwidth(replay, target->shared_bandwidth);
-    double cycles = fmax(from_l2, into_shared);
+    double cycles =
+        fmax(from_l2, landed_bytes / fmax(target->sm_load_rate, bandwidth(replay, target->l2_bandwidth)));
     block->arriving_cycles += into_shared;
     return port_take(&block->load_port, replay->now, cycles) + target->load_latency;
 }
@@ -315,10 +320,10 @@ void replay_tma_load(ReplayWarp *warp, const Sass *instruction) {
     uint32_t ranks =
         multicast ? (1U << replay->block_count) - 1 : 1U << (address >> RANK_SHIFT) % WARP_THREADS;
     EACH_LANE (rank, ranks) {
-        Mbarrier *barrier = mbarrier_of_block(replay, (int)rank, address);
-        barrier->copies++;
-        barrier->fetched_copies += (int)rank == warp->block->rank;
-        barrier->landed_copies += multicast || (int)rank == warp->block->rank;
+        Copies *copies = &mbarrier_of_block(replay, (int)rank, address)->copies[warp->announcement];
+        copies->all++;
+        copies->fetched += (int)rank == warp->block->rank;
+        copies->landed += multicast || (int)rank == warp->block->rank;
     }
 }
 

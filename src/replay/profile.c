@@ -169,7 +169,7 @@ static int count_work_tiles(const ReplayWarp *warp, int hottest, double trip_mma
 
 static StallPlace place_at(const ReplayWarp *warp, int pc) {
     const int32_t *stalled = warp->visits[pc].stalled;
-    StallPlace place = {.instruction = pc, .cause = STALL_FIXED};
+    StallPlace place = {.instruction = pc, .runs = warp->visits[pc].count, .cause = STALL_FIXED};
     for (Stall stall = STALL_FIXED; stall < STALLS; stall++) {
         place.cycles += stalled[stall];
         if (stalled[stall] > stalled[place.cause])
@@ -193,6 +193,13 @@ static void find_stalls(const ReplayWarp *warp, ReplayRole *role) {
         VEC_PUSH(warp->replay->arena, &role->places, longest[i]);
 }
 
+static void list_loop(const ReplayWarp *warp, int hottest, ReplayRole *role) {
+    role->iterations = warp->visits[hottest].count;
+    for (int pc = 0; pc < warp->replay->kernel->code.count; pc++)
+        if (2 * warp->visits[pc].count > role->iterations)
+            VEC_PUSH(warp->replay->arena, &role->loop, place_at(warp, pc));
+}
+
 // Two warps of one warp group have the same role if each has run the other's hottest instruction.
 static void find_roles(Replay *replay, Replayed *replayed) {
     const ReplayWarp *warps = replay->blocks[0].warps;
@@ -209,6 +216,7 @@ static void find_roles(Replay *replay, Replayed *replayed) {
         }
         ReplayRole role = {.first_warp = i, .warps = 1, .spans = warps[i].spans};
         find_stalls(&warps[i], &role);
+        list_loop(&warps[i], hottest, &role);
         double trip_mmas = measure_trips(&warps[i], hottest, &role);
         role.work_tiles = count_work_tiles(&warps[i], hottest, trip_mmas);
         VEC_PUSH(replay->arena, &replayed->roles, role);

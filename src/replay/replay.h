@@ -38,6 +38,7 @@ typedef struct ReplayLaunch {
     int resident;                      // blocks that the GPU runs at once
     void **arguments;                  // one for each of the kernel's parameters
     VEC(KnownMemory) memory;
+    bool has_rare_paths; // a warp's vote on data guards one, so no lane is taken to dissent
     int64_t most_cycles; // after which it stops
     const Watch *watch;
 } ReplayLaunch;
@@ -45,7 +46,7 @@ typedef struct ReplayLaunch {
 // The cycles that a warp waited to issue one instruction, and the main cause.
 typedef struct StallPlace {
     int instruction;
-    int64_t cycles;
+    int64_t runs, cycles;
     Stall cause;
 } StallPlace;
 
@@ -62,6 +63,8 @@ typedef struct ReplayRole {
     int first_warp, warps;
     int64_t cycles[STALLS];
     VEC(StallPlace) places; // the longest first
+    VEC(StallPlace) loop;   // each instruction that most iterations run, in the order of the code
+    int64_t iterations;
     // Of its steady loop; 0 if it has none. An iteration of that loop may hold several trips.
     double iteration_cycles;
     double trip_cycles, trip_instructions, trip_mma_cycles;

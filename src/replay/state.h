@@ -102,6 +102,8 @@ typedef struct ReplayWarp {
     int cluster_arrivals;
     int64_t shared_done;              // its accesses to shared and tensor memory
     int64_t copies_done, stores_done; // its copies by threads have landed; its TMA stores are read
+    const struct Mbarrier *announced; // where it has announced bytes since its last wait, or NULL
+    int announcement;                 // how often before the last time
 
     // Counts of MMAs. The first warp of a warp group keeps the last three for all four.
     int mmas_issued, mmas_queued, mmas_started, mmas_retired;
@@ -124,12 +126,19 @@ typedef struct Scheduler {
     } cached[REGISTER_BANKS][OPERAND_SLOTS];
 } Scheduler;
 
+// TMA loads: all; those that the barrier's block fetched; those that landed in it.
+typedef struct Copies {
+    int all, fetched, landed;
+} Copies;
+
+// A warp may announce bytes on one barrier several times running, each time for another tile.
+enum { MOST_ANNOUNCEMENTS = 4 };
+
 typedef struct Mbarrier {
-    int expected, missing; // arrivals
-    int transfers;         // in flight
-    bool parity;           // of the phase that is not yet complete
-    // TMA loads that have named it: all; those that its block fetched; those that landed in its block.
-    int copies, fetched_copies, landed_copies;
+    int expected, missing;             // arrivals
+    int transfers;                     // in flight
+    bool parity;                       // of the phase that is not yet complete
+    Copies copies[MOST_ANNOUNCEMENTS]; // that have named it, after each of those announcements
     uint32_t expecting_ranks;
 } Mbarrier;
 

@@ -81,6 +81,24 @@ void report_replay(Text *out, const Replayed *replayed, int64_t ii) {
         write_role(out, replayed, role);
 }
 
+void report_replay_listing(Text *out, const Replayed *replayed) {
+    text_printf(out, "%s: simulated cycles, as means over the iterations of each role's loop\n",
+                abbreviate(out->arena, replayed->kernel->name, NAME_CHARACTERS));
+    VEC_EACH (role, &replayed->roles) {
+        text_printf(out, "\n%s: %" PRId64 " iterations\n", replay_role_label(out->arena, role),
+                    role->iterations);
+        text_add(out, "  cycle    waits  mostly for      instruction\n");
+        double cycle = 0;
+        VEC_EACH (place, &role->loop) {
+            double waits = (double)place->cycles / (double)role->iterations;
+            cycle += waits + (double)place->runs / (double)role->iterations;
+            text_printf(out, "%7.0f %8.1f  %-14s  %04x: %s\n", cycle, waits,
+                        place->cycles ? stall_name(place->cause) : "", place->instruction * INSTRUCTION_BYTES,
+                        printable(out->arena, replayed->kernel->code.at[place->instruction].text));
+        }
+    }
+}
+
 static json_t *real_or_null(double value, bool known) {
     return known ? json_real(value) : json_null();
 }

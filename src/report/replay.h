@@ -8,6 +8,9 @@
 void report_replay(Text *out, const Replayed *replayed, int64_t ii);
 void report_replay_json(Text *out, const Replayed *replayed, int64_t ii);
 
+// Each role's loop, with the cycles that its instructions wait.
+void report_replay_listing(Text *out, const Replayed *replayed);
+
 // replay_timeline.c
 void report_replay_trace(Text *out, const Replayed *replayed);
 void report_replay_svg(Text *out, const Replayed *replayed);

@@ -77,7 +77,8 @@ static bool prepare_launch(Diag *diag, const Program *program, const Launch *lau
 bool simulate_kernel(Diag *diag, const Target *target, const Program *program, Binary *binary,
                      const RunOptions *options, int64_t most_cycles, Replayed *replayed) {
     const Launch *launch = binary->launch;
-    ReplayLaunch prepared = {.most_cycles = most_cycles, .watch = &options->watch};
+    ReplayLaunch prepared = {
+        .has_rare_paths = launch->has_rare_paths, .most_cycles = most_cycles, .watch = &options->watch};
     EntryPoint entry = ENTRY_ALIGNED;
     if (!prepare_launch(diag, program, launch, options, &prepared, &entry))
         return false;

@@ -15,7 +15,7 @@ typedef struct Expectation {
     const Watch *watch;     // or NULL
     // The data may lie outside what the file was written for, so an element that overflows is not judged.
     bool lenient;
-    // Runs that a `merge` joins convert other values than one loop does, as each has a maximum of its own.
+    // The kernel converts other values than the reference does: its maximum lags, or each run has its own.
     bool rounds_others;
 } Expectation;
 

@@ -50,6 +50,17 @@ def test_the_report_and_the_timelines(twillc):
     )
 
 
+def test_the_listing_accounts_for_a_whole_iteration(twillc, tmp_path):
+    listing = twillc("replay", *GEMM, "--emit=listing").stdout
+    group = next(part for part in listing.split("\n\n") if part.startswith("group 0"))
+    lines = group.splitlines()[2:]
+    steps = sum("HGMMA" in line for line in lines)
+    assert int(lines[-1].split()[0]) == pytest.approx(steps * 1024 / 4, rel=0.1)
+    assert any("mma result" in line for line in lines)
+    twillc("replay", *GEMM, "-o", tmp_path / "report.txt")
+    assert "a trip:" in (tmp_path / "report.txt").read_text()
+
+
 def test_blackwell_releases_its_scores_before_it_works_on_them(twillc, tmp_path):
     """Left alone, ptxas sinks that signal below the maxima, and the next MMA starts late."""
     twillc("examples/attention.yaml", "--machine=b200", "-DBM=256", "-o", tmp_path / "k.cubin")

@@ -124,8 +124,8 @@ def _softmax(modified: bool) -> tuple[dict[str, str], str, dict[str, str]]:
         return {"unit": "1.0"}, "-inf", lines
     before = {
         "sign": "where(scale < 0, -1.0, 1.0)",
-        "unit": "abs(scale)",
-        "c": f"max(unit, 1e-30) * {LOG2_E}",
+        "unit": "max(abs(scale), 1e-30)",
+        "c": f"unit * {LOG2_E}",
     }
     return before, "-1e30", {"alpha": "exp2((prev(m) - m) * c)", "p": "exp2(s * c - m * c)"}
 

@@ -198,3 +198,11 @@ template <class T, int N> TWILL_DEVICE void receive(const unsigned char *slot, T
     const Parcel<T, N> parcel = reinterpret_cast<const Parcel<T, N> *>(slot)[threadIdx.x % 128];
     assign(to, parcel.values);
 }
+
+//- all_ones
+// Whether a factor is 1 in every row of this warp.
+template <class Value> TWILL_DEVICE bool all_ones(Value factor) {
+    bool ones = true;
+    for_each<THREAD_ROWS, 1>([&](int ri, int ci) TWILL_INLINE { ones &= factor(ri, ci) == 1.0f; });
+    return __all_sync(0xFFFFFFFF, ones);
+}

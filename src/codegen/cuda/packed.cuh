@@ -33,13 +33,26 @@ TWILL_DEVICE unsigned dequantise(const unsigned char *tile, int y, int left, con
                                  Offset offset) {
     constexpr bool IS_HALF = Same<T, f16>, IS_SIGNED = Same<typename Layout::Type::Stored, signed char>;
     constexpr unsigned BIAS = IS_HALF ? 1024 : 128, BIASES = IS_HALF ? 0x64006400 : 0x43004300;
-    const unsigned char *codes = tile + Layout::onward(Layout::offset(y, me.col(0)), left + ci / 2 * 8);
+    const int col = left + ci / 2 * 8;
+    const unsigned zeros = twice<IS_HALF>(zero + (int)BIAS + IS_SIGNED * 128);
     unsigned pair;
-    if constexpr (Layout::Type::bits == 4)
-        asm("lop3.b32 %0, %1, 0x000F000F, %2, 0xEA;" : "=r"(pair) : "r"(*codes * 0x1001u), "r"(BIASES));
-    else
+    if constexpr (Layout::Type::bits == 4) {
+        // The compiler shares this load among the thread's four pairs in it.
+        const uint4 codes = *reinterpret_cast<const uint4 *>(tile + Layout::onward(Layout::offset(y, 0), col / 32 * 32));
+        const unsigned words[] = {codes.x, codes.y, codes.z, codes.w}, word = words[col / 8 % 4];
+        const unsigned both = __byte_perm(word, IS_HALF ? word : word >> 4, 0x0400 + me.col(0) / 2 * 0x0101);
+        asm("lop3.b32 %0, %1, %2, %3, 0xEA;" : "=r"(pair) : "r"(both), "n"(IS_HALF ? 0x00F0000F : 0x000F000F), "r"(BIASES));
+    } else {
+        const unsigned char *codes = tile + Layout::onward(Layout::offset(y, me.col(0)), col);
         pair = __byte_perm(*reinterpret_cast<const unsigned short *>(codes) ^ IS_SIGNED * 0x8080, BIASES, 0x5150);
-    TWILL_PACKED("sub", "%1", "r"(twice<IS_HALF>(zero + (int)BIAS + IS_SIGNED * 128)));
+    }
+    if constexpr (Layout::Type::bits == 4 && IS_HALF) { // the second code stands 16 times as high
+        constexpr unsigned ONE_AND_A_SIXTEENTH = 0x2C003C00;
+        const unsigned less = __byte_perm(zeros, twice<true>(zero + (int)BIAS / 16), 0x5410) ^ 0x80008000;
+        TWILL_PACKED("fma", "%1, %2", "r"(ONE_AND_A_SIXTEENTH), "r"(less));
+    } else {
+        TWILL_PACKED("sub", "%1", "r"(zeros));
+    }
     if constexpr (!Same<Offset, Absent>) {
         TWILL_PACKED("fma", "%1, %2", "r"(twice<IS_HALF>(scale)), "r"(twice<IS_HALF>(offset)));
     } else if constexpr (!Same<Scale, Absent>) {

@@ -232,29 +232,3 @@ NodeId blackwell_lower_mma(Lowering *l, ValueId v, Window window) {
         return node;
     return node_copy(l, node, DATA_TILE, window.width, "read");
 }
-
-// An addend that is the accumulator's own last value times a factor for each row changes nothing where those
-// factors are 1.
-static void find_rescale(const Kernel *kernel, Task *task) {
-    const Node *share = node_at(kernel, task->node);
-    const Node *value = node_at(kernel, share->args[SHARE_VALUE]);
-    if (task_input(task, share->args[SHARE_VALUE]) || value->type != TYPE_F32 || !node_applies(value, FN_MUL))
-        return;
-    for (int i = 0; i < 2; i++) {
-        const Node *old = node_at(kernel, value->args[i]);
-        NodeId factor = value->args[1 - i];
-        if (is_tensor_read(old) && old->distance && !old->left &&
-            buffer_allocation(kernel, old->buffer) == buffer_allocation(kernel, share->buffer) &&
-            !(node_at(kernel, factor)->varies & VARIES_BY_COL)) {
-            task->shortcuts.factor = factor;
-            task->shortcuts.exists = old->args[0];
-            return;
-        }
-    }
-}
-
-void blackwell_find_rescales(Lowering *l) {
-    VEC_EACH (task, &l->kernel->tasks)
-        if (task->kind == TASK_SHARE && buffer_allocation(l->kernel, task->buffer))
-            find_rescale(l->kernel, task);
-}

@@ -65,13 +65,14 @@ static void double_accumulators(const Planner *p) {
             ring_of(p, allocation->outer_buffer)->depth = SPARE_TMEM_SLOTS;
 }
 
-static void double_rings(const Planner *p) {
+// Each ring that lacks one slot of that depth gets it, as far as there is room.
+static void deepen_rings(const Planner *p, int depth) {
     VEC_EACH (allocation, &p->kernel->allocations)
         if (allocation->graph_ring != NONE &&
-            allocation_columns(p->plan, allocation) == allocation->columns &&
+            allocation_columns(p->plan, allocation) == (depth - 1) * allocation->columns &&
             allocation->columns <= spare_columns(p, false))
             VEC_EACH (aliased, &allocation->buffers)
-                ring_of(p, *aliased)->depth = SPARE_TMEM_SLOTS;
+                ring_of(p, *aliased)->depth = depth;
 }
 
 void blackwell_allocate(Planner *p) {
@@ -80,7 +81,8 @@ void blackwell_allocate(Planner *p) {
         return;
     p->plan->chip_bytes = kernel->paired ? 2 * BARRIER_BYTES : BARRIER_BYTES;
     double_accumulators(p);
-    double_rings(p);
+    for (int depth = SPARE_TMEM_SLOTS; depth <= RESERVED_TMEM_SLOTS; depth++)
+        deepen_rings(p, depth);
     int next[2] = {0};
     VEC_EACH (allocation, &kernel->allocations) {
         if (!allocation->buffers.count)

@@ -16,7 +16,6 @@ void blackwell_find_residents(Lowering *l);
 NodeId blackwell_lower_mma(Lowering *l, ValueId value, Window window);
 NodeId blackwell_lower_carried(Lowering *l, ValueId value, Window window);
 bool blackwell_lower_pending(Lowering *l);
-void blackwell_find_rescales(Lowering *l);
 
 // scales.c
 bool blackwell_is_block_scaled(const Lowering *l, ValueId mma);

@@ -13,7 +13,6 @@ static bool read_machine(Diag *diag, Target *target) {
 }
 
 static void refine_tasks(Lowering *l) {
-    blackwell_find_rescales(l);
     blackwell_choose_polynomial(l);
     blackwell_order_sums(l);
 }

@@ -38,14 +38,8 @@ void blackwell_emit_write(Emitter *e) {
     const char *call = arena_printf(e->arena, "tw::write_%s<%d>(%s, warp, ",
                                     type_bits(type) == 32 ? "accumulator" : "operand", node->width,
                                     slot_text(e, node->buffer, 0));
-    Shortcuts skip = e->task->shortcuts;
+    emit_skip(e);
     emit_preludes(e, e->task->node);
-    if (skip.factor != NONE) {
-        const char *test =
-            arena_printf(e->arena, "if (%s && tw::all_ones(", print_expression(e, skip.exists));
-        emit_value_call(e, test, skip.factor, "))");
-        line(e, "    return;");
-    }
     if (type == TYPE_I32)
         emit_value_call(e, arena_printf(e->arena, "%stw::as_floats(", call), node->args[SHARE_VALUE], "));");
     else if (type == TYPE_F32)

@@ -36,7 +36,10 @@ Op blackwell_mma_op(const Lowering *l, Task *task) {
     if (product->scale_block)
         scale_rows = (ATOM_ROWS + (int)round_up(mma->width, ATOM_ROWS)) * 8 / type_bits(product->type) /
                      product->scale_block;
-    return tensor_core_op(l, task, a_rows + b_rows + scale_rows);
+    Op op = tensor_core_op(l, task, a_rows + b_rows + scale_rows);
+    op.uses.at[0].cycles =
+        op.cycles; // the next MMA is queued behind it, and shares its wait for shared memory
+    return op;
 }
 
 // MMAs on one accumulator follow each other with no wait between them.

@@ -283,11 +283,3 @@ template <int COLS, class Pair> TWILL_DEVICE void write_operand(unsigned tile, i
     }
     finish_writing();
 }
-
-//- all_ones
-// Whether a factor is 1 in every row of this warp.
-template <class Value> TWILL_DEVICE bool all_ones(Value factor) {
-    bool ones = true;
-    for_each<THREAD_ROWS, 1>([&](int ri, int ci) TWILL_INLINE { ones &= factor(ri, ci) == 1.0f; });
-    return __all_sync(0xFFFFFFFF, ones);
-}

@@ -42,6 +42,26 @@ static Role *role_of(const Planner *p, TaskId task) {
     return role;
 }
 
+// A group that gets its turn early runs ahead of the schedule, and takes units from the group that everyone
+// waits for. So a turn is passed after the last arithmetic that ends before it is due.
+static TaskId last_before_handover(const Planner *p, TaskId mma, TaskId next) {
+    int64_t ii = p->schedule->ii;
+    int64_t due = floor_mod(start_of(p, next) - start_of(p, mma), ii) - p->kernel->target->named_barrier;
+    TaskId last = mma;
+    int64_t latest = 0;
+    for (TaskId t = 0; t < p->kernel->tasks.count; t++) {
+        const Task *task = &p->kernel->tasks.at[t];
+        if (task->op == NONE || task->kind != TASK_COMPUTE || group_of(p, t) != group_of(p, mma))
+            continue;
+        int64_t after = floor_mod(start_of(p, t) - start_of(p, mma), ii);
+        if (after > latest && after + p->kernel->graph.ops.at[task->op].issue <= due) {
+            last = t;
+            latest = after;
+        }
+    }
+    return last;
+}
+
 void hopper_find_turns(Planner *p) {
     Ints mmas = mmas_by_cycle(p);
     int first = NONE;
@@ -71,8 +91,13 @@ void hopper_find_turns(Planner *p) {
         p->turn_stage[task] = (int)floor_div(cycle - role_of(p, task)->cut, ii);
         if (group != group_of(p, mmas.at[(first + i + count - 1) % count]))
             p->turn_taken[task] = turn;
-        if (group != group_of(p, mmas.at[(first + i + 1) % count]))
-            p->turn_passed[task] = ++turn % turns;
+        TaskId next = mmas.at[(first + i + 1) % count];
+        if (group == group_of(p, next))
+            continue;
+        TaskId giver = last_before_handover(p, task, next);
+        cycle += floor_mod(start_of(p, giver) - start_of(p, task), ii);
+        p->turn_stage[giver] = (int)floor_div(cycle - role_of(p, task)->cut, ii);
+        p->turn_passed[giver] = ++turn % turns;
     }
     Step pass = {.kind = STEP_PASS_TURN, .anchor = NONE};
     VEC_PUSH(p->arena, &role_of(p, mmas.at[(first + count - 1) % count])->opening, pass);

@@ -1,0 +1,56 @@
+// Foresees which small values will pass between groups, so that their tasks pay for it. The solver assigns
+// the groups later, and adds only the time that a value is on its way.
+//
+// Needs: tasks.
+// Leaves: Task.sends and Task.receives.
+#include "base/sets.h"
+#include "lower/lowering.h"
+
+// Only a value with one element for each row may cross between groups. Moving more costs more than the
+// graph's `transfer` can express.
+bool may_cross(const Kernel *kernel, const Task *reader, const Input *input) {
+    const Variable *variable = &kernel->variables.at[input->from];
+    return reader->region == kernel_body(kernel) &&
+           kernel->tasks.at[input->writer].region == reader->region &&
+           variable->regs <= thread_rows(kernel) && !variable->pinned && !variable->packed &&
+           variable->loop == NONE;
+}
+
+// The sets of tasks that share registers, and so a group.
+static int *tied_tasks(const Lowering *l) {
+    const Kernel *kernel = l->kernel;
+    int *sets = sets_new(l->arena, kernel->tasks.count);
+    for (TaskId t = 0; t < kernel->tasks.count; t++)
+        VEC_EACH (input, &task_at(l, t)->variables)
+            if (kernel->variables.at[input->from].varies && !may_cross(kernel, task_at(l, t), input))
+                sets_unite(sets, t, input->writer);
+    return sets;
+}
+
+// Where there are more groups than sub-tiles, the solver parts what it may.
+static bool has_spare_groups(const Lowering *l) {
+    int subtiles = 1;
+    VEC_EACH (task, &l->kernel->tasks)
+        if (task->region == kernel_body(l->kernel))
+            subtiles = (int)max_of(subtiles, node_at(l->kernel, task->node)->subtile + 1);
+    return l->split->groups + l->split->helper > subtiles;
+}
+
+void foresee_crossings(Lowering *l) {
+    const Kernel *kernel = l->kernel;
+    const int *sets = tied_tasks(l);
+    bool spare = has_spare_groups(l);
+    for (TaskId t = 0; t < kernel->tasks.count; t++) {
+        Task *reader = task_at(l, t);
+        VEC_EACH (input, &reader->variables) {
+            Task *writer = task_at(l, input->writer);
+            if (!kernel->variables.at[input->from].varies ||
+                sets_first(sets, t) == sets_first(sets, input->writer))
+                continue;
+            if (spare || node_at(kernel, reader->node)->subtile != node_at(kernel, writer->node)->subtile) {
+                reader->receives++;
+                writer->sends = true;
+            }
+        }
+    }
+}

@@ -1,0 +1,371 @@
+// An abstract interpretation. It finds how each value differs from its exact self when the maximum is too low
+// by some amount in this trip, and by another in the last. Before the loop both are 0.
+#include "opt/lazy.h"
+
+#include <math.h>
+
+static const double LOG2_E = 1.4426950408889634;
+// Constants such as log2(e) are written with seven digits or more.
+static const double TOLERANCE = 1e-6;
+// Enough to find each carry's effect from those of the carries that it reads, and to confirm them.
+enum { MOST_ROUNDS = 4 };
+
+typedef enum EffectKind {
+    UNCHANGED,
+    ZERO,    // it is 0, and so counts as scaled by anything
+    SHIFTED, // by (`now` * this trip's lag + `before` * the last trip's) * `factor`
+    SCALED,  // by 2 to that power
+    UNKNOWN,
+} EffectKind;
+
+typedef struct Effect {
+    EffectKind kind;
+    double now, before;
+    ValueId factor;  // a scalar from before the loop, or NONE for 1
+    bool transposed; // the lag varies from column to column, and not from row to row
+} Effect;
+
+typedef struct Analysis {
+    const Program *program;
+    CarryId carry; // the maximum's
+    LazyMaximum lazy;
+    Effect *of_value, *of_carry;
+} Analysis;
+
+static const Effect NO_EFFECT = {UNCHANGED, .factor = NONE};
+static const Effect ANY_EFFECT = {UNKNOWN, .factor = NONE};
+
+static const Value *value_of(const Analysis *a, ValueId v) {
+    return program_value(a->program, v);
+}
+
+static bool is_exact(Effect effect) {
+    return effect.kind == UNCHANGED || effect.kind == ZERO;
+}
+
+static double cancelling_sum(double x, double y) {
+    return fabs(x + y) <= TOLERANCE * fabs(x) ? 0 : x + y;
+}
+
+static Effect times(Effect effect, double by) {
+    effect.now *= by;
+    effect.before *= by;
+    return effect;
+}
+
+// Of a sum of shifted values, or of a product of scaled ones.
+static Effect compose(EffectKind kind, Effect x, Effect y) {
+    if ((!is_exact(x) && x.kind != kind) || (!is_exact(y) && y.kind != kind))
+        return ANY_EFFECT;
+    if (is_exact(x) || is_exact(y))
+        return is_exact(x) && is_exact(y) ? NO_EFFECT : is_exact(x) ? y : x;
+    if (x.factor != y.factor || x.transposed != y.transposed)
+        return ANY_EFFECT;
+    x.now = cancelling_sum(x.now, y.now);
+    x.before = cancelling_sum(x.before, y.before);
+    return x.now == 0 && x.before == 0 ? NO_EFFECT : x;
+}
+
+static bool same_effect(Effect x, Effect y) {
+    return x.kind == y.kind && (x.kind == UNKNOWN || is_exact(compose(x.kind, x, times(y, -1))));
+}
+
+// Of a value that is one of two, or the sum of two that are scaled alike.
+static Effect either(Effect x, Effect y) {
+    if (x.kind == ZERO && y.kind != SHIFTED)
+        return y;
+    if (y.kind == ZERO && x.kind != SHIFTED)
+        return x;
+    return same_effect(x, y) ? x : ANY_EFFECT;
+}
+
+static Effect sum_effect(Effect x, Effect y, double sign) {
+    if (x.kind == SCALED || y.kind == SCALED)
+        return either(x, y);
+    return compose(SHIFTED, x, times(y, sign));
+}
+
+// Constant factors go into the coefficients, so that `m * scale` can cancel `log(l)`.
+static Effect shift_times(const Analysis *a, Effect shift, ValueId v) {
+    const Value *scalar = value_of(a, v);
+    if (scalar->opcode == IR_CONSTANT)
+        return times(shift, scalar->constant.f);
+    if (value_applies(scalar, FN_MUL))
+        return shift_times(a, shift_times(a, shift, scalar->args[0]), scalar->args[1]);
+    if (scalar->tile || scalar->region >= pipelined_body(a->program) || shift.factor != NONE)
+        return ANY_EFFECT;
+    shift.factor = v;
+    return shift;
+}
+
+static Effect product_effect(const Analysis *a, const Value *value) {
+    for (int i = 0; i < 2; i++)
+        if (a->of_value[value->args[i]].kind == SHIFTED)
+            return shift_times(a, a->of_value[value->args[i]], value->args[1 - i]);
+    Effect x = a->of_value[value->args[0]];
+    Effect y = a->of_value[value->args[1]];
+    if (x.kind == ZERO || y.kind == ZERO)
+        return x.kind == UNKNOWN || y.kind == UNKNOWN ? ANY_EFFECT : x.kind == ZERO ? x : y;
+    return compose(SCALED, x, y);
+}
+
+static Effect change_kind(Effect effect, EffectKind from, EffectKind to, double by) {
+    if (effect.kind != from)
+        return is_exact(effect) ? NO_EFFECT : ANY_EFFECT;
+    effect.kind = to;
+    return times(effect, by);
+}
+
+static bool is_minus_infinity(const Analysis *a, ValueId v) {
+    const Value *value = value_of(a, v);
+    return value->opcode == IR_CONSTANT && value->type == TYPE_F32 && value->constant.f == -INFINITY;
+}
+
+// Looks through `where(m == -inf, constant, x)`. A maximum of -inf has no lag.
+static ValueId unguarded(const Analysis *a, ValueId v) {
+    const Value *choice = value_of(a, v);
+    if (!value_applies(choice, FN_WHERE) || value_of(a, choice->args[1])->opcode != IR_CONSTANT)
+        return v;
+    const Value *test = value_of(a, choice->args[0]);
+    for (int i = 0; value_applies(test, FN_EQUAL) && i < 2; i++)
+        if (test->args[i] == a->lazy.maximum && is_minus_infinity(a, test->args[1 - i]))
+            return choice->args[2];
+    return v;
+}
+
+// Of a product with a scalar: the other operand, and the scalar. Else the value itself, and NONE.
+static ValueId without_scalar(const Analysis *a, ValueId v, ValueId *scalar) {
+    const Value *product = value_of(a, v);
+    *scalar = NONE;
+    for (int i = 0; value_applies(product, FN_MUL) && i < 2; i++) {
+        if (!value_of(a, product->args[i])->tile) {
+            *scalar = product->args[i];
+            return product->args[1 - i];
+        }
+    }
+    return v;
+}
+
+// The difference in exp((x - y) * c), where c may be left out; else NULL.
+static const Value *exponent_of(const Analysis *a, ValueId v) {
+    const Value *power = value_of(a, v);
+    if (!value_applies(power, FN_EXP) && !value_applies(power, FN_EXP2))
+        return NULL;
+    const Value *difference = value_of(a, without_scalar(a, power->args[0], &(ValueId){0}));
+    return value_applies(difference, FN_SUB) ? difference : NULL;
+}
+
+// Whether it is exactly 1 in a trip that leaves the maximum as it is.
+static bool is_usually_one(const Analysis *a, ValueId v) {
+    const Value *difference = exponent_of(a, unguarded(a, v));
+    return difference && difference->args[0] == a->lazy.previous &&
+           unguarded(a, difference->args[1]) == a->lazy.maximum;
+}
+
+// Whether it is 0, or an exponential of how far the elements of a tile lie below their maximum.
+static bool is_at_most_one(const Analysis *a, ValueId v) {
+    const Value *value = value_of(a, v);
+    if (value_applies(value, FN_WHERE))
+        return is_at_most_one(a, value->args[1]) && is_at_most_one(a, value->args[2]);
+    const Value *difference = exponent_of(a, v);
+    if (!difference)
+        return a->of_value[v].kind == ZERO;
+    const Value *newest = value_of(a, a->lazy.newest);
+    if (newest->opcode != IR_ROW_REDUCE || newest->function != FN_MAX)
+        return false;
+    ValueId maximum = unguarded(a, difference->args[1]);
+    if (difference->args[0] == newest->args[0])
+        return maximum == a->lazy.maximum;
+    ValueId left;
+    ValueId right;
+    return without_scalar(a, difference->args[0], &left) == newest->args[0] &&
+           without_scalar(a, maximum, &right) == a->lazy.maximum && left == right;
+}
+
+// Rounding keeps a scale, if the type has the range for it.
+static Effect conversion_effect(const Analysis *a, const Value *value, Effect x) {
+    bool has_range = value->type == TYPE_F32 || value->type == TYPE_TF32 || value->type == TYPE_BF16 ||
+                     (value->type == TYPE_F16 && is_at_most_one(a, value->args[0]));
+    return is_exact(x) || (x.kind == SCALED && has_range) ? x : ANY_EFFECT;
+}
+
+static Effect function_effect(const Analysis *a, ValueId v) {
+    const Value *value = value_of(a, v);
+    Effect x = a->of_value[value->args[0]];
+    Effect y = value->args[1] == NONE ? NO_EFFECT : a->of_value[value->args[1]];
+    if (function_has(value->function, COMPARES))
+        return either(x, y).kind == UNKNOWN ? ANY_EFFECT : NO_EFFECT;
+    switch (value->function) {
+    case FN_ADD:
+    case FN_SUB:
+        return sum_effect(x, y, value->function == FN_ADD ? 1 : -1);
+    case FN_NEGATE:
+        return x.kind == SHIFTED ? times(x, -1) : x;
+    case FN_MUL:
+        return product_effect(a, value);
+    case FN_DIV:
+        return compose(SCALED, x, times(y, -1));
+    case FN_MIN:
+    case FN_MAX:
+        return either(x, y);
+    case FN_EXP:
+    case FN_EXP2:
+        return change_kind(x, SHIFTED, SCALED, value->function == FN_EXP ? LOG2_E : 1);
+    case FN_LOG:
+    case FN_LOG2:
+        return change_kind(x, SCALED, SHIFTED, value->function == FN_LOG ? 1 / LOG2_E : 1);
+    case FN_CONVERT:
+        return conversion_effect(a, value, x);
+    case FN_WHERE:
+        if (unguarded(a, v) != v)
+            return a->of_value[unguarded(a, v)];
+        return is_exact(x) ? either(y, a->of_value[value->args[2]]) : ANY_EFFECT;
+    default:
+        return ANY_EFFECT;
+    }
+}
+
+// A scale for each row of A, or for each column of B, is one of the product.
+static Effect mma_effect(const Analysis *a, const Value *mma) {
+    Effect x = a->of_value[mma->args[ARG_A]];
+    Effect y = a->of_value[mma->args[ARG_B]];
+    if ((!is_exact(x) && x.transposed) || (!is_exact(y) && !y.transposed))
+        return ANY_EFFECT;
+    Effect product = compose(SCALED, x, y);
+    return mma->args[ARG_ADDEND] == NONE ? product : either(product, a->of_value[mma->args[ARG_ADDEND]]);
+}
+
+static Effect carried_effect(const Analysis *a, const Value *value) {
+    Effect effect = a->of_carry[value->carry];
+    if (is_exact(effect) || effect.kind == UNKNOWN || value->opcode == IR_LAST)
+        return effect;
+    effect.before = effect.now;
+    effect.now = 0;
+    return value->distance == 1 ? effect : ANY_EFFECT;
+}
+
+static bool has_exact_operands(const Analysis *a, const Value *value) {
+    ValueId operands[MAX_OPERANDS];
+    int count = value_operands(a->program, value, operands);
+    for (int i = 0; i < count; i++)
+        if (!is_exact(a->of_value[operands[i]]))
+            return false;
+    return true;
+}
+
+static Effect value_effect(const Analysis *a, ValueId v) {
+    const Value *value = value_of(a, v);
+    if (v == a->lazy.maximum)
+        return is_exact(a->of_value[a->lazy.newest]) ? (Effect){SHIFTED, .now = -1, .factor = NONE}
+                                                     : ANY_EFFECT;
+    if (value->opcode == IR_CONSTANT && value->constant.i == 0)
+        return (Effect){ZERO, .factor = NONE};
+    if (value_has(value, READS_CARRY))
+        return carried_effect(a, value);
+    if (has_exact_operands(a, value))
+        return NO_EFFECT;
+    Effect x = value->args[0] == NONE ? ANY_EFFECT : a->of_value[value->args[0]];
+    switch (value->opcode) {
+    case IR_APPLY:
+        return function_effect(a, v);
+    case IR_MMA:
+        return mma_effect(a, value);
+    case IR_TRANSPOSE:
+        x.transposed = !x.transposed;
+        return x;
+    case IR_ROW_REDUCE:
+    case IR_COL_REDUCE:
+        return x.kind == SCALED && x.transposed == (value->opcode == IR_COL_REDUCE) ? x : ANY_EFFECT;
+    case IR_SLICE:
+        return !x.transposed && value->rows == value_of(a, value->args[0])->rows ? x : ANY_EFFECT;
+    default:
+        return ANY_EFFECT;
+    }
+}
+
+// Only the pipelined loop may carry what depends on the lag, and then only on that of the same trip.
+static Effect carry_effect(const Analysis *a, const Carry *carry) {
+    Effect effect = a->of_value[carry->value];
+    if (!is_exact(a->of_value[carry->init]))
+        return ANY_EFFECT;
+    if (is_exact(effect))
+        return NO_EFFECT;
+    return carry->loop == a->program->pipelined && effect.before == 0 ? effect : ANY_EFFECT;
+}
+
+// Each carry is first taken to agree with whatever it meets. Gives whether the effects came to rest.
+static bool find_effects(Analysis *a) {
+    const Program *program = a->program;
+    for (CarryId c = 0; c < program->carries.count; c++)
+        a->of_carry[c] =
+            c == a->carry ? (Effect){SHIFTED, .now = -1, .factor = NONE} : (Effect){ZERO, .factor = NONE};
+    bool settled = false;
+    for (int round = 0; round < MOST_ROUNDS && !settled; round++) {
+        for (ValueId v = 0; v < program->values.count; v++)
+            a->of_value[v] = value_effect(a, v);
+        settled = true;
+        for (CarryId c = 0; c < program->carries.count; c++) {
+            Effect effect = carry_effect(a, &program->carries.at[c]);
+            settled &= same_effect(effect, a->of_carry[c]);
+            a->of_carry[c] = effect;
+        }
+    }
+    return settled;
+}
+
+static bool is_rescale(const Analysis *a, const Value *value) {
+    if (!value_applies(value, FN_MUL) || !is_matrix(value))
+        return false;
+    for (int i = 0; i < 2; i++)
+        if (value_of(a, value->args[i])->opcode == IR_PREV && is_usually_one(a, value->args[1 - i]))
+            return true;
+    return false;
+}
+
+// Gives whether the lag cancels, has one rate, and spares some rescale.
+static bool measure_lag(Analysis *a) {
+    bool spares = false;
+    for (ValueId v = 0; v < a->program->values.count; v++) {
+        Effect effect = a->of_value[v];
+        if (value_has(value_of(a, v), WRITES_MEMORY) && !is_exact(effect))
+            return false;
+        spares |= a->lazy.rescales[v] = is_rescale(a, value_of(a, v));
+        if (effect.kind != SCALED)
+            continue;
+        if (a->lazy.rate > 0 && effect.factor != a->lazy.factor)
+            return false;
+        a->lazy.factor = effect.factor;
+        a->lazy.rate = fmax(a->lazy.rate, fmax(fabs(effect.now), fabs(effect.before)));
+    }
+    return spares && a->lazy.rate > 0;
+}
+
+// The maximum that a carry is, if it is one.
+static LazyMaximum running_maximum(const Program *program, CarryId c) {
+    const Carry *carry = &program->carries.at[c];
+    const Value *value = program_value(program, carry->value);
+    if (carry->loop != program->pipelined || !value_applies(value, FN_MAX) || value->type != TYPE_F32 ||
+        value->rows == 1 || value->cols > 1)
+        return (LazyMaximum){.maximum = NONE};
+    for (int i = 0; i < 2; i++) {
+        const Value *previous = program_value(program, value->args[i]);
+        if (previous->opcode == IR_PREV && previous->carry == c && previous->distance == 1)
+            return (LazyMaximum){carry->value, value->args[i], value->args[1 - i], .factor = NONE};
+    }
+    return (LazyMaximum){.maximum = NONE};
+}
+
+LazyMaximum find_lazy_maximum(Arena *arena, const Program *program) {
+    Analysis a = {.program = program,
+                  .of_value = NEW(arena, Effect, program->values.count),
+                  .of_carry = NEW(arena, Effect, program->carries.count)};
+    for (a.carry = 0; a.carry < program->carries.count; a.carry++) {
+        a.lazy = running_maximum(program, a.carry);
+        if (a.lazy.maximum == NONE)
+            continue;
+        a.lazy.rescales = NEW(arena, bool, program->values.count);
+        if (find_effects(&a) && measure_lag(&a))
+            return a.lazy;
+    }
+    return (LazyMaximum){.maximum = NONE};
+}
