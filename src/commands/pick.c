@@ -104,7 +104,12 @@ void make_choices(const Job *job, const Program *program, const Splits *splits, 
         return;
     const Choices choices = best->kernel.choices;
     int64_t end = budget ? best->spent + budget : INT64_MAX;
-    VEC_EACH (choice, &choices)
-        if (is_open(job, choice))
-            improve_choice(job, program, choice, options, end, best);
+    // Round the choices, until all have been tried beside the last option that won.
+    for (int i = 0, left = choices.count; left > 0; i = (i + 1) % choices.count, left--) {
+        int64_t ii = best->schedule.ii;
+        if (is_open(job, &choices.at[i]))
+            improve_choice(job, program, &choices.at[i], options, end, best);
+        if (best->schedule.ii < ii)
+            left = choices.count;
+    }
 }

@@ -82,7 +82,7 @@ bool fit_machine(Lowering *l) {
                        kernel->graph.ops.count, kernel->graph.edges.count, MAX_OPS, MAX_EDGES);
     Machine *machine = &kernel->graph.machine;
     *machine = target->machine;
-    machine->groups = l->split->groups + l->split->helper;
+    machine->groups = l->kernel->groups;
     machine->regs = (int)max_of(register_limit(kernel, machine->groups) - target->spare_regs, 1);
     machine->regs_total = NONE;
     machine->in_order = true;

@@ -1,8 +1,8 @@
-// Foresees which small values will pass between groups, so that their tasks pay for it. The solver assigns
-// the groups later, and adds only the time that a value is on its way.
+// Foresees which tasks will share a group, and which small values will pass between groups, so that their
+// tasks pay for it. The solver assigns the groups later, and adds only the time that a value is on its way.
 //
 // Needs: tasks.
-// Leaves: Task.sends and Task.receives.
+// Leaves: each task's `likely_group`, `sends` and `receives`.
 #include "base/sets.h"
 #include "lower/lowering.h"
 
@@ -20,10 +20,13 @@ bool may_cross(const Kernel *kernel, const Task *reader, const Input *input) {
 static int *tied_tasks(const Lowering *l) {
     const Kernel *kernel = l->kernel;
     int *sets = sets_new(l->arena, kernel->tasks.count);
-    for (TaskId t = 0; t < kernel->tasks.count; t++)
+    for (TaskId t = 0; t < kernel->tasks.count; t++) {
+        if (task_at(l, t)->kind == TASK_WAIT)
+            sets_unite(sets, t, t - 1);
         VEC_EACH (input, &task_at(l, t)->variables)
             if (kernel->variables.at[input->from].varies && !may_cross(kernel, task_at(l, t), input))
                 sets_unite(sets, t, input->writer);
+    }
     return sets;
 }
 
@@ -33,24 +36,24 @@ static bool has_spare_groups(const Lowering *l) {
     VEC_EACH (task, &l->kernel->tasks)
         if (task->region == kernel_body(l->kernel))
             subtiles = (int)max_of(subtiles, node_at(l->kernel, task->node)->subtile + 1);
-    return l->split->groups + l->split->helper > subtiles;
+    return l->kernel->groups > subtiles;
 }
 
-void foresee_crossings(Lowering *l) {
+void foresee_groups(Lowering *l) {
     const Kernel *kernel = l->kernel;
     const int *sets = tied_tasks(l);
     bool spare = has_spare_groups(l);
     for (TaskId t = 0; t < kernel->tasks.count; t++) {
-        Task *reader = task_at(l, t);
+        TaskId first = sets_first(sets, t);
+        task_at(l, t)->likely_group = spare ? first : node_at(kernel, task_at(l, first)->node)->subtile;
+    }
+    VEC_EACH (reader, &l->kernel->tasks) {
         VEC_EACH (input, &reader->variables) {
             Task *writer = task_at(l, input->writer);
-            if (!kernel->variables.at[input->from].varies ||
-                sets_first(sets, t) == sets_first(sets, input->writer))
-                continue;
-            if (spare || node_at(kernel, reader->node)->subtile != node_at(kernel, writer->node)->subtile) {
-                reader->receives++;
-                writer->sends = true;
-            }
+            bool crosses =
+                kernel->variables.at[input->from].varies && writer->likely_group != reader->likely_group;
+            reader->receives += crosses;
+            writer->sends |= crosses;
         }
     }
 }

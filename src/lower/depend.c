@@ -78,7 +78,7 @@ static void add_op(Lowering *l, Task *task) {
         if (other != task && other->region == task->region && !strcmp(other->family, task->family))
             op.mirror = task->family;
     if (task->kind == TASK_TMEM_MMA)
-        op.group = l->split->groups + l->split->helper;
+        op.group = l->kernel->groups;
     if (task->buffer != NONE)
         op.ring = kernel->buffers.at[task->buffer].graph_ring;
     task->op = VEC_PUSH(l->arena, &kernel->graph.ops, op);

@@ -176,6 +176,7 @@ typedef struct Task {
     TaskId op;         // in the graph, or NONE
     int instructions;  // that each thread is expected to issue, if it has an op
     int scalar_cycles; // of the scalars that it is the first of its role to need in a trip
+    int likely_group;  // tasks with the same number are expected to share a group
     int receives;      // values that are expected to come from other groups
     bool sends;        // its result is expected to go to one
     TaskId beside;     // outside the graph: an op whose group runs it, or NONE for `group`
@@ -235,6 +236,7 @@ typedef struct Kernel {
     VariableId trips[MAX_LOOPS]; // the variable that holds each loop's trip count
     Ints grid;                   // the node of each extent
     Ints shapes;                 // the node of dimension d of tensor t, at t * MAX_RANK + d
+    int groups;                  // that compute: the split's, and any helper
     int subtile_rows;            // of every sub-tile
     int polynomial;              // of POLYNOMIAL_SHARES exponentials in the loop, how many are polynomials
     bool has_issuer;             // a warp of its own issues the MMAs: the graph's last group
@@ -320,11 +322,14 @@ static inline bool may_be_polynomial(const Kernel *kernel, const Node *node) {
            (node->varies & VARIES_BOTH) == VARIES_BOTH;
 }
 
-// The columns of tensor memory that a task loads at a time: all of them, if it keeps the whole window anyway.
+// The columns of tensor memory that a task loads at a time: all of them, if it keeps the whole window anyway;
+// and few if it seldom runs, since its group may hold a tile meanwhile.
 static inline int tensor_read_chunk(const Kernel *kernel, const Task *task, NodeId read) {
     const Node *result = node_at(kernel, task->node);
     int width = node_at(kernel, read)->width;
     bool keeps = (result->kind == NODE_COPY || result->kind == NODE_MASK) && result->args[0] == read;
+    if (task->shortcuts.is_usual)
+        return COL_BLOCK;
     return keeps || width < CHUNK_COLS ? width : CHUNK_COLS;
 }
 

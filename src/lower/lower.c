@@ -78,8 +78,8 @@ static bool pass_shortcuts(Lowering *l) {
 }
 
 static bool pass_graph(Lowering *l) {
+    foresee_groups(l);
     charge_scalars(l);
-    foresee_crossings(l);
     estimate_contention(l);
     make_graph(l);
     tie_tasks(l);
@@ -115,6 +115,11 @@ const PassName *lowering_pass(int index) {
     return index < COUNT_OF(PASSES) ? &PASSES[index].name : NULL;
 }
 
+static bool takes_helper(const Lowering *l) {
+    static const char *const OPTIONS[] = {"offered", "none", NULL};
+    return l->split->helper && !decide(l, "groups.helper", OPTIONS);
+}
+
 bool lower_program(Arena *arena, Diag *diag, const Program *program, const Target *target, const Split *split,
                    Dump dump, Kernel *kernel) {
     *kernel = (Kernel){.arena = arena,
@@ -137,6 +142,7 @@ bool lower_program(Arena *arena, Diag *diag, const Program *program, const Targe
                   .lazy.maximum = NONE};
     if (program->swapped && decide(&l, OPERANDS_CHOICE, OPERAND_ORDERS))
         l.program = kernel->program = program->swapped;
+    kernel->groups = split->groups + takes_helper(&l);
     for (int i = 0; i < COUNT_OF(PASSES); i++) {
         if (PASSES[i].run && !PASSES[i].run(&l))
             return false;

@@ -261,7 +261,7 @@ void charge_scalars(Lowering *l);
 
 // crossing.c
 bool may_cross(const Kernel *kernel, const Task *reader, const Input *input);
-void foresee_crossings(Lowering *l);
+void foresee_groups(Lowering *l);
 
 // contention.c
 void estimate_contention(Lowering *l);

@@ -3,8 +3,7 @@
 #include "lower/lowering.h"
 
 void print_layouts(Text *out, const Lowering *l) {
-    text_printf(out, "sub-tiles of %d rows, on %d groups\n", l->kernel->subtile_rows,
-                l->split->groups + l->split->helper);
+    text_printf(out, "sub-tiles of %d rows, on %d groups\n", l->kernel->subtile_rows, l->kernel->groups);
     for (ValueId v = 0; v < l->program->values.count; v++) {
         const Value *value = value_at(l, v);
         const ValueInfo *info = &l->info[v];

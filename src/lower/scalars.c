@@ -1,8 +1,8 @@
 // What a trip's scalars cost: its indices, its tests and what it looks up. They are no ops, since each role
-// computes those that it needs. The tasks of a sub-tile, or of the loader, that read one share its cost, so
+// computes those that it needs. The tasks of a role that read one share its cost, so
 // the order of the lines does not matter.
 //
-// Needs: tasks.
+// Needs: tasks, with their likely groups.
 // Leaves: Task.scalar_cycles.
 #include "lower/lowering.h"
 
@@ -44,9 +44,11 @@ static void mark_needed(const Kernel *kernel, const Task *task, NodeId index, bo
             mark_needed(kernel, task, node->args[i], needed);
 }
 
-// The loader is reader 0, and the sub-tiles follow it.
-static int reader_of(const Kernel *kernel, const Task *task) {
-    return task->kind == TASK_FETCH ? 0 : 1 + node_at(kernel, task->node)->subtile;
+// The loader is reader 0, the issuer of MMAs is reader 1, and the groups follow them.
+static int reader_of(const Task *task) {
+    if (task->kind == TASK_FETCH || task->kind == TASK_TMEM_MMA)
+        return task->kind == TASK_TMEM_MMA;
+    return 2 + task->likely_group;
 }
 
 static bool is_charged(const Kernel *kernel, const Task *task) {
@@ -58,8 +60,7 @@ static bool is_charged(const Kernel *kernel, const Task *task) {
 static void share_cost(const Kernel *kernel, bool *const *needed, NodeId index, int reader, int cycles) {
     Ints sharers = {0};
     for (TaskId t = 0; t < kernel->tasks.count && cycles; t++)
-        if (needed[t] && (index == NONE || needed[t][index]) &&
-            reader_of(kernel, &kernel->tasks.at[t]) == reader)
+        if (needed[t] && (index == NONE || needed[t][index]) && reader_of(&kernel->tasks.at[t]) == reader)
             VEC_PUSH(kernel->arena, &sharers, t);
     for (int i = 0; i < sharers.count; i++)
         kernel->tasks.at[sharers.at[i]].scalar_cycles += (cycles + i) / sharers.count;
@@ -73,7 +74,7 @@ void charge_scalars(Lowering *l) {
         const Task *task = &kernel->tasks.at[t];
         if (!is_charged(kernel, task))
             continue;
-        readers = (int)max_of(readers, reader_of(kernel, task) + 1);
+        readers = (int)max_of(readers, reader_of(task) + 1);
         needed[t] = NEW(l->arena, bool, kernel->nodes.count);
         mark_needed(kernel, task, task->node, needed[t]);
     }
