@@ -213,8 +213,6 @@ static void count_output(Counter *c, const Node *node) {
     const Kernel *kernel = c->kernel;
     int elements = thread_elements(c->kernel, node->varies, node->width);
     if (node->kind == NODE_SHARE && buffer_allocation(kernel, node->buffer)) {
-        if (kernel->buffers.at[node->buffer].layout.type != TYPE_F32) // an operand waits for its own slot
-            c->work.latency += kernel->target->barrier_wait;
         count_tensor_access(c, elements * type_bits(kernel->buffers.at[node->buffer].layout.type) / 32, 1);
         count(c, node->args[SHARE_VALUE]);
         return;

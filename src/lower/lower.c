@@ -115,11 +115,6 @@ const PassName *lowering_pass(int index) {
     return index < COUNT_OF(PASSES) ? &PASSES[index].name : NULL;
 }
 
-static bool takes_helper(const Lowering *l) {
-    static const char *const OPTIONS[] = {"offered", "none", NULL};
-    return l->split->helper && !decide(l, "groups.helper", OPTIONS);
-}
-
 bool lower_program(Arena *arena, Diag *diag, const Program *program, const Target *target, const Split *split,
                    Dump dump, Kernel *kernel) {
     *kernel = (Kernel){.arena = arena,
@@ -128,6 +123,7 @@ bool lower_program(Arena *arena, Diag *diag, const Program *program, const Targe
                        .target = target,
                        .loop = program->pipelined,
                        .split = *split,
+                       .groups = split->groups + split->helper,
                        .subtile_rows = split->tall ? 2 * FRAGMENT_ROWS : FRAGMENT_ROWS,
                        .teams = split->uses_teams ? 2 : 1,
                        .fastest = NONE,
@@ -142,7 +138,6 @@ bool lower_program(Arena *arena, Diag *diag, const Program *program, const Targe
                   .lazy.maximum = NONE};
     if (program->swapped && decide(&l, OPERANDS_CHOICE, OPERAND_ORDERS))
         l.program = kernel->program = program->swapped;
-    kernel->groups = split->groups + takes_helper(&l);
     for (int i = 0; i < COUNT_OF(PASSES); i++) {
         if (PASSES[i].run && !PASSES[i].run(&l))
             return false;

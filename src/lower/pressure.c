@@ -8,6 +8,7 @@
 //
 // Needs: the graph, with its machine.
 // Leaves: Kernel.cautious.
+#include "base/tunables.h"
 #include "graph/structure.h"
 #include "lower/count.h"
 
@@ -82,6 +83,21 @@ static void confine_values(const Kernel *kernel, Graph *graph) {
     }
 }
 
+// ptxas spills a tile that fills half of the registers and stays live across the branch round a rescale.
+static bool give_rescales_to_helper(const Kernel *kernel, Graph *graph) {
+    bool has_large_tile = false;
+    VEC_EACH (op, &graph->ops)
+        has_large_tile |= op->regs >= MOST_COPIED_REGS;
+    bool given = false;
+    VEC_EACH (task, &kernel->tasks) {
+        if (has_large_tile && kernel->split.helper && task->op != NONE && task->shortcuts.is_usual) {
+            graph->ops.at[task->op].group = kernel->split.groups;
+            given = true;
+        }
+    }
+    return given;
+}
+
 void allow_for_assembler(Lowering *l) {
     Kernel *kernel = l->kernel;
     int margin = 0;
@@ -89,10 +105,10 @@ void allow_for_assembler(Lowering *l) {
         if (is_counted(task))
             margin = (int)max_of(margin, task_counts(l, task).loaded);
     bool crowded = !kernel->has_issuer && is_crowded(l);
-    if (!margin && !crowded)
-        return;
-    kernel->cautious = graph_variant(l->arena, &kernel->graph);
-    kernel->cautious->machine.regs = (int)max_of(kernel->graph.machine.regs - margin, 1);
+    Graph *cautious = graph_variant(l->arena, &kernel->graph);
+    cautious->machine.regs = (int)max_of(kernel->graph.machine.regs - margin, 1);
     if (crowded)
-        confine_values(kernel, kernel->cautious);
+        confine_values(kernel, cautious);
+    if (give_rescales_to_helper(kernel, cautious) || margin || crowded)
+        kernel->cautious = cautious;
 }

@@ -44,11 +44,12 @@ static void mark_needed(const Kernel *kernel, const Task *task, NodeId index, bo
             mark_needed(kernel, task, node->args[i], needed);
 }
 
-// The loader is reader 0, the issuer of MMAs is reader 1, and the groups follow them.
+enum { THE_LOADER, THE_ISSUER, FIRST_GROUP };
+
 static int reader_of(const Task *task) {
-    if (task->kind == TASK_FETCH || task->kind == TASK_TMEM_MMA)
-        return task->kind == TASK_TMEM_MMA;
-    return 2 + task->likely_group;
+    if (task->kind == TASK_FETCH)
+        return THE_LOADER;
+    return task->kind == TASK_TMEM_MMA ? THE_ISSUER : FIRST_GROUP + task->likely_group;
 }
 
 static bool is_charged(const Kernel *kernel, const Task *task) {
@@ -68,20 +69,26 @@ static void share_cost(const Kernel *kernel, bool *const *needed, NodeId index, 
 
 void charge_scalars(Lowering *l) {
     const Kernel *kernel = l->kernel;
-    int readers = 1;
+    Ints readers = {0};
+    int likely_groups = 0;
     bool **needed = NEW(l->arena, bool *, kernel->tasks.count);
     for (TaskId t = 0; t < kernel->tasks.count; t++) {
         const Task *task = &kernel->tasks.at[t];
         if (!is_charged(kernel, task))
             continue;
-        readers = (int)max_of(readers, reader_of(task) + 1);
+        if (ints_find(&readers, reader_of(task)) == NONE) {
+            VEC_PUSH(l->arena, &readers, reader_of(task));
+            likely_groups += reader_of(task) >= FIRST_GROUP;
+        }
         needed[t] = NEW(l->arena, bool, kernel->nodes.count);
         mark_needed(kernel, task, task->node, needed[t]);
     }
-    for (int reader = 0; reader < readers; reader++) {
-        share_cost(kernel, needed, NONE, reader, LOOP_CYCLES);
+    VEC_EACH (reader, &readers) {
+        bool shares_loop = *reader >= FIRST_GROUP && likely_groups > kernel->groups;
+        share_cost(kernel, needed, NONE, *reader,
+                   shares_loop ? LOOP_CYCLES * kernel->groups / likely_groups : LOOP_CYCLES);
         for (NodeId n = 0; n < kernel->nodes.count; n++)
             if (!node_at(kernel, n)->varies)
-                share_cost(kernel, needed, n, reader, own_cycles(kernel, node_at(kernel, n)));
+                share_cost(kernel, needed, n, *reader, own_cycles(kernel, node_at(kernel, n)));
     }
 }
