@@ -40,6 +40,8 @@ enum {
     MOST_COPIED_REGS = 128,
     // A shorter use of a unit, in cycles, slips between another group's instructions and reserves nothing.
     LEAST_RESERVATION = 48,
+    // Arithmetic that takes fewer cycles may drift past a wait or a signal, which costs less than pinning it.
+    LEAST_PINNED_CYCLES = 32,
     // Others that keep a channel busier than this must wait in turn, so a task's own waits stop growing.
     // It is fitted to the replay.
     MOST_BUSY_PERCENT = 60,

@@ -77,7 +77,8 @@ static Op compute_op(const Lowering *l, Task *task) {
                          (target->chip->pairs_floats ? work.paired / 2 : 0);
     double waits =
         task->instructions * l->waits.issue + shared_cycles(target, work.shared_bytes) * l->waits.shared;
-    if (longest >= LEAST_RESERVATION) // the plan ends a basic block beside it
+    task->is_long = longest >= LEAST_PINNED_CYCLES;
+    if (task->is_long) // the plan ends a basic block beside it
         latency += target->branch_latency;
     Op op = op_default(task->name, (int)max_of(longest, work.chain) + latency + (int)waits);
     add_issue(l, &op, task->instructions + ring_count(l->kernel, task) * RING_INSTRUCTIONS, work.reads);

@@ -90,7 +90,7 @@ static bool pass_graph(Lowering *l) {
 }
 
 static void print_graph(Text *out, const Lowering *l) {
-    graph_write(out, &l->kernel->graph);
+    graph_write(out, l->kernel->cautious ? l->kernel->cautious : &l->kernel->graph);
 }
 
 static const struct {

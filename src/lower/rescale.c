@@ -5,6 +5,9 @@
 // Leaves: Lowering.lazy; each rescale's Shortcuts.
 #include "lower/lowering.h"
 
+// However small the scale, a maximum that starts at -1e30 is raised at once.
+static const float MOST_SLACK = 1e20F;
+
 void choose_lazy_maximum(Lowering *l) {
     static const char *const UPDATES[] = {"lazy", "exact", NULL};
     l->lazy = find_lazy_maximum(l->arena, l->program);
@@ -19,6 +22,7 @@ NodeId lagging_maximum(Lowering *l, Window window) {
     NodeId slack = node_float(l, (float)(MOST_LAG / l->lazy.rate));
     if (l->lazy.factor != NONE)
         slack = node_binary(l, FN_DIV, slack, node_unary(l, FN_ABS, scalar_node(l, l->lazy.factor)));
+    slack = node_binary(l, FN_MIN, slack, node_float(l, MOST_SLACK));
     NodeId is_far = node_binary(l, FN_GREATER, node_binary(l, FN_SUB, newest, previous), slack);
     return node_where(l, is_far, newest, previous);
 }

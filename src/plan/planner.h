@@ -20,7 +20,7 @@ static inline bool task_writes(const Plan *plan, const Task *task, RingId ring) 
 // Whether the step is arithmetic, and long enough that its place matters.
 static inline bool step_is_arithmetic(const Kernel *kernel, const Step *step) {
     const Task *task = step_task(kernel, step);
-    return task && task->op != NONE && !task_multiplies(task) && kernel->graph.ops.at[task->op].uses.count;
+    return task && task->op != NONE && task->is_long;
 }
 
 // An acquire waits for a release of the ring that this one follows. This is how many trips ago that was.

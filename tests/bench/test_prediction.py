@@ -20,6 +20,7 @@ FLASH = [
     (4, 8192, 16, 128, False, 3110),
     (4, 8192, 16, 128, True, 1590),
 ]
+LIKE_FLASH = ["--no-overlap", "--cluster=1", "--choose=m.update=exact"]
 FLASH_TILES = {
     (128, False): (128, 176),
     (128, True): (128, 128),
@@ -72,7 +73,7 @@ def test_flash_attention(request, predicted, batch, length, heads, width, causal
         f"-DBM={rows}",
         f"-DBN={keys}",
     ]
-    found = predicted(*words, "--no-overlap", "--cluster=1", "--set=machine.costs.clock_mhz=1500")
+    found = predicted(*words, *LIKE_FLASH, "--set=machine.costs.clock_mhz=1500")
     assert found["clock_mhz"] == 1500
     assert found["ms"] * 1e3 == pytest.approx(microseconds, rel=0.10)
 

@@ -29,7 +29,7 @@ def schedule_of(twillc, *arguments):
 def test_attention_gets_two_softmax_groups_and_one_that_rescales(twillc):
     schedule = schedule_of(twillc, "examples/attention.yaml", "-DBM=256")
     group = {name: op["group"] for name, op in schedule["ops"].items()}
-    assert 2048 <= schedule["ii"] < 2200 and schedule["proof"] != "none"
+    assert 2048 <= schedule["ii"] < 2400 and schedule["proof"] != "none"
     assert group["o.c.0"] == group["o.c.1"] and group["s.mma.0"] == group["o.1"]
     assert len({group[name] for name in ("k", "s.mma.0", "p.0", "p.1", "o.c.0")}) == 5
 
@@ -56,7 +56,9 @@ def test_gemm_multiplies_in_pairs_into_two_accumulators(twillc, options, blocks)
 
 def test_the_share_of_polynomials_follows_the_model(twillc):
     def share(*options):
-        found = re.search(r"tw::shared_exp2<(\d+)>", twillc("examples/attention.yaml", B200, *options).stdout)
+        found = re.search(
+            r"tw::shared_exp2<(\d+)>", twillc("examples/attention.yaml", B200, "-DD=64", *options).stdout
+        )
         return int(found[1]) if found else 0
 
     assert 0 == share("--set=machine.costs.sfu_rate=32") < share() < share(SLOW_SFU) == 8

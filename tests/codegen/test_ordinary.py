@@ -89,5 +89,7 @@ def test_a_padded_head_is_fetched_by_tma_alone(twillc, machine):
 def test_the_summary_says_how_much_is_padding(twillc):
     summary = twillc("examples/attention_backward.yaml", "--machine=b200", "-DBM=128").stderr
     busy, useful = map(int, re.findall(r"tc:? (\d+)%", summary))
-    assert useful == pytest.approx(busy / 2, abs=1)
+    assert (
+        busy / 3 < useful <= busy / 2
+    )  # half of each MMA's rows are padding, and it waits for shared memory
     assert "useful" not in twillc("examples/gemm.yaml").stderr

@@ -13,11 +13,11 @@
 //
 // group 0: threads 0 to 127
 //   cycle      0  stage 0  acc.0
-//   cycle   1529  stage 1  acc.wait.0
+//   cycle   1400  stage 1  acc.wait.0
 //
 // group 1: threads 128 to 255
 //   cycle    512  stage 0  acc.1
-//   cycle   2041  stage 1  acc.wait.1
+//   cycle   1912  stage 1  acc.wait.1
 //
 // loader: threads 256 to 287
 //   cycle      0  stage 0  a

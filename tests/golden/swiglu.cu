@@ -14,14 +14,14 @@
 // group 0: threads 0 to 127
 //   cycle      0  stage 0  gate.0
 //   cycle    256  stage 0  up.0
-//   cycle   1694  stage 1  up.wait.0
-//   cycle   1622  stage 1  gate.wait.0
+//   cycle   1717  stage 1  up.wait.0
+//   cycle   1645  stage 1  gate.wait.0
 //
 // group 1: threads 128 to 255
 //   cycle    576  stage 0  gate.1
 //   cycle    832  stage 0  up.1
-//   cycle   2270  stage 1  up.wait.1
-//   cycle   2198  stage 1  gate.wait.1
+//   cycle   2293  stage 1  up.wait.1
+//   cycle   2221  stage 1  gate.wait.1
 //
 // loader: threads 256 to 287
 //   cycle      0  stage 0  x

@@ -19,7 +19,9 @@ def test_a_chosen_option_is_right_and_is_kept_with_its_schedule(twillc, tmp_path
 
 def test_polynomials_are_chosen_where_they_gain(twillc):
     def solved(*options):
-        return json.loads(twillc("examples/attention.yaml", "--machine=b200", "--emit=json", *options).stdout)
+        return json.loads(
+            twillc("examples/attention.yaml", "--machine=b200", "-DD=64", "--emit=json", *options).stdout
+        )
 
     found = solved()
     assert int(found["choices"]["exp.polynomials"]) > 0
@@ -29,5 +31,5 @@ def test_polynomials_are_chosen_where_they_gain(twillc):
 def test_a_choice_that_the_loop_lacks_is_refused(twillc):
     lacking = twillc("examples/gemm.yaml", "--machine=b200", "--choose=x=parked", status=2)
     assert "has no choice 'x'" in lacking.stderr
-    assert "it has s, s.a, p and o.a" in twillc(*ATTENTION, "--choose=q=parked", status=2).stderr
+    assert "it has m.update, s, s.a, p and o.a" in twillc(*ATTENTION, "--choose=q=parked", status=2).stderr
     assert "takes private or shared" in twillc(*ATTENTION, "--choose=o.a=kept", status=2).stderr

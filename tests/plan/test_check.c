@@ -362,7 +362,7 @@ END_TEST
 START_TEST(a_repeated_store_without_its_wait_or_its_fence) {
     build_file("tests/plan/repeated_store.yaml", NULL);
     each_step(drop_fences);
-    ck_assert_int_eq(refusals, 3); // one is the fetch's
+    ck_assert_int_eq(refusals, 2 * plan->roles.count - 1); // two for each group, and one for the loader
     finish();
 }
 END_TEST

@@ -8,7 +8,7 @@
 // With nothing but MMAs in the loop, any order keeps the tensor cores busy.
 bool hopper_has_work_to_hide(const Kernel *kernel) {
     VEC_EACH (task, &kernel->tasks)
-        if (task->op != NONE && task->kind != TASK_MMA && kernel->graph.ops.at[task->op].uses.count)
+        if (task->op != NONE && task->is_long)
             return true;
     return false;
 }

@@ -1,0 +1,107 @@
+"""A running maximum lags only where that cancels, and the kernel is right however the maximum grows."""
+
+import json
+
+import numpy as np
+import pytest
+import yaml
+
+LINES = {
+    "m": "max(prev(m), rowmax(s))",
+    "alpha": "exp2((prev(m) - m) * c)",
+    "p": "exp2(s * c - m * c)",
+    "l": "prev(l) * alpha + rowsum(p)",
+    "o": "mma(f16(p), v, prev(o) * alpha)",
+    "out": "o / l",
+    "row": "m * scale + log(l)",
+}
+KEYS = 512
+
+
+def kernel(**changes):
+    lines = LINES | changes
+    out, row = lines.pop("out"), lines.pop("row")
+    loads = {"v": "load(V[j * 64, 0])", "s": "mma(q, load(K[j * 64, 0]).T)"}
+    described = {
+        "name": "softmax",
+        "sizes": {"M": 128, "N": KEYS},
+        "scalars": {"scale": 0.5},
+        "tensors": {
+            "Q": {"type": "f16", "shape": ["M", 64], "tile": [128, 64]},
+            "K": {"type": "f16", "shape": ["N", 64], "tile": [64, 64]},
+            "V": {"type": "f16", "shape": ["N", 64], "tile": [64, 64]},
+            "O": {"type": "f32", "shape": ["M", 64], "tile": [128, 64]},
+            "L": {"type": "f32", "shape": ["M"], "tile": [128]},
+        },
+        "grid": {"i": "cdiv(M, 128)"},
+        "before": {"q": "load(Q[i * 128, 0])", "c": "scale * 1.442695041"},
+        "loop": {"index": "j", "to": "N // 64", "init": {"m": "-inf", "l": 0, "o": 0}, "ops": loads | lines},
+        "after": {"out": f"store(O[i * 128, 0], {out})", "row": f"store(L[i * 128], ({row}).T)"},
+    }
+    return yaml.safe_dump(described, sort_keys=False)
+
+
+CANCELS = {
+    "as it is": {},
+    "natural exponentials": {"alpha": "exp((prev(m) - m) * scale)", "p": "exp((s - m) * scale)"},
+    "a guard for empty rows": {"p": "exp2((s - where(m == -inf, 0, m)) * c)"},
+    "a test of the sum": {"out": "o * where(l > 0, 1 / l, 0)"},
+    "a logarithm in base 2": {"row": "m * c + log2(l)"},
+    "weights with the range for it": {"o": "mma(bf16(p * 1000), bf16(v), prev(o) * alpha)"},
+}
+SHOWS = {
+    "the maximum is stored": {"row": "m"},
+    "the sum is stored": {"row": "l"},
+    "the output is not divided": {"out": "o"},
+    "it is divided twice": {"out": "o / l / l"},
+    "the logarithm has another base": {"row": "m * scale + log2(l)"},
+    "the sum is not rescaled": {"l": "prev(l) + rowsum(p)"},
+    "something is added to the sum": {"out": "o / (l + 1e-6)"},
+    "the sum is compared with a number": {"out": "o * where(l > 1.5, 1 / l, 0)"},
+    "the factors differ": {"alpha": "exp2((prev(m) - m) * scale)"},
+    "f16 weights could overflow": {"o": "mma(f16(p * 1000), v, prev(o) * alpha)"},
+    "so could these": {"p": "exp2(s * c - (m * c - 15))"},
+    "the weights are clamped": {"o": "mma(bf16(min(p, 0.5)), bf16(v), prev(o) * alpha)"},
+    "rows are summed": {"out": "o / l + colsum(o)"},
+}
+
+
+@pytest.mark.parametrize("name", [*CANCELS, *SHOWS])
+def test_it_lags_only_where_that_cancels(twillc, name):
+    choices = twillc("-", "--dump=choices", stdin=kernel(**(CANCELS | SHOWS)[name])).stdout
+    assert ("m.update: lazy" in choices) == (name in CANCELS)
+
+
+@pytest.mark.parametrize("growth", [0.3, 7.9, 8.1, 40])
+def test_a_growing_maximum(twillc, tmp_path, machine, growth):
+    """Row r's maximum grows by r / 127 of `growth` in each trip, counted in powers of two."""
+    random = np.random.default_rng(1)
+    q, k, v = (random.normal(size=(rows, 64)) * 0.1 for rows in (128, KEYS, KEYS))
+    q[:, 0] = np.arange(128) / 127
+    k[:, 0] = np.arange(KEYS) // 64 * growth * np.log(2) / 0.5
+    q, k, v = (array.astype(np.float16) for array in (q, k, v))
+    weights = np.exp(q.astype(float) @ k.astype(float).T * 0.5)
+    words = [f"--machine={machine}", "--choose=m.update=lazy", "--draws=normal"]
+    for name, array in {"Q": q, "K": k, "V": v}.items():
+        np.save(tmp_path / f"{name}.npy", array)
+        words.append(f"--in={name}={tmp_path}/{name}.npy")
+    twillc("run", "-", *words, f"--out=O={tmp_path}/O.npy", f"--out=L={tmp_path}/L.npy", stdin=kernel())
+    total = weights.sum(axis=1)
+    np.testing.assert_allclose(np.load(tmp_path / "O.npy"), weights @ v / total[:, None], atol=3e-5)
+    np.testing.assert_allclose(np.load(tmp_path / "L.npy"), np.log(total), rtol=1e-5)
+
+
+def test_it_saves_replayed_cycles(twillc):
+    def trip(update):
+        words = [
+            "examples/attention.yaml",
+            "-DD=64",
+            "-DSQ=128",
+            "-DSK=4096",
+            "--cluster=1",
+            f"--choose=m.update={update}",
+        ]
+        return json.loads(twillc("replay", *words, "--format=json").stdout)["simulated"]
+
+    lazy, exact = trip("lazy"), trip("exact")
+    assert lazy["trip_cycles"] < exact["trip_cycles"]
