@@ -45,6 +45,8 @@ enum {
     // Others that keep a channel busier than this must wait in turn, so a task's own waits stop growing.
     // It is fitted to the replay.
     MOST_BUSY_PERCENT = 60,
+    // Two groups that keep a unit this busy meet on it often enough to pay for taking turns.
+    CONTENDED_PERCENT = 40,
     // The loader computes the indices of a gather if they have no more terms than this. Else the groups load
     // it.
     MOST_INDEX_TERMS = 128,

@@ -234,10 +234,10 @@ static void emit_branches(Emitter *e) {
 static void emit_last_turn(Emitter *e) {
     VEC_EACH (role, &e->plan->roles) {
         VEC_EACH (step, &role->regions[kernel_body(e->kernel)]) {
-            if (step->kind != STEP_TAKE_TURN || step->turn)
+            if (step->kind != STEP_TAKE_TURN || !is_first_turn(e->plan, step->turn))
                 continue;
             line(e, "if (warp / %d == %d)", GROUP_WARPS, role->first_thread / GROUP_THREADS);
-            line(e, "    tw::take_turn(0);");
+            line(e, "    tw::take_turn(%d);", step->turn);
         }
     }
 }

@@ -4,7 +4,7 @@
 // cycles for each of its own, which lengthens its op.
 //
 // Needs: tasks.
-// Leaves: Lowering.waits, which task_op then applies.
+// Leaves: Lowering.waits, which task_op then applies; and Kernel.contends_for_sfu.
 #include "base/tunables.h"
 #include "lower/lowering.h"
 
@@ -21,6 +21,7 @@ typedef struct Trip {
     Demand all;
     Demand group;      // the part of the busiest group
     double mma_shared; // the MMAs' part of all.shared
+    double sfu, tc;    // their reservations
     double loader;     // its instructions, which are not among all.issue
 } Trip;
 
@@ -64,6 +65,8 @@ static Trip measure_trip(const Lowering *l) {
     }
     trip.all.issue = channels[target->issue_bandwidth] *
                      machine->bandwidth.at[target->issue_bandwidth].amount / GROUP_THREADS;
+    trip.sfu = units[target->sfu];
+    trip.tc = units[target->tc];
     trip.all.shared = channels[target->shared_bandwidth];
     trip.loader = channels[target->loader_bandwidth] / LOADER_CYCLES_PER_INSTRUCTION;
     return trip;
@@ -101,4 +104,7 @@ void estimate_contention(Lowering *l) {
             high = middle;
     }
     l->waits = waits_at(&trip, high);
+    // With three groups, one that waits for its turn leaves too few to fill the issue slots.
+    l->kernel->contends_for_sfu = !l->kernel->has_issuer && l->kernel->groups == 2 && trip.sfu >= trip.tc &&
+                                  trip.sfu * 100 > high * CONTENDED_PERCENT;
 }

@@ -80,6 +80,9 @@ static Op compute_op(const Lowering *l, Task *task) {
     task->is_long = longest >= LEAST_PINNED_CYCLES;
     if (task->is_long) // the plan ends a basic block beside it
         latency += target->branch_latency;
+    if (l->kernel->contends_for_sfu && unit == target->sfu &&
+        longest >= LEAST_RESERVATION) // it takes its turn
+        latency += target->named_barrier;
     Op op = op_default(task->name, (int)max_of(longest, work.chain) + latency + (int)waits);
     add_issue(l, &op, task->instructions + ring_count(l->kernel, task) * RING_INSTRUCTIONS, work.reads);
     op.resident = work.scratch;

@@ -15,6 +15,7 @@ enum { ROW_CONSTANTS = 6 };
 enum { CROSSING_INSTRUCTIONS = 10 };
 // From a comparison, through a warp's vote, to the branch on it; by the stall counts.
 enum { VOTE_CYCLES = 36 };
+enum { PHILOX_WORDS = 4 };
 
 typedef struct Counter {
     const Kernel *kernel;
@@ -202,6 +203,8 @@ static void count(Counter *c, NodeId index) {
         c->work.sfu += elements * function_info(node->function)->cost.sfu;
         c->work.reads += elements * tile_operands(c->kernel, node);
         c->work.paired += is_vectorisable(node) ? elements : 0;
+        if (node->function == FN_PHILOX) // ptxas works on all elements at once
+            c->work.spread += PHILOX_WORDS * elements;
         if (may_be_polynomial(c->kernel, node))
             count_polynomials(c, elements);
     }

@@ -14,6 +14,7 @@ typedef struct Counts {
     int chain;        // cycles of its longest run of arithmetic in which each needs the one before
     int latency;
     int loaded;  // registers that hold what it reads from shared memory all at once
+    int spread;  // registers that the assembler takes for long computations, if it finds them
     int scratch; // registers, beside those of its inputs and its result
 } Counts;
 

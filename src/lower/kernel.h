@@ -240,9 +240,10 @@ typedef struct Kernel {
     int groups;                  // that compute: the split's, and any helper
     int subtile_rows;            // of every sub-tile
     int polynomial;              // of POLYNOMIAL_SHARES exponentials in the loop, how many are polynomials
-    bool has_issuer;             // a warp of its own issues the MMAs: the graph's last group
-    int scale_columns;           // the last of tensor memory, which hold the scales of one MMA at a time
-    int staging_chunk;           // bytes that each warp needs to store a tile, or 0
+    bool contends_for_sfu; // the special function unit is as busy as any, and two groups take turns on it
+    bool has_issuer;       // a warp of its own issues the MMAs: the graph's last group
+    int scale_columns;     // the last of tensor memory, which hold the scales of one MMA at a time
+    int staging_chunk;     // bytes that each warp needs to store a tile, or 0
     int shared_limit;
     bool loader_copies;
     int teams;       // 2 where two copies of the one group take alternate work tiles; else 1

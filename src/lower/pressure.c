@@ -35,7 +35,8 @@ static int steady_registers(const Lowering *l) {
 static int task_registers(const Lowering *l, const Task *task) {
     const Kernel *kernel = l->kernel;
     const Variable *result = &kernel->variables.at[task->variable];
-    int regs = task_counts(l, task).loaded;
+    Counts work = task_counts(l, task);
+    int regs = work.loaded + work.spread;
     bool has_place = is_carried_tile(kernel, result) || task->accumulates;
     VEC_EACH (input, &task->variables) {
         const Variable *operand = &kernel->variables.at[input->from];

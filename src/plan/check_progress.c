@@ -49,7 +49,7 @@ static bool signals(const Plan *plan, const Step *step, Step *waiter, int *weigh
         *weight = acquire_lag(&plan->rings.at[waiter->ring]);
     } else if (step->kind == STEP_PASS_TURN) {
         *waiter = (Step){.kind = STEP_TAKE_TURN, .turn = step->turn};
-        *weight = step->turn == 0;
+        *weight = is_first_turn(plan, step->turn);
     } else {
         return false;
     }
@@ -120,7 +120,7 @@ static bool check_turns(Diag *diag, const Plan *plan) {
             taken += count_steps(&role->regions[kernel_body(plan->kernel)], STEP_TAKE_TURN, turn);
             opened += count_steps(&role->opening, STEP_PASS_TURN, turn);
         }
-        if (passed != 1 || taken != 1 || opened != !turn)
+        if (passed != 1 || taken != 1 || opened != is_first_turn(plan, turn))
             return plan_fault(diag, NULL, "turn", "is not passed and taken once each");
     }
     return true;

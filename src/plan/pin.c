@@ -40,7 +40,8 @@ static void pin_block(const Plan *plan, Block *block) {
         if (computes)
             step->pinned = has_event && !reads_result(plan->kernel, step, retire);
         else
-            step->pinned = has_arithmetic && (multiplies || is_awaited(plan, step));
+            step->pinned =
+                has_arithmetic && (multiplies || is_awaited(plan, step) || step->kind == STEP_PASS_TURN);
         if (step->pinned)
             has_arithmetic = false;
         if (step->pinned || computes || holds_signals_up(step))
@@ -48,7 +49,7 @@ static void pin_block(const Plan *plan, Block *block) {
         has_arithmetic |= computes;
         if (step->kind == STEP_RETIRE && step->pending != NONE)
             retire = step;
-        if (multiplies || is_urgent(plan, step)) {
+        if (multiplies || is_urgent(plan, step) || step->kind == STEP_TAKE_TURN) {
             has_event = true;
             retire = NULL;
         }

@@ -46,7 +46,7 @@ typedef enum StepKind {
     STEP_RECEIVE,   // copies its variable from it
     STEP_DRAIN,     // waits until all its slots are empty, so that no other block will signal this one
     STEP_ROTATE,    // moves each version of `variable` one back; version 0 stays as it is
-    STEP_TAKE_TURN, // waits until `turn` on the tensor cores is passed to it
+    STEP_TAKE_TURN, // waits until `turn` on a unit is passed to it
     STEP_PASS_TURN,
 } StepKind;
 
@@ -187,6 +187,7 @@ typedef struct Plan {
     VEC(RingBuffer) rings;
     RingId *ring_of_buffer, *ring_of_variable; // or NONE
     int turns;                                 // in one trip; 0 without ping-pong
+    unsigned first_turns;                      // those that have a token at the start, one for each unit
     int period;                                // counts of trips wrap at this multiple of every 2 * depth
     int staging_slots, staging_bytes;          // each warp's chunks, and all warps' bytes, from offset 0
     int mirrored;                              // how many of the first groups share one copy of their code
@@ -198,6 +199,10 @@ typedef struct Plan {
     int mailbox_warps;  // of one block, that receive each stolen work tile
     Launch launch;
 } Plan;
+
+static inline bool is_first_turn(const Plan *plan, int turn) {
+    return turn == 0 || (plan->first_turns >> turn & 1);
+}
 
 // Whether the assembler may move the step among the arithmetic beside it, which often makes that faster.
 static inline bool step_may_drift(const Plan *plan, const Step *step) {

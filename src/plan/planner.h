@@ -55,8 +55,8 @@ typedef struct Planner {
     const Schedule *schedule;
     const WorkChoice *choice;
     Plan *plan;
-    RoleTasks *assigned;                        // of each role
-    int *turn_taken, *turn_passed, *turn_stage; // of each task: before it, after it, and in which stage
+    RoleTasks *assigned; // of each role
+    Steps handovers;     // turns that are taken before their anchors, or passed after them
 } Planner;
 
 void assign_roles(Planner *p);                                       // role.c

@@ -144,8 +144,6 @@ void add_rings(Planner *p) {
     const Kernel *kernel = p->kernel;
     p->plan->ring_of_buffer = none_for_each(p->arena, kernel->buffers.count);
     p->plan->ring_of_variable = none_for_each(p->arena, kernel->variables.count);
-    p->turn_taken = none_for_each(p->arena, kernel->tasks.count);
-    p->turn_passed = none_for_each(p->arena, kernel->tasks.count);
     if (kernel->chip->add_rings)
         kernel->chip->add_rings(p);
     VEC_EACH (task, &kernel->tasks) {

@@ -178,6 +178,12 @@ static void add_signals(const StepWriter *w, TaskId t, int stage) {
     add(w, STEP_PUBLISH, outgoing, stage, t);
 }
 
+static void add_handovers(const StepWriter *w, StepKind kind, TaskId t) {
+    VEC_EACH (handover, &w->p->handovers)
+        if (handover->kind == kind && handover->anchor == t)
+            add(w, kind, handover->turn, handover->stage, t);
+}
+
 static void add_task(const StepWriter *w, TaskId t) {
     const Planner *p = w->p;
     const Task *task = &p->kernel->tasks.at[t];
@@ -185,11 +191,9 @@ static void add_task(const StepWriter *w, TaskId t) {
     add_waits(w, t);
     if (task->region == kernel_body(p->kernel) && task->variable != NONE)
         add_rotation(w, task->variable, t);
-    if (p->turn_taken[t] != NONE)
-        add(w, STEP_TAKE_TURN, p->turn_taken[t], p->turn_stage[t], t);
+    add_handovers(w, STEP_TAKE_TURN, t);
     add(w, task->kind == TASK_WAIT ? STEP_RETIRE : STEP_RUN, t, stage, t);
-    if (p->turn_passed[t] != NONE)
-        add(w, STEP_PASS_TURN, p->turn_passed[t], p->turn_stage[t], t);
+    add_handovers(w, STEP_PASS_TURN, t);
     add_signals(w, t, stage);
 }
 
@@ -231,18 +235,16 @@ static void add_region(const StepWriter *w, RegionId region) {
 static void begin_at_first_turn(Planner *p, Role *role, const RoleTasks *assigned) {
     const Ints *body = &assigned->tasks[kernel_body(p->kernel)];
     int earliest = 0;
-    VEC_EACH (task, body)
-        if (p->turn_taken[*task] != NONE || p->turn_passed[*task] != NONE)
-            earliest = (int)min_of(earliest, p->turn_stage[*task]);
-    if (!earliest)
-        return;
+    VEC_EACH (handover, &p->handovers)
+        if (assigned->has[handover->anchor])
+            earliest = (int)min_of(earliest, handover->stage);
     role->cut += earliest * p->schedule->ii;
-    VEC_EACH (task, body) {
-        if (p->kernel->tasks.at[*task].op != NONE) {
+    VEC_EACH (task, body)
+        if (p->kernel->tasks.at[*task].op != NONE)
             assigned->positions[*task].stage -= earliest;
-            p->turn_stage[*task] -= earliest;
-        }
-    }
+    VEC_EACH (handover, &p->handovers)
+        if (assigned->has[handover->anchor])
+            handover->stage -= earliest;
 }
 
 RingId last_multicast_release(const Plan *plan, const Role *role) {

@@ -1,8 +1,9 @@
-// Ping-pong. Where groups alternate on the tensor cores, a token goes round that keeps the schedule's order,
-// so that one group's arithmetic runs during another's MMAs. Each run of one group's MMAs is a turn.
+// Ping-pong. Where groups alternate on a unit, a token goes round that keeps the schedule's order. So one
+// group's arithmetic runs during another's MMAs, and no group takes the special function unit from one that
+// should have finished with it first. Each run of one group's ops is a turn.
 //
 // Needs: the roles' tasks.
-// Leaves: the tasks before which a turn is taken, and after which one is passed.
+// Leaves: Planner.handovers, the plan's turns, and the first pass of each token.
 #include "target/hopper/hopper.h"
 
 // With nothing but MMAs in the loop, any order keeps the tensor cores busy.
@@ -21,18 +22,24 @@ static int group_of(const Planner *p, TaskId task) {
     return task_group(p, &p->kernel->tasks.at[task]);
 }
 
-static Ints mmas_by_cycle(const Planner *p) {
-    Ints mmas = {0};
+static bool uses_unit(const Planner *p, TaskId task, int unit) {
+    int op = p->kernel->tasks.at[task].op;
+    return op != NONE && p->kernel->graph.ops.at[op].uses.count &&
+           p->kernel->graph.ops.at[op].uses.at[0].unit == unit;
+}
+
+static Ints users_by_cycle(const Planner *p, int unit) {
+    Ints users = {0};
     for (TaskId t = 0; t < p->kernel->tasks.count; t++) {
-        if (p->kernel->tasks.at[t].kind != TASK_MMA || p->kernel->tasks.at[t].op == NONE)
+        if (!uses_unit(p, t, unit))
             continue;
-        int at = VEC_PUSH(p->arena, &mmas, t);
-        for (; at > 0 && start_of(p, mmas.at[at - 1]) % p->schedule->ii > start_of(p, t) % p->schedule->ii;
+        int at = VEC_PUSH(p->arena, &users, t);
+        for (; at > 0 && start_of(p, users.at[at - 1]) % p->schedule->ii > start_of(p, t) % p->schedule->ii;
              at--)
-            mmas.at[at] = mmas.at[at - 1];
-        mmas.at[at] = t;
+            users.at[at] = users.at[at - 1];
+        users.at[at] = t;
     }
-    return mmas;
+    return users;
 }
 
 static Role *role_of(const Planner *p, TaskId task) {
@@ -51,7 +58,7 @@ static TaskId last_before_handover(const Planner *p, TaskId mma, TaskId next) {
     int64_t latest = 0;
     for (TaskId t = 0; t < p->kernel->tasks.count; t++) {
         const Task *task = &p->kernel->tasks.at[t];
-        if (task->op == NONE || task->kind != TASK_COMPUTE || group_of(p, t) != group_of(p, mma))
+        if (task->op == NONE || !task->is_long || group_of(p, t) != group_of(p, mma))
             continue;
         int64_t after = floor_mod(start_of(p, t) - start_of(p, mma), ii);
         if (after > latest && after + p->kernel->graph.ops.at[task->op].issue <= due) {
@@ -62,43 +69,55 @@ static TaskId last_before_handover(const Planner *p, TaskId mma, TaskId next) {
     return last;
 }
 
-void hopper_find_turns(Planner *p) {
-    Ints mmas = mmas_by_cycle(p);
+// `cycle` lies in the period that begins with the token's first turn. Trip n's turns are those of that
+// period, whichever trips their tasks serve.
+static void add_handover(Planner *p, StepKind kind, int turn, TaskId task, int64_t cycle) {
+    int stage = (int)floor_div(cycle - role_of(p, task)->cut, p->schedule->ii);
+    VEC_PUSH(p->arena, &p->handovers, (Step){.kind = kind, .turn = turn, .stage = stage, .anchor = task});
+}
+
+static void add_token(Planner *p, int unit) {
+    Ints users = users_by_cycle(p, unit);
     int first = NONE;
     int turns = 0;
-    int count = mmas.count;
+    int count = users.count;
     for (int i = 0; i < count; i++) {
-        if (group_of(p, mmas.at[i]) == group_of(p, mmas.at[(i + count - 1) % count]))
+        if (group_of(p, users.at[i]) == group_of(p, users.at[(i + count - 1) % count]))
             continue;
         turns++;
-        if (first == NONE || start_of(p, mmas.at[i]) < start_of(p, mmas.at[first]))
+        if (first == NONE || start_of(p, users.at[i]) < start_of(p, users.at[first]))
             first = i;
     }
     // Named barrier 0 is the whole block's, and the last one is kept for the runs of a split loop.
-    if (!turns || turns >= ARRIVAL_BARRIER || !hopper_has_work_to_hide(p->kernel))
+    int base = p->plan->turns;
+    if (!turns || base + turns >= ARRIVAL_BARRIER)
         return;
 
-    // Trip n's turns are those of the period that begins with its first run, whichever trips their MMAs
-    // serve.
-    p->plan->turns = turns;
-    p->turn_stage = NEW(p->arena, int, p->kernel->tasks.count);
+    p->plan->turns += turns;
+    p->plan->first_turns |= 1U << base;
     int64_t ii = p->schedule->ii;
-    int64_t begin = start_of(p, mmas.at[first]);
+    int64_t begin = start_of(p, users.at[first]);
     for (int i = 0, turn = 0; i < count; i++) {
-        TaskId task = mmas.at[(first + i) % count];
-        int group = group_of(p, task);
+        TaskId task = users.at[(first + i) % count];
+        TaskId next = users.at[(first + i + 1) % count];
         int64_t cycle = begin + floor_mod(start_of(p, task) - begin, ii);
-        p->turn_stage[task] = (int)floor_div(cycle - role_of(p, task)->cut, ii);
-        if (group != group_of(p, mmas.at[(first + i + count - 1) % count]))
-            p->turn_taken[task] = turn;
-        TaskId next = mmas.at[(first + i + 1) % count];
-        if (group == group_of(p, next))
+        if (group_of(p, task) != group_of(p, users.at[(first + i + count - 1) % count]))
+            add_handover(p, STEP_TAKE_TURN, base + turn, task, cycle);
+        if (group_of(p, task) == group_of(p, next))
             continue;
-        TaskId giver = last_before_handover(p, task, next);
-        cycle += floor_mod(start_of(p, giver) - start_of(p, task), ii);
-        p->turn_stage[giver] = (int)floor_div(cycle - role_of(p, task)->cut, ii);
-        p->turn_passed[giver] = ++turn % turns;
+        TaskId giver = unit == p->kernel->target->tc ? last_before_handover(p, task, next) : task;
+        turn++;
+        add_handover(p, STEP_PASS_TURN, base + turn % turns, giver,
+                     cycle + floor_mod(start_of(p, giver) - start_of(p, task), ii));
     }
-    Step pass = {.kind = STEP_PASS_TURN, .anchor = NONE};
-    VEC_PUSH(p->arena, &role_of(p, mmas.at[(first + count - 1) % count])->opening, pass);
+    Step pass = {.kind = STEP_PASS_TURN, .turn = base, .anchor = NONE};
+    VEC_PUSH(p->arena, &role_of(p, users.at[(first + count - 1) % count])->opening, pass);
+}
+
+void hopper_find_turns(Planner *p) {
+    if (!hopper_has_work_to_hide(p->kernel))
+        return;
+    add_token(p, p->kernel->target->tc);
+    if (p->kernel->contends_for_sfu)
+        add_token(p, p->kernel->target->sfu);
 }
