@@ -83,13 +83,19 @@ static void declare_cycle(const Script *script, const char *name, int index) {
 }
 
 static void write_ops(const Script *script, int max_stages) {
+    text_add(script->out, "(declare-const origin Int) ; where the first stage begins\n");
     for (int op = 0; op < script->graph->ops.count; op++) {
         text_printf(script->out, "; op %d is %s\n", op,
                     yaml_quote(script->out->arena, script->graph->ops.at[op].name));
         declare_cycle(script, "start", op);
-        text_printf(script->out, "(assert (< start_stage%d %d))\n(declare-const group%d Int)\n", op,
-                    max_stages, op);
+        text_printf(script->out, "(assert (and (<= origin start%d) (< start%d (+ origin %" PRId64 "))))\n",
+                    op, op, max_stages * script->ii);
+        text_printf(script->out, "(declare-const group%d Int)\n", op);
     }
+    text_printf(script->out,
+                "; No rule changes if all starts move together, so one may be fixed.\n"
+                "(assert (and (= start_stage0 %d) (= start_phase0 0)))\n",
+                max_stages);
 }
 
 static void write_dependence(const Script *script) {
@@ -166,6 +172,25 @@ static const char *allowed_groups(const Script *script, int index) {
     return term(script, "(<= 0 group%d %d)", index, machine_wide_groups(&script->graph->machine) - 1);
 }
 
+// Groups that nothing is pinned to are alike, so the first free op need only try one of them.
+static void write_symmetry(const Script *script) {
+    const Graph *graph = script->graph;
+    bool pinned[MAX_GROUPS] = {0};
+    int first = NONE;
+    for (int op = graph->ops.count; op-- > 0;) {
+        if (graph->ops.at[op].group >= 0)
+            pinned[graph->ops.at[op].group] = true;
+        else if (!graph->ops.at[op].variable_latency)
+            first = op;
+    }
+    bool is_spare = false;
+    for (int group = 0; first != NONE && group < machine_wide_groups(&graph->machine); group++) {
+        if (is_spare && !pinned[group])
+            text_printf(script->out, "(assert (distinct group%d %d)) ; by symmetry\n", first, group);
+        is_spare |= !pinned[group];
+    }
+}
+
 // An op that does not exist has a group to itself, where it meets no other.
 static void write_placement(const Script *script) {
     const Graph *graph = script->graph;
@@ -185,6 +210,7 @@ static void write_placement(const Script *script) {
         if (edge->local || edge->unbroken)
             demand(script, edge_exists(script, edge),
                    term(script, "(= group%d group%d)", edge->from, edge->to));
+    write_symmetry(script);
 }
 
 static void write_waiting(const Script *script, int op) {

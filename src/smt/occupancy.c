@@ -157,9 +157,39 @@ static bool pool_is_overfull(TimeWindow *window, const Pool *pool) {
     return is_overfull(window, &load);
 }
 
+// A slot is taken for at least as long as the window puts between a writer and a reader.
+static int64_t least_slots(TimeWindow *window, int ring) {
+    const Problem *problem = window->problem;
+    int64_t slots = ring_least_depth(problem, ring);
+    VEC_EACH (index, &problem->readers[ring]) {
+        const Edge *edge = &problem->graph->edges.at[*index];
+        if (!ring_surely_counts(problem, ring, edge))
+            continue;
+        VEC_EACH (writer, &problem->writers[ring]) {
+            Span slot = {.begin = {.op = *writer}};
+            slots =
+                max_of(slots, ceil_div(max_of(least_life(window, &slot, ring_release(edge)), 0), window->ii));
+        }
+        window->ticks += problem->writers[ring].count;
+    }
+    return slots;
+}
+
+static bool rings_overfill(TimeWindow *window, int memory) {
+    const Graph *graph = window->problem->graph;
+    int64_t room = graph->machine.memories.at[memory].amount;
+    for (int ring = 0; ring < graph->rings.count && room >= 0; ring++)
+        if (graph->rings.at[ring].memory == memory)
+            room -= min_of(least_slots(window, ring), MAX_NUMBER) * graph->rings.at[ring].slot;
+    return room < 0;
+}
+
 bool window_overfills_a_pool(TimeWindow *window) {
     VEC_EACH (pool, &window->problem->pools)
         if (pool_is_overfull(window, pool))
+            return true;
+    for (int memory = 0; memory < window->problem->graph->machine.memories.count; memory++)
+        if (rings_overfill(window, memory))
             return true;
     return false;
 }

@@ -218,7 +218,7 @@ bool ring_surely_counts(const Problem *problem, int ring, const Edge *edge) {
 }
 
 // The slots that a ring takes in every schedule.
-static int64_t ring_least_depth(const Problem *problem, int ring) {
+int64_t ring_least_depth(const Problem *problem, int ring) {
     bool exists = !problem->graph->rings.at[ring].crossing_only;
     VEC_EACH (edge, &problem->readers[ring])
         exists |= ring_surely_counts(problem, ring, &problem->graph->edges.at[*edge]);

@@ -92,7 +92,8 @@ int problem_delay(const Problem *problem, const Edge *edge, bool crosses);
 // When a ring's slot is free again, as far as one of its edges goes.
 Moment ring_release(const Edge *edge);
 
-// The most slots that a ring's memory leaves room for.
+// The slots that a ring has in any schedule, and the most that its memory leaves room for.
+int64_t ring_least_depth(const Problem *problem, int ring);
 int64_t ring_most_depth(const Problem *problem, int ring);
 bool ring_surely_counts(const Problem *problem, int ring, const Edge *edge);
 
