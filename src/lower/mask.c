@@ -243,23 +243,37 @@ static bool needs_loop_scalar(const Kernel *kernel, const Task *task, NodeId ind
     return false;
 }
 
+// A condition that implies `test`, and needs no scalar of the trip; or NONE.
+static NodeId early_part(const Kernel *kernel, const Task *task, NodeId test) {
+    if (!needs_loop_scalar(kernel, task, test, 0))
+        return test;
+    const Node *either = node_at(kernel, test);
+    for (int side = 0; side < 2 && node_applies(either, FN_OR); side++)
+        if (!needs_loop_scalar(kernel, task, either->args[side], 0))
+            return either->args[side];
+    return NONE;
+}
+
 // A test that can be made before its iteration begins lets the loop have a copy with no mask in it. Whether
 // the mask's factor is 1 is often the same in every trip, and is then tested once.
-void find_mask_tests(Lowering *l) {
-    const Kernel *kernel = l->kernel;
-    VEC_EACH (task, &kernel->tasks) {
-        const Node *mask = node_at(kernel, task->node);
-        if (!task_masks(kernel, task) || needs_loop_scalar(kernel, task, mask->args[MASK_KEEPS_ALL], 0))
-            continue;
-        task->shortcuts.each_trip = mask->args[MASK_KEEPS_ALL];
-        const Node *test = node_at(kernel, task->shortcuts.each_trip);
-        if (mask->count <= MASK_FACTOR || !node_applies(test, FN_AND))
-            continue;
-        for (int side = 0; side < 2 && task->shortcuts.once == NONE; side++) {
-            if (node_at(kernel, test->args[side])->earliest < task->region) {
-                task->shortcuts.once = test->args[side];
-                task->shortcuts.each_trip = test->args[1 - side];
-            }
+static void find_tests(const Kernel *kernel, Task *task) {
+    const Node *mask = node_at(kernel, task->node);
+    NodeId each_trip = mask->args[MASK_KEEPS_ALL];
+    NodeId once = NONE;
+    const Node *both = node_at(kernel, each_trip);
+    for (int side = 0; side < 2 && once == NONE && mask->count > MASK_FACTOR && node_applies(both, FN_AND);
+         side++) {
+        if (node_at(kernel, both->args[side])->earliest < task->region) {
+            once = both->args[side];
+            each_trip = both->args[1 - side];
         }
     }
+    task->shortcuts.each_trip = early_part(kernel, task, each_trip);
+    task->shortcuts.once = task->shortcuts.each_trip == NONE ? NONE : once;
+}
+
+void find_mask_tests(Lowering *l) {
+    VEC_EACH (task, &l->kernel->tasks)
+        if (task_masks(l->kernel, task))
+            find_tests(l->kernel, task);
 }

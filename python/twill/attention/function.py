@@ -89,7 +89,7 @@ def _block_sides(block_mask: Any, lengths: tuple[int, int]) -> tuple[int, int]:
     return sides[0], sides[1]
 
 
-def _lists(block_mask: Any, side: str, device: torch.device) -> dict[str, torch.Tensor]:
+def block_lists(block_mask: Any, side: str, device: torch.device) -> dict[str, torch.Tensor]:
     """`side` is "kv" for the blocks of keys that each block of queries sees, or "q" for the reverse."""
     names = {
         "PARTIAL_COUNT": "{}_num_blocks",
@@ -161,7 +161,7 @@ class Call:
         for name, mod in writer.mods.items():
             tensors |= mod.values(self.held["slope" if (name, side) == ("score", "q") else name], self.device)
         if self.request.block_mask:
-            tensors |= _lists(self.request.block_mask, side, self.device)
+            tensors |= block_lists(self.request.block_mask, side, self.device)
         return kernel(**{name: _with_whole_rows(tensor) for name, tensor in tensors.items()}, **self.numbers)
 
 
