@@ -14,18 +14,18 @@
 // group 0: threads 0 to 127
 //   cycle    852  stage 0  s.0
 //   cycle   1078  stage 0  m.0
-//   cycle   1370  stage 0  alpha.0
-//   cycle   1495  stage 0  p.0
-//   cycle   2641  stage 0  l.0
-//   cycle   2824  stage 0  o.a.0
+//   cycle   1369  stage 0  alpha.0
+//   cycle   1506  stage 0  p.0
+//   cycle   2652  stage 0  l.0
+//   cycle   2835  stage 0  o.a.0
 //
 // group 1: threads 128 to 255
 //   cycle   2006  stage 0  s.1
 //   cycle   2232  stage 0  m.1
-//   cycle   2524  stage 0  alpha.1
-//   cycle   2649  stage 0  p.1
-//   cycle   3795  stage 0  l.1
-//   cycle   3978  stage 0  o.a.1
+//   cycle   2523  stage 0  alpha.1
+//   cycle   2660  stage 0  p.1
+//   cycle   3806  stage 0  l.1
+//   cycle   3989  stage 0  o.a.1
 //
 // group 2: threads 256 to 383
 //   cycle   2902  stage 0  o.c.0
@@ -1311,7 +1311,7 @@ static TWILL_DEVICE void attention_body(
                     return m_own[ri];
                 });
                 tw::fill<4, 1>(m_0[0], [&](int ri, int ci) TWILL_INLINE {
-                    return m_all[ri] - m_0[0][ri] > m ? m_all[ri] : m_0[0][ri];
+                    return m_all[ri] - m_0[0][ri] > fminf(m, 1e+20f) ? m_all[ri] : m_0[0][ri];
                 });
             };
             auto do_alpha_0 = [&](int trip) TWILL_INLINE {
@@ -1474,7 +1474,7 @@ static TWILL_DEVICE void attention_body(
                     return m_own[ri];
                 });
                 tw::fill<4, 1>(m_1[0], [&](int ri, int ci) TWILL_INLINE {
-                    return m_all[ri] - m_1[0][ri] > m ? m_all[ri] : m_1[0][ri];
+                    return m_all[ri] - m_1[0][ri] > fminf(m, 1e+20f) ? m_all[ri] : m_1[0][ri];
                 });
             };
             auto do_alpha_1 = [&](int trip) TWILL_INLINE {

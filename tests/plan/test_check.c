@@ -19,12 +19,19 @@ static Job job;
 static Plan *const plan = &job.plan;
 static int refusals;
 
-static void build_file(const char *path, const char *machine) {
+// `define` may be NULL.
+static void build_defined(const char *path, const char *machine, const char *define) {
     job = (Job){.arena = &arena, .diag = &diag, .options = options_default(), .path = path};
+    if (define)
+        VEC_PUSH(&arena, &job.options.defines, define);
     job.options.machine = machine;
     job.output.arena = job.summary.arena = &arena;
     ck_assert_msg(job_perform(&job), "%s", diag_text(&diag));
     refusals = 0;
+}
+
+static void build_file(const char *path, const char *machine) {
+    build_defined(path, machine, NULL);
 }
 
 static void build(int file) {
@@ -375,7 +382,7 @@ static int first_wait_for_an_mma(const Role *role) {
 }
 
 START_TEST(a_seam_that_mixes_its_work_tiles) {
-    build(ATTENTION);
+    build_defined(FILES[ATTENTION], NULL, "BN=64");
     VEC_EACH (role, &plan->roles) {
         if (!role->overlaps || role->single_warp)
             continue;
@@ -391,7 +398,7 @@ START_TEST(a_seam_that_mixes_its_work_tiles) {
 END_TEST
 
 START_TEST(a_seam_with_one_slot_for_two_work_tiles) {
-    build(ATTENTION);
+    build_defined(FILES[ATTENTION], NULL, "BN=64");
     VEC_EACH (ring, &plan->rings)
         if (ring->region == BEFORE_LOOP)
             expect_refusal_with(&ring->depth, 1, "`a seam` can wait for ever");
