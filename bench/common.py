@@ -3,9 +3,11 @@
 import json
 import os
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples"
@@ -46,3 +48,10 @@ def predicted(path: Path, *options: str) -> dict[str, Any]:
 def defines(sizes: str) -> list[str]:
     """The options for a text such as "M=16 N=4096"."""
     return [f"-D{size}" for size in sizes.split()]
+
+
+def given_tables(folder: Path | str, tables: Mapping[str, Any]) -> list[str]:
+    """Saves tables of integers in the folder, and gives the options that pass them."""
+    for name, values in tables.items():
+        np.save(f"{folder}/{name}.npy", np.array(values, np.int32))
+    return [f"--in={name}={folder}/{name}.npy" for name in tables]

@@ -12,10 +12,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from common import EXAMPLES, ROOT, table, update_docs, verdict
-from peers import Simulated, output_of, replay, replay_ptx
+from common import EXAMPLES, ROOT, given_tables, table, update_docs, verdict
+from peers import CONFORMANCE, Simulated, output_of, replay, replay_ptx
 from torch.nn.attention.flex_attention import create_block_mask
 
 sys.path.insert(0, str(ROOT / "python"))
@@ -50,7 +49,7 @@ def ours(request: function.Request, folder: Path, *words: str) -> Simulated:
 def triton(variant: str, keys: int, stages: int, folder: Path) -> float:
     output_of(
         sys.executable,
-        Path(__file__).with_name("triton_variants.py"),
+        CONFORMANCE / "triton_variants.py",
         variant,
         keys,
         stages,
@@ -85,9 +84,7 @@ def causal_row(folder: Path) -> list[object]:
 
     mask = create_block_mask(is_seen, None, None, LENGTH, LENGTH, "cpu")
     words = [f"-DLINES={LENGTH // TILE}", f"-DLISTED={LENGTH // TILE}"]
-    for name, tensor in function.block_lists(mask, "kv", torch.device("cpu")).items():
-        np.save(folder / f"{name}.npy", tensor.numpy())
-        words.append(f"--in={name}={folder}/{name}.npy")
+    words += given_tables(folder, function.block_lists(mask, "kv", torch.device("cpu")))
     own = work_tile(ours(function.Request(mask_mod=is_seen, block_mask=mask), folder, *words), LENGTH // TILE)
     other = work_tile(replay(EXAMPLES / "attention_causal.yaml", "-DB=1", *SIZES), LENGTH // TILE)
     goal = f"{1 / MOST_LOSS:.2f}"

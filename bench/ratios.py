@@ -6,8 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from common import EXAMPLES, defines, predicted, table, update_docs, verdict
+from common import EXAMPLES, defines, given_tables, predicted, table, update_docs, verdict
 
 MACHINES = ["h100", "b200"]
 ATTENTION = "B=4 H=16 SQ=8192 SK=8192"
@@ -48,9 +47,7 @@ def figures(work: str, machine: str) -> dict[str, Any]:
     name, sizes = work.split(maxsplit=1)
     options = ["--auto", f"--machine={machine}", *defines(sizes)]
     with tempfile.TemporaryDirectory() as folder:
-        for tensor, values in TABLES.get(name, {}).items():
-            np.save(f"{folder}/{tensor}.npy", np.array(values, np.int32))
-            options.append(f"--in={tensor}={folder}/{tensor}.npy")
+        options += given_tables(folder, TABLES.get(name, {}))
         return predicted(EXAMPLES / f"{name}.yaml", *options)
 
 

@@ -14,8 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from common import EXAMPLES, TWILLC, WORKLOADS, table, update_docs, verdict
+from common import EXAMPLES, TWILLC, WORKLOADS, given_tables, table, update_docs, verdict
 
 GOAL = 0.10
 
@@ -59,9 +58,7 @@ def replay(path: Path, *options: str) -> dict[str, Any]:
     sizes = SIZES.get(path.stem, ATTENTION if path.stem.startswith("attention") else GEMM)
     command = [str(TWILLC), "replay", str(path), "--format=json", *(f"-D{size}" for size in sizes.split())]
     with tempfile.TemporaryDirectory() as folder:
-        for name, values in TABLES.get(path.stem, {}).items():
-            np.save(f"{folder}/{name}.npy", np.array(values, np.int32))
-            command.append(f"--in={name}={folder}/{name}.npy")
+        command += given_tables(folder, TABLES.get(path.stem, {}))
         done = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
     if done.returncode:
         raise SystemExit(f"{path.stem}: {done.stderr}")

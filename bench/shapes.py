@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import EXAMPLES, ROOT, defines, predicted, table, update_docs, verdict
+from common import EXAMPLES, ROOT, defines, given_tables, predicted, table, update_docs, verdict
 
 KERNELS = {"gemm": "gemm", "prefill": "attention_causal", "decode": "attention_paged", "latent": "mla_decode"}
 MACHINES = ["h100", "b200"]
@@ -28,11 +28,7 @@ def options_of(work: str, text: str, folder: Path) -> list[str]:
         pages = sizes.pop("S") // PAGE
         sizes |= {"PAGE": PAGE, "PAGES": sizes["B"] * pages, "MOST_PAGES": pages}
         tables["TABLE"] = np.arange(sizes["PAGES"]).reshape(sizes["B"], pages)
-    options = [f"-D{name}={value}" for name, value in sizes.items()]
-    for name, values in tables.items():
-        np.save(folder / f"{name}.npy", values.astype("i4"))
-        options += ["--in", f"{name}={folder / name}.npy"]
-    return options
+    return [f"-D{name}={value}" for name, value in sizes.items()] + given_tables(folder, tables)
 
 
 def ratio(shape: dict[str, str], machine: str) -> float:

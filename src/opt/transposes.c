@@ -88,10 +88,12 @@ static ValueId sink(Rewriter *r, Value value) {
 // rowsum(x.T) is colsum(x).T.
 static ValueId turn_reduction(Rewriter *r, Value reduction) {
     Value operand = value_copy(r, reduction.args[0]);
-    if (operand.opcode != IR_TRANSPOSE)
+    Value turn = value_applies(&operand, FN_CONVERT) ? value_copy(r, operand.args[0]) : operand;
+    if (turn.opcode != IR_TRANSPOSE)
         return NONE;
+    ValueId tile = build_convert(&r->builder, operand.place, turn.args[0], operand.type);
     Opcode other = reduction.opcode == IR_ROW_REDUCE ? IR_COL_REDUCE : IR_ROW_REDUCE;
-    ValueId turned = build_reduce(&r->builder, reduction.place, other, reduction.function, operand.args[0]);
+    ValueId turned = build_reduce(&r->builder, reduction.place, other, reduction.function, tile);
     return build_transpose(&r->builder, reduction.place, turned);
 }
 

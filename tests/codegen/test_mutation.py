@@ -35,7 +35,7 @@ SIZES = {
     "gemm_grouped": ["G=1 K=128", "G=1 K=1280", "", "G=1 LONGEST=128 N=128 K=1280"],
     "gemm_split_k": ["M=129 K=128 SPLITS=1", "M=129 K=1280 SPLITS=1", "M=129 K=768"],
     "layer_norm_statistics": ["M=65 N=304", "M=65 N=2504", "M=640 N=304"],
-    "linear_attention": ["H=1 S=128", "H=1 S=640", "H=4 S=128", "H=4 S=192"],
+    "linear_attention": ["H=1 S=128", "H=1 S=640", "H=4 S=128", "H=4 S=192", "H=9 S=64"],
     "linear_cross_entropy": [
         "VOCABULARY=200 D=128",
         "VOCABULARY=300 D=640",
@@ -63,8 +63,9 @@ TABLES = {"mla_decode": ("[256, 70]", "[550, 420, 0]"), "attention_paged": ("[20
 # The generator keeps these, and no other wait may survive.
 BY_COLUMNS = {"o_ring.acquire", "m_ring.acquire", "o_last_0_ring.acquire", "o_last_1_ring.acquire"}
 IMPLIED = {
-    **{(f"attention_{kind}", "b200"): BY_COLUMNS for kind in ("fp8", "paged", "softcap")},
-    ("mla_decode", "b200"): {"o_last_0_ring.acquire"},
+    **{(f"attention_{kind}", "b200"): BY_COLUMNS for kind in ("fp8", "softcap")},
+    ("attention_bias", "b200"): BY_COLUMNS - {"o_ring.acquire"},
+    ("mla_decode", "b200"): {"o_last_0_ring.acquire", "o_last_1_ring.acquire"},
     # On one group the fence of the MMA before it follows the writing of its operand too.
     ("attention_backward", "h100"): {"do_dv tw::mma_fence"},
     # The same for `state`. The epilogue has nothing to do between its waits for two MMAs. And the loader

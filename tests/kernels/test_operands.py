@@ -63,7 +63,7 @@ def test_operands_change_places_where_that_gains(twillc, machine):
             "mma.operands=swapped" in twillc(f"examples/{name}.yaml", f"--machine={machine}", *defines).stderr
         )
 
-    assert is_swapped("gemm", "-DBM=16") and is_swapped("gemm_w4a16", "-DBM=32")
+    assert is_swapped("gemm", "-DBM=16") and is_swapped("gemm_w4a16", "-DBM=32", "-DBN=256")
     assert not is_swapped("gemm")
 
 

@@ -83,8 +83,8 @@ def run(twillc, machine):
 def test_a_known_pair(interval, run, name):
     text = next(path for folder in (CASES, WORKLOADS) for path in folder.glob(f"{name}.yaml")).read_text()
     # The twin of decode_split_kv has a quarter of its fetches, and the loader's time for each counts.
-    margin = 1.08 if name == "decode_split_kv" else 1.03
-    assert interval(text) <= margin * interval(edited(text, PAIRS[name]))
+    options = ["--set=machine.bandwidth.loader=4"] if name == "decode_split_kv" else []
+    assert interval(text, *options) <= 1.03 * interval(edited(text, PAIRS[name]), *options)
     run(text, "--draws=normal")
 
 
