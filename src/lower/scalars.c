@@ -83,10 +83,11 @@ void charge_scalars(Lowering *l) {
         needed[t] = NEW(l->arena, bool, kernel->nodes.count);
         mark_needed(kernel, task, task->node, needed[t]);
     }
+    // Likely groups beyond those that there are will share a loop.
+    int sharers = (int)max_of(max_of(likely_groups, kernel->groups), 1);
     VEC_EACH (reader, &readers) {
-        bool shares_loop = *reader >= FIRST_GROUP && likely_groups > kernel->groups;
-        share_cost(kernel, needed, NONE, *reader,
-                   shares_loop ? LOOP_CYCLES * kernel->groups / likely_groups : LOOP_CYCLES);
+        int cycles = *reader < FIRST_GROUP ? LOOP_CYCLES : LOOP_CYCLES * kernel->groups / sharers;
+        share_cost(kernel, needed, NONE, *reader, cycles);
         for (NodeId n = 0; n < kernel->nodes.count; n++)
             if (!node_at(kernel, n)->varies)
                 share_cost(kernel, needed, n, *reader, own_cycles(kernel, node_at(kernel, n)));

@@ -123,10 +123,11 @@ static double useful_tensor_cycles(const Kernel *kernel) {
 void report_padding(Text *out, const Kernel *kernel, const Schedule *schedule) {
     double useful = useful_tensor_cycles(kernel) / (double)schedule->ii;
     if (useful < 0.97 * unit_share(&kernel->graph, kernel->target->tc, schedule->ii))
-        text_printf(out,
-                    "  useful work of tc: %.0f%%; the rest of its time goes to padding, or to MMAs below the "
-                    "full rate\n",
-                    100 * useful);
+        text_printf(
+            out,
+            "  useful work of tc: %.0f%%; the rest of its time goes to padding, or to MMAs that are narrow "
+            "or wait for shared memory\n",
+            100 * useful);
 }
 
 void report_summary(Text *out, const Graph *graph, const Schedule *schedule) {
