@@ -20,8 +20,10 @@ NodeId lagging_maximum(Lowering *l, Window window) {
     NodeId previous = window_node(l, l->lazy.previous, window);
     NodeId newest = window_node(l, l->lazy.newest, window);
     NodeId slack = node_float(l, (float)(MOST_LAG / l->lazy.rate));
-    if (l->lazy.factor != NONE)
-        slack = node_binary(l, FN_DIV, slack, node_unary(l, FN_ABS, scalar_node(l, l->lazy.factor)));
+    if (l->lazy.factor != NONE) { // a division of scalars would be exact, and call a subroutine
+        NodeId root = node_unary(l, FN_RSQRT, node_unary(l, FN_ABS, scalar_node(l, l->lazy.factor)));
+        slack = node_binary(l, FN_MUL, slack, node_binary(l, FN_MUL, root, root));
+    }
     slack = node_binary(l, FN_MIN, slack, node_float(l, MOST_SLACK));
     NodeId is_far = node_binary(l, FN_GREATER, node_binary(l, FN_SUB, newest, previous), slack);
     return node_where(l, is_far, newest, previous);
