@@ -7,8 +7,8 @@
 
 static bool role_reads(const Planner *p, const RoleTasks *assigned, RingId c) {
     const Plan *plan = p->plan;
-    for (TaskId t = 0; t < p->kernel->tasks.count; t++) {
-        const Task *task = &p->kernel->tasks.at[t];
+    VEC_EACH (task, &p->kernel->tasks) {
+        TaskId t = (TaskId)(task - p->kernel->tasks.at);
         VEC_EACH (input, &task->buffers)
             if (assigned->has[t] && plan->ring_of_buffer[input->from] == c)
                 return true;
