@@ -42,6 +42,8 @@ typedef enum Precedence {
     PRECEDENCE_PRIMARY
 } Precedence;
 
+static const float LOG2_E = 1.442695041F;
+
 typedef struct FunctionInfo {
     const char *name; // as kernel files spell it, where they can
     int arity;
@@ -50,6 +52,7 @@ typedef struct FunctionInfo {
     struct {
         int fma, alu, sfu; // instructions for one element: multiply-adds, other arithmetic, special functions
     } cost;
+    int live_words; // registers that one element takes meanwhile, if they are many
     struct {
         const char *symbol; // of the C++ operator, if there is one
         Precedence precedence;

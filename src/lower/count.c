@@ -15,7 +15,6 @@ enum { ROW_CONSTANTS = 6 };
 enum { CROSSING_INSTRUCTIONS = 10 };
 // From a comparison, through a warp's vote, to the branch on it; by the stall counts.
 enum { VOTE_CYCLES = 36 };
-enum { PHILOX_WORDS = 4 };
 
 typedef struct Counter {
     const Kernel *kernel;
@@ -203,8 +202,7 @@ static void count(Counter *c, NodeId index) {
         c->work.sfu += elements * function_info(node->function)->cost.sfu;
         c->work.reads += elements * tile_operands(c->kernel, node);
         c->work.paired += is_vectorisable(node) ? elements : 0;
-        if (node->function == FN_PHILOX) // ptxas works on all elements at once
-            c->work.spread += PHILOX_WORDS * elements;
+        c->work.unrolled += elements * function_info(node->function)->live_words;
         if (may_be_polynomial(c->kernel, node))
             count_polynomials(c, elements);
     }
@@ -290,7 +288,7 @@ static void count_crossings(Counter *c) {
 
 Counts task_counts(const Lowering *l, const Task *task) {
     Counter c = {l->kernel, task, NEW(l->arena, bool, l->kernel->nodes.count), {0}};
-    if (task->shortcuts.is_usual)
+    if (task->shortcuts.mostly_skips)
         count_vote(&c);
     else if (task->kind == TASK_COMPUTE)
         count(&c, task->node);

@@ -13,9 +13,10 @@ typedef struct Counts {
     int shared_bytes; // of the whole group
     int chain;        // cycles of its longest run of arithmetic in which each needs the one before
     int latency;
-    int loaded;  // registers that hold what it reads from shared memory all at once
-    int spread;  // registers that the assembler takes for long computations, if it finds them
-    int scratch; // registers, beside those of its inputs and its result
+    int loaded;   // registers that hold what it reads from shared memory all at once
+    int unrolled; // registers of long computations, which the assembler does for all elements at once if it
+                  // can
+    int scratch;  // registers, beside those of its inputs and its result
 } Counts;
 
 // Of a task that computes, shares or stores.

@@ -16,6 +16,10 @@ bool may_cross(const Kernel *kernel, const Task *reader, const Input *input) {
            variable->loop == NONE;
 }
 
+bool ties_to_writer(const Kernel *kernel, const Task *reader, const Input *input) {
+    return kernel->variables.at[input->from].varies && !may_cross(kernel, reader, input);
+}
+
 // The sets of tasks that share registers, and so a group.
 static int *tied_tasks(const Lowering *l) {
     const Kernel *kernel = l->kernel;
@@ -24,7 +28,7 @@ static int *tied_tasks(const Lowering *l) {
         if (task_at(l, t)->kind == TASK_WAIT)
             sets_unite(sets, t, t - 1);
         VEC_EACH (input, &task_at(l, t)->variables)
-            if (kernel->variables.at[input->from].varies && !may_cross(kernel, task_at(l, t), input))
+            if (ties_to_writer(kernel, task_at(l, t), input))
                 sets_unite(sets, t, input->writer);
     }
     return sets;

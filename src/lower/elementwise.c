@@ -1,7 +1,6 @@
 // Elementwise functions as the instructions that compute them.
 #include "lower/lowering.h"
 
-static const float LOG2_E = 1.442695041F;
 static const float LN_2 = 0.693147181F;
 
 static int elements_of(const Lowering *l, NodeId node) {

@@ -159,7 +159,7 @@ typedef struct Shortcuts {
     NodeId once, each_trip;
     // A task that scales an accumulator in place is skipped where each `factor` is 1, and any `exists` holds.
     NodeId factor, exists;
-    bool is_usual; // that is so in most trips, since a maximum lags
+    bool mostly_skips; // that is so in most trips, since a maximum lags
 } Shortcuts;
 
 static const Shortcuts NO_SHORTCUTS = {NONE, NONE, NONE, NONE, false};
@@ -330,7 +330,7 @@ static inline int tensor_read_chunk(const Kernel *kernel, const Task *task, Node
     const Node *result = node_at(kernel, task->node);
     int width = node_at(kernel, read)->width;
     bool keeps = (result->kind == NODE_COPY || result->kind == NODE_MASK) && result->args[0] == read;
-    if (task->shortcuts.is_usual)
+    if (task->shortcuts.mostly_skips)
         return COL_BLOCK;
     return keeps || width < CHUNK_COLS ? width : CHUNK_COLS;
 }

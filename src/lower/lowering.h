@@ -261,6 +261,8 @@ void charge_scalars(Lowering *l);
 
 // crossing.c
 bool may_cross(const Kernel *kernel, const Task *reader, const Input *input);
+// Whether the input stays in its writer's registers, so that the two tasks share a group.
+bool ties_to_writer(const Kernel *kernel, const Task *reader, const Input *input);
 void foresee_groups(Lowering *l);
 
 // contention.c

@@ -36,7 +36,7 @@ static int task_registers(const Lowering *l, const Task *task) {
     const Kernel *kernel = l->kernel;
     const Variable *result = &kernel->variables.at[task->variable];
     Counts work = task_counts(l, task);
-    int regs = work.loaded + work.spread;
+    int regs = work.loaded + work.unrolled;
     bool has_place = is_carried_tile(kernel, result) || task->accumulates;
     VEC_EACH (input, &task->variables) {
         const Variable *operand = &kernel->variables.at[input->from];
@@ -91,7 +91,7 @@ static bool give_rescales_to_helper(const Kernel *kernel, Graph *graph) {
         has_large_tile |= op->regs >= MOST_COPIED_REGS;
     bool given = false;
     VEC_EACH (task, &kernel->tasks) {
-        if (has_large_tile && kernel->split.helper && task->op != NONE && task->shortcuts.is_usual) {
+        if (has_large_tile && kernel->split.helper && task->op != NONE && task->shortcuts.mostly_skips) {
             graph->ops.at[task->op].group = kernel->split.groups;
             given = true;
         }

@@ -162,7 +162,7 @@ static void print_task(Text *out, const Kernel *kernel, const Task *task) {
                     kernel->variables.at[task->variable].regs);
     if (task->kind == TASK_FETCH && task_transfer(kernel, task)->multicast)
         text_add(out, "; multicast");
-    if (has_early_test(task) || task->shortcuts.is_usual)
+    if (has_early_test(task) || task->shortcuts.mostly_skips)
         text_add(out, "; most trips skip it");
     text_add(out, "\n");
 }

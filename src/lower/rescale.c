@@ -3,6 +3,7 @@
 //
 // Needs: for find_rescales, tasks.
 // Leaves: Lowering.lazy; each rescale's Shortcuts.
+#include "base/tunables.h"
 #include "lower/lowering.h"
 
 // However small the scale, a maximum that starts at -1e30 is raised at once.
@@ -49,6 +50,17 @@ static NodeId written_addend(const Kernel *kernel, const Task *task) {
     return NONE;
 }
 
+// ptxas spills a trip's own tile if it fills half of the registers and is live across a branch.
+static bool may_branch(const Kernel *kernel) {
+    VEC_EACH (variable, &kernel->variables) {
+        bool is_of_a_trip =
+            variable->loop == NONE && kernel->tasks.at[variable->writer].region == kernel_body(kernel);
+        if (is_of_a_trip && variable->regs >= MOST_COPIED_REGS)
+            return false;
+    }
+    return true;
+}
+
 // In registers a rescale costs so little that only a lagging maximum pays for the test.
 static void find_rescale(Lowering *l, Task *task, NodeId addend) {
     const Kernel *kernel = l->kernel;
@@ -56,13 +68,14 @@ static void find_rescale(Lowering *l, Task *task, NodeId addend) {
     if (task_input(task, addend) || product->type != TYPE_F32 || !node_applies(product, FN_MUL))
         return;
     bool is_rare = l->lazy.maximum != NONE && l->lazy.rescales[product->value];
+    is_rare &= task->kind == TASK_SHARE || may_branch(kernel);
     for (int i = 0; i < 2 && (is_rare || task->kind == TASK_SHARE); i++) {
         NodeId factor = product->args[1 - i];
         if (!is_own_past(kernel, task, product->args[i]) || node_at(kernel, factor)->varies & VARIES_BY_COL)
             continue;
         task->shortcuts.factor = factor;
         task->shortcuts.exists = task->kind == TASK_SHARE ? node_at(kernel, product->args[i])->args[0] : NONE;
-        task->shortcuts.is_usual = is_rare;
+        task->shortcuts.mostly_skips = is_rare;
     }
 }
 

@@ -27,8 +27,7 @@ static void join_inputs(const Kernel *kernel, TaskId *leaders, TaskId t, bool wi
     const Task *task = &kernel->tasks.at[t];
     VEC_EACH (input, &task->variables) {
         bool has_edge = task->op != NONE && kernel->tasks.at[input->writer].op != NONE;
-        if (kernel->variables.at[input->from].varies && !may_cross(kernel, task, input) &&
-            has_edge == within_graph)
+        if (ties_to_writer(kernel, task, input) && has_edge == within_graph)
             join(kernel, leaders, t, input->writer);
     }
     if (task->kind == TASK_WAIT)

@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-static const double LOG2_E = 1.4426950408889634;
 // Constants such as log2(e) are written with seven digits or more.
 static const double TOLERANCE = 1e-6;
 // Enough to find each carry's effect from those of the carries that it reads, and to confirm them.

@@ -73,7 +73,7 @@ static bool can_pass(const Run *run, const Walker *walker, Instance instance) {
         return has_work_tile(run, walker, instance.tile);
     if (step->kind == STEP_TAKE_TURN)
         return has_completed(run, turn_barrier(run->plan, step->turn),
-                             use - (is_first_turn(run->plan, step->turn)));
+                             use - is_first_turn(run->plan, step->turn));
     if (step->kind == STEP_AWAIT)
         return has_completed(run, full_barrier(step->ring), use);
     const RingBuffer *ring = step->kind == STEP_ACQUIRE ? &run->plan->rings.at[step->ring] : NULL;

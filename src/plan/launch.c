@@ -99,7 +99,7 @@ void describe_launch(Planner *p) {
     VEC_EACH (task, &kernel->tasks) {
         if (task->kind == TASK_TOKEN)
             by_threads[0] = true;
-        launch->has_rare_paths |= task->shortcuts.is_usual;
+        launch->has_rare_paths |= task->shortcuts.mostly_skips;
         if (task->kind != TASK_FETCH && task->kind != TASK_STORE)
             continue;
         const Transfer *transfer = &kernel->transfers.at[node_at(kernel, task->node)->transfer];

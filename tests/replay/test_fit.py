@@ -35,3 +35,8 @@ def test_it_needs_a_kernel_file_and_the_assembler(twillc, tmp_path):
     assert (
         "NVRTC" in twillc("examples/gemm.yaml", "--fit", status=3, env={"TWILL_NVRTC": str(tmp_path)}).stderr
     )
+
+
+def test_no_rescale_is_skipped_while_scores_fill_half_of_the_registers(twillc, tmp_path):
+    made = twillc("examples/attention.yaml", "-DD=64", "-DBN=256", "-o", tmp_path / "k.cubin")
+    assert "spill stores" not in made.stderr and "serialized" not in made.stderr
