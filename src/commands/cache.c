@@ -68,6 +68,7 @@ static bool recall_schedule(Job *job, const char *path) {
     Job *trial = job_fork(job, job->arena);
     trial->options.schedule = path;
     trial->options.fit = false; // it was fitted before it was stored
+    text_add(&trial->summary, text_string(&job->summary));
     if (!job_load(trial) || !job_solve(trial))
         return false;
     trial->diag = job->diag;

@@ -122,7 +122,7 @@ static const Declaration DECLARATIONS[] = {
     {{"tuned", 0, "FILE", "use what twillc tune saved", READING & ~TUNE}, TEXT(tuned)},
     {{"device", 0, "KIND", "auto, gpu or emulator", EXECUTING | TIMING | TWILL_FOR_CALIBRATE},
      CHOICE(device, DEVICES)},
-    {{"in", 0, "NAME=F.npy", "read a tensor; the others are seeded random", EXECUTING | TIMING | REPLAY},
+    {{"in", 0, "NAME=F.npy", "read a tensor; the others are seeded random", GENERATING | TIMING},
      PAIRS(inputs)},
     {{"out", 0, "NAME=F.npy", "write a tensor", TWILL_FOR_RUN}, PAIRS(outputs)},
     {{"expect", 0, "NAME=F.npy", "compare an output with your own result too", TWILL_FOR_RUN},

@@ -223,3 +223,10 @@ def test_a_tuned_result_is_used_as_it_now_stands(twill, twillc, root, tmp_path):
         kernel = twill.compile(source, tuned=result)
         assert f"// BN = {width}" in kernel.cuda and np.array_equal(kernel(A, B), A @ B.T)
         assert twill.compile(result).cuda == kernel.cuda
+
+
+def test_a_cached_kernel_still_says_what_was_chosen(twill, root, tmp_path, monkeypatch):
+    monkeypatch.setenv("TWILL_CACHE", str(tmp_path))
+    first, again = (twill.compile(root / "examples/gemm.yaml", {"auto": True}, M=16, BK=64) for _ in range(2))
+    assert first.summary.startswith("auto: ")
+    assert again.summary.splitlines()[0] == first.summary.splitlines()[0]

@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy as np
 import pytest
 
 GEMM = "examples/gemm.yaml"
@@ -58,3 +59,12 @@ def test_what_it_chooses_is_right(twillc, machine):
 )
 def test_bad_requests_are_refused(twillc, words, message):
     assert message in twillc(*words.split(), status=2).stderr
+
+
+def test_a_compilation_chooses_for_the_tables_that_it_is_given(twillc, tmp_path):
+    def is_split(length):
+        np.save(tmp_path / "length.npy", np.array([length], np.int32))
+        sizes = ["-DB=1", "-DS=16384", "-DBH=64", "-DBN=64", f"--in=LENGTH={tmp_path}/length.npy"]
+        return "--split" in twillc("examples/mla_decode.yaml", *sizes, "--auto", "--emit=json").stderr
+
+    assert is_split(16384) and not is_split(64)
