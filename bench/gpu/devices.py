@@ -33,7 +33,7 @@ def view_of(tensor: Tensor) -> View:
 class Gpu:
     name = "cuda"
     attention_backend = SDPBackend.CUDNN_ATTENTION
-    warm_up_ms, timed_ms = 150, 400
+    warm_up_ms, timed_ms = 100, 200
     least_repeats, most_repeats = 10, 300
     cache_bytes = 256 << 20  # at least twice the L2 of either chip
     # Before a batch of launches the cache is cleared `head_start` times, while the host queues the batch.
@@ -81,6 +81,7 @@ class Gpu:
         triton.set_allocator(
             lambda size, alignment, stream: torch.empty(size, dtype=torch.int8, device="cuda")
         )
+        call.kernel.warmup(*call.arguments, grid=call.grid, **call.options)
         return lambda: call.kernel[call.grid](*call.arguments, **call.options)
 
 

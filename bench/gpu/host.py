@@ -78,7 +78,7 @@ def find_tool(name: str) -> str | None:
 
 
 def environment_for(build: Path, scratch: Path, device: str) -> dict[str, str]:
-    """Caches go to the scratch folder, so that a run leaves nothing behind but its results."""
+    """Caches that the user has not placed go to the scratch folder, so that only the results are left."""
     environment = dict(os.environ)
 
     def prepend(variable: str, folders: list[Path]) -> None:
@@ -90,7 +90,7 @@ def environment_for(build: Path, scratch: Path, device: str) -> dict[str, str]:
     if device == "emulator":
         environment["CUDA_VISIBLE_DEVICES"] = ""
     caches = ["TWILL_CACHE", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"]
-    environment |= {variable: str(scratch / variable.lower()) for variable in caches}
+    environment = {variable: str(scratch / variable.lower()) for variable in caches} | environment
     return environment | {"TWILL_LIBRARY": str(build / "libtwill.so"), "TMPDIR": str(scratch)}
 
 

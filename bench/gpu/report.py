@@ -8,6 +8,7 @@ from typing import Any
 from common import table, verdict
 
 from .contests import CUBLAS, CUDNN, OURS, TRITON
+from .figures import figure_tables
 from .host import MISSING
 from .supervisor import CRASHED, FAILED, HUNG, LEFT_OUT, OK, UNAVAILABLE, Result
 
@@ -191,6 +192,8 @@ def as_markdown(report: Report) -> str:
 
     add_quotes("What went wrong", faults(report), "detail")
     add_quotes("Peers that failed", [c for c in cases if c["status"] in BAD and c.get("is_peer")], "detail")
+    for stage, text in figure_tables([case for case in cases if case["status"] == OK]).items():
+        parts += [f"## Times: {stage}\n", text]
     if not_run := [case for case in cases if case["status"] in NOT_RUN]:
         parts += ["## What did not run\n", "The same command again tries these.\n", not_run_table(not_run)]
     add_quotes("Calibration and predictions", [case for case in cases if case.get("quote")], "quote")

@@ -41,6 +41,9 @@ BENCHES = {  # sizes for a GPU, and for the emulator
     "gemm": ("M=4096 N=4096 K=4096", "M=256 N=256 K=128"),
     "attention": ("B=4 H=32 SQ=4096 SK=4096", "B=1 H=1 SQ=128 SK=256"),
 }
+WORKERS = 12
+DECODERS = ["transformers", "one", "each"]
+VARIANTS = ["plain", "relative", "alibi", "softcap", "causal", "window", "documents"]
 SANITIZER_TOOLS = ["memcheck", "synccheck", "racecheck"]
 SANITIZER_CANNOT = re.compile(r"=== .*(not supported|Failed to initialize|Unable to find injection)")
 
@@ -97,11 +100,14 @@ class Planner:
             Stage("probes", 10, fixed(self.probes())),
             Stage("correctness", 20, fixed(correctness)),
             Stage("stuck waits", 2, self.stuck_waits),
-            Stage("speed", 40, lambda: self.timings(headline), alone=True),
+            Stage("speed", 40, lambda: self.timings(headline)),
+            Stage("works", 25, self.sweep),
+            Stage("FlexAttention", 8, lambda: self.on_a_gpu("variants", VARIANTS)),
+            Stage("decoding", 8, lambda: self.on_a_gpu("decoding", DECODERS)),
             Stage("calibration", 3, fixed([self.calibration()]), alone=True),
             Stage("more correctness", 10, fixed(list(map(self.run, self.further)))),
             Stage("predictions", 3, fixed(self.benches()), alone=True),
-            Stage("more speed", 7, lambda: self.timings(other), alone=True),
+            Stage("more speed", 7, lambda: self.timings(other)),
             Stage("sanitizer", 5, fixed(self.under_sanitizer())),
         ]
 
@@ -175,6 +181,20 @@ class Planner:
                     cases[name] = contest.facts(entrant, machine)
             tasks.append(self.worker("timing", cases))
         return tasks
+
+    def on_a_gpu(self, module: str, names: list[str]) -> list[Task]:
+        """The cases are dealt among workers."""
+        if self.host.emulated:
+            return [unavailable("all", "it needs a GPU")]
+        shares = [names[first::WORKERS] for first in range(min(len(names), WORKERS))]
+        return [self.worker(module, {name: {} for name in share}) for share in shares]
+
+    def sweep(self) -> list[Task]:
+        try:
+            names = ask([sys.executable, "-m", "works", self.host.machine], self.host.environment)
+        except Refusal as refusal:
+            return [unavailable("all", str(refusal))]
+        return self.on_a_gpu("sweep", names.splitlines())
 
     def calibration(self) -> Task:
         host, products = self.host, self.host.scratch / "calibration"

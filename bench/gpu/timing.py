@@ -11,7 +11,7 @@ from .contests import CUDNN, OURS, TRITON, Contest, contests
 from .devices import Emulator, Gpu
 from .problems import Problem, Work, make_problem
 from .supervisor import FAILED, OK, Result
-from .worker import Setting, Unavailable
+from .worker import Setting, Unavailable, gpu_to_itself
 
 # Rounding to bf16 moves a piece by under 1%. Pieces are short, so that one wrong tile cannot hide in a norm.
 PIECE, TOLERANCE = 64, 0.03
@@ -35,14 +35,17 @@ def prepare(device: Gpu, contest: Contest, problem: Problem, entrant: str) -> tu
         assert problem.library
         if family == CUDNN and device.name == "cuda":
             versions["cudnn"] = torch.backends.cudnn.version()
-        return problem.library(), versions
+        with gpu_to_itself():
+            work = problem.library()
+            device.wait()
+        return work, versions
     outputs = [problem.tensors[name] for name in problem.outputs]
 
-    def work() -> list[Tensor]:
+    def launch_for_outputs() -> list[Tensor]:
         launch()
         return outputs
 
-    return problem.around(work), versions
+    return problem.around(launch_for_outputs), versions
 
 
 def error_of(result: Tensor, expected: Tensor) -> float:
@@ -102,8 +105,11 @@ def time_entrant(device: Gpu, work: Work) -> dict[str, float]:
 
 @functools.cache
 def set_up(setting: Setting, contest: Contest) -> tuple[Gpu, Problem]:
-    device = Emulator(setting) if setting.device == "emulator" else Gpu(setting)
-    return device, make_problem(contest, device)
+    with gpu_to_itself():
+        device = Emulator(setting) if setting.device == "emulator" else Gpu(setting)
+        problem = make_problem(contest, device)
+        device.wait()
+    return device, problem
 
 
 def find_case(setting: Setting, case: str) -> tuple[Contest, str]:
@@ -116,10 +122,11 @@ def perform(setting: Setting, case: str) -> Result:
     contest, entrant = find_case(setting, case)
     device, problem = set_up(setting, contest)
     work, versions = prepare(device, contest, problem, entrant)
-    error, times = check(device, problem, work), {}
-    if error <= TOLERANCE:
-        times = time_entrant(device, work)
-        error = max(error, check(device, problem, work))  # a race may show only at full speed
+    with gpu_to_itself():
+        error, times = check(device, problem, work), {}
+        if error <= TOLERANCE:
+            times = time_entrant(device, work)
+            error = max(error, check(device, problem, work))  # a race may show only at full speed
     result = {"error": error, "versions": versions}
     if error > TOLERANCE:
         return result | {

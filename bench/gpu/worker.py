@@ -5,12 +5,16 @@ usage: python -m gpu.worker MODULE BUILD gpu|emulator MACHINE CASE...
 The module's `perform(setting, case)` gives a case's result, or raises an exception.
 """
 
+import fcntl
 import importlib
 import json
 import os
 import sys
+import tempfile
 import time
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +46,17 @@ def wait_for_gpu() -> None:
         if time.monotonic() - start > HANG_SECONDS:
             raise Hang(f"the GPU has not finished after {HANG_SECONDS} s")
         time.sleep(0.0005)
+
+
+@contextmanager
+def gpu_to_itself() -> Iterator[None]:
+    """Workers compile side by side, and take turns to use the GPU. Each run has its own temporary folder."""
+    import torch
+
+    with Path(tempfile.gettempdir(), "gpu.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+        torch.cuda.empty_cache()
 
 
 def versions(device: str) -> dict[str, object]:

@@ -182,13 +182,9 @@ class Llama:
                 distributed.all_reduce(tensors["SUM"])
         self.launch(programs["last"], own, LAYERS=1)
 
-    def step(
+    def arguments(
         self, tokens: Sequence[int], sequences: Sequence[int], positions: Sequence[int]
-    ) -> tuple[torch.Tensor, list[int]]:
-        """Gives the logits after each token, and the likeliest next one.
-
-        A sequence's earlier tokens have had their step.
-        """
+    ) -> dict[str, torch.Tensor]:
         given = torch.tensor([tokens, sequences, positions], dtype=torch.int32)
         names = ("TOKEN", "SEQUENCE", "POSITION")
         tensors = self.tensors | {
@@ -196,6 +192,16 @@ class Llama:
         }
         tensors["LOGITS"] = torch.empty(len(tokens), self.numbers["VOCABULARY"], device=self.device)
         tensors["NEXT"] = torch.empty_like(tensors["TOKEN"])
+        return tensors
+
+    def step(
+        self, tokens: Sequence[int], sequences: Sequence[int], positions: Sequence[int]
+    ) -> tuple[torch.Tensor, list[int]]:
+        """Gives the logits after each token, and the likeliest next one.
+
+        A sequence's earlier tokens have had their step.
+        """
+        tensors = self.arguments(tokens, sequences, positions)
         programs = self.programs(8 if len(tokens) <= 8 else MOST_TOKENS)
         if self.ranks > 1:
             self.step_in_pieces(programs, tensors)

@@ -70,3 +70,17 @@ def test_failures_lose_no_other_result(tmp_path):
 def test_a_goal_needs_its_peer_beaten_and_never_fails_the_run(tmp_path, peer, met):
     whole = contest_with({"cublas": peer}, tmp_path)
     assert whole["speeds"][0]["goal"]["met"] == met and report.exit_status(whole) == 0
+
+
+def test_the_times_of_works_and_models_are_listed():
+    one_pass = {"measured": {"median_ms": 2.0}, "library": {"median_ms": 3.0}}
+    cases = [
+        {"stage": "works", "name": "gemm M=1", "measured": {"ms": 0.5, "mhz": 1755}, "library": {"ms": 0.4}},
+        {"stage": "works", "name": "wrong", "status": "failed"},
+        {"stage": "FlexAttention", "name": "alibi", "forward": one_pass, "backward": one_pass},
+        {"stage": "decoding", "name": "transformers", "tokens_a_second": 400.2},
+    ]
+    whole = report.as_json({"name": "pretend"}, [{"seconds": 1}], [{"status": "ok"} | case for case in cases])
+    page = report.as_markdown(whole)
+    assert "| gemm M=1 | 0.5 | 1755 | 0.4 | 0.80 |" in page and "| wrong |" not in page
+    assert "| alibi | 2 | 1.50 | 2 | 1.50 |" in page and "| transformers | 400 |  |" in page

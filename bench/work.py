@@ -1,0 +1,39 @@
+"""A kernel file at some sizes: what a benchmark predicts, replays or times."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from common import ROOT, defines, given_tables, predicted
+
+
+@dataclass
+class Work:
+    file: str  # from the project's root
+    sizes: str  # and params, as in "M=16 N=4096"
+    options: str = ""  # twillc's others
+    tables: Mapping[str, Any] = field(default_factory=dict)  # the contents of its integer tensors
+    is_cached: bool = False  # its tensors stay in L2 from one launch to the next
+
+    @property
+    def path(self) -> Path:
+        return ROOT / self.file
+
+    @property
+    def name(self) -> str:
+        return f"{self.path.stem} {self.sizes} {self.options}".strip()
+
+    def words(self, folder: Path | str) -> list[str]:
+        """All of twillc's options. The tables are saved in the folder."""
+        return [*defines(self.sizes), *self.options.split(), *given_tables(folder, self.tables)]
+
+    def predicted(self, machine: str) -> dict[str, Any]:
+        with tempfile.TemporaryDirectory() as folder:
+            return predicted(self.path, f"--machine={machine}", *self.words(folder))
+
+
+def automatic(example: str, sizes: str, **tables: Any) -> Work:
+    """An example with the params that --auto chooses."""
+    return Work(f"examples/{example}.yaml", sizes, "--auto", tables)

@@ -1,0 +1,129 @@
+"""The works of the benchmarks. tools/gpu-test times them all. `works.py MACHINE` prints their names."""
+
+import csv
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from common import EXAMPLES, ROOT, WORKLOADS
+from work import Work, automatic
+
+# Sizes at which the first block has two or three work tiles, with loops long enough to become steady.
+LONG_ATTENTION = "B=1 H=11 SQ=4096 SK=4096"
+LONG_GEMM = "M=2048 N=3072 K=4096"
+LONG_SIZES = {
+    "attention_backward": "B=1 H=11 SQ=2048 SK=4096",
+    "attention_backward_gqa": "S=4096",
+    "attention_block_sparse": "BLOCKS=64",
+    "attention_causal": "G=11 SQ=4096 SK=4096",
+    "attention_packed": "B=1 H=11 TOTAL=4096 LONGEST=4096",
+    "attention_paged": "B=1 HK=300 PAGES=64 MOST_PAGES=64",
+    "conv2d": "H=150 W=128 C=2048 K=256",
+    "decode_split_kv": "HK=150 PAGES=256 MP=256",
+    "decode_swapped": "B=300 S=4096",
+    "gated_delta_rule": "H=140 S=2048",
+    "gemm": "M=2048 N=6144 K=4096",
+    "gemm_grouped": "G=1 TOTAL=2048 LONGEST=2048 N=3072 K=4096",
+    "gemm_split_k": "M=2048 N=1536 K=8192 SPLITS=2",
+    "layer_norm_statistics": "M=20000 N=8192",
+    "linear_attention": "H=300 S=2048",
+    "linear_cross_entropy": "TOKENS=20480 VOCABULARY=256 D=4096",
+    "mla_decode": "B=1 H=19200 S=2048",
+    "moe_grouped_fp8": f"{LONG_GEMM} E=1",
+    "swiglu_norm": "M=2048 I=3072 K=4096",
+}
+LONG_TABLES: dict[str, dict[str, Any]] = {
+    # Keys before the first are zeros, and need no mask.
+    "attention_block_sparse": {"PTR": [0, 40, 41, 42, 43], "COL": [-1] * 64},
+    "attention_packed": {"START": [0, 4096]},
+    "attention_paged": {"LENGTH": [4096], "TABLE": [range(64)]},
+    "decode_split_kv": {"LENGTH": [4096, 4096], "TABLE": [range(256)] * 2},
+    "gemm_grouped": {"START": [0, 2048]},
+    "mla_decode": {"LENGTH": [2048]},
+    "moe_grouped_fp8": {"EXPERT": [0] * 2048},
+}
+
+
+def long_loop(path: Path) -> Work:
+    usual = LONG_ATTENTION if path.stem.startswith("attention") else LONG_GEMM
+    sizes, tables = LONG_SIZES.get(path.stem, usual), LONG_TABLES.get(path.stem, {})
+    return Work(str(path.relative_to(ROOT)), sizes, tables=tables, is_cached=True)
+
+
+def long_loops() -> list[Work]:
+    """Every example and workload, for bench/replay.py."""
+    return [long_loop(path) for folder in (EXAMPLES, WORKLOADS) for path in sorted(folder.glob("*.yaml"))]
+
+
+SERVING = {"gemm": "gemm", "prefill": "attention_causal", "decode": "attention_paged", "latent": "mla_decode"}
+PAGE = 64
+
+
+def serving_shapes() -> list[dict[str, str]]:
+    with (ROOT / "bench/measured/shapes.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def serving_work(shape: dict[str, str]) -> Work:
+    """For bench/shapes.py. In decoding, every sequence has S keys, in pages of its own."""
+    kind = shape["work"]
+    if kind in ("gemm", "prefill"):
+        return automatic(SERVING[kind], shape["sizes"])
+    sizes = {name: int(value) for name, value in (size.split("=") for size in shape["sizes"].split())}
+    tables: dict[str, Any] = {"LENGTH": np.full(sizes["B"], sizes["S"])}
+    if kind == "decode":
+        pages = sizes.pop("S") // PAGE
+        sizes |= {"PAGE": PAGE, "PAGES": sizes["B"] * pages, "MOST_PAGES": pages}
+        tables["TABLE"] = np.arange(sizes["PAGES"]).reshape(sizes["B"], pages)
+    return automatic(SERVING[kind], " ".join(f"{name}={value}" for name, value in sizes.items()), **tables)
+
+
+# For bench/ratios.py: a kernel, a plainer one, and the goal for the ratio of their speeds.
+ATTENTION = "B=4 H=16 SQ=8192 SK=8192"
+CUBE = "M=4096 N=4096 K=4096"
+TOKENS, QUERIES, KEYS = 4096, 256, 2048
+ROUTED = {"COUNT": [TOKENS], "TOKEN": [np.random.default_rng(0).permutation(TOKENS)]}
+GATHERED = np.random.default_rng(0).permutation(QUERIES * KEYS).reshape(QUERIES, KEYS)
+PAIRS = [
+    (automatic("gemm_w4a16", CUBE), automatic("gemm", CUBE), 0.9),
+    (automatic("attention_fp8", ATTENTION), automatic("attention", ATTENTION), 1.4),
+    (automatic("experts/moe_up", f"E=1 T={TOKENS} I=4096 K=4096", **ROUTED), automatic("swiglu", CUBE), 0.9),
+    (automatic("experts/moe_down", f"E=1 T={TOKENS} I=4096 N=4096", **ROUTED), automatic("gemm", CUBE), 0.9),
+    (
+        automatic(
+            "decoding/attention_gathered_keys", f"T={QUERIES} S={GATHERED.size} TOPK={KEYS}", IDX=GATHERED
+        ),
+        automatic("mla_decode", f"B={QUERIES} S={KEYS}", LENGTH=[KEYS] * QUERIES),
+        0.85,
+    ),
+]
+FEW_ROWS = automatic("gemm_w4a16", "M=16 N=28672 K=8192")
+
+# For bench/rates.py.
+LARGE_CUBE = "M=8192 N=8192 K=8192"
+PLAIN_PRODUCT = automatic("gemm", LARGE_CUBE)
+PRODUCTS = [automatic(f"precision/gemm_{kind}", LARGE_CUBE) for kind in ("int8", "tf32")]
+BLACKWELL_PRODUCTS = [automatic(f"precision/gemm_{kind}", LARGE_CUBE) for kind in ("mxfp8", "nvfp4")]
+STREAMS = [
+    automatic("rows/rmsnorm", "M=8 N=4096"),
+    automatic("rows/rmsnorm", "M=16384 N=1024"),
+    automatic("rows/rmsnorm", "M=16384 N=8192"),
+    automatic("rows/softmax", "M=8 N=128256"),
+    automatic("rows/softmax", "M=16384 N=4096"),
+    automatic("decoding/decode_combine", "R=16384 SPLITS=16"),
+    automatic("training/adamw", "N=67108864"),
+]
+
+
+def all_works(machine: str) -> dict[str, Work]:
+    """By their names."""
+    works = [*map(serving_work, serving_shapes()), *long_loops()]
+    works += [work for ours, other, _ in PAIRS for work in (ours, other)]
+    works += [FEW_ROWS, PLAIN_PRODUCT, *PRODUCTS, *STREAMS]
+    works += BLACKWELL_PRODUCTS if machine == "b200" else []
+    return {work.name: work for work in works}
+
+
+if __name__ == "__main__":
+    print(*all_works(sys.argv[1]), sep="\n")
