@@ -11,6 +11,8 @@ enum { CUT_COLS = 16 };
 
 // An MMA of 128 rows, or of integers, gives a multiple of 16 columns.
 static int padded_width(const Lowering *l, int cols) {
+    if (cols % CUT_COLS == 0)
+        return cols;
     bool is_coarse = l->split->tall;
     VEC_EACH (value, &l->program->values)
         is_coarse |= value->opcode == IR_MMA && value->type == TYPE_I32;

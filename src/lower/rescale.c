@@ -6,9 +6,6 @@
 #include "base/tunables.h"
 #include "lower/lowering.h"
 
-// However small the scale, a maximum that starts at -1e30 is raised at once.
-static const float MOST_SLACK = 1e20F;
-
 void choose_lazy_maximum(Lowering *l) {
     static const char *const UPDATES[] = {"lazy", "exact", NULL};
     l->lazy = find_lazy_maximum(l->arena, l->program);
@@ -26,6 +23,10 @@ NodeId lagging_maximum(Lowering *l, Window window) {
         slack = node_binary(l, FN_MUL, slack, node_binary(l, FN_MUL, root, root));
     }
     slack = node_binary(l, FN_MIN, slack, node_float(l, MOST_SLACK));
+    if (l->lazy.scale != NONE) {
+        NodeId is_positive = node_binary(l, FN_GREATER, scalar_node(l, l->lazy.scale), node_float(l, 0));
+        slack = node_where(l, is_positive, slack, node_float(l, 0));
+    }
     NodeId is_far = node_binary(l, FN_GREATER, node_binary(l, FN_SUB, newest, previous), slack);
     return node_where(l, is_far, newest, previous);
 }

@@ -1,6 +1,7 @@
 // An abstract interpretation. It finds how each value differs from its exact self when the maximum is too low
 // by some amount in this trip, and by another in the last. Before the loop both are 0.
 #include "opt/lazy.h"
+#include "opt/softmax.h"
 
 #include <math.h>
 
@@ -108,6 +109,12 @@ static Effect product_effect(const Analysis *a, const Value *value) {
     return compose(SCALED, x, y);
 }
 
+static Effect quotient_effect(Effect x, Effect y, const Value *divisor) {
+    if (x.kind == SHIFTED && divisor->opcode == IR_CONSTANT && divisor->constant.f != 0)
+        return times(x, 1.0 / divisor->constant.f);
+    return compose(SCALED, x, times(y, -1));
+}
+
 static Effect change_kind(Effect effect, EffectKind from, EffectKind to, double by) {
     if (effect.kind != from)
         return is_exact(effect) ? NO_EFFECT : ANY_EFFECT;
@@ -115,70 +122,12 @@ static Effect change_kind(Effect effect, EffectKind from, EffectKind to, double 
     return times(effect, by);
 }
 
-static bool is_minus_infinity(const Analysis *a, ValueId v) {
-    const Value *value = value_of(a, v);
-    return value->opcode == IR_CONSTANT && value->type == TYPE_F32 && value->constant.f == -INFINITY;
-}
-
-// Looks through `where(m == -inf, constant, x)`. A maximum of -inf has no lag.
-static ValueId unguarded(const Analysis *a, ValueId v) {
-    const Value *choice = value_of(a, v);
-    if (!value_applies(choice, FN_WHERE) || value_of(a, choice->args[1])->opcode != IR_CONSTANT)
-        return v;
-    const Value *test = value_of(a, choice->args[0]);
-    for (int i = 0; value_applies(test, FN_EQUAL) && i < 2; i++)
-        if (test->args[i] == a->lazy.maximum && is_minus_infinity(a, test->args[1 - i]))
-            return choice->args[2];
-    return v;
-}
-
-// Of a product with a scalar: the other operand, and the scalar. Else the value itself, and NONE.
-static ValueId without_scalar(const Analysis *a, ValueId v, ValueId *scalar) {
-    const Value *product = value_of(a, v);
-    *scalar = NONE;
-    for (int i = 0; value_applies(product, FN_MUL) && i < 2; i++) {
-        if (!value_of(a, product->args[i])->tile) {
-            *scalar = product->args[i];
-            return product->args[1 - i];
-        }
-    }
-    return v;
-}
-
-// The difference in exp((x - y) * c), where c may be left out; else NULL.
-static const Value *exponent_of(const Analysis *a, ValueId v) {
-    const Value *power = value_of(a, v);
-    if (!value_applies(power, FN_EXP) && !value_applies(power, FN_EXP2))
-        return NULL;
-    const Value *difference = value_of(a, without_scalar(a, power->args[0], &(ValueId){0}));
-    return value_applies(difference, FN_SUB) ? difference : NULL;
-}
-
-// Whether it is exactly 1 in a trip that leaves the maximum as it is.
-static bool is_usually_one(const Analysis *a, ValueId v) {
-    const Value *difference = exponent_of(a, unguarded(a, v));
-    return difference && difference->args[0] == a->lazy.previous &&
-           unguarded(a, difference->args[1]) == a->lazy.maximum;
-}
-
-// Whether it is 0, or an exponential of how far the elements of a tile lie below their maximum.
+// Whether each element is 0 or a weight.
 static bool is_at_most_one(const Analysis *a, ValueId v) {
     const Value *value = value_of(a, v);
     if (value_applies(value, FN_WHERE))
         return is_at_most_one(a, value->args[1]) && is_at_most_one(a, value->args[2]);
-    const Value *difference = exponent_of(a, v);
-    if (!difference)
-        return a->of_value[v].kind == ZERO;
-    const Value *newest = value_of(a, a->lazy.newest);
-    if (newest->opcode != IR_ROW_REDUCE || newest->function != FN_MAX)
-        return false;
-    ValueId maximum = unguarded(a, difference->args[1]);
-    if (difference->args[0] == newest->args[0])
-        return maximum == a->lazy.maximum;
-    ValueId left;
-    ValueId right;
-    return without_scalar(a, difference->args[0], &left) == newest->args[0] &&
-           without_scalar(a, maximum, &right) == a->lazy.maximum && left == right;
+    return a->of_value[v].kind == ZERO || is_weight(a->program, &a->lazy, v);
 }
 
 // Rounding keeps a scale, if the type has the range for it.
@@ -192,6 +141,9 @@ static Effect function_effect(const Analysis *a, ValueId v) {
     const Value *value = value_of(a, v);
     Effect x = a->of_value[value->args[0]];
     Effect y = value->args[1] == NONE ? NO_EFFECT : a->of_value[value->args[1]];
+    ValueId guarded = unguarded(a->program, &a->lazy, v);
+    if (guarded != v)
+        return a->of_value[guarded];
     if (function_has(value->function, COMPARES))
         return either(x, y).kind == UNKNOWN ? ANY_EFFECT : NO_EFFECT;
     switch (value->function) {
@@ -203,7 +155,7 @@ static Effect function_effect(const Analysis *a, ValueId v) {
     case FN_MUL:
         return product_effect(a, value);
     case FN_DIV:
-        return compose(SCALED, x, times(y, -1));
+        return quotient_effect(x, y, value_of(a, value->args[1]));
     case FN_MIN:
     case FN_MAX:
         return either(x, y);
@@ -216,8 +168,6 @@ static Effect function_effect(const Analysis *a, ValueId v) {
     case FN_CONVERT:
         return conversion_effect(a, value, x);
     case FN_WHERE:
-        if (unguarded(a, v) != v)
-            return a->of_value[unguarded(a, v)];
         return is_exact(x) ? either(y, a->of_value[value->args[2]]) : ANY_EFFECT;
     default:
         return ANY_EFFECT;
@@ -316,7 +266,8 @@ static bool is_rescale(const Analysis *a, const Value *value) {
     if (!value_applies(value, FN_MUL) || !is_matrix(value))
         return false;
     for (int i = 0; i < 2; i++)
-        if (value_of(a, value->args[i])->opcode == IR_PREV && is_usually_one(a, value->args[1 - i]))
+        if (value_of(a, value->args[i])->opcode == IR_PREV &&
+            is_usually_one(a->program, &a->lazy, value->args[1 - i]))
             return true;
     return false;
 }
@@ -337,21 +288,6 @@ static bool measure_lag(Analysis *a) {
         a->lazy.rate = fmax(a->lazy.rate, fmax(fabs(effect.now), fabs(effect.before)));
     }
     return spares && a->lazy.rate > 0;
-}
-
-// The maximum that a carry is, if it is one.
-static LazyMaximum running_maximum(const Program *program, CarryId c) {
-    const Carry *carry = &program->carries.at[c];
-    const Value *value = program_value(program, carry->value);
-    if (carry->loop != program->pipelined || !value_applies(value, FN_MAX) || value->type != TYPE_F32 ||
-        value->rows == 1 || value->cols > 1)
-        return (LazyMaximum){.maximum = NONE};
-    for (int i = 0; i < 2; i++) {
-        const Value *previous = program_value(program, value->args[i]);
-        if (previous->opcode == IR_PREV && previous->carry == c && previous->distance == 1)
-            return (LazyMaximum){carry->value, value->args[i], value->args[1 - i], .factor = NONE};
-    }
-    return (LazyMaximum){.maximum = NONE};
 }
 
 LazyMaximum find_lazy_maximum(Arena *arena, const Program *program) {

@@ -9,9 +9,15 @@
 // Nothing is scaled by more than 2 to this power. So an exponential that was at most 1 still fits an f16.
 enum { MOST_LAG = 8 };
 
+// However small the scale, a maximum lags by no more than the first. So below the second, where floats are
+// further apart than that, it does not lag at all.
+static const float MOST_SLACK = 1e20F;
+static const float NO_LAG_BELOW = -1e29F;
+
 typedef struct LazyMaximum {
     ValueId maximum; // max(`previous`, `newest`), with one element for each row; or NONE
     ValueId previous, newest;
+    ValueId scale; // where `newest` is a tile times or over this scalar, nothing lags unless it is positive
     // A lag of 1 scales nothing by more than 2 to the power of `rate` times the size of the scalar `factor`.
     double rate;
     ValueId factor; // NONE for 1

@@ -41,6 +41,12 @@ def kernel(**changes):
     return yaml.safe_dump(described, sort_keys=False)
 
 
+SCALED_MAXIMUM = {
+    "m": "max(prev(m), rowmax(s) * c)",
+    "alpha": "exp2(prev(m) - m)",
+    "p": "exp2(s * c - m)",
+    "row": "(m + log2(l)) * 0.693147181",
+}
 CANCELS = {
     "as it is": {},
     "natural exponentials": {"alpha": "exp((prev(m) - m) * scale)", "p": "exp((s - m) * scale)"},
@@ -48,8 +54,23 @@ CANCELS = {
     "a test of the sum": {"out": "o * where(l > 0, 1 / l, 0)"},
     "a logarithm in base 2": {"row": "m * c + log2(l)"},
     "weights with the range for it": {"o": "mma(bf16(p * 1000), bf16(v), prev(o) * alpha)"},
+    "a maximum of scaled scores": SCALED_MAXIMUM,
+    "a divisor": {"alpha": "exp((prev(m) - m) / 2)", "p": "exp((s - m) / 2)", "row": "m / 2 + log(l)"},
+    "an empty sum is replaced": {"out": "o / where(l == 0, 1, l)"},
+    "it is replaced the other way round": {"out": "o / where(0 < l, l, 1)"},
+    "it is clamped": {"out": "o / max(l, 1e-30)"},
+    "an empty maximum is clamped": {"p": "exp2((s - max(m, -1e30)) * c)"},
 }
 SHOWS = {
+    "the sum is clamped where a lag may leave it": {"out": "o / max(l, 1.5)"},
+    "every other sum is replaced": {"out": "o / where(l == 0, l, 1)"},
+    "a sum that lacks some weights is replaced": {
+        "l": "prev(l) * alpha + rowsum(where(cols(64) < 3, p, 0))",
+        "out": "o / where(l == 0, 1, l)",
+    },
+    "the maximum is clamped where it may lag": {"p": "exp2((s - max(m, -50)) * c)"},
+    "the maximum has another scale than the scores": SCALED_MAXIMUM
+    | {"m": "max(prev(m), rowmax(s) * scale)"},
     "the maximum is stored": {"row": "m"},
     "the sum is stored": {"row": "l"},
     "the output is not divided": {"out": "o"},
@@ -66,14 +87,26 @@ SHOWS = {
 }
 
 
+def given(folder, **arrays):
+    for name, array in arrays.items():
+        np.save(folder / f"{name}.npy", array.astype(np.float16))
+    return [f"--in={name}={folder}/{name}.npy" for name in arrays]
+
+
 @pytest.mark.parametrize("name", [*CANCELS, *SHOWS])
 def test_it_lags_only_where_that_cancels(twillc, name):
     choices = twillc("-", "--dump=choices", stdin=kernel(**(CANCELS | SHOWS)[name])).stdout
     assert ("m.update: lazy" in choices) == (name in CANCELS)
 
 
-@pytest.mark.parametrize("growth", [0.3, 7.9, 8.1, 40])
-def test_a_growing_maximum(twillc, tmp_path, machine, growth):
+@pytest.mark.parametrize(
+    "growth, name",
+    [
+        *((growth, "as it is") for growth in (0.3, 7.9, 8.1, 40)),
+        *((8.1, name) for name in ("a maximum of scaled scores", "a divisor", "an empty sum is replaced")),
+    ],
+)
+def test_a_growing_maximum(twillc, tmp_path, machine, growth, name):
     """Row r's maximum grows by r / 127 of `growth` in each trip, counted in powers of two."""
     random = np.random.default_rng(1)
     q, k, v = (random.normal(size=(rows, 64)) * 0.1 for rows in (128, KEYS, KEYS))
@@ -82,13 +115,22 @@ def test_a_growing_maximum(twillc, tmp_path, machine, growth):
     q, k, v = (array.astype(np.float16) for array in (q, k, v))
     weights = np.exp(q.astype(float) @ k.astype(float).T * 0.5)
     words = [f"--machine={machine}", "--choose=m.update=lazy", "--draws=normal"]
-    for name, array in {"Q": q, "K": k, "V": v}.items():
-        np.save(tmp_path / f"{name}.npy", array)
-        words.append(f"--in={name}={tmp_path}/{name}.npy")
-    twillc("run", "-", *words, f"--out=O={tmp_path}/O.npy", f"--out=L={tmp_path}/L.npy", stdin=kernel())
+    words += given(tmp_path, Q=q, K=k, V=v)
+    words += [f"--out=O={tmp_path}/O.npy", f"--out=L={tmp_path}/L.npy"]
+    twillc("run", "-", *words, stdin=kernel(**CANCELS[name]))
     total = weights.sum(axis=1)
     np.testing.assert_allclose(np.load(tmp_path / "O.npy"), weights @ v / total[:, None], atol=3e-5)
     np.testing.assert_allclose(np.load(tmp_path / "L.npy"), np.log(total), rtol=1e-5)
+
+
+def test_a_scaled_maximum_does_not_lag_under_a_negative_scale(twillc, tmp_path):
+    """It is then the least of a trip's scores. Weights reach 2^12, and with a lag would not fit in f16."""
+    q, k = np.zeros((128, 64)), np.zeros((KEYS, 64))
+    q[:, 0] = -1 / 1.442695041
+    k[:, 0] = np.arange(KEYS) // 64 * 7 + np.arange(KEYS) % 2 * 12
+    words = ["--choose=m.update=lazy", "--draws=normal", "-Dscale=-1", *given(tmp_path, Q=q, K=k)]
+    twillc("run", "-", *words, f"--out=O={tmp_path}/O.npy", stdin=kernel(**SCALED_MAXIMUM))
+    assert np.isfinite(np.load(tmp_path / "O.npy")).all()
 
 
 def test_it_saves_replayed_cycles(twillc):

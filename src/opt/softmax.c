@@ -1,0 +1,146 @@
+#include "opt/softmax.h"
+
+// A tile, perhaps multiplied or divided by a scalar.
+typedef struct Scaled {
+    ValueId tile, scalar; // the scalar may be NONE
+    Function function;
+} Scaled;
+
+static Scaled as_scaled(const Program *program, ValueId v) {
+    const Value *value = program_value(program, v);
+    bool is_product = value_applies(value, FN_MUL) || value_applies(value, FN_DIV);
+    if (is_product && !program_value(program, value->args[1])->tile)
+        return (Scaled){value->args[0], value->args[1], value->function};
+    return (Scaled){v, NONE, FN_MUL};
+}
+
+static bool are_scaled_alike(Scaled a, Scaled b) {
+    return a.scalar == b.scalar && a.function == b.function;
+}
+
+static bool is_previous(const Program *program, ValueId v, CarryId carry) {
+    const Value *value = program_value(program, v);
+    return value->opcode == IR_PREV && value->carry == carry && value->distance == 1;
+}
+
+// The tile whose rows it reduces with that function, or NONE.
+static ValueId reduced_tile(const Program *program, ValueId v, Function function) {
+    const Value *value = program_value(program, v);
+    return value->opcode == IR_ROW_REDUCE && value->function == function ? value->args[0] : NONE;
+}
+
+LazyMaximum running_maximum(const Program *program, CarryId c) {
+    const Carry *carry = &program->carries.at[c];
+    const Value *value = program_value(program, carry->value);
+    if (carry->loop != program->pipelined || !value_applies(value, FN_MAX) || value->type != TYPE_F32 ||
+        value->rows == 1 || value->cols > 1)
+        return (LazyMaximum){.maximum = NONE};
+    for (int i = 0; i < 2; i++) {
+        if (!is_previous(program, value->args[i], c))
+            continue;
+        ValueId newest = value->args[1 - i];
+        return (LazyMaximum){.maximum = carry->value,
+                             .previous = value->args[i],
+                             .newest = newest,
+                             .scale = as_scaled(program, newest).scalar,
+                             .factor = NONE};
+    }
+    return (LazyMaximum){.maximum = NONE};
+}
+
+// The difference in exp((x - y) * c), where c may be left out; else NULL.
+static const Value *exponent_of(const Program *program, ValueId v) {
+    const Value *power = program_value(program, v);
+    if (!value_applies(power, FN_EXP) && !value_applies(power, FN_EXP2))
+        return NULL;
+    const Value *difference = program_value(program, as_scaled(program, power->args[0]).tile);
+    return value_applies(difference, FN_SUB) ? difference : NULL;
+}
+
+bool is_usually_one(const Program *program, const LazyMaximum *lazy, ValueId v) {
+    const Value *difference = exponent_of(program, unguarded(program, lazy, v));
+    return difference && difference->args[0] == lazy->previous &&
+           unguarded(program, lazy, difference->args[1]) == lazy->maximum;
+}
+
+bool is_weight(const Program *program, const LazyMaximum *lazy, ValueId v) {
+    const Value *difference = exponent_of(program, v);
+    Scaled newest = as_scaled(program, lazy->newest);
+    ValueId scores = reduced_tile(program, newest.tile, FN_MAX);
+    if (!difference || scores == NONE)
+        return false;
+    Scaled left = as_scaled(program, difference->args[0]);
+    ValueId subtracted = unguarded(program, lazy, difference->args[1]);
+    if (subtracted == lazy->maximum && newest.scalar == NONE) // s - m
+        return difference->args[0] == scores;
+    if (subtracted == lazy->maximum) // s * c - m, where m is of rowmax(s) * c
+        return left.tile == scores && are_scaled_alike(left, newest);
+    Scaled right = as_scaled(program, subtracted); // s * c - m * c
+    return newest.scalar == NONE && left.tile == scores && are_scaled_alike(left, right) &&
+           unguarded(program, lazy, right.tile) == lazy->maximum;
+}
+
+static bool is_rescaled(const Program *program, const LazyMaximum *lazy, ValueId v, CarryId carry) {
+    const Value *product = program_value(program, v);
+    for (int i = 0; value_applies(product, FN_MUL) && i < 2; i++)
+        if (is_previous(program, product->args[i], carry) &&
+            is_usually_one(program, lazy, product->args[1 - i]))
+            return true;
+    return false;
+}
+
+// Whether it is the sum of all the weights, after the loop.
+static bool is_normaliser(const Program *program, const LazyMaximum *lazy, ValueId v) {
+    const Value *last = program_value(program, v);
+    if (last->opcode != IR_LAST)
+        return false;
+    const Carry *carry = &program->carries.at[last->carry];
+    const Value *init = program_value(program, carry->init);
+    const Value *sum = program_value(program, carry->value);
+    if (init->opcode != IR_CONSTANT || !(init->constant.f >= 0) || !value_applies(sum, FN_ADD))
+        return false;
+    for (int i = 0; i < 2; i++) {
+        ValueId weights = reduced_tile(program, sum->args[i], FN_ADD);
+        if (weights != NONE && is_weight(program, lazy, weights))
+            return is_rescaled(program, lazy, sum->args[1 - i], last->carry);
+    }
+    return false;
+}
+
+// Whether `v` is above the constant `bound` in every row that has a lag, and would be without the lag.
+static bool is_above(const Program *program, const LazyMaximum *lazy, ValueId v, ValueId bound) {
+    const Value *constant = program_value(program, bound);
+    if (constant->opcode != IR_CONSTANT || constant->type != TYPE_F32)
+        return false;
+    if (v == lazy->maximum)
+        return constant->constant.f <= NO_LAG_BELOW;
+    // The score that the maximum lags behind has left its weight in the sum.
+    return constant->constant.f < 1.0F / (2 << MOST_LAG) && is_normaliser(program, lazy, v);
+}
+
+// Of a `where` with this condition, the operand that a row with a lag takes; or 0 if that is not known.
+static int branch_under_lag(const Program *program, const LazyMaximum *lazy, const Value *test) {
+    if (test->opcode != IR_APPLY || !function_has(test->function, COMPARES))
+        return 0;
+    for (int i = 0; i < 2; i++) {
+        if (!is_above(program, lazy, test->args[i], test->args[1 - i]))
+            continue;
+        if (test->function == FN_EQUAL || test->function == FN_NOT_EQUAL)
+            return test->function == FN_NOT_EQUAL ? 1 : 2;
+        bool wants_greater = test->function == FN_GREATER || test->function == FN_GREATER_EQUAL;
+        return wants_greater == (i == 0) ? 1 : 2;
+    }
+    return 0;
+}
+
+ValueId unguarded(const Program *program, const LazyMaximum *lazy, ValueId v) {
+    const Value *guard = program_value(program, v);
+    for (int i = 0; value_applies(guard, FN_MAX) && i < 2; i++)
+        if (is_above(program, lazy, guard->args[i], guard->args[1 - i]))
+            return guard->args[i];
+    if (!value_applies(guard, FN_WHERE))
+        return v;
+    int taken = branch_under_lag(program, lazy, program_value(program, guard->args[0]));
+    return taken && program_value(program, guard->args[3 - taken])->opcode == IR_CONSTANT ? guard->args[taken]
+                                                                                          : v;
+}
