@@ -110,7 +110,9 @@ enum {
     AUTO_BUDGET = 100000,    // for each; the winner is then solved with the usual budget
     AUTO_GAIN_PERCENT = 101, // a point that could gain less than this is not solved
     AUTO_SPLITS = 4, // counts of runs that are tried to fill the SMs, and the most runs for a last wave
-    AUTO_WAVE_PERCENT = 90, // runs must shorten the waves to this, to pay for their joining
+    AUTO_DRAM_PERCENT = 95,   // more blocks for each SM are tried only if DRAM is less busy than this,
+    AUTO_TENSOR_PERCENT = 60, // and the tensor cores than this
+    AUTO_WAVE_PERCENT = 90,   // runs must shorten the waves to this, to pay for their joining
 };
 
 #endif

@@ -60,6 +60,7 @@ static void add_step(Arena *arena, Chain *chain, const ChainStep *step) {
 void chain_describe_launch(Arena *arena, Chain *chain) {
     Launch *launch = &chain->launch;
     *launch = (Launch){.entry = arena_printf(arena, "%s_kernel", chain->inner.name),
+                       .sm_blocks = 1,
                        .cluster = 1,
                        .of_steps = chain->each,
                        .cooperative = !chain->each};

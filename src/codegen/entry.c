@@ -85,8 +85,8 @@ static void open_function(Emitter *e, const char *head, bool for_body, bool with
 
 static void open_entry(Emitter *e, EntryPoint entry) {
     const Launch *launch = &e->plan->launch;
-    const char *head = arena_printf(e->arena, "extern \"C\" __global__ void __launch_bounds__(%d, 1) %s",
-                                    launch->threads, launch_entry(launch, entry));
+    const char *head = arena_printf(e->arena, "extern \"C\" __global__ void __launch_bounds__(%d, %d) %s",
+                                    launch->threads, launch->sm_blocks, launch_entry(launch, entry));
     open_function(e, head, false, entry == ENTRY_UNALIGNED);
 }
 

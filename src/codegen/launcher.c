@@ -201,10 +201,10 @@ void emit_grid(Emitter *e, const Members *members, const char *failure) {
     if (launch->cluster > 1 && launch->even_size != NONE)
         cluster = arena_printf(e->arena, "%s %% 2 ? 1 : %s", e->names.sizes[launch->even_size], cluster);
     line(e, "tw::Grid grid;");
-    line(e, "const cudaError_t sized = tw::size_grid(grid, {%s}, %s, %d, %d, %s, %s%s);", extents, cluster,
-         launch->cluster > 1 ? launch->cluster_index : 0, launch->lone_percent,
+    line(e, "const cudaError_t sized = tw::size_grid(grid, {%s}, %s, %d, %d, %s, %s%s, %d);", extents,
+         cluster, launch->cluster > 1 ? launch->cluster_index : 0, launch->lone_percent,
          launch->cluster_required ? "true" : "false", members->sms ? "args->" : "",
-         members->sms ? members->sms : "0");
+         members->sms ? members->sms : "0", launch->sm_blocks);
     line(e, "if (sized != cudaSuccess)");
     line(e, "    return %s;", failure);
 }

@@ -1,4 +1,5 @@
-// --auto: chooses the params, the cluster and the split that the model predicts to be fastest.
+// --auto: chooses the params, the cluster, the split and the blocks of an SM that the model predicts to be
+// fastest.
 //
 // Every point of `tune`'s space gets a time that it cannot beat, from the bound of its graph. Points are then
 // solved in the order of those times, until none is left that could win.
@@ -16,8 +17,9 @@
 #include <stdlib.h>
 
 typedef struct Candidate {
-    int point, runs, cluster; // 0 leaves the last two to the options
+    int point, runs, cluster, blocks; // 0 leaves the last three to the options
     double milliseconds;
+    bool idles; // its SMs have work tiles waiting, and yet keep neither DRAM nor the tensor cores busy
 } Candidate;
 
 typedef VEC(Candidate) Candidates;
@@ -41,6 +43,8 @@ static void apply(const Chooser *chooser, Candidate candidate, Job *job) {
         job->options.split = candidate.runs;
     if (candidate.cluster)
         job->options.cluster = candidate.cluster;
+    if (candidate.blocks)
+        job->options.blocks = candidate.blocks;
 }
 
 // NULL if the file has no meaning with those params.
@@ -55,11 +59,13 @@ static Job *load_trial(const Chooser *chooser, Arena *arena, Candidate candidate
     return job_load(trial) ? trial : NULL;
 }
 
-static bool take_census(const Chooser *chooser, Diag *diag, const Program *program, Census *census) {
+static bool take_census(const Chooser *chooser, const Job *trial, const Program *program, Census *census) {
+    Diag *diag = trial->diag;
     const char **paths = NEW(diag->arena, const char *, program->tensors.count);
     for (int t = 0; t < chooser->job->program.tensors.count; t++)
         paths[t] = chooser->inputs[t];
-    return census_take(diag, program, paths, (uint64_t)chooser->job->options.seed, chooser->sms, census) &&
+    return census_take(diag, program, paths, (uint64_t)chooser->job->options.seed,
+                       chooser->sms * trial->target.blocks, census) &&
            census->work_tiles;
 }
 
@@ -94,23 +100,30 @@ static Ints sensible_runs(Arena *arena, const Census *census, int sms) {
 }
 
 // Splitting leaves the loop's graph much as it is, so one lowering serves every count of runs.
-static void survey_point(Chooser *chooser, Arena *arena, int point) {
-    Job *trial = load_trial(chooser, arena, (Candidate){.point = point});
+static void survey_point(Chooser *chooser, Arena *arena, Candidate candidate) {
+    Job *trial = load_trial(chooser, arena, candidate);
     Census census;
     if (!trial || !choose_by_bound(trial) ||
-        !take_census(chooser, trial->diag, program_source(trial->kernel.program), &census))
+        !take_census(chooser, trial, program_source(trial->kernel.program), &census))
         return;
-    add_hope(chooser, trial->diag, &trial->kernel, &census, (Candidate){.point = point});
-    Ints counts = sensible_runs(arena, &census, chooser->sms);
+    add_hope(chooser, trial->diag, &trial->kernel, &census, candidate);
+    Ints counts = sensible_runs(arena, &census, chooser->sms * trial->target.blocks);
     if (!counts.count || !may_split(trial))
         return;
     VEC_EACH (runs, &counts) {
         Kernel kernel = trial->kernel;
         kernel.program = split_into_runs(arena, trial->diag, &trial->program, *runs);
         kernel.clustered = kernel.paired = false;
-        if (kernel.program && take_census(chooser, trial->diag, kernel.program, &census))
-            add_hope(chooser, trial->diag, &kernel, &census, (Candidate){.point = point, .runs = *runs});
+        candidate.runs = *runs;
+        if (kernel.program && take_census(chooser, trial, kernel.program, &census))
+            add_hope(chooser, trial->diag, &kernel, &census, candidate);
     }
+}
+
+static bool idles(const Prediction *prediction) {
+    double dram_busy = (prediction->launch_ms + prediction->dram_ms) / prediction->milliseconds;
+    return prediction->waves > 1 && 100 * dram_busy < AUTO_DRAM_PERCENT &&
+           100 * prediction->tensor_busy < AUTO_TENSOR_PERCENT;
 }
 
 // Gives the blocks in its clusters, or 0 if it has no schedule.
@@ -123,16 +136,19 @@ static int solve_candidate(Chooser *chooser, Arena *arena, Candidate candidate) 
     if (!bench_predict(trial->diag, &trial->plan, &options, &speed))
         return 0;
     candidate.milliseconds = speed.prediction.milliseconds;
+    candidate.idles = idles(&speed.prediction);
     VEC_PUSH(chooser->job->arena, &chooser->solved, candidate);
     return trial->plan.launch.cluster;
 }
 
-// Of equals, the file's own params and the fewest runs come first.
+// Of equals, the fewest blocks, the file's own params and the fewest runs come first.
 static int compare_candidates(const void *left, const void *right) {
     const Candidate *a = left;
     const Candidate *b = right;
     if (a->milliseconds != b->milliseconds)
         return a->milliseconds < b->milliseconds ? -1 : 1;
+    if (a->blocks != b->blocks)
+        return a->blocks - b->blocks;
     if (a->point != b->point)
         return a->point - b->point;
     return a->runs != b->runs ? a->runs - b->runs : a->cluster - b->cluster;
@@ -183,7 +199,8 @@ static void solve_hopes(Chooser *chooser, Arena *scratch) {
         int known = chooser->solved.count;
         arena_free(scratch);
         if (solve_candidate(chooser, scratch, *hope) > 1 && !options->cluster)
-            solve_candidate(chooser, scratch, (Candidate){hope->point, hope->runs, 1, 0});
+            solve_candidate(chooser, scratch,
+                            (Candidate){.point = hope->point, .runs = hope->runs, .cluster = 1});
         bool wins = false;
         for (int i = known; i < chooser->solved.count; i++)
             wins |= chooser->solved.at[i].milliseconds < to_beat;
@@ -198,6 +215,26 @@ static void solve_hopes(Chooser *chooser, Arena *scratch) {
     }
 }
 
+static void search(Chooser *chooser, int blocks) {
+    Job *job = chooser->job;
+    Arena *scratch = arena_child(job->arena);
+    chooser->hopes.count = 0;
+    for (int point = 0; point < chooser->space.points && job_go_on(job); point++) {
+        watch_report(&job->options.watch, "choosing params", (double)point / chooser->space.points);
+        survey_point(chooser, scratch, (Candidate){.point = point, .blocks = blocks});
+        arena_free(scratch);
+    }
+    sort_candidates(&chooser->hopes);
+    solve_hopes(chooser, scratch);
+    arena_free(scratch);
+}
+
+// Blocks that share an SM hide one another's latencies.
+static bool wants_more_blocks(const Chooser *chooser) {
+    const Job *job = chooser->job;
+    return !job->options.blocks && !job->step && chooser->solved.count && chooser->solved.at[0].idles;
+}
+
 static void report_choice(const Chooser *chooser, Candidate best, int first_define) {
     Job *job = chooser->job;
     text_add(&job->summary, "auto:");
@@ -207,7 +244,9 @@ static void report_choice(const Chooser *chooser, Candidate best, int first_defi
         text_printf(&job->summary, " --cluster=%d", best.cluster);
     if (best.runs)
         text_printf(&job->summary, " --split=%d", best.runs);
-    if (!best.cluster && !best.runs && first_define == job->options.defines.count)
+    if (best.blocks)
+        text_printf(&job->summary, " --blocks=%d", best.blocks);
+    if (!best.cluster && !best.runs && !best.blocks && first_define == job->options.defines.count)
         text_add(&job->summary, " as given");
     text_printf(&job->summary, ", predicted to take %.4g ms\n", best.milliseconds);
 }
@@ -221,15 +260,9 @@ bool job_choose_for_sizes(Job *job) {
                                 (TensorFiles){options->inputs.at, options->inputs.count});
     if (!chooser.inputs || !space_make(job, &chooser.space))
         return false;
-    Arena *scratch = arena_child(job->arena);
-    for (int point = 0; point < chooser.space.points && job_go_on(job); point++) {
-        watch_report(&options->watch, "choosing params", (double)point / chooser.space.points);
-        survey_point(&chooser, scratch, point);
-        arena_free(scratch);
-    }
-    sort_candidates(&chooser.hopes);
-    solve_hopes(&chooser, scratch);
-    arena_free(scratch);
+    search(&chooser, 0);
+    for (int blocks = 2; blocks <= MAX_SM_BLOCKS && wants_more_blocks(&chooser); blocks *= 2)
+        search(&chooser, blocks);
     if (!job_go_on(job))
         return false;
     if (!chooser.solved.count) {

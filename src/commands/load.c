@@ -99,15 +99,18 @@ static bool read_graph(Job *job) {
     if (job->command == COMMAND_BENCH)
         return diag_fail(job->diag, STATUS_BAD_INPUT,
                          "'twillc bench' times kernel files, and this is a graph");
-    if (job->options.automatic)
-        return diag_fail(job->diag, STATUS_BAD_INPUT,
-                         "--auto applies only to kernel files, and this is a graph");
-    if (job->options.split)
-        return diag_fail(job->diag, STATUS_BAD_INPUT,
-                         "--split applies only to kernel files, and this is a graph");
-    if (job->options.defines.count || job->options.subtiles)
-        return diag_fail(job->diag, STATUS_BAD_INPUT, "%s applies only to kernel files, and this is a graph",
-                         job->options.subtiles ? "--subtiles" : "-D");
+    const struct {
+        const char *name;
+        bool is_set;
+    } for_kernels[] = {{"--auto", job->options.automatic},
+                       {"--split", job->options.split > 0},
+                       {"--blocks", job->options.blocks > 0},
+                       {"--subtiles", job->options.subtiles > 0},
+                       {"-D", job->options.defines.count > 0}};
+    for (int i = 0; i < COUNT_OF(for_kernels); i++)
+        if (for_kernels[i].is_set)
+            return diag_fail(job->diag, STATUS_BAD_INPUT,
+                             "%s applies only to kernel files, and this is a graph", for_kernels[i].name);
     if (!graph_read(job->arena, job->diag, job->root, &job->machine, &job->graph))
         return false;
     if (job->options.name)
@@ -130,6 +133,9 @@ static bool read_kernel(Job *job) {
                          "--trips applies only to graph files; set a size with -D");
     if (options->name && !is_identifier(options->name))
         return diag_fail(job->diag, STATUS_BAD_INPUT, "--name takes a C identifier, not '%s'", options->name);
+    if (options->blocks && MAX_SM_BLOCKS % options->blocks)
+        return diag_fail(job->diag, STATUS_BAD_INPUT, "--blocks takes 1, 2 or 4, not %" PRId64,
+                         options->blocks);
     if (options->groups)
         job->machine.groups = (int)min_of(job->machine.groups, options->groups + job->machine.narrow);
     if (yaml_get(job->root, "steps"))
@@ -140,6 +146,8 @@ static bool read_kernel(Job *job) {
         !program_read(job->arena, job->diag, job->root, options->defines.at, options->defines.count,
                       &job->program))
         return false;
+    if (options->blocks > 1)
+        target_share(job->arena, &job->target, (int)options->blocks);
     if (job->step && !chain_bind(job->arena, job->diag, job->within, job->step, &job->program))
         return false;
     if (options->name)

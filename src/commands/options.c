@@ -8,6 +8,7 @@
 #include "twill.h"
 
 #include "opt/runs.h"
+#include "target/target.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -78,7 +79,10 @@ static const Declaration DECLARATIONS[] = {
      NUMBER(cluster, 1, 2)},
     {{"split", 0, "N", "split each work tile's loop into N runs, for different SMs", READING},
      NUMBER(split, 1, MAX_RUNS)},
-    {{"auto", 0, NULL, "choose the params, the cluster and the split for these sizes", READING & ~TUNE},
+    {{"blocks", 0, "N", "N blocks share each SM: 1 (default), 2 or 4", READING},
+     NUMBER(blocks, 1, MAX_SM_BLOCKS)},
+    {{"auto", 0, NULL, "choose the params, the cluster, the split and the blocks for these sizes",
+      READING & ~TUNE},
      FLAG(automatic)},
     {{"dispatch", 0, "SIZE=A,B,...", "a kernel as --auto chooses it for each value, behind one launcher",
       EMITTING | BENCH | REPLAY},

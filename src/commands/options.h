@@ -31,7 +31,7 @@ typedef struct Options {
     int emit, entry; // an Emit and an EntryPoint
     Strings defines;
     int64_t max_stages; // DEFAULT_STAGES
-    int64_t groups, ii, subtiles, cluster, split;
+    int64_t groups, ii, subtiles, cluster, split, blocks;
     bool dependent_launch, no_overlap, fit, automatic;
     const char *dispatch;
     int launches; // from 0: one, each

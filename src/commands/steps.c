@@ -16,8 +16,8 @@ static const YamlNode *load_kernel(Diag *diag, const char *path) {
 
 static bool check_options(const Job *job) {
     static const char *const OF_ONE_KERNEL[] = {
-        "ii",      "choose",           "split", "tiles",        "policy",
-        "devices", "dependent-launch", "dump",  "alternatives", "cluster"};
+        "ii",   "choose",       "split",   "tiles", "policy", "devices", "dependent-launch",
+        "dump", "alternatives", "cluster", "blocks"};
     if (job->options.dispatch)
         return diag_fail(job->diag, STATUS_BAD_INPUT,
                          "--dispatch applies only to kernel files, and this is a program");
@@ -175,7 +175,7 @@ static RegisterSplit share_registers(const Job *job) {
     for (int i = 0; i < job->chain->steps.count; i++)
         if (job->steps[i])
             needed = (int)max_of(needed, peak_registers(job->steps[i]) + job->target.spare_regs + KEPT_SPARE);
-    RegisterSplit split = target_registers(groups, true);
+    RegisterSplit split = target_registers(&job->target, groups, true);
     while (split.loader && split.loader < ENOUGH_FOR_LOADER && split.compute - REGISTER_STEP >= needed) {
         split.compute -= REGISTER_STEP;
         split.loader += groups * REGISTER_STEP;
@@ -186,7 +186,7 @@ static RegisterSplit share_registers(const Job *job) {
 // A step that has more registers in a block of its own is solved again, if it can be, with those of the
 // shared one.
 static void fit_shared_block(const Job *job, Job *step) {
-    int limit = target_registers(job->chain->groups, true).compute - job->target.spare_regs;
+    int limit = target_registers(&job->target, job->chain->groups, true).compute - job->target.spare_regs;
     if (peak_registers(step) <= limit || step->options.schedule)
         return;
     const Job before = *step;

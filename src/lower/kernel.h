@@ -116,6 +116,9 @@ enum { TMA_OUTSIDE = INT32_MAX - (MAX_TILE_EXTENT - 1) };
 
 enum { POLYNOMIAL_SHARES = 16 };
 
+// Most of the loader's instructions wait for the one before, on the uniform datapath.
+enum { LOADER_CYCLES_PER_INSTRUCTION = 4 };
+
 // Registers.
 typedef struct Variable {
     const char *name;
@@ -286,7 +289,7 @@ static inline int thread_elements(const Kernel *kernel, int varies, int width) {
 }
 
 static inline RegisterSplit kernel_registers(const Kernel *kernel, int groups) {
-    return target_registers(groups, kernel->loader_copies || kernel->has_issuer);
+    return target_registers(kernel->target, groups, kernel->loader_copies || kernel->has_issuer);
 }
 
 static inline int issuer_group(const Kernel *kernel) {

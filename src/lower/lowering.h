@@ -72,9 +72,6 @@ typedef struct Context {
     int subtile;
 } Context;
 
-// Most of the loader's instructions wait for the one before, on the uniform datapath.
-enum { LOADER_CYCLES_PER_INSTRUCTION = 4 };
-
 // The cycles that a group waits for each issue slot, and for each cycle of shared memory's port.
 typedef struct Waits {
     double issue, shared;

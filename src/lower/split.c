@@ -106,7 +106,7 @@ bool lower_splits(Arena *arena, Diag *diag, const Program *program, const Target
                      .splits = splits,
                      .subtiles = subtiles,
                      .most_groups = (int)min_of(target->machine.groups, MAX_COMPUTE_GROUPS),
-                     .clusters = clusters,
+                     .clusters = clusters && target->blocks == 1,
                      .found = survey(program, FRAGMENT_ROWS)};
     return target->chip->offer_splits(&offers);
 }

@@ -73,7 +73,8 @@ static int lone_percent(const Kernel *kernel, int64_t ii) {
     return percent > 100 ? (int)percent : 0;
 }
 
-void describe_clusters(const Kernel *kernel, int64_t ii, Launch *launch) {
+void describe_grouping(const Kernel *kernel, int64_t ii, Launch *launch) {
+    launch->sm_blocks = kernel->target ? kernel->target->blocks : 1;
     launch->cluster = kernel->clustered ? CLUSTER_BLOCKS : 1;
     launch->cluster_index = kernel->fastest;
     launch->even_size = kernel->even_size;
@@ -89,7 +90,7 @@ void describe_launch(Planner *p) {
     launch->entry = arena_printf(p->arena, "%s_kernel", program->name);
     launch->arch = kernel->chip->arch;
     launch->dependent = p->choice->dependent;
-    describe_clusters(kernel, p->schedule->ii, launch);
+    describe_grouping(kernel, p->schedule->ii, launch);
     if (p->choice->tiles == TILES_PLANNED) // its queues are level whatever the waves
         launch->lone_percent = 0;
     launch->runs = program->runs;

@@ -43,14 +43,15 @@ typedef struct Parameter {
     int ref, dim;
 } Parameter;
 
-// Blocks are persistent. min(work tiles, SMs) of them are resident, less any that make no whole cluster, and
-// the grid has more only if they may stop stealing. With no work tile nothing is launched. There are fewer
-// than 2^31 work tiles.
+// Blocks are persistent. min(work tiles, `sm_blocks` * SMs) of them are resident, less any that make no whole
+// cluster, and the grid has more only if they may stop stealing. With no work tile nothing is launched. There
+// are fewer than 2^31 work tiles.
 typedef struct Launch {
     const char *entry;
     const char *unaligned_entry; // NULL without maps
     const char *arch;            // "sm_90a" or "sm_100a"
     int threads, shared_bytes;
+    int sm_blocks; // that share an SM
     // Blocks in a cluster; 1 for none. A kernel with clusters also runs without, and is launched so unless
     // the extent of grid[cluster_index] is a multiple of `cluster` and there are that many SMs.
     int cluster, cluster_index;

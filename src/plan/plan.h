@@ -233,8 +233,8 @@ Instances role_trace(Arena *arena, const Role *role, int trips); // what its blo
 // What a role does in work tiles of those trip counts. An instance with no step is where it asks for a work
 // tile. The steps outside the loop are right only if the kernel has no other loop.
 Instances role_run(Arena *arena, const Role *role, const Ints *trip_counts);
-bool plan_overlaps(const Plan *plan); // whether any role does
-void describe_clusters(const Kernel *kernel, int64_t ii, Launch *launch);
+bool plan_overlaps(const Plan *plan);                                     // whether any role does
+void describe_grouping(const Kernel *kernel, int64_t ii, Launch *launch); // of blocks, in clusters and on SMs
 int64_t unshared_traffic(const Kernel *kernel); // bytes from L2 in a trip, where no cluster forms
 RingId plan_column_owner(const Plan *plan,
                          const Allocation *allocation); // the ring whose slots are its columns

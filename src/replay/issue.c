@@ -157,20 +157,20 @@ static void issue(Scheduler *scheduler, ReplayWarp *warp) {
 
 // The warp that issued last goes on if it can. Otherwise the first that is ready issues. Huerta et al. found
 // that Ampere takes the last, but FlashAttention-3's times on Hopper fit only the first.
-static void step_scheduler(Replay *replay, ReplayBlock *block, int index) {
-    Scheduler *scheduler = &block->schedulers[index];
-    Stall stalls[BLOCK_THREADS / WARP_THREADS];
+static void step_scheduler(ReplaySm *sm, int index) {
+    Scheduler *scheduler = &sm->schedulers[index];
+    Stall stalls[MAX_SM_BLOCKS * BLOCK_THREADS / GROUP_THREADS];
     ReplayWarp *chosen = NULL;
-    for (int i = index; i < replay->warp_count; i += SCHEDULERS) {
-        ReplayWarp *warp = &block->warps[i];
+    for (int i = 0; i < sm->warps[index].count; i++) {
+        ReplayWarp *warp = sm->warps[index].at[i];
         if (warp->pending.instruction)
             answer_wait(warp);
         stalls[i] = warp->path_count ? find_stall(scheduler, warp) : STALLS;
         if (!stalls[i] && (!chosen || warp == scheduler->last))
             chosen = warp;
     }
-    for (int i = index; i < replay->warp_count; i += SCHEDULERS) {
-        ReplayWarp *warp = &block->warps[i];
+    for (int i = 0; i < sm->warps[index].count; i++) {
+        ReplayWarp *warp = sm->warps[index].at[i];
         if (warp->visits && warp->path_count)
             record_cycle(warp, warp->paths[0].pc, stalls[i] || warp == chosen ? stalls[i] : STALL_OTHER_WARP);
     }
@@ -179,20 +179,20 @@ static void step_scheduler(Replay *replay, ReplayBlock *block, int index) {
 }
 
 // Loaded bytes arrive evenly. They give way at shared memory's port, until their queue is full.
-static void step_transfers(const Replay *replay, ReplayBlock *block) {
-    double arrived = block->arriving_cycles / fmax(port_backlog(block->load_port, replay->now), 1);
-    block->arriving_cycles -= arrived;
-    block->waiting_cycles += arrived;
-    bool is_late = block->waiting_cycles > LANDING_QUEUE;
-    double spare = fmax(1 - port_backlog(block->shared_port, replay->now), 0);
-    double share = fmin(block->waiting_cycles, is_late ? 1 : spare);
-    port_take(&block->shared_port, replay->now, share);
-    block->waiting_cycles -= share;
+static void step_transfers(ReplaySm *sm, int64_t now) {
+    double arrived = sm->arriving_cycles / fmax(port_backlog(sm->load_port, now), 1);
+    sm->arriving_cycles -= arrived;
+    sm->waiting_cycles += arrived;
+    bool is_late = sm->waiting_cycles > LANDING_QUEUE;
+    double spare = fmax(1 - port_backlog(sm->shared_port, now), 0);
+    double share = fmin(sm->waiting_cycles, is_late ? 1 : spare);
+    port_take(&sm->shared_port, now, share);
+    sm->waiting_cycles -= share;
 }
 
-void step_block(Replay *replay, ReplayBlock *block) {
-    step_tensor_cores(replay, block);
+void step_sm(ReplaySm *sm, int64_t now) {
+    step_tensor_cores(sm, now);
     for (int i = 0; i < SCHEDULERS; i++)
-        step_scheduler(replay, block, i);
-    step_transfers(replay, block);
+        step_scheduler(sm, i);
+    step_transfers(sm, now);
 }

@@ -97,7 +97,7 @@ void replay_shuffle(ReplayWarp *warp, const Sass *instruction) {
     }
     forget_outputs(warp, instruction);
     write_register(warp, output_of(instruction, false), &result);
-    port_take(&warp->block->shared_port, warp->replay->now, 1);
+    port_take(&warp->block->sm->shared_port, warp->replay->now, 1);
 }
 
 void replay_vote(ReplayWarp *warp, const Sass *instruction) {

@@ -69,7 +69,7 @@ static void use_shared_memory(ReplayWarp *warp, const Sass *instruction, uint32_
     }
     double cycles =
         (double)*passes * SHARED_BANKS * WORD / bandwidth(replay, replay->target->shared_bandwidth);
-    warp->read_cycle = port_take(&warp->block->shared_port, replay->now, cycles);
+    warp->read_cycle = port_take(&warp->block->sm->shared_port, replay->now, cycles);
     warp->result_cycle = warp->read_cycle + replay->target->shared_latency;
     warp->shared_done = warp->result_cycle;
 }
@@ -189,7 +189,7 @@ void replay_local(ReplayWarp *warp, const Sass *instruction) {
             merge_lanes(slot, &value, warp->active, value.known & ~warp->doubtful);
         }
     }
-    warp->read_cycle = port_take(&warp->block->shared_port, replay->now, instruction->width);
+    warp->read_cycle = port_take(&warp->block->sm->shared_port, replay->now, instruction->width);
     warp->result_cycle = warp->read_cycle + replay->target->shared_latency;
 }
 
@@ -206,8 +206,8 @@ int64_t start_load(Replay *replay, ReplayBlock *block, double fetched_bytes, dou
     double into_shared = landed_bytes / bandwidth(replay, target->shared_bandwidth);
     double cycles =
         fmax(from_l2, landed_bytes / fmax(target->sm_load_rate, bandwidth(replay, target->l2_bandwidth)));
-    block->arriving_cycles += into_shared;
-    return port_take(&block->load_port, replay->now, cycles) + target->load_latency;
+    block->sm->arriving_cycles += into_shared;
+    return port_take(&block->sm->load_port, replay->now, cycles) + target->load_latency;
 }
 
 static uint64_t global_address(const Lanes words[2], uint32_t lane) {
@@ -264,7 +264,7 @@ void replay_load_global(ReplayWarp *warp, const Sass *instruction) {
 
 static int64_t start_store(ReplayWarp *warp, int bytes) {
     Replay *replay = warp->replay;
-    return port_take(&warp->block->store_port, replay->now,
+    return port_take(&warp->block->sm->store_port, replay->now,
                      bytes / bandwidth(replay, replay->target->l2_bandwidth));
 }
 
@@ -337,7 +337,7 @@ void replay_tma_store(ReplayWarp *warp, const Sass *instruction) {
         block->staged[unit] = false;
         bytes += STAGING_UNIT;
     }
-    block->waiting_cycles += bytes / bandwidth(replay, replay->target->shared_bandwidth);
+    block->sm->waiting_cycles += bytes / bandwidth(replay, replay->target->shared_bandwidth);
     warp->stores_done = start_store(warp, bytes) + replay->target->shared_latency;
 }
 

@@ -1,4 +1,5 @@
-// Sets up the grid's first cluster, and runs it until its first block has left.
+// Sets up the grid's first cluster, and runs it until its first block has left. Where several blocks share an
+// SM, the others are copies of the first.
 #include "replay/state.h"
 
 #include "base/number.h"
@@ -50,20 +51,21 @@ static void start_warp(Replay *replay, ReplayBlock *block, int index) {
     warp->paths[warp->path_count++] = (Path){0, ALL_LANES >> (WARP_THREADS - threads)};
     for (int reg = 0; reg < REGISTER_NAMES; reg++)
         warp->registers[reg] = lanes_of(reg == PT);
+    VEC_PUSH(replay->arena, &block->sm->warps[index % SCHEDULERS], warp);
     if (!block->rank)
         warp->visits = NEW(replay->arena, Visits, replay->kernel->code.count);
 }
 
-static void start_block(Replay *replay, int rank) {
+static void start_block(Replay *replay, int rank, ReplaySm *sm) {
     Arena *arena = replay->arena;
     ReplayBlock *block = &replay->blocks[rank];
     *block = (ReplayBlock){.rank = rank,
+                           .sm = sm,
                            .warps = NEW(arena, ReplayWarp, replay->warp_count),
                            .shared = NEW(arena, unsigned char, SHARED_WINDOW_BYTES),
                            .shared_unknown = NEW(arena, bool, SHARED_WINDOW_BYTES / sizeof(uint32_t)),
                            .staged = NEW(arena, bool, SHARED_WINDOW_BYTES / STAGING_UNIT),
-                           .mbarriers = NEW(arena, Mbarrier, SHARED_WINDOW_BYTES / BARRIER_BYTES),
-                           .mmas = NEW(arena, QueuedMma, MMA_SLOTS)};
+                           .mbarriers = NEW(arena, Mbarrier, SHARED_WINDOW_BYTES / BARRIER_BYTES)};
     for (int i = 0; i < replay->warp_count; i++)
         start_warp(replay, block, i);
 }
@@ -94,20 +96,33 @@ static bool report_deadlock(const Replay *replay) {
     return false;
 }
 
-static bool run(Replay *replay) {
-    for (; replay->now < replay->launch->most_cycles && !has_left(replay); replay->now++) {
-        if (replay->now >= replay->next_event)
-            apply_events(replay);
-        for (int rank = 0; rank < replay->block_count; rank++)
-            step_block(replay, &replay->blocks[rank]);
-        if (replay->diag->status != STATUS_OK)
+// Of the replays that share the SMs, the last is the one that is reported: the schedulers prefer the others.
+static bool run(Replay *replays, int count, ReplaySm *sms) {
+    const Replay *last = &replays[count - 1];
+    while (last->now < last->launch->most_cycles && !has_left(last)) {
+        for (int i = 0; i < count; i++)
+            if (replays[i].now >= replays[i].next_event)
+                apply_events(&replays[i]);
+        for (int rank = 0; rank < last->block_count; rank++)
+            step_sm(&sms[rank], last->now);
+        if (last->diag->status != STATUS_OK)
             return false;
-        if (replay->now - replay->last_progress > DEADLOCK_CYCLES)
-            return report_deadlock(replay);
-        if (replay->now % WATCH_PERIOD == 0 && watch_cancelled(replay->launch->watch))
-            return diag_fail(replay->diag, STATUS_NO, "interrupted");
+        if (last->now - last->last_progress > DEADLOCK_CYCLES)
+            return report_deadlock(last);
+        if (last->now % WATCH_PERIOD == 0 && watch_cancelled(last->launch->watch))
+            return diag_fail(last->diag, STATUS_NO, "interrupted");
+        for (int i = 0; i < count; i++)
+            replays[i].now++;
     }
     return true;
+}
+
+static void start_replay(Replay *replay, ReplaySm *sms) {
+    replay->passes = NEW(replay->arena, int, replay->kernel->code.count);
+    replay->blocks = NEW(replay->arena, ReplayBlock, replay->block_count);
+    fill_constants(replay);
+    for (int rank = 0; rank < replay->block_count; rank++)
+        start_block(replay, rank, &sms[rank]);
 }
 
 bool replay(Diag *diag, const Target *target, const SassKernel *kernel, const ReplayLaunch *launch,
@@ -118,22 +133,26 @@ bool replay(Diag *diag, const Target *target, const SassKernel *kernel, const Re
     if (kernel->capability != target->chip->capability)
         return diag_fail(diag, STATUS_BAD_INPUT, "%s is for sm_%d, and the machine is %s", kernel->name,
                          kernel->capability, target->chip->arch);
-    Replay state = {.arena = diag->arena,
-                    .diag = diag,
-                    .target = target,
-                    .kernel = kernel,
-                    .launch = launch,
-                    .block_count = product(launch->cluster),
-                    .warp_count = (int)ceil_div(product(launch->block), WARP_THREADS),
-                    .next_event = NEVER,
-                    .passes = NEW(diag->arena, int, kernel->code.count)};
-    state.blocks = NEW(diag->arena, ReplayBlock, state.block_count);
-    fill_constants(&state);
-    for (int rank = 0; rank < state.block_count; rank++)
-        start_block(&state, rank);
-    if (!run(&state))
+    int blocks = product(launch->cluster);
+    ReplaySm *sms = NEW(diag->arena, ReplaySm, blocks);
+    for (int rank = 0; rank < blocks; rank++)
+        sms[rank].mmas = NEW(diag->arena, QueuedMma, MMA_SLOTS);
+    int count = 1 + launch->neighbours;
+    Replay *replays = NEW(diag->arena, Replay, count);
+    for (int i = 0; i < count; i++) {
+        replays[i] = (Replay){.arena = diag->arena,
+                              .diag = diag,
+                              .target = target,
+                              .kernel = kernel,
+                              .launch = launch,
+                              .block_count = blocks,
+                              .warp_count = (int)ceil_div(product(launch->block), WARP_THREADS),
+                              .next_event = NEVER};
+        start_replay(&replays[i], sms);
+    }
+    if (!run(replays, count, sms))
         return false;
-    replayed->finished = has_left(&state);
-    summarise_replay(&state, replayed);
+    replayed->finished = has_left(&replays[count - 1]);
+    summarise_replay(&replays[count - 1], replayed);
     return true;
 }

@@ -36,6 +36,7 @@ typedef struct KnownMemory {
 typedef struct ReplayLaunch {
     int grid[3], block[3], cluster[3]; // a cluster of ones is none
     int resident;                      // blocks that the GPU runs at once
+    int neighbours;                    // other blocks on the first one's SM
     void **arguments;                  // one for each of the kernel's parameters
     VEC(KnownMemory) memory;
     bool has_rare_paths; // a warp's vote on data guards one, so no lane is taken to dissent

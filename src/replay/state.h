@@ -1,4 +1,5 @@
-// The state of a replay: the blocks of one cluster, each on an SM of its own.
+// The state of a replay: the blocks of one cluster, each on another SM. Blocks that share an SM each have a
+// replay of their own, and these keep in step.
 #ifndef TWILL_REPLAY_STATE_H
 #define TWILL_REPLAY_STATE_H
 
@@ -149,6 +150,7 @@ typedef struct NamedBarrier {
 
 // An MMA, or with no cycles a commit, which arrives at `barrier` in each block of `ranks`.
 typedef struct QueuedMma {
+    struct Replay *replay;
     ReplayWarp *owner;
     double cycles;
     double shared_share, register_share, dispatch_share; // of those ports, in each of its cycles
@@ -156,22 +158,27 @@ typedef struct QueuedMma {
     uint32_t barrier, ranks;
 } QueuedMma;
 
+typedef struct ReplaySm {
+    VEC(ReplayWarp *) warps[SCHEDULERS]; // of each scheduler, in the order in which it prefers them
+    Scheduler schedulers[SCHEDULERS];
+    Port shared_port, load_port, store_port;
+    double arriving_cycles, waiting_cycles; // of shared memory's port: for bytes on their way, and at it
+    QueuedMma *mmas;
+    unsigned mmas_in, mmas_out;
+    int64_t mmas_done; // when the last one's result is ready
+} ReplaySm;
+
 typedef struct ReplayBlock {
     int rank;
+    ReplaySm *sm;
     ReplayWarp *warps;
-    Scheduler schedulers[SCHEDULERS];
     unsigned char *shared;
     bool *shared_unknown;
     Mbarrier *mbarriers; // one for each 8 bytes of shared memory
     NamedBarrier named[NAMED_BARRIERS];
-    Port shared_port, load_port, store_port;
-    double arriving_cycles, waiting_cycles; // of shared memory's port: for bytes on their way, and at it
     bool *staged; // each STAGING_UNIT of shared memory: threads have stored to it, and TMA has not read it
                   // since
     uint64_t sectors[CACHED_SECTORS]; // 1 + the number of each in L1
-    QueuedMma *mmas;
-    unsigned mmas_in, mmas_out;
-    int64_t mmas_done; // when the last one's result is ready
     double mma_cycles;
     ReplaySpans mma_spans;
 } ReplayBlock;
@@ -241,7 +248,7 @@ void forget_outputs(ReplayWarp *warp, const Sass *instruction);
 void compute_lanes(ReplayWarp *warp, const Sass *instruction);
 
 // issue.c: one cycle of one SM.
-void step_block(Replay *replay, ReplayBlock *block);
+void step_sm(ReplaySm *sm, int64_t now);
 
 // control.c
 void advance_warp(ReplayWarp *warp); // past the instruction that it issued; then picks the path to run
@@ -257,7 +264,7 @@ void release_if_full(Replay *replay, ReplayBlock *block, NamedBarrier *barrier, 
 int64_t start_load(Replay *replay, ReplayBlock *block, double fetched_bytes, double landed_bytes);
 
 // tensor.c
-void step_tensor_cores(Replay *replay, ReplayBlock *block);
+void step_tensor_cores(ReplaySm *sm, int64_t now);
 
 // profile.c
 void record_cycle(ReplayWarp *warp, int pc, Stall stall);

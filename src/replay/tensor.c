@@ -13,13 +13,14 @@ static double mma_cycles(const Target *target, int cols) {
 }
 
 static void enqueue(ReplayWarp *warp, QueuedMma mma) {
-    ReplayBlock *block = warp->block;
-    if (block->mmas_in - block->mmas_out == MMA_SLOTS) {
+    ReplaySm *sm = warp->block->sm;
+    if (sm->mmas_in - sm->mmas_out == MMA_SLOTS) {
         diag_fail(warp->replay->diag, STATUS_NO, "warp %d has over %d commits in flight", warp->index,
                   MMA_SLOTS);
         return;
     }
-    block->mmas[block->mmas_in++ % MMA_SLOTS] = mma;
+    mma.replay = warp->replay;
+    sm->mmas[sm->mmas_in++ % MMA_SLOTS] = mma;
 }
 
 // `shared_rows` are those of A and B together that it reads from shared memory.
@@ -90,7 +91,7 @@ void replay_tensor_copy(ReplayWarp *warp, const Sass *instruction) {
     (void)instruction;
     const Target *target = warp->replay->target;
     double bytes = WARP_THREADS * MAP_ALIGNMENT;
-    port_take(&warp->block->shared_port, warp->replay->now,
+    port_take(&warp->block->sm->shared_port, warp->replay->now,
               bytes / target->machine.bandwidth.at[target->shared_bandwidth].amount);
 }
 
@@ -106,19 +107,20 @@ void replay_tensor_memory(ReplayWarp *warp, const Sass *instruction) {
     const Replay *replay = warp->replay;
     const Target *target = replay->target;
     double bytes = (double)instruction->width * WARP_THREADS * sizeof(float);
-    Port *port = &warp->block->schedulers[warp->index % SCHEDULERS].tensor_memory;
+    Port *port = &warp->block->sm->schedulers[warp->index % SCHEDULERS].tensor_memory;
     warp->read_cycle = port_take(port, replay->now, bytes / fmax(target->tensor_memory_rate, 1));
     warp->result_cycle = warp->read_cycle + target->tensor_memory_latency;
     warp->shared_done = max_of(warp->shared_done, warp->result_cycle);
     forget_outputs(warp, instruction);
 }
 
-static void pass_commits(Replay *replay, ReplayBlock *block) {
-    for (; block->mmas_out != block->mmas_in; block->mmas_out++) {
-        const QueuedMma *commit = &block->mmas[block->mmas_out % MMA_SLOTS];
+static void pass_commits(ReplaySm *sm, int64_t now) {
+    for (; sm->mmas_out != sm->mmas_in; sm->mmas_out++) {
+        const QueuedMma *commit = &sm->mmas[sm->mmas_out % MMA_SLOTS];
         if (commit->owner)
             return;
-        int64_t cycle = max_of(block->mmas_done, replay->now + replay->target->barrier_arrive);
+        Replay *replay = commit->replay;
+        int64_t cycle = max_of(sm->mmas_done, now + replay->target->barrier_arrive);
         EACH_LANE (rank, commit->ranks) {
             Mbarrier *barrier = mbarrier_of_block(replay, (int)rank, commit->barrier);
             add_event(replay, (Event){.cycle = cycle, .barrier = barrier, .arrivals = 1});
@@ -126,25 +128,26 @@ static void pass_commits(Replay *replay, ReplayBlock *block) {
     }
 }
 
-void step_tensor_cores(Replay *replay, ReplayBlock *block) {
-    int64_t now = replay->now;
-    pass_commits(replay, block);
-    if (block->mmas_out == block->mmas_in || port_backlog(block->shared_port, now) > SHARED_PREFETCH)
+void step_tensor_cores(ReplaySm *sm, int64_t now) {
+    pass_commits(sm, now);
+    if (sm->mmas_out == sm->mmas_in || port_backlog(sm->shared_port, now) > SHARED_PREFETCH)
         return;
-    QueuedMma *mma = &block->mmas[block->mmas_out % MMA_SLOTS];
+    QueuedMma *mma = &sm->mmas[sm->mmas_out % MMA_SLOTS];
+    Replay *replay = mma->replay;
+    ReplayBlock *block = mma->owner->block;
     mma->owner->mmas_started += !mma->started;
     mma->started = true;
-    port_take(&block->shared_port, now, mma->shared_share);
+    port_take(&sm->shared_port, now, mma->shared_share);
     for (int i = 0; i < SCHEDULERS; i++) {
-        port_take(&block->schedulers[i].dispatch, now, mma->dispatch_share);
+        port_take(&sm->schedulers[i].dispatch, now, mma->dispatch_share);
         for (int bank = 0; bank < REGISTER_BANKS; bank++)
-            port_take(&block->schedulers[i].banks[bank], now, mma->register_share);
+            port_take(&sm->schedulers[i].banks[bank], now, mma->register_share);
     }
     block->mma_cycles += fmin(mma->cycles, 1);
     record_span(replay, &block->mma_spans, STALL_NONE, mma->owner->index);
     if (--mma->cycles > 0)
         return;
-    block->mmas_out++;
-    block->mmas_done = now + replay->target->mma_latency;
-    add_event(replay, (Event){.cycle = block->mmas_done, .mma_owner = mma->owner});
+    sm->mmas_out++;
+    sm->mmas_done = now + replay->target->mma_latency;
+    add_event(replay, (Event){.cycle = sm->mmas_done, .mma_owner = mma->owner});
 }

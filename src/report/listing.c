@@ -96,8 +96,10 @@ static void write_role(Text *out, const Plan *plan, const Role *role) {
         const Region *section = &program->regions.at[region];
         if (section->next != NONE)
             text_printf(out, "  before the loop over %s\n", loop_at(program, section->next)->index);
-        else
+        else if (section->previous != NONE)
             text_printf(out, "  after the loop over %s\n", loop_at(program, section->previous)->index);
+        else
+            text_printf(out, "  in the loop over %s\n", loop_at(program, section->parent)->index);
         VEC_EACH (step, &role->regions[region])
             text_printf(out, "    %7s  %-5s %s\n", "", "", action_text(out->arena, plan, step));
     }

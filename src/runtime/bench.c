@@ -84,7 +84,7 @@ bool bench_predict(Diag *diag, const Plan *plan, const BenchOptions *options, Sp
     const char **paths = data_paths(diag, program, "--in", run->inputs);
     Census census;
     *speed = (Speed){0};
-    int blocks = plan->launch.work.tiles == TILES_STATIC ? sms : EACH_WORK_TILE;
+    int blocks = plan->launch.work.tiles == TILES_STATIC ? sms * plan->launch.sm_blocks : EACH_WORK_TILE;
     if (!paths || !census_take(diag, program, paths, run->seed, blocks, &census))
         return false;
     if (!census.work_tiles)

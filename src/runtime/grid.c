@@ -48,7 +48,9 @@ bool launch_grid(Diag *diag, const Program *program, const Launch *launch, int s
         return grid->work_tiles == 0;
     if (launch->cluster > 1 && !form_clusters(diag, program, launch, sm_count, grid))
         return false;
-    grid->resident = (int)max_of(1, min_of(grid->work_tiles, sm_count) / grid->cluster) * grid->cluster;
+    grid->resident =
+        (int)max_of(1, min_of(grid->work_tiles, (int64_t)sm_count * launch->sm_blocks) / grid->cluster) *
+        grid->cluster;
     grid->blocks = count_blocks(&launch->work, grid, has_workspace);
     return true;
 }

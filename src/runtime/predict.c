@@ -189,16 +189,27 @@ static double channel_cycles(const Graph *graph, int channel) {
     return (double)graph_traffic(graph, channel) / graph->machine.bandwidth.at[channel].amount;
 }
 
+// The loaders of all the blocks on an SM are warps of one scheduler, which also serves every group.
+static double scheduler_cycles(const Kernel *kernel) {
+    const Target *target = kernel->target;
+    if (target->blocks == 1)
+        return 0;
+    double loader = channel_cycles(&kernel->graph, target->loader_bandwidth) / LOADER_CYCLES_PER_INSTRUCTION;
+    return channel_cycles(&kernel->graph, target->issue_bandwidth) + target->blocks * loader;
+}
+
 // Fewer SMs each get more of L2, up to what one can take in.
 static void predict_trip(Arena *arena, const Plan *plan, const Grid *grid, Prediction *prediction) {
     const Target *target = plan->kernel->target;
     double shared_rate = target->machine.bandwidth.at[target->l2_bandwidth].amount;
-    double rate = fmin(shared_rate * target->sms / grid->resident, fmax(shared_rate, target->sm_load_rate));
+    double rate = fmin(shared_rate * target->sms * target->blocks / grid->resident,
+                       fmax(shared_rate, target->sm_load_rate));
     const struct {
         double cycles;
         const char *name;
     } limits[] = {{interval_without_l2(arena, plan), "the schedule"},
-                  {l2_traffic(plan->kernel, grid) / rate, "L2"}};
+                  {l2_traffic(plan->kernel, grid) / rate, "L2"},
+                  {scheduler_cycles(plan->kernel), "the schedulers"}};
     for (int i = 0; i < COUNT_OF(limits); i++) {
         if (limits[i].cycles <= prediction->trip_cycles)
             continue;
@@ -207,10 +218,18 @@ static void predict_trip(Arena *arena, const Plan *plan, const Grid *grid, Predi
     }
 }
 
+// With no loop, roles that each keep to one stage go from one work tile to the next as from trip to trip.
+static bool streams_work_tiles(const Plan *plan) {
+    VEC_EACH (role, &plan->roles)
+        if (role->stages > 1)
+            return false;
+    return pipelined_loop(plan->kernel)->once;
+}
+
 // Where work tiles overlap, the pipeline fills and drains only once. The replay finds no such gain for groups
 // that take turns, which already cover each other's fill.
 static double busiest_intervals(Arena *arena, const Plan *plan, const Census *census, int sms, double fill) {
-    double once = plan_overlaps(plan) && !plan->turns ? fill : 0;
+    double once = (plan_overlaps(plan) && !plan->turns) || streams_work_tiles(plan) ? fill : 0;
     fill -= once;
     if (plan->launch.work.tiles != TILES_STATIC)
         return once + balanced_intervals(arena, plan, census, sms, fill);
@@ -256,17 +275,18 @@ bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms,
     Grid grid;
     if (!launch_grid(diag, program_meaning(program), &plan->launch, sms, true, &grid))
         return false;
+    int places = sms * target->blocks; // for blocks, each with its part of an SM
     *prediction = (Prediction){.ii = plan->schedule->ii,
                                .stages = plan->schedule->stages,
                                .sms = sms,
                                .cluster = grid.cluster,
                                .fill_trips = fill_intervals(plan),
-                               .waves = (double)grid.work_tiles / sms};
+                               .waves = (double)grid.work_tiles / places};
     predict_trip(arena, plan, &grid, prediction);
     prediction->loop_cycles =
-        busiest_intervals(arena, plan, census, sms, prediction->fill_trips) * prediction->trip_cycles;
+        busiest_intervals(arena, plan, census, places, prediction->fill_trips) * prediction->trip_cycles;
     // The census leaves out the blocks that only fill up clusters.
-    prediction->loop_cycles *= ceil(prediction->waves) / (double)ceil_div(census->work_tiles, sms);
+    prediction->loop_cycles *= ceil(prediction->waves) / (double)ceil_div(census->work_tiles, places);
     prediction->outside_cycles = outside_cycles(plan, census, prediction);
     prediction->dram_ms =
         dram_bytes(arena, program, census) / (target->dram_gb_per_s * 1e4 * target->dram_percent);
@@ -277,14 +297,14 @@ bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms,
     double work =
         fmax(busy, census->total.trips * channel_cycles(&plan->kernel->graph, target->issue_bandwidth));
     double span = fmax(on_sms, prediction->dram_ms * 1e3 * target->clock_mhz);
-    prediction->clock_mhz = clock_under_load(target, work / (span * target->sms), span);
+    prediction->clock_mhz = clock_under_load(target, work / (span * target->sms * target->blocks), span);
     double sm_ms = on_sms / prediction->clock_mhz / 1e3;
     prediction->dram_limits = prediction->dram_ms > sm_ms;
     prediction->milliseconds = prediction->launch_ms + overlapped(sm_ms, prediction->dram_ms);
     prediction->cycles = prediction->milliseconds * prediction->clock_mhz * 1e3;
-    prediction->tensor_busy = busy / (prediction->cycles * sms);
+    prediction->tensor_busy = busy / (prediction->cycles * places);
     prediction->tensor_useful =
-        fmin(useful_cycles(program, target, census), busy) / (prediction->cycles * sms);
+        fmin(useful_cycles(program, target, census), busy) / (prediction->cycles * places);
     return true;
 }
 
@@ -294,6 +314,6 @@ bool predict_at_best(Diag *diag, const Kernel *kernel, const Census *census, int
                       .start = NEW(diag->arena, int64_t, kernel->graph.ops.count)};
     Plan plan = {.kernel = kernel, .schedule = &ideal};
     plan.launch = (Launch){.runs = kernel->program->runs};
-    describe_clusters(kernel, ideal.ii, &plan.launch);
+    describe_grouping(kernel, ideal.ii, &plan.launch);
     return predict_kernel(diag, &plan, census, sms, prediction);
 }

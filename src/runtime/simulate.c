@@ -69,6 +69,7 @@ static bool prepare_launch(Diag *diag, const Program *program, const Launch *lau
         prepared->cluster[axis] = (int)max_of(call.cluster[axis], 1);
     }
     prepared->resident = grid.resident;
+    prepared->neighbours = (int)min_of((grid.resident - 1) / sms, launch->sm_blocks - 1);
     prepared->arguments = call.arguments;
     *entry = entry_for(launch, buffers);
     return true;
@@ -92,5 +93,5 @@ bool simulate_kernel(Diag *diag, const Target *target, const Program *program, B
     if (kernel->parameters.count != parameters)
         return diag_fail(diag, STATUS_BAD_INPUT, "%s takes %d parameters, and its launcher passes %d",
                          kernel->name, kernel->parameters.count, parameters);
-    return replay(diag, target, kernel, &prepared, replayed);
+    return replay(diag, target->whole_sm ? target->whole_sm : target, kernel, &prepared, replayed);
 }

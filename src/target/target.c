@@ -1,11 +1,13 @@
 #include "target/target.h"
 
+#include "base/integer.h"
 #include "base/plural.h"
 #include "graph/read.h"
 
 #include <string.h>
 
 enum { REGISTER_FILE = 65536, MAX_REGISTERS = 255 };
+enum { DRIVER_SHARED_BYTES = 1024 }; // that each block has beside its own
 
 bool target_find(Diag *diag, const Target *target, const Resources *resources, const char *key,
                  const char *name, int *index) {
@@ -106,18 +108,65 @@ static bool find_later_channels(Diag *diag, Target *target) {
 bool target_read(Diag *diag, const Machine *machine, Place user, Target *target) {
     if (!machine->target || !machine->costs)
         return diag_at(diag, user, "a kernel needs a machine with `target` and `costs`, such as h100");
-    *target = (Target){.machine = *machine};
+    *target = (Target){.blocks = 1, .machine = *machine};
     if (!read_chip(diag, machine->target, target) || !read_costs(diag, target) ||
         !find_resources(diag, target) || !find_later_channels(diag, target))
         return false;
     return !target->chip->read_machine || target->chip->read_machine(diag, target);
 }
 
+static int part_of(int amount, int blocks) {
+    return (int)max_of(amount / blocks, amount > 0);
+}
+
+static Resources parts_of(Arena *arena, Resources resources, int blocks) {
+    resources.at = arena_copy(arena, resources.at, sizeof(Resource) * (size_t)resources.count);
+    VEC_EACH (resource, &resources)
+        resource->amount = part_of(resource->amount, blocks);
+    return resources;
+}
+
+// Latencies stay as they are, and so does the loader's channel, since each block has its own loader.
+void target_share(Arena *arena, Target *target, int blocks) {
+    const Target *whole = arena_copy(arena, target, sizeof *target);
+    Machine *machine = &target->machine;
+    target->blocks = blocks;
+    target->whole_sm = whole;
+    machine->groups = (int)min_of(machine->groups, MAX_COMPUTE_GROUPS / blocks);
+    machine->regs_total = machine->regs_total == NONE ? NONE : part_of(machine->regs_total, blocks);
+    machine->memories = parts_of(arena, machine->memories, blocks);
+    int *shared = &machine->memories.at[target->shared_memory].amount;
+    *shared = (int)min_of(*shared, (MAX_SHARED_BYTES + DRIVER_SHARED_BYTES) / blocks - DRIVER_SHARED_BYTES);
+    machine->bandwidth = parts_of(arena, machine->bandwidth, blocks);
+    machine->bandwidth.at[target->loader_bandwidth] = whole->machine.bandwidth.at[target->loader_bandwidth];
+    int *amounts[] = {&target->tensor_columns,
+                      &target->mma_flops,
+                      &target->fma_rate,
+                      &target->alu_rate,
+                      &target->sfu_rate,
+                      &target->shuffle_rate,
+                      &target->sm_load_rate,
+                      &target->tensor_memory_rate,
+                      &target->mma_register_percent,
+                      &target->mma_dispatch_percent};
+    for (int i = 0; i < COUNT_OF(amounts); i++)
+        *amounts[i] = part_of(*amounts[i], blocks);
+}
+
+// Of each thread. Each scheduler has a quarter of the registers, for a quarter of the SM's warps.
+static int registers_at_launch(const Target *target, int warps) {
+    int on_a_scheduler = (int)ceil_div((int64_t)warps * target->blocks, GROUP_WARPS);
+    return (int)min_of(REGISTER_FILE / GROUP_THREADS / on_a_scheduler / REGISTER_STEP * REGISTER_STEP,
+                       MAX_REGISTERS);
+}
+
 // The block's pool is what its threads had at launch, which can be less than the whole register file.
-RegisterSplit target_registers(int groups, bool busy_loader) {
-    if (groups == 1)
-        return (RegisterSplit){MAX_REGISTERS, 0, MAX_REGISTERS, MAX_REGISTERS};
-    int at_launch = REGISTER_FILE / GROUP_THREADS / (groups + 1) / REGISTER_STEP * REGISTER_STEP;
+RegisterSplit target_registers(const Target *target, int groups, bool busy_loader) {
+    if (groups == 1) {
+        int each = registers_at_launch(target, GROUP_WARPS + 1 + busy_loader);
+        return (RegisterSplit){each, 0, each, each};
+    }
+    int at_launch = registers_at_launch(target, (groups + 1) * GROUP_WARPS);
     int all = at_launch * (groups + 1);
     int compute = (all - (busy_loader ? 40 : 24)) / groups / REGISTER_STEP * REGISTER_STEP;
     return (RegisterSplit){compute, all - compute * groups, at_launch, all - (busy_loader ? 40 : 24)};

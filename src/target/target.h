@@ -21,6 +21,7 @@ enum {
     NAMED_BARRIERS = 16,
     ARRIVAL_BARRIER = NAMED_BARRIERS - 1,
     CLUSTER_BLOCKS = 2,
+    MAX_SM_BLOCKS = 4,
     MAX_MAP_RANK = 5,
     MAX_BOX = 256,
     MAX_COST = 65536,
@@ -68,6 +69,8 @@ enum {
 
 typedef struct Target {
     const Chip *chip;
+    int blocks;                    // that share an SM. The machine and the rates below are one block's part
+    const struct Target *whole_sm; // NULL if that is all of it
     Machine machine;
     const YamlNode *built_in;           // its chip's own machine
     int tc, sfu, alu, lsu;              // in machine.units
@@ -87,6 +90,9 @@ typedef struct Target {
 // `user` is where to report a machine that describes no chip.
 bool target_read(Diag *diag, const Machine *machine, Place user, Target *target);
 
+// Leaves an equal part of the SM's memories, registers and rates, for one of so many blocks.
+void target_share(Arena *arena, Target *target, int blocks);
+
 // For a chip's read_machine. Each fails with the place in the machine file.
 bool target_find(Diag *diag, const Target *target, const Resources *resources, const char *key,
                  const char *name, int *index);
@@ -100,6 +106,6 @@ typedef struct RegisterSplit {
 } RegisterSplit;
 
 // A loader that copies with its threads, or has an issuer of MMAs beside it, needs more registers.
-RegisterSplit target_registers(int groups, bool busy_loader);
+RegisterSplit target_registers(const Target *target, int groups, bool busy_loader);
 
 #endif

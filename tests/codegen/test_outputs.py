@@ -74,3 +74,8 @@ def test_attention_hides_the_softmax_behind_an_mma(twillc, path):
     assert len(exponentials) >= 2 and all(
         len(cycles & tensor_cycles) > len(cycles) / 2 for cycles in exponentials
     )
+
+
+def test_a_listing_names_the_loop_that_is_not_pipelined(twillc):
+    listing = twillc("examples/rows/softmax.yaml", "--emit=listing").stdout
+    assert "  in the loop over t\n" in listing and "(null)" not in listing

@@ -1911,14 +1911,14 @@ inline cudaError_t encode(CUtensorMap &map, const Tensor &tensor, CUtensorMapDat
 
 struct Grid {
     unsigned tiles, cluster; // `cluster` blocks form a cluster
-    unsigned resident;       // a block for each SM, or for each work tile if those are fewer
+    unsigned resident;       // the blocks that the SMs hold, or one for each work tile if those are fewer
 };
 
 // Clusters lie along extents[along]. Unless they are `required`, they are used only if they fill that extent, or if
 // its padding takes less time than lone blocks would, at `lone_percent` each.
 // An `sms` of 0 stands for all of the current device's.
 inline cudaError_t size_grid(Grid &grid, std::initializer_list<int> extents, int cluster, int along, int lone_percent,
-                             bool required, int sms) {
+                             bool required, int sms, int sm_blocks) {
     double tiles = 1;
     for (const int &extent : extents)
         tiles *= extent > 0 ? extent : 0;
@@ -1940,7 +1940,7 @@ inline cudaError_t size_grid(Grid &grid, std::initializer_list<int> extents, int
     if (tiles > 0x7FFFFFFF)
         return cudaErrorInvalidValue;
     grid.tiles = (unsigned)tiles;
-    grid.resident = (tiles < sms ? grid.tiles : sms) / grid.cluster * grid.cluster;
+    grid.resident = (tiles < 1.0 * sms * sm_blocks ? grid.tiles : sms * sm_blocks) / grid.cluster * grid.cluster;
     grid.resident = grid.resident ? grid.resident : grid.cluster;
     return error;
 }
@@ -2033,7 +2033,7 @@ extern "C" int attention_launch(const attention_args *args, cudaStream_t stream)
                                        CU_TENSOR_MAP_SWIZZLE_128B))
         return error;
     tw::Grid grid;
-    const cudaError_t sized = tw::size_grid(grid, {args->B, args->H, tw::ceil_div(args->SQ, 128)}, 2, 2, 0, false, 0);
+    const cudaError_t sized = tw::size_grid(grid, {args->B, args->H, tw::ceil_div(args->SQ, 128)}, 2, 2, 0, false, 0, 1);
     if (sized != cudaSuccess)
         return sized;
     const tw::Divisor extents[] = {

@@ -2193,14 +2193,14 @@ inline cudaError_t encode(CUtensorMap &map, const Tensor &tensor, CUtensorMapDat
 
 struct Grid {
     unsigned tiles, cluster; // `cluster` blocks form a cluster
-    unsigned resident;       // a block for each SM, or for each work tile if those are fewer
+    unsigned resident;       // the blocks that the SMs hold, or one for each work tile if those are fewer
 };
 
 // Clusters lie along extents[along]. Unless they are `required`, they are used only if they fill that extent, or if
 // its padding takes less time than lone blocks would, at `lone_percent` each.
 // An `sms` of 0 stands for all of the current device's.
 inline cudaError_t size_grid(Grid &grid, std::initializer_list<int> extents, int cluster, int along, int lone_percent,
-                             bool required, int sms) {
+                             bool required, int sms, int sm_blocks) {
     double tiles = 1;
     for (const int &extent : extents)
         tiles *= extent > 0 ? extent : 0;
@@ -2222,7 +2222,7 @@ inline cudaError_t size_grid(Grid &grid, std::initializer_list<int> extents, int
     if (tiles > 0x7FFFFFFF)
         return cudaErrorInvalidValue;
     grid.tiles = (unsigned)tiles;
-    grid.resident = (tiles < sms ? grid.tiles : sms) / grid.cluster * grid.cluster;
+    grid.resident = (tiles < 1.0 * sms * sm_blocks ? grid.tiles : sms * sm_blocks) / grid.cluster * grid.cluster;
     grid.resident = grid.resident ? grid.resident : grid.cluster;
     return error;
 }
@@ -2327,7 +2327,7 @@ extern "C" int attention_causal_launch(const attention_causal_args *args, cudaSt
                                        CU_TENSOR_MAP_SWIZZLE_128B))
         return error;
     tw::Grid grid;
-    const cudaError_t sized = tw::size_grid(grid, {args->B, tw::wrapping_mul(args->HK, args->G), tw::ceil_div(args->SQ, 128)}, args->G % 2 ? 1 : 2, 1, 0, false, 0);
+    const cudaError_t sized = tw::size_grid(grid, {args->B, tw::wrapping_mul(args->HK, args->G), tw::ceil_div(args->SQ, 128)}, args->G % 2 ? 1 : 2, 1, 0, false, 0, 1);
     if (sized != cudaSuccess)
         return sized;
     if ((uintptr_t)args->workspace % 8)

@@ -3,7 +3,7 @@
 //- Grid
 struct Grid {
     unsigned tiles, cluster; // `cluster` blocks form a cluster
-    unsigned resident;       // a block for each SM, or for each work tile if those are fewer
+    unsigned resident;       // the blocks that the SMs hold, or one for each work tile if those are fewer
 };
 
 //- size_grid
@@ -11,7 +11,7 @@ struct Grid {
 // its padding takes less time than lone blocks would, at `lone_percent` each.
 // An `sms` of 0 stands for all of the current device's.
 inline cudaError_t size_grid(Grid &grid, std::initializer_list<int> extents, int cluster, int along, int lone_percent,
-                             bool required, int sms) {
+                             bool required, int sms, int sm_blocks) {
     double tiles = 1;
     for (const int &extent : extents)
         tiles *= extent > 0 ? extent : 0;
@@ -33,7 +33,7 @@ inline cudaError_t size_grid(Grid &grid, std::initializer_list<int> extents, int
     if (tiles > 0x7FFFFFFF)
         return cudaErrorInvalidValue;
     grid.tiles = (unsigned)tiles;
-    grid.resident = (tiles < sms ? grid.tiles : sms) / grid.cluster * grid.cluster;
+    grid.resident = (tiles < 1.0 * sms * sm_blocks ? grid.tiles : sms * sm_blocks) / grid.cluster * grid.cluster;
     grid.resident = grid.resident ? grid.resident : grid.cluster;
     return error;
 }
