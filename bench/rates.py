@@ -23,7 +23,7 @@ def product_row(work: Work) -> list[str]:
 
 def stream_row(work: Work) -> list[str]:
     found = [work.predicted(machine) for machine in MACHINES]
-    ratios = [each["ms"] / (each["dram_ms"] + each["launch_ms"]) for each in found]
+    ratios = [each["ms"] / (each["least_dram_ms"] + each["launch_ms"]) for each in found]
     return [work.path.stem, work.sizes, *(f"{ratio:.2f}" for ratio in ratios), verdict(max(ratios) <= 1.2)]
 
 

@@ -68,12 +68,13 @@ static const char *const CALLERS_MACROS[] = {"I",      "complex", "imaginary", "
 
 // What the kernel's own text uses.
 static const char *const GENERATED[] = {
-    "threadIdx",   "blockIdx", "gridDim", "fmaf",     "fminf",   "fmaxf",        "fabsf",     "erff",
-    "floorf",      "ceilf",    "rintf",   "log1pf",   "shared",  "shared_bytes", "warp",      "tile",
-    "tiles",       "ri",       "ci",      "ty",       "tx",      "chunk",        "step",      "landing",
-    "staging",     "tw",       "me",      "matrices", "peers",   "group",        "use",       "round",
-    "iterate",     "masked",   "OUTSIDE", "cluster",  "point",   "half",         "workspace", "resident",
-    "work",        "ALIGNED",  "corner",  "COMPUTES", "earlier", "has_earlier",  "has_tile",  "joins",
+    "threadIdx",   "blockIdx", "gridDim",  "fmaf",    "fminf",       "fmaxf",    "fabsf",
+    "erff",        "floorf",   "ceilf",    "rintf",   "log1pf",      "shared",   "shared_bytes",
+    "warp",        "tile",     "tiles",    "ri",      "ci",          "ty",       "tx",
+    "chunk",       "step",     "landing",  "staging", "tw",          "me",       "matrices",
+    "tensor_base", "peers",    "group",    "use",     "round",       "iterate",  "masked",
+    "OUTSIDE",     "cluster",  "point",    "half",    "workspace",   "resident", "work",
+    "ALIGNED",     "corner",   "COMPUTES", "earlier", "has_earlier", "has_tile", "joins",
     "switch_tile", "bands",
 };
 

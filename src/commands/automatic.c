@@ -121,7 +121,7 @@ static void survey_point(Chooser *chooser, Arena *arena, Candidate candidate) {
 }
 
 static bool idles(const Prediction *prediction) {
-    double dram_busy = (prediction->launch_ms + prediction->dram_ms) / prediction->milliseconds;
+    double dram_busy = (prediction->launch_ms + prediction->least_dram_ms) / prediction->milliseconds;
     return prediction->waves > 1 && 100 * dram_busy < AUTO_DRAM_PERCENT &&
            100 * prediction->tensor_busy < AUTO_TENSOR_PERCENT;
 }

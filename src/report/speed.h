@@ -12,7 +12,8 @@ typedef struct Prediction {
     double trip_cycles, fill_trips;     // a loop takes that many trips' time more than it has trips
     const char *trip_limit;             // what sets those
     double loop_cycles, outside_cycles; // of the busiest SM: in its innermost loops, and the rest
-    double dram_ms, launch_ms;
+    double dram_ms, least_dram_ms;      // the latter if nothing fell out of L2
+    double launch_ms;
     bool dram_limits;
     double cycles, milliseconds;       // of the whole
     double tensor_busy, tensor_useful; // shares of that

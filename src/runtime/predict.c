@@ -142,28 +142,69 @@ static double joining_cycles(const Program *program, const Target *target, const
     return cycles;
 }
 
+// Of the runs of a split loop, only the last to arrive makes the trips of a later loop.
+static bool is_left_to_one_run(const Program *program, const Value *value) {
+    return program->runs && value->region > pipelined_body(program) &&
+           region_loop(program, value->region) != NONE;
+}
+
 static double outside_cycles(const Plan *plan, const Census *census, const Prediction *loop) {
     const Program *program = program_source(plan->kernel->program);
-    double each = 0, rounds = ceil(loop->waves);
-    VEC_EACH (value, &program->values)
-        if (value->region != pipelined_body(program) &&
-            !joins_runs(program, region_loop(program, value->region)))
-            each += cycles_of(program, plan->kernel->target, value) * runs_of(program, census, value) /
-                    census->work_tiles;
+    double each = 0;
+    double rounds = ceil(loop->waves);
+    double unshared = 0; // more for the busiest SM, which has whole ones of those
+    VEC_EACH (value, &program->values) {
+        if (value->region == pipelined_body(program) ||
+            joins_runs(program, region_loop(program, value->region)))
+            continue;
+        double mean = cycles_of(program, plan->kernel->target, value) * runs_of(program, census, value) /
+                      census->work_tiles;
+        each += mean;
+        if (is_left_to_one_run(program, value))
+            unshared += mean * (ceil(rounds / program->runs) * program->runs - rounds);
+    }
     // The last one has no loop to hide under.
     double hidden = overlaps_work_tiles(plan) ? fmin(each, loop->loop_cycles / rounds) * (rounds - 1) : 0;
-    return plan->kernel->target->load_latency + each * rounds - hidden +
+    return plan->kernel->target->load_latency + each * rounds + unshared - hidden +
            joining_cycles(program, plan->kernel->target, loop);
 }
 
+// The bytes of one tensor that the accesses move: in all, and in the loop that moves the most.
+typedef struct Moved {
+    double all, most;
+    int loops; // that load it
+} Moved;
+
+static Moved moved_of(const Program *program, const Census *census, TensorId tensor) {
+    double in_loop[MAX_LOOPS] = {0};
+    Moved moved = {0};
+    VEC_EACH (value, &program->values) {
+        if (!value->access || value->access->tensor != tensor)
+            continue;
+        double bytes = bytes_moved(program, value) * runs_of(program, census, value);
+        LoopId loop = region_loop(program, value->region);
+        moved.all += bytes;
+        if (loop == NONE || value->opcode != IR_LOAD || bytes <= 0)
+            continue;
+        moved.loops += in_loop[loop] <= 0;
+        in_loop[loop] += bytes;
+        moved.most = fmax(moved.most, in_loop[loop]);
+    }
+    return moved;
+}
+
 // A tensor of which only a part is touched, such as a pool of pages, counts for no more than its accesses.
-static double dram_bytes(Arena *arena, const Program *program, const Census *census) {
-    double *moved = NEW(arena, double, program->tensors.count), total = 0;
-    VEC_EACH (value, &program->values)
-        if (value->access)
-            moved[value->access->tensor] += bytes_moved(program, value) * runs_of(program, census, value);
-    for (TensorId t = 0; t < program_meaning(program)->tensors.count; t++)
-        total += fmin(tensor_bytes(arena, program, t), moved[t]);
+// One that several loops load comes again for each, unless L2 holds what all resident blocks load of it.
+static double dram_bytes(Arena *arena, const Plan *plan, const Census *census, int resident) {
+    const Program *program = program_source(plan->kernel->program);
+    double l2_bytes = plan->kernel->target->l2_mib * 0x1p20;
+    double total = 0;
+    for (TensorId t = 0; t < program_meaning(program)->tensors.count; t++) {
+        Moved moved = moved_of(program, census, t);
+        double size = tensor_bytes(arena, program, t);
+        bool is_evicted = fmin(size, moved.most / census->work_tiles * resident) > l2_bytes;
+        total += fmin(size * (is_evicted ? moved.loops : 1), moved.all);
+    }
     return total;
 }
 
@@ -288,8 +329,9 @@ bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms,
     // The census leaves out the blocks that only fill up clusters.
     prediction->loop_cycles *= ceil(prediction->waves) / (double)ceil_div(census->work_tiles, places);
     prediction->outside_cycles = outside_cycles(plan, census, prediction);
-    prediction->dram_ms =
-        dram_bytes(arena, program, census) / (target->dram_gb_per_s * 1e4 * target->dram_percent);
+    double bytes_in_a_ms = target->dram_gb_per_s * 1e4 * target->dram_percent;
+    prediction->dram_ms = dram_bytes(arena, plan, census, grid.resident) / bytes_in_a_ms;
+    prediction->least_dram_ms = dram_bytes(arena, plan, census, 0) / bytes_in_a_ms;
     prediction->launch_ms = target->launch_ns / 1e6;
 
     double on_sms = prediction->loop_cycles + prediction->outside_cycles;

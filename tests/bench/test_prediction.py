@@ -114,3 +114,20 @@ def test_the_report_says_what_limits(bench, twillc):
     assert "DRAM is the limit" in bench(*thin) and "DRAM is the limit" in twillc("explain", *thin).stdout
     assert "DRAM" not in bench(*gemm(4096, 4096, 4096))
     assert "do useful work for " in bench(*thin)
+
+
+def test_a_second_pass_goes_to_dram_only_if_l2_cannot_hold_the_first(twillc):
+    def dram_ms(rows):
+        words = ["examples/rows/softmax.yaml", "-DM=16384", "-DN=4096", f"-DBM={rows}", "-DBN=256"]
+        return json.loads(twillc("bench", *words, "--predict", "--format=json").stdout)["predicted"][
+            "dram_ms"
+        ]
+
+    assert dram_ms(128) == pytest.approx(1.5 * dram_ms(8))
+
+
+def test_a_split_does_not_shorten_the_loop_that_follows_it(twillc):
+    words = ["examples/rows/softmax.yaml", "-DM=1", "-DN=128256", "-DBM=1", "-DBN=4096", "--split=16"]
+    predicted = json.loads(twillc("bench", *words, "--predict", "--format=json").stdout)["predicted"]
+    replayed = json.loads(twillc("replay", *words, "--format=json").stdout)["simulated"]["cycles"]
+    assert 0.9 < (predicted["loop_cycles"] + predicted["outside_cycles"]) / replayed < 1.3

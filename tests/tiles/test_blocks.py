@@ -35,10 +35,15 @@ def test_the_blocks_fit_on_one_sm(twillc, machine, words):
     cuda = twillc(*given).stdout
     assert f"__launch_bounds__({threads}, {blocks})" in cuda
     assert re.search(rf"size_grid\(grid, .*, {blocks}\);", cuda)
-    for columns in re.findall(r"It takes (\d+) of (\d+) columns", twillc("explain", *given).stdout):
-        assert int(columns[0]) <= int(columns[1]) == 512 // blocks
+    if "tcgen05.alloc" in cuda:
+        assert f"tw::allocate_tensor_memory<{512 // blocks}>" in cuda
     asked = [int(count) for count in re.findall(r"tw::(?:give|take)_registers<(\d+)>", cuda)]
     assert 32 * blocks * sum(asked) <= SCHEDULER_REGISTERS
+
+
+def test_scales_lie_in_the_block_s_own_tensor_memory(twillc):
+    words = ["examples/precision/gemm_mxfp8.yaml", "-DBN=128", "-DM=512", "--machine=b200", "--blocks=2"]
+    assert ": ok" in twillc("run", *words, "--draws=normal").stdout
 
 
 @pytest.mark.sanitize

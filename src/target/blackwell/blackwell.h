@@ -48,6 +48,7 @@ void blackwell_emit_commit(Emitter *e, const Step *step, const char *use);
 
 // emit_tensor_memory.c
 void blackwell_emit_members(Emitter *e);
+const char *blackwell_address_text(const Emitter *e, int column); // of a column of the block's
 void blackwell_emit_ring(Emitter *e, RingId index);
 void blackwell_emit_setup(Emitter *e);
 void blackwell_emit_read(Emitter *e, NodeId index);

@@ -60,14 +60,16 @@ static void emit_scaled_steps(Emitter *e, const Node *mma, const char *result, c
         for (int atom = 0; n * each % ATOM_COLS == 0 && atom <= b_atoms; atom++) {
             Operand scales = product->scales[atom > 0];
             int row_atom = scales.row / ATOM_ROWS + (int)max_of(atom - 1, 0);
-            line(e, "tw::move_scales(matrices, %d, %s + %d);", column + atom * ATOM_COLS,
-                 slot_text(e, scales.buffer, 0), (row_atom * groups + group) * ATOM_BYTES);
+            line(e, "tw::move_scales(matrices, %s, %s + %d);",
+                 blackwell_address_text(e, column + atom * ATOM_COLS), slot_text(e, scales.buffer, 0),
+                 (row_atom * groups + group) * ATOM_BYTES);
         }
         line(e,
-             "tw::multiply_scaled<tw::SCALED_%s, tw::SCALED_%s, %d, %d, %d>(matrices, %s, %s, %s, %d, %s);",
+             "tw::multiply_scaled<tw::SCALED_%s, tw::SCALED_%s, %d, %d, %d>(matrices, %s, %s, %s, %s, %s);",
              type_name(product->type), type_name(product->b_type), product->scale_block, mma->width,
              n * each % ATOM_COLS, result, descriptor_text(e, bases, step->a),
-             descriptor_text(e, bases, step->b), column, n ? "true" : accumulates_text(e, product));
+             descriptor_text(e, bases, step->b), blackwell_address_text(e, column),
+             n ? "true" : accumulates_text(e, product));
     }
 }
 

@@ -3,6 +3,29 @@
 
 enum { UPPER_LANES = 16 << 16 };
 
+// Blocks that share an SM each take their part of tensor memory, wherever it is free.
+static bool takes_a_part(const Emitter *e) {
+    return e->kernel->has_issuer && e->kernel->target->blocks > 1;
+}
+
+// The template argument that says how much is allocated.
+static const char *columns_text(const Emitter *e) {
+    const Target *target = e->kernel->target;
+    return takes_a_part(e) ? arena_printf(e->arena, "<%d>", target->chip->tensor_columns / target->blocks)
+                           : "";
+}
+
+const char *blackwell_address_text(const Emitter *e, int column) {
+    return arena_printf(e->arena, "%s%d", takes_a_part(e) ? "tensor_base + " : "", column);
+}
+
+static bool is_first_tensor_ring(const Plan *plan, RingId index) {
+    for (RingId earlier = 0; earlier < index; earlier++)
+        if (ring_allocation(plan, earlier))
+            return false;
+    return true;
+}
+
 void blackwell_emit_members(Emitter *e) {
     const Plan *plan = e->plan;
     if (plan->exit_barrier != NONE)
@@ -16,10 +39,12 @@ void blackwell_emit_ring(Emitter *e, RingId index) {
     const RingBuffer *ring = &e->plan->rings.at[index];
     const Allocation *allocation = buffer_allocation(e->kernel, ring->buffer);
     const char *name = e->names.slots[index];
-    line(e, "const tw::TensorRing<%d, %s%d, %d> %s{shared.%s, \"%s\"}; // @tensor_memory %s %d %d",
+    if (takes_a_part(e) && is_first_tensor_ring(e->plan, index))
+        line(e, "unsigned tensor_base; // known once the block has met");
+    line(e, "const tw::TensorRing<%d, %s%d, %d> %s{shared.%s, \"%s\"%s}; // @tensor_memory %s %d %d",
          ring->depth, allocation->upper ? arena_printf(e->arena, "0x%X + ", UPPER_LANES) : "", ring->column,
-         allocation->columns, e->names.rings[index], e->names.barriers[index], name, name, ring->column,
-         ring->depth * allocation->columns);
+         allocation->columns, e->names.rings[index], e->names.barriers[index], name,
+         takes_a_part(e) ? ", &tensor_base" : "", name, ring->column, ring->depth * allocation->columns);
 }
 
 void blackwell_emit_read(Emitter *e, NodeId index) {
@@ -54,7 +79,8 @@ static void emit_tmem_alloc(Emitter *e) {
         if (role->group != issuer_group(e->kernel))
             continue;
         line(e, "if (tw::warp_index() == %d)", role->first_thread / WARP_THREADS);
-        line(e, "    tw::%s_tensor_memory(shared.allocation);", is_in_queue(e) ? "borrow" : "allocate");
+        line(e, "    tw::%s_tensor_memory%s(shared.allocation);", is_in_queue(e) ? "borrow" : "allocate",
+             columns_text(e));
     }
 }
 
@@ -67,6 +93,8 @@ void blackwell_emit_setup(Emitter *e) {
         emit_tmem_alloc(e);
         line(e, "__syncthreads();");
     }
+    if (takes_a_part(e))
+        line(e, "tensor_base = tw::allocated_at(shared.allocation);");
 }
 
 void blackwell_emit_teardown(Emitter *e) {
@@ -79,5 +107,5 @@ void blackwell_emit_teardown(Emitter *e) {
     line(e, "tw::wait_for_block<%d>();", e->plan->tensor_threads);
     if (e->plan->exit_barrier != NONE)
         line(e, "tw::meet_peer(&shared.parting);");
-    line(e, "tw::free_tensor_memory();");
+    line(e, "tw::free_tensor_memory%s(%s);", columns_text(e), takes_a_part(e) ? "tensor_base" : "");
 }

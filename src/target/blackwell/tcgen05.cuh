@@ -5,21 +5,27 @@
 #define TWILL_GROUP ".cta_group::" TWILL_MMA_BLOCKS
 
 //- borrow_tensor_memory
-// All of it, so that it begins at column 0 and every address is a constant.
-TWILL_DEVICE void borrow_tensor_memory(void *result) {
-    asm volatile("tcgen05.alloc" TWILL_GROUP ".sync.aligned.shared::cta.b32 [%0], 512;" ::"r"(address_of(result)) : "memory");
+// A block that has its SM to itself takes all of it, so that it begins at column 0 and every address is a constant.
+template <int COLUMNS = 512> TWILL_DEVICE void borrow_tensor_memory(void *result) {
+    asm volatile("tcgen05.alloc" TWILL_GROUP ".sync.aligned.shared::cta.b32 [%0], %1;" ::"r"(address_of(result)), "n"(COLUMNS) : "memory");
 }
 
 //- allocate_tensor_memory
 // The same, for the last time in this block.
-TWILL_DEVICE void allocate_tensor_memory(void *result) {
-    borrow_tensor_memory(result);
+template <int COLUMNS = 512> TWILL_DEVICE void allocate_tensor_memory(void *result) {
+    borrow_tensor_memory<COLUMNS>(result);
     asm volatile("tcgen05.relinquish_alloc_permit" TWILL_GROUP ".sync.aligned;");
 }
 
+//- allocated_at
+// The shuffle tells the assembler that every lane has the same.
+TWILL_DEVICE unsigned allocated_at(const void *result) {
+    return __shfl_sync(~0u, *static_cast<const unsigned *>(result), 0);
+}
+
 //- free_tensor_memory
-TWILL_DEVICE void free_tensor_memory() {
-    asm volatile("tcgen05.dealloc" TWILL_GROUP ".sync.aligned.b32 %0, 512;" ::"r"(0) : "memory");
+template <int COLUMNS = 512> TWILL_DEVICE void free_tensor_memory(unsigned base = 0) {
+    asm volatile("tcgen05.dealloc" TWILL_GROUP ".sync.aligned.b32 %0, %1;" ::"r"(base), "n"(COLUMNS) : "memory");
 }
 
 //- leave_block wait_for_block
@@ -91,11 +97,14 @@ TWILL_DEVICE void tma_load_for_pair(unsigned char *to, const TensorMap &map, con
 }
 
 //- TensorRing
-// A ring whose slots are WIDTH columns each, from address FIRST. Its waits and signals also order tensor memory.
+// A ring whose slots are WIDTH columns each, from address FIRST past any `base`. Its waits and signals also order tensor memory.
 template <int DEPTH, unsigned FIRST, int WIDTH> struct TensorRing : Ring<DEPTH, 0> {
     using Barriers = Ring<DEPTH, 0>;
 
-    TWILL_DEVICE TensorRing(Barrier *barriers, const char *name) : Barriers{nullptr, barriers, name} {}
+    const unsigned *base;
+
+    TWILL_DEVICE TensorRing(Barrier *barriers, const char *name, const unsigned *own_base = nullptr)
+        : Barriers{nullptr, barriers, name}, base(own_base) {}
     // One lane signals for its warp, once all have fenced.
     static TWILL_DEVICE void fence_before() {
         asm volatile("tcgen05.fence::before_thread_sync; bar.warp.sync 0xFFFFFFFF;" ::: "memory");
@@ -103,7 +112,7 @@ template <int DEPTH, unsigned FIRST, int WIDTH> struct TensorRing : Ring<DEPTH, 
     static TWILL_DEVICE void fence_after() {
         asm volatile("tcgen05.fence::after_thread_sync;" ::: "memory");
     }
-    TWILL_DEVICE unsigned slot(Use n) const { return FIRST + n.slot(DEPTH) * WIDTH; }
+    TWILL_DEVICE unsigned slot(Use n) const { return (base ? *base : 0) + FIRST + n.slot(DEPTH) * WIDTH; }
     TWILL_DEVICE void acquire(Use n) const {
         Barriers::acquire(n);
         fence_after();
