@@ -214,6 +214,9 @@ static void emit_copy(Emitter *e, const Move *move) {
     SharedLayout layout = fetched_layout(e->kernel, transfer);
     const char *slot = landing_text(e, move, 0, 0);
     const char *array = e->names.tensors[transfer->tensor];
+    int cols = copied_cols(e->kernel, transfer);
+    if (!transfer->as_atoms && !transfer->by_words && cols < layout.cols)
+        line(e, "tw::zero_tile<%s, %d>(%s);", tile_text(e, move), layout.cols, slot);
     if (transfer->as_atoms)
         open_block(e, "tw::copy_scales<%d, %d, tw::SCALES_%s>(%s, %s, %s, [&](int ty, int tx) TWILL_INLINE",
                    transfer->rows, transfer->cols,
@@ -223,8 +226,8 @@ static void emit_copy(Emitter *e, const Move *move) {
         open_block(e, "tw::copy_words<%d>(%s, %s, %s, [&](int ty, int tx) TWILL_INLINE", layout.cols, slot,
                    array, ring_call(e, move, "full"));
     else
-        open_block(e, "tw::copy_tile<%s, %d>(%s, [&](int ty, int tx) TWILL_INLINE", tile_text(e, move),
-                   layout.cols, slot);
+        open_block(e, "tw::copy_tile<%s, %d>(%s, [&](int ty, int tx) TWILL_INLINE", tile_text(e, move), cols,
+                   slot);
     const char *texts[1 + MAX_RANK];
     e->by_loader = true;
     print_expressions(e, 1 + move->tensor->rank, move->node->args, texts);

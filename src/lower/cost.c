@@ -11,9 +11,10 @@ enum { RING_INSTRUCTIONS = 8 };
 // Cycles of the loader warp, by its stall counts: to find a ring's slot; to elect a lane and announce a
 // fetch's bytes; for each index of a box; and for each of a lane's own loads.
 enum { SLOT_CYCLES = 40, FETCH_CYCLES = 50, INDEX_CYCLES = 5, ELEMENT_CYCLES = 30 };
+enum { LOADS_IN_FLIGHT = 4 }; // of those
 // And of a gather: to find 32 rows; to hand those of one pass round the lanes; and for each copy of that
 // pass.
-enum { ROWS_CYCLES = 150, PASS_CYCLES = 20, COPY_CYCLES = 10 };
+enum { ROWS_CYCLES = 150, PASS_CYCLES = 8, COPY_CYCLES = 10 };
 
 // And to find how much of a long row, or of a tile of scales, lies in its tensor.
 enum { EXTENT_CYCLES = 60 };
@@ -150,8 +151,14 @@ static int loader_cycles(const Kernel *kernel, const Task *task) {
         return cycles + (int)ceil_div(layout.rows, WARP_THREADS) * ROWS_CYCLES +
                passes * (PASS_CYCLES + layout_panels(&layout) * COPY_CYCLES);
     }
-    if (!transfer->tma)
+    if (transfer->by_words)
         return cycles + (int)ceil_div((int64_t)transfer->rows * layout.cols, WARP_THREADS) * ELEMENT_CYCLES;
+    if (!transfer->tma) {
+        int loads = (int)ceil_div((int64_t)transfer->rows * copied_cols(kernel, transfer), WARP_THREADS);
+        // A thread's load takes half the time of TMA's.
+        return cycles + loads * ELEMENT_CYCLES +
+               (int)ceil_div(loads, LOADS_IN_FLIGHT) * kernel->target->load_latency / 2;
+    }
     int boxes = layout_panels(&layout) * (layout.rows / layout_box_rows(&layout, 1));
     return cycles + boxes * kernel->program->tensors.at[transfer->tensor].rank * INDEX_CYCLES;
 }

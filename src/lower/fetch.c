@@ -84,3 +84,10 @@ NodeId load_node(Lowering *l, ValueId v, Window window) {
         return direct_node(l, v, window);
     return node_copy(l, fetched_window(l, v, window, 0), 0, 0, "read");
 }
+
+int copied_cols(const Kernel *kernel, const Transfer *fetch) {
+    SharedLayout layout = fetched_layout(kernel, fetch);
+    int cols = (int)round_up(fetch->cols, type_bits(layout.type) == 4 ? 2 : 1);
+    bool is_in_pieces = layout.swizzled && layout.cols * type_bits(layout.type) % (8 * MAP_ALIGNMENT) == 0;
+    return is_in_pieces && 2 * cols <= layout.cols ? cols : layout.cols;
+}

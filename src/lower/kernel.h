@@ -359,6 +359,9 @@ static inline SharedLayout fetched_layout(const Kernel *kernel, const Transfer *
     return layout;
 }
 
+// The columns that the loader's threads copy. Where most of a slot is padding, they zero that instead.
+int copied_cols(const Kernel *kernel, const Transfer *fetch);
+
 static inline int fetched_bytes(const Kernel *kernel, const Transfer *fetch) {
     SharedLayout layout = fetched_layout(kernel, fetch);
     return layout_bytes(&layout);

@@ -100,14 +100,16 @@ void describe_launch(Planner *p) {
     VEC_EACH (task, &kernel->tasks) {
         if (task->kind == TASK_TOKEN)
             by_threads[0] = true;
-        launch->has_rare_paths |= task->shortcuts.mostly_skips;
+        launch->lags |= task->shortcuts.mostly_skips;
         if (task->kind != TASK_FETCH && task->kind != TASK_STORE)
             continue;
         const Transfer *transfer = &kernel->transfers.at[node_at(kernel, task->node)->transfer];
         by_threads[transfer->tensor] |= transfer->threads;
+        launch->has_rare_paths |= transfer->by_rows;
         if (transfer->tma && plan_map(p->plan, transfer) == NONE)
             add_parameter(p, PARAMETER_MAP, VEC_PUSH(p->arena, &launch->maps, map_of(kernel, transfer)), 0);
     }
+    launch->has_rare_paths |= launch->lags;
     VEC_EACH (node, &kernel->nodes)
         if (node->kind == NODE_ELEMENT)
             by_threads[node->tensor] = true;

@@ -63,7 +63,8 @@ typedef struct Launch {
     bool of_steps;          // it stands for the launches of a chain's steps
     bool cooperative;       // its blocks wait for each other, so all must be resident
     bool dependent;         // programmatic dependent launch: it waits for the kernel before it by itself
-    bool has_rare_paths;    // its warps vote on data to skip work, which they mostly do
+    bool lags;              // a running maximum does, which changes its rounding
+    bool has_rare_paths;    // its warps vote on data to skip a rescale or a slow copy, and mostly do
     int runs, record_bytes; // of a split loop: the blocks that share a work tile, and its part of the
                             // workspace. Else 0
     Work work;

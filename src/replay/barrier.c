@@ -124,13 +124,15 @@ static void expect_bytes(ReplayWarp *warp, Mbarrier *barrier, uint32_t bytes) {
 }
 
 // The modifier says what the operand counts: A1T0 nothing, ART0 arrivals, A0TR bytes with no arrival, and
-// none at all bytes with one arrival.
+// none at all bytes with one arrival. A0T1 announces a lane's own copies, which replay_copy_arrive counts.
 void replay_mbarrier_arrive(ReplayWarp *warp, const Sass *instruction) {
     Replay *replay = warp->replay;
     Lanes addresses = read_operand_word(warp, input_of(instruction, 0), 0);
     Lanes amounts = read_operand_word(warp, input_of(instruction, 1), 0);
     forget_outputs(warp, instruction);
-    EACH_LANE (lane, sass_has(instruction, MOD_A0TX) ? 0 : warp->active) {
+    if (sass_has(instruction, MOD_A0TX) || sass_has(instruction, MOD_A0T1))
+        return;
+    EACH_LANE (lane, warp->active) {
         Mbarrier *barrier = mbarrier_of_block(replay, NONE, lane_value(&addresses, lane));
         uint32_t amount = lane_value(&amounts, lane) % (1 << 20);
         int arrivals = !sass_has(instruction, MOD_A0TR);

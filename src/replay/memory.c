@@ -232,16 +232,17 @@ static int64_t thread_load(ReplayWarp *warp, const Sass *instruction) {
     return start_load(replay, warp->block, bytes, bytes) - replay->target->load_latency / 2;
 }
 
-// Whether all lanes read one sector that this SM read not long ago, as when a table is walked.
+// Whether this SM's threads loaded every sector not long ago, as when a table is walked.
 static bool hits_in_l1(ReplayWarp *warp, const Lanes words[2]) {
-    uint32_t first = (uint32_t)__builtin_ctz(warp->active);
-    uint64_t sector = global_address(words, first) / SECTOR_BYTES;
-    EACH_LANE (lane, warp->active)
-        if (!(words[0].known >> lane & 1) || global_address(words, lane) / SECTOR_BYTES != sector)
-            return false;
-    uint64_t *tag = &warp->block->sectors[sector % CACHED_SECTORS];
-    bool hits = *tag == sector + 1;
-    *tag = sector + 1;
+    if (warp->active & ~words[0].known)
+        return false;
+    bool hits = true;
+    EACH_LANE (lane, warp->active) {
+        uint64_t sector = global_address(words, lane) / SECTOR_BYTES;
+        uint64_t *tag = &warp->block->sectors[sector % CACHED_SECTORS];
+        hits &= *tag == sector + 1;
+        *tag = sector + 1;
+    }
     return hits;
 }
 

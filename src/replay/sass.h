@@ -38,7 +38,7 @@ typedef struct SassOperand {
 // The suffixes of an opcode that change what the replay does.
 // clang-format off
 #define SASS_MODIFIERS(X) \
-    X(64) X(128) X(2CTA) X(A0TR) X(A0TX) X(A1T0) X(ADD) X(AND) X(ANY) X(ART0) X(ARV) X(ARVCNT) \
+    X(64) X(128) X(2CTA) X(A0T1) X(A0TR) X(A0TX) X(A1T0) X(ADD) X(AND) X(ANY) X(ART0) X(ARV) X(ARVCNT) \
     X(BFLY) X(DIV) X(DOWN) X(EQ) X(EQU) X(EX) X(EX2) X(EXCH) X(GE) X(GEU) X(GT) X(GTU) \
     X(HI) X(L) X(LE) X(LEU) X(LT) X(LTU) X(MULTICAST) X(NE) X(NEU) X(OR) X(RCP) X(RP) \
     X(S8) X(S16) X(S32) X(S64) X(SH) X(SX32) X(TRYWAIT) X(U8) X(U16) X(U32) X(U64) X(UP) X(W) X(WIDE) \

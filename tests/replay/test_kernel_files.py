@@ -68,3 +68,37 @@ def test_blackwell_releases_its_scores_before_it_works_on_them(twillc, tmp_path)
     letters = {"LDTM": "l", "SYNCS.ARRIVE": "s", "FMNMX3": "m"}
     order = "".join(letters[name] for name in re.findall("|".join(letters), listing))
     assert order.count("lsm") >= 2 and "lm" not in order
+
+
+LOADED_BY_THREADS = {
+    "gathered rows": "examples/experts/moe_up.yaml -DE=1 -DT=128 -DK=2048",
+    "gathered keys": "examples/decoding/attention_gathered_keys.yaml -DT=1 -DTOPK=2048",
+}
+
+
+@pytest.mark.parametrize("words", LOADED_BY_THREADS.values(), ids=LOADED_BY_THREADS)
+def test_loads_by_threads_take_about_as_long_as_the_model_has_it(twillc, words):
+    found = json.loads(twillc("replay", *words.split(), "--format=json").stdout)
+    assert found["simulated"]["trip_cycles"] == pytest.approx(found["ii"], rel=0.25)
+
+
+NARROW = """
+name: narrow
+params: {W: 12}
+sizes: {N: 32}
+tensors:
+  X: {type: f16, shape: [N, 128, W], tile: [128, W]}
+  Y: {type: f32, shape: [128, W], tile: [128, W]}
+loop: {index: j, to: N, init: {s: 0}, ops: {s: "prev(s) + load(X[j, 0, 0])"}}
+after: {out: "store(Y[0, 0], s)"}
+"""
+
+
+def test_threads_do_not_copy_the_padding_of_a_narrow_tile(twillc):
+    """Both tiles have slots of 16 columns."""
+    narrow, wide = (
+        json.loads(twillc("replay", "-", f"-DW={width}", "--format=json", stdin=NARROW).stdout)
+        for width in (3, 12)
+    )
+    assert wide["simulated"]["trip_cycles"] == pytest.approx(wide["ii"], rel=0.1)
+    assert narrow["simulated"]["trip_cycles"] < wide["simulated"]["trip_cycles"] / 2

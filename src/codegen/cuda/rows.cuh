@@ -14,50 +14,94 @@ template <int COLS> TWILL_DEVICE Row row_at(bool exists, long long offset, int o
     return exists && first < end ? Row{offset, first, end} : Row{0, 0, 0};
 }
 
+//- copy_piece
+// 16 bytes, of which those from `bytes` on are zeros.
+TWILL_DEVICE void copy_piece(unsigned to, unsigned long long from, int bytes) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
+}
+
+//- copy_whole_rows
+// Each of these three fills 32 rows from `top` on, of which each lane has found one. Here that starts so many `pieces` of 16
+// bytes past `base`, or does not exist. A few lanes take each row, and a piece of each of its panels.
+template <class Layout, int PANELS>
+TWILL_DEVICE void copy_whole_rows(unsigned char *tile, int top, unsigned long long base, unsigned pieces, bool exists) {
+    constexpr int LANES = Layout::pitch / 16, DOWN = 32 / LANES;
+    const unsigned y = lane() / LANES, byte = lane() % LANES * 16;
+    const unsigned existing = __ballot_sync(0xFFFFFFFF, exists) >> y;
+#pragma unroll
+    for (int down = 0; down < 32; down += DOWN) {
+        const unsigned long long from = base + byte + 16ull * __shfl_sync(0xFFFFFFFF, pieces, y + down);
+        // The swizzle repeats after eight rows.
+        const unsigned to = address_of(tile) + top * Layout::pitch + Layout::offset(y + down % 8, byte * 8 / Layout::Type::bits);
+#pragma unroll
+        for (int panel = 0; panel < PANELS; panel++)
+            if (Layout::rows % 32 == 0 || top + y + down < Layout::rows)
+                copy_piece(to + down / 8 * 8 * Layout::pitch + panel * Layout::panel_bytes, from + panel * Layout::pitch,
+                           existing >> down & 1 ? 16 : 0);
+    }
+}
+
+//- copy_short_rows
+// Here it has so many `bytes` from an aligned `start`.
+template <class Layout, int PANELS>
+TWILL_DEVICE void copy_short_rows(unsigned char *tile, int top, unsigned long long start, int bytes) {
+    constexpr int LANES = Layout::pitch / 16;
+    const unsigned byte = lane() % LANES * 16;
+#pragma unroll 1
+    for (int pass = 0; pass < LANES; pass++) {
+        const unsigned y = pass * (32 / LANES) + lane() / LANES;
+        const unsigned long long from = __shfl_sync(0xFFFFFFFF, start, y) + byte;
+        const int left = __shfl_sync(0xFFFFFFFF, bytes, y) - byte;
+        const unsigned to = address_of(tile) + Layout::offset(top + y, byte * 8 / Layout::Type::bits);
+#pragma unroll
+        for (int panel = 0; panel < PANELS; panel++)
+            if (Layout::rows % 32 == 0 || top + y < Layout::rows)
+                copy_piece(to + panel * Layout::panel_bytes, from + panel * Layout::pitch, min(max(left - panel * Layout::pitch, 0), 16));
+    }
+}
+
+//- copy_any_rows
+// And here it may be any. The lanes copy each row element by element.
+template <class Layout, int COLS> TWILL_DEVICE void copy_any_rows(unsigned char *tile, int top, const void *array, Row own) {
+    using T = typename Layout::Type;
+    constexpr int PAIR = T::bits == 4 ? 2 : 1;
+#pragma unroll 1
+    for (int y = 0; y < 32 && top + y < Layout::rows; y++) {
+        const Row row = {__shfl_sync(0xFFFFFFFF, own.offset, y), __shfl_sync(0xFFFFFFFF, own.first, y), __shfl_sync(0xFFFFFFFF, own.end, y)};
+        auto element = [&](int x) TWILL_INLINE { return x >= row.first && x < row.end ? stored_at<T>(array, row.offset + x) : 0; };
+#pragma unroll 1
+        for (int x = lane() * PAIR; x < COLS; x += 32 * PAIR) {
+            auto *to = reinterpret_cast<typename T::Stored *>(tile + Layout::offset(top + y, x));
+            if constexpr (PAIR == 2)
+                *to = element(x) | element(x + 1) << 4;
+            else
+                *to = element(x);
+        }
+    }
+}
+
 //- copy_rows
 // The loader starts to fill a tile, with zeros for what its rows lack. `full` does not complete until that is done.
-// Each lane finds one of 32 rows. Then a few lanes take each row, and 16 bytes of each of its panels.
 template <class Layout, int PANELS, class Where>
 TWILL_DEVICE void copy_rows(unsigned char *tile, const void *array, Barrier *full, Where where) {
-    using T = typename Layout::Type;
-    constexpr int LANES = Layout::pitch / 16, COLS = PANELS * Layout::pitch * 8 / T::bits, PAIR = T::bits == 4 ? 2 : 1;
+    constexpr int BITS = Layout::Type::bits, COLS = PANELS * Layout::pitch * 8 / BITS, PIECE = 128 / BITS, PAIR = BITS == 4 ? 2 : 1;
+    const unsigned long long base = __cvta_generic_to_global(array);
     Row next = where(lane());
 #pragma unroll 1
     for (int top = 0; top < Layout::rows; top += 32) {
         const Row own = next;
         if (Layout::rows > 32)
             next = where(top + 32 + lane());
-        const unsigned long long base = __cvta_generic_to_global(array);
-        const unsigned long long start = own.end ? base + own.offset * T::bits / 8 : base & ~15ull;
-        if (__all_sync(0xFFFFFFFF, !own.first && start % 16 == 0 && (own.offset | own.end) % PAIR == 0)) {
-#pragma unroll PANELS > 2 ? 2 : LANES
-            for (int pass = 0; pass < LANES; pass++) {
-                const unsigned y = pass * (32 / LANES) + lane() / LANES, byte = lane() % LANES * 16;
-                const unsigned long long from = __shfl_sync(0xFFFFFFFF, start, y) + byte;
-                const int bytes = __shfl_sync(0xFFFFFFFF, own.end * T::bits / 8, y) - byte;
-                const unsigned to = address_of(tile) + Layout::offset(top + y, byte * 8 / T::bits);
-#pragma unroll
-                for (int panel = 0; panel < PANELS; panel++)
-                    if (Layout::rows % 32 == 0 || top + y < Layout::rows)
-                        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to + panel * Layout::panel_bytes),
-                                     "l"(from + panel * Layout::pitch), "r"(min(max(bytes - panel * Layout::pitch, 0), 16))
-                                     : "memory");
-            }
+        const bool is_near = !(own.offset & ~(0xFFFFFFFFll * PIECE)) && base % 16 == 0;
+        if (__all_sync(0xFFFFFFFF, is_near && !own.first && own.end % COLS == 0)) {
+            copy_whole_rows<Layout, PANELS>(tile, top, base, (unsigned long long)own.offset / PIECE, own.end);
             continue;
         }
-#pragma unroll 1
-        for (int y = 0; y < 32 && top + y < Layout::rows; y++) {
-            const Row row = {__shfl_sync(0xFFFFFFFF, own.offset, y), __shfl_sync(0xFFFFFFFF, own.first, y), __shfl_sync(0xFFFFFFFF, own.end, y)};
-            auto element = [&](int x) TWILL_INLINE { return x >= row.first && x < row.end ? stored_at<T>(array, row.offset + x) : 0; };
-#pragma unroll 1
-            for (int x = lane() * PAIR; x < COLS; x += 32 * PAIR) {
-                auto *to = reinterpret_cast<typename T::Stored *>(tile + Layout::offset(top + y, x));
-                if constexpr (PAIR == 2)
-                    *to = element(x) | element(x + 1) << 4;
-                else
-                    *to = element(x);
-            }
-        }
+        const unsigned long long start = own.end ? base + own.offset * BITS / 8 : base & ~15ull;
+        if (__all_sync(0xFFFFFFFF, !own.first && start % 16 == 0 && (own.offset | own.end) % PAIR == 0))
+            copy_short_rows<Layout, PANELS>(tile, top, start, own.end * BITS / 8);
+        else
+            copy_any_rows<Layout, COLS>(tile, top, array, own);
     }
     asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(address_of(full)) : "memory");
 }

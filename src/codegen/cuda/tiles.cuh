@@ -283,6 +283,16 @@ TWILL_DEVICE void store_rows(unsigned char (&staging)[SLOTS][SLOT_BYTES], Pair p
     }
 }
 
+//- zero_tile
+// Before its first columns are copied. Its rows are whole pieces of 16 bytes.
+template <class Layout, int COLS> TWILL_DEVICE void zero_tile(unsigned char *tile) {
+    constexpr int PIECE = 128 / Layout::Type::bits;
+#pragma unroll 4
+    for (unsigned i = lane() * PIECE; i < Layout::rows * COLS; i += 32 * PIECE)
+        *reinterpret_cast<uint4 *>(tile + Layout::offset(i / COLS, i % COLS)) = make_uint4(0, 0, 0, 0);
+    __syncwarp();
+}
+
 //- copy_tile
 // The loader's threads fill a tile that TMA cannot fetch. `element(y, x)` gives it as it is stored.
 template <class Layout, int COLS, class Element> TWILL_DEVICE void copy_tile(unsigned char *tile, Element element) {
