@@ -79,7 +79,7 @@ void describe_grouping(const Kernel *kernel, int64_t ii, Launch *launch) {
     launch->cluster_index = kernel->fastest;
     launch->even_size = kernel->even_size;
     launch->cluster_required = kernel->paired;
-    if (kernel->clustered && !kernel->paired)
+    if (kernel->target && kernel->clustered && !kernel->paired)
         launch->lone_percent = lone_percent(kernel, ii);
 }
 
