@@ -255,6 +255,7 @@ typedef struct Kernel {
     bool clustered;  // neighbours along `fastest` form clusters
     int even_size;   // they do so only if the size at this position is even; or NONE
     bool paired;     // and the two blocks of one multiply as one
+    bool lags;       // a running maximum does, whether or not trips skip its rescale
     Choices choices; // that the lowering met
     Graph graph;
     // The same with more constraints, under which the assembler is less likely to spill; or NULL.

@@ -12,6 +12,7 @@ void choose_lazy_maximum(Lowering *l) {
     if (l->lazy.maximum != NONE &&
         decide(l, arena_printf(l->arena, "%s.update", value_at(l, l->lazy.maximum)->name), UPDATES))
         l->lazy.maximum = NONE;
+    l->kernel->lags = l->lazy.maximum != NONE;
 }
 
 NodeId lagging_maximum(Lowering *l, Window window) {

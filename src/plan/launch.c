@@ -93,6 +93,7 @@ void describe_launch(Planner *p) {
     describe_grouping(kernel, p->schedule->ii, launch);
     if (p->choice->tiles == TILES_PLANNED) // its queues are level whatever the waves
         launch->lone_percent = 0;
+    launch->lags = kernel->lags;
     launch->runs = program->runs;
     launch->record_bytes = program->record_words * (int)sizeof(float);
 
@@ -100,7 +101,7 @@ void describe_launch(Planner *p) {
     VEC_EACH (task, &kernel->tasks) {
         if (task->kind == TASK_TOKEN)
             by_threads[0] = true;
-        launch->lags |= task->shortcuts.mostly_skips;
+        launch->has_rare_paths |= task->shortcuts.mostly_skips;
         if (task->kind != TASK_FETCH && task->kind != TASK_STORE)
             continue;
         const Transfer *transfer = &kernel->transfers.at[node_at(kernel, task->node)->transfer];
@@ -109,7 +110,6 @@ void describe_launch(Planner *p) {
         if (transfer->tma && plan_map(p->plan, transfer) == NONE)
             add_parameter(p, PARAMETER_MAP, VEC_PUSH(p->arena, &launch->maps, map_of(kernel, transfer)), 0);
     }
-    launch->has_rare_paths |= launch->lags;
     VEC_EACH (node, &kernel->nodes)
         if (node->kind == NODE_ELEMENT)
             by_threads[node->tensor] = true;

@@ -147,3 +147,8 @@ def test_it_saves_replayed_cycles(twillc):
 
     lazy, exact = trip("lazy"), trip("exact")
     assert lazy["trip_cycles"] < exact["trip_cycles"]
+
+
+def test_a_maximum_that_lags_and_skips_no_rescale_passes_the_check(twillc):
+    words = ["examples/attention.yaml", "-DD=64", "-DBN=256", "-DSK=2048", "--draws=wide"]
+    assert "O: ok" in twillc("run", *words).stdout
