@@ -173,7 +173,7 @@ static void emit_trimmed(Emitter *e, const Move *move) {
 
 // From a row's first element to just past its last, in the tensor.
 static int row_span(const Transfer *transfer) {
-    if (transfer->folded)
+    if (transfer->copying == COPY_LONG_ROW)
         return transfer->rows * transfer->cols;
     int earlier_panels = transfer->panel_step ? (transfer->cols - 1) / FOLD_COLS : 0;
     return transfer->cols + earlier_panels * (transfer->panel_step - FOLD_COLS);
@@ -189,11 +189,18 @@ static void emit_row(Emitter *e, const Move *move) {
          texts[ARG_COLUMN_END(rank)]);
 }
 
-static void emit_gather(Emitter *e, const Move *move) {
+static const char *row_copier(const Emitter *e, const Move *move) {
     SharedLayout layout = fetched_layout(e->kernel, move->transfer);
-    bool is_line = move->transfer->folded;
-    open_block(e, "tw::copy_%s<%s, %d>(%s, %s, %s, [&](int ty) TWILL_INLINE", is_line ? "line" : "rows",
-               tile_text(e, move), is_line ? row_span(move->transfer) : layout_panels(&layout),
+    const char *tile = tile_text(e, move);
+    if (move->transfer->copying == COPY_LONG_ROW)
+        return arena_printf(e->arena, "copy_line<%s, %d>", tile, row_span(move->transfer));
+    if (move->transfer->copying == COPY_ODD_ROWS)
+        return arena_printf(e->arena, "copy_odd_rows<%s, %d>", tile, copied_cols(e->kernel, move->transfer));
+    return arena_printf(e->arena, "copy_rows<%s, %d>", tile, layout_panels(&layout));
+}
+
+static void emit_row_copy(Emitter *e, const Move *move) {
+    open_block(e, "tw::%s(%s, %s, %s, [&](int ty) TWILL_INLINE", row_copier(e, move),
                landing_text(e, move, 0, 0), e->names.tensors[move->transfer->tensor],
                ring_call(e, move, "full"));
     e->by_loader = true;
@@ -211,20 +218,17 @@ static const char *scale_order(const Access *access) {
 
 static void emit_copy(Emitter *e, const Move *move) {
     const Transfer *transfer = move->transfer;
-    SharedLayout layout = fetched_layout(e->kernel, transfer);
     const char *slot = landing_text(e, move, 0, 0);
     const char *array = e->names.tensors[transfer->tensor];
     int cols = copied_cols(e->kernel, transfer);
-    if (!transfer->as_atoms && !transfer->by_words && cols < layout.cols)
-        line(e, "tw::zero_tile<%s, %d>(%s);", tile_text(e, move), layout.cols, slot);
-    if (transfer->as_atoms)
+    if (transfer->copying == COPY_SCALES)
         open_block(e, "tw::copy_scales<%d, %d, tw::SCALES_%s>(%s, %s, %s, [&](int ty, int tx) TWILL_INLINE",
                    transfer->rows, transfer->cols,
                    scale_order(program_value(e->program, move->node->value)->access), slot, array,
                    ring_call(e, move, "full"));
-    else if (transfer->by_words)
-        open_block(e, "tw::copy_words<%d>(%s, %s, %s, [&](int ty, int tx) TWILL_INLINE", layout.cols, slot,
-                   array, ring_call(e, move, "full"));
+    else if (transfer->copying == COPY_WORDS)
+        open_block(e, "tw::copy_words<%s, %d>(%s, %s, %s, [&](int ty, int tx) TWILL_INLINE",
+                   tile_text(e, move), cols, slot, array, ring_call(e, move, "full"));
     else
         open_block(e, "tw::copy_tile<%s, %d>(%s, [&](int ty, int tx) TWILL_INLINE", tile_text(e, move), cols,
                    slot);
@@ -233,16 +237,15 @@ static void emit_copy(Emitter *e, const Move *move) {
     print_expressions(e, 1 + move->tensor->rank, move->node->args, texts);
     e->by_loader = false;
     const char *offset = offset_text(e, move->transfer->tensor, texts + ARG_INDEX);
-    if (transfer->as_atoms)
+    if (transfer->copying == COPY_SCALES)
         line(e, "return tw::Scale{bool(%s), %s};", texts[ARG_INSIDE], offset);
-    else if (transfer->by_words)
+    else if (transfer->copying == COPY_WORDS)
         line(e, "return (%s) ? %s : -1;", texts[ARG_INSIDE], offset);
     else
         line(e, "return (%s) ? tw::stored_at<tw::%s>(%s, %s) : 0;", texts[ARG_INSIDE],
              cuda_type(move->tensor->type), array, offset);
     close_block(e, ");");
-    if (!move->transfer->by_words)
-        emit_filled(e, move);
+    emit_filled(e, move);
 }
 
 static void emit_paths(Emitter *e, void (*by_tma)(Emitter *, const Move *),
@@ -291,7 +294,7 @@ static void emit_tma_fetch(Emitter *e, const Move *move) {
 
 void emit_fetch(Emitter *e) {
     const Transfer *transfer = current_move(e).transfer;
-    emit_paths(e, emit_tma_fetch, transfer->by_rows || transfer->folded ? emit_gather : emit_copy);
+    emit_paths(e, emit_tma_fetch, finds_rows(transfer) ? emit_row_copy : emit_copy);
 }
 
 // Sends off one staged chunk, whose first element is at `corner`.
@@ -370,7 +373,7 @@ static void emit_direct(Emitter *e, const Move *move) {
         line(e, "tw::finish_stores();");
         line(e, "__syncwarp();");
     }
-    (move->transfer->by_rows ? emit_pairs : emit_elements)(e, move);
+    (finds_rows(move->transfer) ? emit_pairs : emit_elements)(e, move);
     if (task_fences(e).global)
         line(e, "tw::fence_global();");
 }

@@ -21,13 +21,17 @@ static NodeId not_negative(Lowering *l, NodeId index) {
     return node_binary(l, FN_GREATER_EQUAL, index, node_int(l, 0));
 }
 
-// A dense tensor whose rows have a fixed, unaligned length could never be given to TMA.
-static bool can_be_mapped(const Lowering *l, const Value *value) {
+// Whether a dense tensor's rows have a fixed length that is no multiple of 16 bytes.
+static bool has_odd_rows(const Lowering *l, const Value *value) {
     const Tensor *tensor = accessed_tensor(l->program, value);
     const Node *inner = node_at(l->kernel, extent_node(l, value, tensor->rank - 1));
-    bool unaligned = tensor->rank > 1 && inner->kind == NODE_CONSTANT &&
-                     (int64_t)inner->constant.i * type_bits(tensor->type) % (8 * MAP_ALIGNMENT);
-    return tensor->rank <= MAX_MAP_RANK && tensor->col_dim == tensor->rank - 1 && !unaligned &&
+    return tensor->rank > 1 && inner->kind == NODE_CONSTANT &&
+           (int64_t)inner->constant.i * type_bits(tensor->type) % (8 * MAP_ALIGNMENT);
+}
+
+static bool can_be_mapped(const Lowering *l, const Value *value) {
+    const Tensor *tensor = accessed_tensor(l->program, value);
+    return tensor->rank <= MAX_MAP_RANK && tensor->col_dim == tensor->rank - 1 && !has_odd_rows(l, value) &&
            !value->access->gathers && !value->access->folded && !tensor->scratch;
 }
 
@@ -126,13 +130,42 @@ static TransferId add_transfer(Lowering *l, const Value *value, Node node, Trans
     return node.transfer;
 }
 
-// `transfer` says where in which buffer it lands.
+// Whether tiles of this width, side by side from a moving column, would mostly start where TMA cannot.
+static bool has_odd_starts(Lowering *l, const Value *load) {
+    const Tensor *tensor = accessed_tensor(l->program, load);
+    if (load->access->gathers || load->cols * type_bits(tensor->type) % (8 * MAP_ALIGNMENT) == 0)
+        return false;
+    NodeId column = scalar_node(l, load->access->index[tensor->col_dim]);
+    return !node_is_true(node_at(l->kernel, is_aligned(l, column, tensor->type)));
+}
+
+// TMA is used only beside COPY_ELEMENTS, where that may be needed.
+static Copying fetch_copying(Lowering *l, const Value *load) {
+    const Tensor *tensor = accessed_tensor(l->program, load);
+    Copying singly = type_bits(tensor->type) == 32 ? COPY_WORDS : COPY_ELEMENTS;
+    if (load->access->folded)
+        return COPY_LONG_ROW;
+    if (tensor->col_dim != tensor->rank - 1 || (tensor->row_dim == NONE && !load->access->gathers))
+        return singly;
+    int row_bits = load->cols * type_bits(tensor->type);
+    bool is_odd = has_odd_rows(l, load) || has_odd_starts(l, load);
+    if (is_odd && row_bits % 32 == 0 && row_bits <= 8 * MAX_PITCH)
+        return COPY_ODD_ROWS;
+    if (load->access->gathers)
+        return COPY_ROWS;
+    return is_odd || !can_be_mapped(l, load) ? singly : COPY_ELEMENTS;
+}
+
+// `transfer` says where in which buffer it lands, and whether as scales.
 void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
     const Value *value = value_at(l, v);
     const Tensor *tensor = accessed_tensor(l->program, value);
-    transfer.folded = value->access->folded;
-    bool line = tensor->row_dim == NONE && !transfer.folded && !value->access->gathers && !transfer.as_atoms;
     Context outer = enter(l, v, 0);
+    bool folded = value->access->folded;
+    bool scales = transfer.copying == COPY_SCALES;
+    bool line = tensor->row_dim == NONE && !folded && !value->access->gathers && !scales;
+    if (!scales)
+        transfer.copying = fetch_copying(l, value);
     Node node = {.kind = NODE_FETCH};
     // Threads also fill the buffer's padding, which for a matrix is settled later.
     int cols = line ? layout_plain(tensor->type, 1, value->cols).cols : MAX_TILE_EXTENT;
@@ -141,25 +174,21 @@ void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
     NodeId indices[MAX_RANK];
     for (int d = 0; d < tensor->rank; d++)
         indices[d] = index_element(l, value->access->index[d], row, col);
-    transfer.by_rows = !transfer.as_atoms && value->access->gathers && tensor->col_dim == tensor->rank - 1;
-    bool whole_rows = transfer.by_rows || transfer.folded;
+    bool whole_rows = finds_rows(&transfer);
     NodeId when = node_int(l, 1);
-    if (value->access->gathers || transfer.as_atoms || (tensor->written && !line && !transfer.folded))
+    if (value->access->gathers || scales || (tensor->written && !line && !folded))
         when = node_binary(l, FN_LESS, row, node_int(l, value->rows));
     if (tensor->written && !whole_rows)
         when = both(l, when, node_binary(l, FN_LESS, col, node_int(l, value->cols)));
     address_element(l, value, indices, row, whole_rows ? NONE : col, when, &node);
-    // Threads copy a line of words without waiting for it, and put no demand on the tensor's strides.
-    bool by_words = line && type_bits(tensor->type) == 32;
     address_tma(l, value, (Window){.width = value->cols}, value->rows,
-                !by_words && !transfer.as_atoms && can_be_mapped(l, value), &node);
-    transfer.by_words = by_words;
+                transfer.copying == COPY_ELEMENTS && can_be_mapped(l, value), &node);
     transfer.rows = value->rows;
     transfer.cols = value->cols;
     TransferId index = add_transfer(l, value, node, transfer);
     Transfer *added = &l->kernel->transfers.at[index];
     added->trims = added->tma && !line && value->access->end[tensor->row_dim] != NONE;
-    l->kernel->loader_copies |= (added->threads && !by_words) || added->trims;
+    l->kernel->loader_copies |= (added->threads && !(line && added->copying == COPY_WORDS)) || added->trims;
     l->context = outer;
 }
 
@@ -271,7 +300,7 @@ static void store_subtile(Lowering *l, ValueId v, Window window) {
     SharedLayout chunk = staging_chunk(l, accessed_tensor(l->program, value)->type, window);
     Transfer transfer = {.buffer = NONE, .adds = value->opcode == IR_ADD_TO, .rows = rows, .staging = chunk};
     transfer.cols = (int)min_of(value->cols - window.left, window.width);
-    transfer.by_rows = by_rows;
+    transfer.copying = by_rows ? COPY_ROWS : COPY_ELEMENTS;
     transfer.turns = window.transposed;
     transfer.panel_step = value->access->folded ? value->rows * FOLD_COLS : FOLD_COLS;
     transfer.repeats = may_repeat(l->program, value);

@@ -85,20 +85,21 @@ static Waits waits_at(const Trip *trip, double interval) {
                    .mma = wait_behind(trip->all.shared - trip->mma_shared, interval)};
 }
 
-static double group_cycles(const Trip *trip, double interval) {
+static double longest_role(const Trip *trip, double interval) {
     Waits waits = waits_at(trip, interval);
-    return trip->group.serial + trip->group.issue * waits.issue + trip->group.shared * waits.shared;
+    double group = trip->group.serial + trip->group.issue * waits.issue + trip->group.shared * waits.shared;
+    return fmax(group, trip->loader * (LOADER_CYCLES_PER_INSTRUCTION + waits.loader));
 }
 
 // The waits depend on the interval, which is not known yet. It is taken to be the least in which the busiest
-// group finishes its work and its waits.
+// group and the loader finish their work and their waits.
 void estimate_contention(Lowering *l) {
     Trip trip = measure_trip(l);
     double low = fmax(trip.least, 1);
-    double high = fmax(low, group_cycles(&trip, low));
+    double high = fmax(low, longest_role(&trip, low));
     while (high - low > 1) {
         double middle = (low + high) / 2;
-        if (group_cycles(&trip, middle) > middle)
+        if (longest_role(&trip, middle) > middle)
             low = middle;
         else
             high = middle;

@@ -15,6 +15,8 @@ enum { LOADS_IN_FLIGHT = 4 }; // of those
 // And of a gather: to find its rows, and more for each band of 32; to hand those of one pass round the lanes;
 // and for each copy of that pass.
 enum { FIND_CYCLES = 35, BAND_CYCLES = 30, PASS_CYCLES = 9, PIECE_CYCLES = 4 };
+// And for each of a lane's words: along its own row, and where it must find the row as well as the column.
+enum { ROW_WORD_CYCLES = 20, TILE_WORD_CYCLES = 60 };
 // And for each copy of scales: if they lie in rows, and if each has an address of its own.
 enum { SCALES_CYCLES = 4, SCATTERED_SCALES_CYCLES = 150 };
 
@@ -40,12 +42,35 @@ static int shared_cycles(const Target *target, int bytes) {
     return (int)ceil_div(bytes, target->machine.bandwidth.at[target->shared_bandwidth].amount);
 }
 
-// Of the loop's rings, how many a task waits for.
+// Whether a task must wait for an input's ring. Of the buffers that share a slot, the first stands for all.
+static bool opens_slot(const Kernel *kernel, const Task *task, const Input *input) {
+    return kernel->buffers.at[input->from].region == task->region && !kernel->buffers.at[input->from].offset;
+}
+
 static int ring_count(const Kernel *kernel, const Task *task) {
     int count = 0;
     VEC_EACH (input, &task->buffers)
-        count +=
-            kernel->buffers.at[input->from].region == task->region && !kernel->buffers.at[input->from].offset;
+        count += opens_slot(kernel, task, input);
+    return count;
+}
+
+static bool is_read_earlier(const Kernel *kernel, const Task *task, BufferId buffer) {
+    for (const Task *other = kernel->tasks.at; other < task; other++) {
+        if (other->region != task->region || other->likely_group != task->likely_group ||
+            other->kind == TASK_TMEM_MMA)
+            continue;
+        VEC_EACH (input, &other->buffers)
+            if (input->from == buffer)
+                return true;
+    }
+    return false;
+}
+
+// A group waits for a slot once, so only its first reader pays.
+static int first_reads(const Kernel *kernel, const Task *task) {
+    int count = 0;
+    VEC_EACH (input, &task->buffers)
+        count += opens_slot(kernel, task, input) && !is_read_earlier(kernel, task, input->from);
     return count;
 }
 
@@ -69,28 +94,32 @@ static Op compute_op(const Lowering *l, Task *task) {
     int alu = work.fma * GROUP_THREADS / target->fma_rate + work.alu * GROUP_THREADS / target->alu_rate +
               work.sfu + work.other;
     int sfu = work.sfu * GROUP_THREADS / target->sfu_rate;
-    int lsu = shared_cycles(target, work.shared_bytes) + work.shuffle * GROUP_THREADS / target->shuffle_rate;
+    int port = shared_cycles(target, work.shared_bytes);
+    int lsu = port + work.shuffle * GROUP_THREADS / target->shuffle_rate;
     int longest = (int)max_of(alu, max_of(sfu, lsu));
     int unit = longest == alu ? target->alu : target->lsu;
     if (longest == sfu)
         unit = target->sfu;
+    int reads = first_reads(l->kernel, task);
     int latency = work.latency + task->scalar_cycles + (sfu ? target->sfu_latency : target->alu_latency) +
-                  ring_count(l->kernel, task) * (target->barrier_wait + target->barrier_arrive);
+                  reads * (target->barrier_wait + target->barrier_arrive);
     task->instructions = work.fma + work.alu + work.sfu + work.shuffle + work.other -
                          (target->chip->pairs_floats ? work.paired / 2 : 0);
-    double waits =
-        task->instructions * l->waits.issue + shared_cycles(target, work.shared_bytes) * l->waits.shared;
+    int slots = task->instructions + (reads + (task->kind == TASK_SHARE)) * RING_INSTRUCTIONS;
+    int busy = (int)max_of(longest, work.chain);
+    // Its arithmetic goes on while it waits for shared memory.
+    int waits = (int)fmax(slots * l->waits.issue, lsu + port * l->waits.shared - busy);
     task->is_long = longest >= LEAST_PINNED_CYCLES;
     if (task->is_long) // the plan ends a basic block beside it
         latency += target->branch_latency;
     if (l->kernel->contends_for_sfu && unit == target->sfu &&
         longest >= LEAST_RESERVATION) // it takes its turn
         latency += target->named_barrier;
-    Op op = op_default(task->name, (int)max_of(longest, work.chain) + latency + (int)waits);
-    add_issue(l, &op, task->instructions + ring_count(l->kernel, task) * RING_INSTRUCTIONS, work.reads);
+    Op op = op_default(task->name, busy + latency + waits);
+    add_issue(l, &op, slots, work.reads);
     op.resident = work.scratch;
     if (longest >= LEAST_RESERVATION)
-        reserve(l, &op, unit, unit == target->sfu ? longest + (int)waits : longest);
+        reserve(l, &op, unit, unit == target->sfu ? longest + waits : longest);
     add_traffic(l, &op, target->shared_bandwidth, work.shared_bytes);
     if (task->kind == TASK_STORE)
         add_traffic(l, &op, target->l2_bandwidth, stored_bytes(l->kernel, node_at(l->kernel, task->node)));
@@ -140,22 +169,28 @@ static int loader_cycles(const Kernel *kernel, const Task *task) {
     int cycles = task->scalar_cycles + FETCH_CYCLES;
     if (kernel->buffers.at[task->buffer].offset == 0 && !transfer->part.top && !transfer->part.left)
         cycles += SLOT_CYCLES + kernel->target->barrier_wait;
-    if (transfer->folded)
+    if (transfer->copying == COPY_LONG_ROW)
         return cycles + EXTENT_CYCLES + kernel->target->proxy_fence;
-    if (transfer->as_atoms) {
+    if (transfer->copying == COPY_SCALES) {
         const Value *load = program_value(kernel->program, node_at(kernel, task->node)->value);
         int lane_bytes = load->access->in_blocks ? MAP_ALIGNMENT : ATOM_COLS;
         int each =
             load->access->gathers && !load->access->in_blocks ? SCATTERED_SCALES_CYCLES : SCALES_CYCLES;
         return cycles + CORNER_CYCLES + layout_bytes(&layout) / (WARP_THREADS * lane_bytes) * each;
     }
-    if (transfer->by_rows) {
+    if (transfer->copying == COPY_ROWS) {
         int passes = (int)ceil_div((int64_t)layout.rows * layout.pitch / MAP_ALIGNMENT, WARP_THREADS);
         return cycles + FIND_CYCLES + (int)ceil_div(layout.rows, WARP_THREADS) * BAND_CYCLES +
                passes * (PASS_CYCLES + layout_panels(&layout) * PIECE_CYCLES);
     }
-    if (transfer->by_words)
-        return cycles + (int)ceil_div((int64_t)transfer->rows * layout.cols, WARP_THREADS) * ELEMENT_CYCLES;
+    if (transfer->copying == COPY_ODD_ROWS) {
+        int words = copied_cols(kernel, transfer) * type_bits(layout.type) / 32;
+        return cycles + (int)ceil_div(layout.rows, WARP_THREADS) * words * ROW_WORD_CYCLES;
+    }
+    if (transfer->copying == COPY_WORDS) {
+        int words = (int)ceil_div((int64_t)layout.rows * copied_cols(kernel, transfer), WARP_THREADS);
+        return cycles + words * (layout.rows > 1 ? TILE_WORD_CYCLES : ELEMENT_CYCLES);
+    }
     if (!transfer->tma) {
         int loads = (int)ceil_div((int64_t)transfer->rows * copied_cols(kernel, transfer), WARP_THREADS);
         // A thread's load takes half the time of TMA's.

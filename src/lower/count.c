@@ -233,9 +233,15 @@ static void count_output(Counter *c, const Node *node) {
         c->work.shared_bytes += wavefront_bytes(pairs || !layout->swizzled ? elements / 2 : elements);
         int stores = type_bits(layout->type) == 16 && pairs ? elements / 8 : elements;
         c->work.other += address_instructions(layout) + (layout->swizzled ? stores : 2);
+        if (node->whole_rows && type_bits(layout->type) == 32 && layout->pitch == MAX_PITCH)
+            c->work.alu += elements; // to keep rows out of each other's banks
         if (only_moves_bytes(node_at(kernel, node->args[SHARE_VALUE]), layout->type))
             c->work.alu += elements / 2;
-        c->work.latency += kernel->target->barrier_wait + kernel->target->proxy_fence;
+        c->work.latency += kernel->target->barrier_wait;
+        if (kernel->buffers.at[node->buffer].feeds_mma)
+            c->work.latency += kernel->target->proxy_fence;
+        if (!node_is_true(node_at(kernel, node->args[SHARE_WHEN])))
+            c->work.latency += ELEMENT_BRANCH_CYCLES;
         count(c, node->args[SHARE_VALUE]);
         return;
     }
@@ -248,7 +254,7 @@ static void count_output(Counter *c, const Node *node) {
         c->work.latency += chunks * kernel->target->proxy_fence;
         c->work.other += (type_bits(transfer->staging.type) == 16 ? elements / 8 : elements / 2) +
                          chunks * CHUNK_INSTRUCTIONS;
-    } else if (transfer->by_rows) {
+    } else if (transfer->copying == COPY_ROWS) {
         c->work.other += elements / 2 + thread_rows(kernel) * ROW_INSTRUCTIONS;
         // Each row is a pass through L1, unless the rows are neighbours.
         int passes = transfer->panel_step == FOLD_COLS ? COL_BLOCK
@@ -256,8 +262,9 @@ static void count_output(Counter *c, const Node *node) {
         c->work.shared_bytes += wavefront_bytes(elements / 2 * passes);
         c->work.latency += (int)ceil_div(node->width, CHUNK_COLS) * ELEMENT_BRANCH_CYCLES;
     } else {
-        c->work.alu += elements * ELEMENT_INSTRUCTIONS;
-        c->work.latency += elements * ELEMENT_BRANCH_CYCLES;
+        int stores = transfer->cols == 1 && !transfer->turns ? thread_rows(kernel) : elements;
+        c->work.alu += stores * ELEMENT_INSTRUCTIONS;
+        c->work.latency += stores * ELEMENT_BRANCH_CYCLES;
     }
     c->work.latency += transfer->lands ? kernel->target->load_latency : 0;
     count(c, node->args[node->count - 1]);

@@ -85,9 +85,10 @@ NodeId load_node(Lowering *l, ValueId v, Window window) {
     return node_copy(l, fetched_window(l, v, window, 0), 0, 0, "read");
 }
 
+// Only an MMA reads the buffer's padding.
 int copied_cols(const Kernel *kernel, const Transfer *fetch) {
     SharedLayout layout = fetched_layout(kernel, fetch);
-    int cols = (int)round_up(fetch->cols, type_packing(layout.type));
-    bool is_in_pieces = layout.swizzled && layout.cols * type_bits(layout.type) % (8 * MAP_ALIGNMENT) == 0;
-    return is_in_pieces && 2 * cols <= layout.cols ? cols : layout.cols;
+    if (kernel->buffers.at[fetch->buffer].feeds_mma)
+        return layout.cols;
+    return (int)round_up(fetch->cols, type_packing(layout.type));
 }

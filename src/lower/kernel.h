@@ -52,6 +52,16 @@ typedef struct Part {
     int top, left, bottom, right;
 } Part;
 
+// How threads move a tile. Only for single elements does the loader wait.
+typedef enum Copying {
+    COPY_ELEMENTS,
+    COPY_ROWS,     // runs of a row's elements: pieces of 16 bytes in a fetch, and pairs in a store
+    COPY_ODD_ROWS, // a fetch of short rows that are aligned to 4 bytes at best
+    COPY_WORDS,    // a fetch of 32-bit elements, at any strides
+    COPY_LONG_ROW, // a fetch of one folded row, by a bulk copy as far as that can be
+    COPY_SCALES,   // a fetch of a block-scaled MMA's scales, as atoms
+} Copying;
+
 // A tile's way between global memory and the block.
 typedef struct Transfer {
     TensorId tensor;
@@ -59,14 +69,11 @@ typedef struct Transfer {
     Part part;         // of that buffer
     bool tma, threads; // with both, ARG_TMA_USABLE chooses
     bool trims;        // a TMA fetch that must zero the rows past ARG_TMA_ROWS
-    bool by_words;     // a fetch of a line of 32-bit elements, which threads copy without waiting
-    bool by_rows;      // threads move runs of a row's elements; a fetch, without waiting
-    bool read_once;    // a fetch of what no other work tile reads, which L2 may drop first
-    bool folded;       // a fetch of one long row, by a bulk copy as far as that can be
-    int panel_step;    // of a store by rows: from each FOLD_COLS elements of a row to the next
-    bool as_atoms;     // a fetch of scales, which threads copy without waiting
-    bool multicast;    // a fetch that the blocks of a cluster share
-    Axis halved;       // a fetch of which each block of a pair takes its own half
+    Copying copying;
+    bool read_once; // a fetch of what no other work tile reads, which L2 may drop first
+    int panel_step; // of a store by rows: from each FOLD_COLS elements of a row to the next
+    bool multicast; // a fetch that the blocks of a cluster share
+    Axis halved;    // a fetch of which each block of a pair takes its own half
     bool adds;
     bool turns;   // a store of a window whose rows are the tile's columns
     bool repeats; // a store that a later trip may make to the same place
@@ -384,12 +391,18 @@ static inline bool task_deposits(const Kernel *kernel, const Task *task) {
 
 // Whether it may write through the asynchronous proxy.
 static inline bool fills_by_engine(const Transfer *fetch) {
-    return fetch->tma || fetch->folded;
+    return fetch->tma || fetch->copying == COPY_LONG_ROW;
 }
 
 // Whether the loader's threads make copies that they do not wait for, and that an MMA may read.
 static inline bool copies_ahead(const Transfer *fetch) {
-    return fetch->by_rows || fetch->as_atoms;
+    return fetch->copying != COPY_ELEMENTS && fetch->copying != COPY_LONG_ROW;
+}
+
+// Whether the threads find where each row starts, and not where each element lies.
+static inline bool finds_rows(const Transfer *transfer) {
+    return transfer->copying == COPY_ROWS || transfer->copying == COPY_ODD_ROWS ||
+           transfer->copying == COPY_LONG_ROW;
 }
 
 // Only TMA fills its slot, and so it can signal a barrier of another block.
@@ -398,7 +411,7 @@ static inline bool signals_by_tma(const Transfer *fetch) {
 }
 
 // Whether the loader's threads may fill it with copies that they do not wait for.
-static inline bool is_copied_by_rows(const Kernel *kernel, BufferId buffer) {
+static inline bool is_copied_ahead(const Kernel *kernel, BufferId buffer) {
     VEC_EACH (transfer, &kernel->transfers)
         if (transfer->buffer == buffer && copies_ahead(transfer))
             return true;

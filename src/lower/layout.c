@@ -70,6 +70,13 @@ bool prev_reads_ring(const Lowering *l, const Value *value) {
            value_at(l, carry->value)->region == kernel_body(l->kernel);
 }
 
+// All of a sub-tile's rows hold a copy of such a vector, so each thread has a quarter of it. Arithmetic costs
+// less wherever it is wanted, and there needs only this one vector from shared memory.
+static bool lies_across(const Lowering *l, ValueId v) {
+    bool transposed = l->info[v].layout.transposed;
+    return frame_rows(value_at(l, v), transposed) == 1 && frame_cols(value_at(l, v), transposed) > 1;
+}
+
 // The layout of the operand with the most elements, which would cost the most to move.
 static RegisterLayout inherited(const Lowering *l, const Value *value) {
     RegisterLayout layout = {0};
@@ -78,6 +85,8 @@ static RegisterLayout inherited(const Lowering *l, const Value *value) {
     int count = value_operands(l->program, value, operands);
     for (int i = 0; i < count; i++) {
         const Value *operand = value_at(l, operands[i]);
+        if (value->opcode == IR_APPLY && lies_across(l, operands[i]))
+            continue;
         if (l->info[operands[i]].layout.strips && operand->rows * operand->cols > most) {
             most = operand->rows * operand->cols;
             layout = l->info[operands[i]].layout;

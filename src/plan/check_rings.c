@@ -32,7 +32,7 @@ static void note_task(const Plan *plan, RingId c, const Step *step, Position at,
         if (task->kind == TASK_FETCH) {
             Position after = {at.region, found->write.last.stage, found->write.last.index + 1};
             found->publish = (Occurrences){1, after, after};
-            found->fetch_arrivals += task_transfer(plan->kernel, task)->by_words ? WARP_THREADS : 1;
+            found->fetch_arrivals++;
         }
     }
     VEC_EACH (input, &task->buffers)

@@ -75,7 +75,7 @@ static bool run_task(Walk *walk, TaskId t) {
     const Task *task = &kernel->tasks.at[t];
     Fences fences = walk->role->fences[t];
     VEC_EACH (input, &task->buffers)
-        if (task_multiplies(task) && is_copied_by_rows(kernel, input->from) && !fences.proxy)
+        if (task_multiplies(task) && is_copied_ahead(kernel, input->from) && !fences.proxy)
             return plan_fault(walk->diag, walk->role, task->name,
                               "lacks the proxy fence after the loader's copies");
     if (task->kind == TASK_MMA) {

@@ -106,7 +106,7 @@ void describe_launch(Planner *p) {
             continue;
         const Transfer *transfer = &kernel->transfers.at[node_at(kernel, task->node)->transfer];
         by_threads[transfer->tensor] |= transfer->threads;
-        launch->has_rare_paths |= transfer->by_rows;
+        launch->has_rare_paths |= transfer->copying == COPY_ROWS || transfer->copying == COPY_ODD_ROWS;
         if (transfer->tma && plan_map(p->plan, transfer) == NONE)
             add_parameter(p, PARAMETER_MAP, VEC_PUSH(p->arena, &launch->maps, map_of(kernel, transfer)), 0);
     }

@@ -38,7 +38,7 @@ bool role_releases(const Planner *p, const RoleTasks *assigned, RingId c) {
     return role_reads(p, assigned, c);
 }
 
-// One lane arrives for each warp, but each fetch arrives by itself, and each lane of one that copies words.
+// One lane arrives for each warp, but each fetch arrives by itself.
 static int role_arrivals(const Planner *p, int r, RingId c) {
     int warps = p->plan->roles.at[r].threads / WARP_THREADS;
     int arrivals = 0;
@@ -51,7 +51,7 @@ static int role_arrivals(const Planner *p, int r, RingId c) {
             continue;
         if (task->kind != TASK_FETCH)
             return warps;
-        arrivals += task_transfer(p->kernel, task)->by_words ? WARP_THREADS : 1;
+        arrivals++;
     }
     return arrivals;
 }

@@ -112,7 +112,7 @@ static Fences fences_of(const Plan *plan, const Steps *steps, const Step *step) 
     if (task->kind == TASK_MMA)
         fences.mma = !continues_mma(kernel, steps, step);
     VEC_EACH (input, &task->buffers)
-        fences.proxy |= task_multiplies(task) && is_copied_by_rows(kernel, input->from);
+        fences.proxy |= task_multiplies(task) && is_copied_ahead(kernel, input->from);
     if (task->kind == TASK_FETCH && !copies_ahead(task_transfer(kernel, task))) {
         fences.proxy =
             kernel->buffers.at[task->buffer].feeds_mma || fills_by_engine(task_transfer(kernel, task));

@@ -8,38 +8,38 @@
 // BN = 128
 // BM = 256
 //
-// Under the cost model a trip starts every 2308 cycles, in 3 stages. Cycles only chose this order:
+// Under the cost model a trip starts every 2306 cycles, in 3 stages. Cycles only chose this order:
 // the barriers make it correct at any timing.
 //
 // group 0: threads 0 to 127
-//   cycle    852  stage 0  s.0
-//   cycle   1078  stage 0  m.0
-//   cycle   1369  stage 0  alpha.0
-//   cycle   1506  stage 0  p.0
-//   cycle   2652  stage 0  l.0
-//   cycle   2835  stage 0  o.a.0
+//   cycle    851  stage 0  s.0
+//   cycle   1081  stage 0  m.0
+//   cycle   1375  stage 0  alpha.0
+//   cycle   1513  stage 0  p.0
+//   cycle   2663  stage 0  l.0
+//   cycle   2847  stage 0  o.a.0
 //
 // group 1: threads 128 to 255
-//   cycle   2006  stage 0  s.1
-//   cycle   2232  stage 0  m.1
-//   cycle   2523  stage 0  alpha.1
-//   cycle   2660  stage 0  p.1
-//   cycle   3806  stage 0  l.1
-//   cycle   3989  stage 0  o.a.1
+//   cycle   2004  stage 0  s.1
+//   cycle   2234  stage 0  m.1
+//   cycle   2528  stage 0  alpha.1
+//   cycle   2666  stage 0  p.1
+//   cycle   3816  stage 0  l.1
+//   cycle   4000  stage 0  o.a.1
 //
 // group 2: threads 256 to 383
-//   cycle   2902  stage 0  o.c.0
-//   cycle   4056  stage 0  o.c.1
+//   cycle   2900  stage 0  o.c.0
+//   cycle   4053  stage 0  o.c.1
 //
 // issuer: threads 384 to 415
 //   cycle      0  stage 0  s.mma.0
-//   cycle   5258  stage 2  o.1
-//   cycle   1154  stage 0  s.mma.1
-//   cycle   4104  stage 1  o.0
+//   cycle   5253  stage 2  o.1
+//   cycle   1153  stage 0  s.mma.1
+//   cycle   4100  stage 1  o.0
 //
 // loader: threads 416 to 447
 //   cycle      0  stage 0  k
-//   cycle   4104  stage 1  v
+//   cycle   4100  stage 1  v
 
 #ifndef __CUDACC_RTC__
 #include <cuda.h>

@@ -357,3 +357,25 @@ AFTER = "after:\n  out: store(Y[i * 8, 0], a)\n"
 )
 def test_what_has_no_meaning_is_reported(twillc, body, options, status, message):
     assert message in twillc("run", "-", *options.split(), stdin=HEAD + body, status=status).stderr
+
+
+@pytest.mark.parametrize("kind, width", [("u4", 8), ("u8", 4), ("i8", 12), ("i32", 3), ("i32", 35)])
+@pytest.mark.parametrize("extra, shift", [(0, 0), (2, 0), (0, 2)])
+def test_tiles_that_tma_cannot_reach_are_copied_in_words(check, rng, kind, width, extra, shift):
+    """Rows may start before the tensor, end within a word, or start at none."""
+    text = f"""
+        sizes: {{R: 1, N: 1, SHIFT: 0}}
+        tensors:
+          X: {{type: {kind}, shape: [R, N], tile: [40, {width}]}}
+          Y: {{type: i32, shape: [5, 40, {width}], tile: [40, {width}]}}
+        loop:
+          index: t
+          to: 5
+          ops:
+            y: store(Y[t, 0, 0], load(X[0, t * {width} - SHIFT]))
+    """
+    cols = 4 * width + extra
+    x = rng.integers(0, 16, (37, cols))
+    padded = np.pad(x, ((0, 3), (shift, 5 * width - cols)))[:, : 5 * width]
+    wanted = padded.reshape(40, 5, width).transpose(1, 0, 2)
+    check(text, f"R=37 N={cols} SHIFT={shift}", {"X": x}, 0, Y=wanted)

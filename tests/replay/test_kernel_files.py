@@ -99,11 +99,20 @@ after: {out: "store(Y[0, 0], s)"}
 """
 
 
+@pytest.mark.parametrize("kind, width", [("f16", 2), ("f16", 12), ("f32", 3), ("f32", 33)])
+def test_the_loader_does_not_wait_for_words(twillc, kind, width):
+    """Else each four loads of a lane would take some 300 cycles."""
+    kernel = NARROW.replace("f16", kind)
+    found = json.loads(twillc("replay", "-", f"-DW={width}", "--format=json", stdin=kernel).stdout)
+    assert found["simulated"]["trip_cycles"] == pytest.approx(found["ii"], rel=0.25)
+    assert found["simulated"]["trip_cycles"] < 300 + 260 * width
+
+
 def test_threads_do_not_copy_the_padding_of_a_narrow_tile(twillc):
     """Both tiles have slots of 16 columns."""
     narrow, wide = (
         json.loads(twillc("replay", "-", f"-DW={width}", "--format=json", stdin=NARROW).stdout)
-        for width in (3, 12)
+        for width in (3, 13)
     )
     assert wide["simulated"]["trip_cycles"] == pytest.approx(wide["ii"], rel=0.1)
     assert narrow["simulated"]["trip_cycles"] < wide["simulated"]["trip_cycles"] / 2

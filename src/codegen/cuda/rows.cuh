@@ -116,7 +116,39 @@ TWILL_DEVICE void copy_rows(unsigned char *tile, const void *array, Barrier *ful
                 copy_any_rows<Layout, COLS>(tile, first, array, own);
         }
     }
-    asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(address_of(full)) : "memory");
+    await_copies(full);
+}
+
+//- copy_odd_rows
+// The same for the first COLS columns of short rows that start at no multiple of 16 bytes. Each lane copies a row of each band
+// in words. If some row does not start at a word either, the lanes then copy the tile element by element.
+template <class Layout, int COLS, class Where>
+TWILL_DEVICE void copy_odd_rows(unsigned char *tile, const void *array, Barrier *full, Where where) {
+    using T = typename Layout::Type;
+    constexpr int WORD = 32 / T::bits, PAIR = T::bits == 4 ? 2 : 1;
+    const unsigned long long base = __cvta_generic_to_global(array);
+    bool are_aligned = true;
+#pragma unroll COLS <= 4 * WORD ? 4 : 1
+    for (int top = 0; top < Layout::rows; top += 32) {
+        const int y = top + lane();
+        const Row row = where(y);
+        const unsigned long long start = base + row.offset * T::bits / 8;
+        const bool is_aligned = !row.first & (start % 4 == 0) & ((row.offset | row.end) % PAIR == 0);
+        const int bytes = is_aligned ? row.end * T::bits / 8 : 0;
+        are_aligned &= is_aligned;
+#pragma unroll
+        for (int word = 0; word < COLS / WORD; word++)
+            if (Layout::rows % 32 == 0 || y < Layout::rows)
+                copy_word(address_of(tile) + Layout::offset(y, word * WORD), (start & ~3ull) + 4 * word, min(max(bytes - 4 * word, 0), 4));
+    }
+    if (__all_sync(0xFFFFFFFF, are_aligned))
+        return await_copies(full);
+    asm volatile("cp.async.wait_all;" ::: "memory");
+    __syncwarp();
+    copy_tile<Layout, COLS>(tile, [&](int y, int x) TWILL_INLINE {
+        const Row row = where(y);
+        return x >= row.first && x < row.end ? stored_at<T>(array, row.offset + x) : 0;
+    });
 }
 
 //- copy_line

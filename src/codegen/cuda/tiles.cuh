@@ -310,16 +310,6 @@ TWILL_DEVICE void store_rows(unsigned char (&staging)[SLOTS][SLOT_BYTES], Pair p
     }
 }
 
-//- zero_tile
-// Before its first columns are copied. Its rows are whole pieces of 16 bytes.
-template <class Layout, int COLS> TWILL_DEVICE void zero_tile(unsigned char *tile) {
-    constexpr int PIECE = 128 / Layout::Type::bits;
-#pragma unroll 4
-    for (unsigned i = lane() * PIECE; i < Layout::rows * COLS; i += 32 * PIECE)
-        *reinterpret_cast<uint4 *>(tile + Layout::offset(i / COLS, i % COLS)) = make_uint4(0, 0, 0, 0);
-    __syncwarp();
-}
-
 //- copy_tile
 // The loader's threads fill a tile that TMA cannot fetch. `element(y, x)` gives it as it is stored.
 template <class Layout, int COLS, class Element> TWILL_DEVICE void copy_tile(unsigned char *tile, Element element) {
@@ -334,22 +324,32 @@ template <class Layout, int COLS, class Element> TWILL_DEVICE void copy_tile(uns
     }
 }
 
+//- await_copies
+// `full` does not complete until the copies that this lane has started are done.
+TWILL_DEVICE void await_copies(Barrier *full) {
+    asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(address_of(full)) : "memory");
+}
+
+//- copy_word
+// 4 bytes, of which those from `bytes` on are zeros.
+TWILL_DEVICE void copy_word(unsigned to, unsigned long long from, int bytes) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
+}
+
 //- copy_words
-// The loader starts the copy of a line of 32-bit elements; each lane's part arrives at `full` by itself.
-// `index(x)` is where element x is in `array`, or negative for a zero.
-template <int COLS, class Index>
-TWILL_DEVICE void copy_words(unsigned char *line, const void *array, Barrier *full, Index index) {
-    #pragma unroll 4
-    for (int first = 0; first < COLS; first += 32) {
-        const int x = first + lane();
-        if (COLS % 32 && x >= COLS)
+// The loader starts to fill a tile of 32-bit elements. `full` does not complete until that is done.
+// `index(y, x)` is where an element is in `array`, or negative for a zero.
+template <class Layout, int COLS, class Index> TWILL_DEVICE void copy_words(unsigned char *tile, const void *array, Barrier *full, Index index) {
+    constexpr unsigned COUNT = Layout::rows * COLS;
+#pragma unroll 4
+    for (unsigned first = 0; first < COUNT; first += 32) {
+        const unsigned i = first + lane(), y = i / COLS, x = i % COLS;
+        if (COUNT % 32 && i >= COUNT)
             break;
-        long long from = index(0, x);
-        asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(address_of(line) + 4 * x),
-                     "l"(__cvta_generic_to_global(array) + (from < 0 ? 0 : 4 * from)), "r"(from < 0 ? 0 : 4)
-                     : "memory");
+        const long long from = index(y, x);
+        copy_word(address_of(tile) + Layout::offset(y, x), __cvta_generic_to_global(array) + (from < 0 ? 0 : 4 * from), from < 0 ? 0 : 4);
     }
-    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address_of(full)) : "memory");
+    await_copies(full);
 }
 
 //- zero_rows

@@ -47,7 +47,7 @@ static BufferId atoms_of(Lowering *l, ValueId v) {
         buffer_add(l, v, arena_printf(l->arena, "%s.scales", scales->name), scales->type, 1, bytes, true);
     l->kernel->buffers.at[buffer].fetched = true;
     l->kernel->buffers.at[buffer].feeds_mma = true;
-    lower_fetch(l, v, (Transfer){.buffer = buffer, .as_atoms = true});
+    lower_fetch(l, v, (Transfer){.buffer = buffer, .copying = COPY_SCALES});
     return l->info[v].atoms = buffer;
 }
 

@@ -1,7 +1,7 @@
 // Block-scaled MMAs. An atom holds 4 scales for each of 128 rows, and row r has its own at byte r % 32 * 16 + r / 32 * 4.
 
-//- copy_word
-template <int BYTES> TWILL_DEVICE void copy_word(unsigned to, unsigned long long from) {
+//- copy_bytes
+template <int BYTES> TWILL_DEVICE void copy_bytes(unsigned to, unsigned long long from) {
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(from), "n"(BYTES) : "memory");
 }
 
@@ -71,16 +71,16 @@ TWILL_DEVICE void copy_scales(unsigned char *atoms, const void *array, Barrier *
         for (int y = 0; y < PADDED; y += DOWN, from += y < ROWS ? DOWN * stride : 0) { // padding repeats the last rows
 #pragma unroll
             for (int group = 0; group < GROUPS; group += ACROSS)
-                copy_word<4>(to + (y / 128 * GROUPS + group) * 512 + y % 32 * 16 + y / 32 % 4 * 4, from + 4 * group);
+                copy_bytes<4>(to + (y / 128 * GROUPS + group) * 512 + y % 32 * 16 + y / 32 % 4 * 4, from + 4 * group);
         }
     } else if (ORDER == SCALES_IN_BLOCKS && ROWS % 128 == 0 && is_whole & (find(127, 3).offset == first + 511) & ((start | stride) % 16 == 0)) {
 #pragma unroll
         for (int atom = 0; atom < ROWS / 128 * GROUPS; atom++)
-            copy_word<16>(address_of(atoms) + atom * 512 + lane() * 16, start + atom / GROUPS * stride + atom % GROUPS * 512 + lane() * 16);
+            copy_bytes<16>(address_of(atoms) + atom * 512 + lane() * 16, start + atom / GROUPS * stride + atom % GROUPS * 512 + lane() * 16);
     } else {
         copy_any_scales<ROWS, COLS>(atoms, array, find);
     }
-    asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(address_of(full)) : "memory");
+    await_copies(full);
 }
 
 //- move_scales
