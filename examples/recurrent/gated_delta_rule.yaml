@@ -1,5 +1,4 @@
 # The gated delta rule, forward, in one kernel. G is the logarithm of each step's decay.
-# On Blackwell it needs -D C=32.
 name: gated_delta_rule
 params: {C: 64, D: 128}
 sizes: {H: 1, S: 128}

@@ -213,6 +213,8 @@ static Best choose(const Job *job, const Program *program, SolveOptions options)
     VEC_EACH (split, &splits) {
         if (watch_cancelled(options.watch) && (best.found || best.refusal.status))
             break;
+        if (best.found && options.interval_only) // any schedule shows that it fits
+            break;
         if (best.found && split->priority != TRY_ALWAYS &&
             (split->priority != TRY_IF_SLOW || !is_slow(&best)))
             continue;

@@ -1,6 +1,6 @@
 // The script shares nothing with the search, so another solver's answer does not rest on ours. Each start is
 // a stage and a phase. Units and waiting concern the phases alone, so they need not be refuted stage by
-// stage.
+// stage. No term multiplies a stage by ii, which would make a solver branch on integers.
 #include "graph/smt2.h"
 
 #include "base/integer.h"
@@ -72,30 +72,52 @@ static void write_choices(const Script *script, const Choices *choices) {
                     choices->at[i].options.count - 1, yaml_quote(script->out->arena, choices->at[i].name));
 }
 
-// NAME<index> is a cycle from 0 up, NAME_stage<index> * ii + NAME_phase<index>.
-static void declare_cycle(const Script *script, const char *name, int index) {
+// A cycle is its stage times ii, plus its phase.
+typedef struct Cycle {
+    const char *stage, *phase;
+} Cycle;
+
+static Cycle named_cycle(const Script *script, const char *name, int index) {
+    return (Cycle){term(script, "%s_stage%d", name, index), term(script, "%s_phase%d", name, index)};
+}
+
+static Cycle start_of(const Script *script, int op) {
+    return named_cycle(script, "start", op);
+}
+
+static Cycle declare_cycle(const Script *script, const char *name, int index) {
+    Cycle cycle = named_cycle(script, name, index);
     text_printf(script->out,
-                "(declare-const %s_stage%d Int) (declare-const %s_phase%d Int)\n"
-                "(define-fun %s%d () Int (+ (* %" PRId64 " %s_stage%d) %s_phase%d))\n"
-                "(assert (and (<= 0 %s_stage%d) (<= 0 %s_phase%d) (< %s_phase%d ii)))\n",
-                name, index, name, index, name, index, script->ii, name, index, name, index, name, index,
-                name, index, name, index);
+                "(declare-const %s Int) (declare-const %s Int) (assert (and (<= 0 %s) (< %s ii)))\n",
+                cycle.stage, cycle.phase, cycle.phase, cycle.phase);
+    return cycle;
+}
+
+// SMT-LIB has no negative numerals.
+static const char *integer(const Script *script, int64_t value) {
+    return value < 0 ? term(script, "(- %" PRId64 ")", -value) : term(script, "%" PRId64, value);
+}
+
+// `later` is at least so many cycles after `earlier`.
+static const char *follows(const Script *script, Cycle earlier, Cycle later, int64_t cycles) {
+    return term(script, "(follows (- %s %s) (- %s %s) %s %" PRId64 ")", later.stage, earlier.stage,
+                later.phase, earlier.phase, integer(script, floor_div(cycles, script->ii)),
+                floor_mod(cycles, script->ii));
 }
 
 static void write_ops(const Script *script, int max_stages) {
-    text_add(script->out, "(declare-const origin Int) ; where the first stage begins\n");
+    text_add(script->out, "; where the first stage begins\n");
+    Cycle origin = declare_cycle(script, "origin", 0);
     for (int op = 0; op < script->graph->ops.count; op++) {
         text_printf(script->out, "; op %d is %s\n", op,
                     yaml_quote(script->out->arena, script->graph->ops.at[op].name));
-        declare_cycle(script, "start", op);
-        text_printf(script->out, "(assert (and (<= origin start%d) (< start%d (+ origin %" PRId64 "))))\n",
-                    op, op, max_stages * script->ii);
+        Cycle start = declare_cycle(script, "start", op);
+        demand(script, NULL, follows(script, origin, start, 0));
+        demand(script, NULL, follows(script, start, origin, 1 - max_stages * script->ii));
         text_printf(script->out, "(declare-const group%d Int)\n", op);
     }
-    text_printf(script->out,
-                "; No rule changes if all starts move together, so one may be fixed.\n"
-                "(assert (and (= start_stage0 %d) (= start_phase0 0)))\n",
-                max_stages);
+    text_add(script->out, "; No rule changes if all starts move together, so one may be fixed.\n"
+                          "(assert (and (= start_stage0 0) (= start_phase0 0)))\n");
 }
 
 static void write_dependence(const Script *script) {
@@ -104,13 +126,14 @@ static void write_dependence(const Script *script) {
         int delay = script->streaming[edge->from] ? 0 : edge->delay;
         int transfer =
             edge->data && !script->streaming[edge->from] ? script->graph->ops.at[edge->from].transfer : 0;
-        const char *reaches = arena_printf(script->out->arena, "(>= (+ start%d %" PRId64 ") (+ start%d",
-                                           edge->to, edge->distance * script->ii, edge->from);
-        demand(script, edge_exists(script, edge), term(script, "%s %d))", reaches, delay));
+        Cycle from = start_of(script, edge->from);
+        Cycle to = start_of(script, edge->to);
+        int64_t cycles = delay - edge->distance * script->ii;
+        demand(script, edge_exists(script, edge), follows(script, from, to, cycles));
         if (transfer)
             demand(script, edge_exists(script, edge),
-                   term(script, "(or (= group%d group%d) %s %d %d)))", edge->from, edge->to, reaches, delay,
-                        transfer));
+                   term(script, "(or (= group%d group%d) %s)", edge->from, edge->to,
+                        follows(script, from, to, cycles + transfer)));
     }
 }
 
@@ -239,13 +262,13 @@ static void write_ends(const Script *script) {
     for (int op = 0; op < script->graph->ops.count; op++) {
         if (!script->graph->ops.at[op].regs && !script->graph->ops.at[op].memory.count)
             continue;
-        declare_cycle(script, "end", op);
-        text_printf(script->out, "(assert (>= end%d start%d))\n", op, op);
+        Cycle end = declare_cycle(script, "end", op);
+        demand(script, NULL, follows(script, start_of(script, op), end, 0));
         VEC_EACH (edge, &script->graph->edges)
             if (edge->from == op && edge->data)
                 demand(script, edge_exists(script, edge),
-                       term(script, "(>= end%d (+ start%d %" PRId64 "))", op, edge->to,
-                            edge->distance * script->ii + edge->hold));
+                       follows(script, start_of(script, edge->to), end,
+                               edge->distance * script->ii + edge->hold));
     }
 }
 
@@ -359,9 +382,10 @@ static void write_ring(const Script *script, int index) {
         for (int writer = 0; writer < graph->ops.count; writer++) {
             if (graph->ops.at[writer].ring != index)
                 continue;
-            const char *lasts =
-                term(script, "(>= (+ start%d (* %" PRId64 " depth%d)) (+ start%d %" PRId64 "))", writer,
-                     script->ii, index, edge->to, edge->distance * script->ii + max_of(edge->hold, 1));
+            Cycle reuse = start_of(script, writer);
+            reuse.stage = term(script, "(+ %s depth%d)", reuse.stage, index);
+            const char *lasts = follows(script, start_of(script, edge->to), reuse,
+                                        edge->distance * script->ii + max_of(edge->hold, 1));
             text_printf(&needs, " %s", implied(script, op_exists(script, writer), lasts));
         }
         const char *spared =
@@ -405,6 +429,10 @@ void graph_write_smt2(Text *out, const Graph *whole, int64_t ii, int max_stages)
     text_printf(out,
                 "; Satisfiable exactly if %s has a schedule with ii %" PRId64 " in at most %d stages.\n"
                 "(set-logic QF_LIA)\n(define-fun ii () Int %" PRId64 ")\n"
+                "; stages * ii + phases >= q * ii + r, for phases between -ii and ii, and an r from 0 to ii\n"
+                "(define-fun follows ((stages Int) (phases Int) (q Int) (r Int)) Bool\n"
+                "  (and (>= stages q) (or (> stages q) (>= phases r)) (or (> stages (+ q 1)) (>= (+ phases "
+                "ii) r))))\n"
                 "; (x mod ii) < n, for an x between -ii and 2 * ii\n"
                 "(define-fun within ((x Int) (n Int)) Bool\n"
                 "  (or (< (+ x ii) n) (and (<= 0 x) (< x n)) (and (<= ii x) (< (- x ii) n))))\n",

@@ -201,6 +201,33 @@ static bool change_group(Annealer *a) {
     return true;
 }
 
+static int members_of(const Annealer *a, int member, int *ops) {
+    int count = 0;
+    VEC_EACH (op, &a->movable)
+        if (problem_together(a->problem, *op, member))
+            ops[count++] = *op;
+    return count;
+}
+
+// Two classes of equal size change places, op by op. The pattern in which the units are shared stays.
+static bool swap_classes(Annealer *a) {
+    const Classes *classes = &a->problem->classes;
+    int one[MAX_OPS];
+    int other[MAX_OPS];
+    int count = members_of(a, pick_op(a), one);
+    if (members_of(a, pick_op(a), other) != count || !count || one[0] == other[0] ||
+        classes->pin[classes->of[one[0]]] != classes->pin[classes->of[other[0]]])
+        return false;
+    for (int i = 0; i < count; i++) {
+        a->rough.start[one[i]] = a->current.start[other[i]];
+        a->rough.group[one[i]] = a->current.group[other[i]];
+        a->rough.start[other[i]] = a->current.start[one[i]];
+        a->rough.group[other[i]] = a->current.group[one[i]];
+    }
+    follow_edges(a, true, false);
+    return true;
+}
+
 // One ring gains a slot, or another loses one, or both.
 static bool change_depths(Annealer *a) {
     int rings = a->problem->graph->rings.count;
@@ -237,8 +264,9 @@ static void copy_times(const Annealer *a, const Schedule *from, Schedule *to) {
 // Gives whether the current schedule has changed.
 static bool try_move(Annealer *a, double temperature) {
     static bool (*const MOVES[])(Annealer *) = {
-        shift_op, shift_op,    shift_op,  shift_op,  shift_op,     shift_op,     shift_op,     shift_op,
-        shift_op, shift_group, swap_runs, swap_runs, change_group, change_group, change_depths};
+        shift_op,      shift_op,     shift_op,     shift_op,     shift_op,    shift_op,     shift_op,
+        shift_op,      shift_op,     shift_group,  swap_runs,    swap_runs,   change_group, change_group,
+        change_depths, swap_classes, swap_classes, swap_classes, swap_classes};
     size_t depths_size = sizeof *a->depths * (size_t)a->problem->graph->rings.count;
     copy_times(a, &a->current, &a->rough);
     memcpy(a->rough_depths, a->depths, depths_size);

@@ -138,8 +138,6 @@ def test_a_random_optimum_has_a_certificate(twillc, save, case):
     ids=lambda path: path.stem,
 )
 def test_an_example_has_a_certificate(twillc, save, path, machine):
-    if machine == "h100" and path.stem in ("attention", "attention_bias", "attention_causal"):
-        pytest.xfail("its core is nearly the whole loop, which cvc5 does not refute in a minute")
     certificate = twillc(path, f"--machine={machine}", "--emit=certificate").stdout
     if certificate.startswith(";"):
         assert cvc5_says(certificate) == "unsat"
