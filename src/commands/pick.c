@@ -22,13 +22,12 @@ static bool is_open(const Job *job, const Choice *choice) {
     return !picks_find(&job->picks, choice->name) && strcmp(choice->name, OPERANDS_CHOICE) != 0;
 }
 
-// The bound of the split's graph, if it can be lowered.
+// The bound of the split's graph, if it can be lowered. If not, another option may yet make it fit.
 static int64_t bound_of(const Job *job, const Program *program, const Split *split, Choices *choices) {
     Kernel kernel;
-    if (!lower_split(job, &(Diag){.arena = job->arena}, program, split, &kernel))
-        return INT64_MAX;
+    bool fits = lower_split(job, &(Diag){.arena = job->arena}, program, split, &kernel);
     *choices = kernel.choices;
-    return graph_bound(job->arena, &kernel.graph).ii;
+    return fits ? graph_bound(job->arena, &kernel.graph).ii : INT64_MAX;
 }
 
 typedef struct Promise {

@@ -188,6 +188,7 @@ NodeId carried_node(Lowering *l, ValueId value, Window window);
 void fill_phis(Lowering *l);
 
 // product.c
+const char *mma_choice(const Lowering *l, const Value *product, const char *part); // its name
 Product product_steps(Lowering *l, ValueId value, Window window, NodeId *register_a, PlaceOperand *place_a);
 
 Operand loaded_operand(Lowering *l, ValueId load, int top, int rows,

@@ -156,12 +156,13 @@ static bool fits_registers(const Lowering *l, Piece a, Piece b) {
            in_own_registers(l, base.value, window_clipped(source, base.window));
 }
 
-// Tells the MMAs of one line apart, as the names of their ops do.
-static const char *mma_number(const Lowering *l, const Value *product) {
+// The MMAs of one line are told apart as their ops are.
+const char *mma_choice(const Lowering *l, const Value *product, const char *part) {
     int number = 1;
     for (const Value *value = l->program->values.at; value < product; value++)
         number += value->opcode == IR_MMA && value->name == product->name;
-    return number > 1 ? arena_printf(l->arena, ".v%d", number) : "";
+    const char *version = number > 1 ? arena_printf(l->arena, ".v%d", number) : "";
+    return arena_printf(l->arena, "%s.%s%s", product->name, part, version);
 }
 
 // An A that lies in shared memory is at first read there, and one that is computed is at first not sent
@@ -177,8 +178,7 @@ static bool takes_registers(const Lowering *l, const Value *product, Piece a, Pi
     RegionId body = kernel_body(l->kernel);
     if (product->region != body || (loaded && value_at(l, a.value)->region == body))
         return !loaded;
-    const char *name = arena_printf(l->arena, "%s.a%s", product->name, mma_number(l, product));
-    return decide(l, name, loaded ? LOADED : COMPUTED) == loaded;
+    return decide(l, mma_choice(l, product, "a"), loaded ? LOADED : COMPUTED) == loaded;
 }
 
 // `register_a` becomes the node of an A operand that `place_a` keeps in registers; else it is left as it is.

@@ -219,6 +219,12 @@ static void issue(Lowering *l, ValueId v, CarryId carry, Window window, BufferId
     l->context = outer;
 }
 
+// A single reader saves registers if it takes a few columns at a time, but holds the tile until it is done.
+static bool is_read_whole(const Lowering *l, ValueId mma) {
+    static const char *const READS[] = {"streamed", "whole", NULL};
+    return decide(l, mma_choice(l, value_at(l, mma), "result"), READS);
+}
+
 NodeId blackwell_lower_mma(Lowering *l, ValueId v, Window window) {
     const ValueInfo *info = &l->info[v];
     BufferId buffer = result_buffer(l, v, window);
@@ -227,8 +233,9 @@ NodeId blackwell_lower_mma(Lowering *l, ValueId v, Window window) {
     NodeId node = read_tile(l, buffer, window.width, 0, always);
     if (info->resident != NONE)
         return with_init(l, info->resident, node, always, window);
-    if (info->uses == 1 || value_at(l, v)->region != kernel_body(l->kernel) ||
-        thread_elements(l->kernel, VARIES_BOTH, window.width) > MOST_COPIED_REGS)
+    if (value_at(l, v)->region != kernel_body(l->kernel) ||
+        thread_elements(l->kernel, VARIES_BOTH, window.width) > MOST_COPIED_REGS ||
+        (info->uses == 1 && !is_read_whole(l, v)))
         return node;
     return node_copy(l, node, DATA_TILE, window.width, "read");
 }

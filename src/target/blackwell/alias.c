@@ -114,6 +114,51 @@ static bool join_allocations(Lowering *l) {
     return joined;
 }
 
+static bool overflows(const Kernel *kernel) {
+    int room = tile_columns(kernel);
+    VEC_EACH (allocation, &kernel->allocations)
+        room -= allocation->buffers.count && !allocation->upper ? allocation->columns : 0;
+    return room < 0;
+}
+
+static bool is_read_before(const Lowering *l, BufferId buffer, TaskId writer) {
+    for (TaskId t = 0; t < l->kernel->tasks.count; t++)
+        VEC_EACH (input, &l->kernel->tasks.at[t].buffers)
+            if (input->from == buffer && (t == writer || !task_precedes(l, t, writer)))
+                return false;
+    return true;
+}
+
+// The nearest allocation whose tiles have all been read by the time that `writer` can start; or NONE.
+static AllocationId spent_allocation(const Lowering *l, TaskId writer) {
+    const Kernel *kernel = l->kernel;
+    for (TaskId t = writer; t-- > 0;) {
+        const Allocation *host = buffer_allocation(kernel, kernel->tasks.at[t].buffer);
+        if (host && allocation_writer(kernel, host) == t && is_rewritten_each_trip(kernel, host) &&
+            is_read_before(l, host->buffers.at[host->buffers.count - 1], writer))
+            return (AllocationId)(host - kernel->allocations.at);
+    }
+    return NONE;
+}
+
+// Until all fit, the last results also go over those that they are computed from.
+static bool join_results(Lowering *l) {
+    const Kernel *kernel = l->kernel;
+    bool joined = false;
+    for (TaskId t = kernel->tasks.count; t-- > 0 && overflows(kernel);) {
+        BufferId buffer = kernel->tasks.at[t].buffer;
+        const Allocation *next = buffer_allocation(kernel, buffer);
+        if (!next || allocation_writer(kernel, next) != t || !is_rewritten_each_trip(kernel, next))
+            continue;
+        AllocationId host = spent_allocation(l, t);
+        if (host != NONE) {
+            join(l, host, kernel->buffers.at[buffer].allocation);
+            joined = true;
+        }
+    }
+    return joined;
+}
+
 // Tiles of 64 rows take only the first 16 of each warp's 32 lanes, so accumulators move to the other 16.
 static void fill_upper_lanes(Kernel *kernel) {
     int room = kernel->subtile_rows < kernel->chip->most_rows ? kernel->target->tensor_columns : 0;
@@ -134,6 +179,9 @@ bool blackwell_alias_buffers(Lowering *l) {
                                 allocation_writer(kernel, allocation), 1);
     }
     fill_upper_lanes(kernel);
-    return join_allocations(l) || l->split->aliasing == ALIASING_NONE || l->split->aliasing == ALIASING_ALL ||
+    bool joined = join_allocations(l);
+    if (l->split->aliasing == ALIASING_OPERANDS)
+        joined |= join_results(l);
+    return joined || l->split->aliasing == ALIASING_NONE || l->split->aliasing == ALIASING_ALL ||
            diag_at(l->diag, l->program->place, "no tiles can share tensor memory in this way");
 }
