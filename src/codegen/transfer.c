@@ -237,10 +237,8 @@ static void emit_copy(Emitter *e, const Move *move) {
     print_expressions(e, 1 + move->tensor->rank, move->node->args, texts);
     e->by_loader = false;
     const char *offset = offset_text(e, move->transfer->tensor, texts + ARG_INDEX);
-    if (transfer->copying == COPY_SCALES)
-        line(e, "return tw::Scale{bool(%s), %s};", texts[ARG_INSIDE], offset);
-    else if (transfer->copying == COPY_WORDS)
-        line(e, "return (%s) ? %s : -1;", texts[ARG_INSIDE], offset);
+    if (copies_ahead(transfer))
+        line(e, "return tw::Element{bool(%s), %s};", texts[ARG_INSIDE], offset);
     else
         line(e, "return (%s) ? tw::stored_at<tw::%s>(%s, %s) : 0;", texts[ARG_INSIDE],
              cuda_type(move->tensor->type), array, offset);

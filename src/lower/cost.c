@@ -120,6 +120,9 @@ static Op compute_op(const Lowering *l, Task *task) {
     op.resident = work.scratch;
     if (longest >= LEAST_RESERVATION)
         reserve(l, &op, unit, unit == target->sfu ? longest + waits : longest);
+    if (unit != target->sfu && sfu >= LEAST_RESERVATION &&
+        2 * sfu >= longest) // too much to slip between others'
+        reserve(l, &op, target->sfu, sfu);
     add_traffic(l, &op, target->shared_bandwidth, work.shared_bytes);
     if (task->kind == TASK_STORE)
         add_traffic(l, &op, target->l2_bandwidth, stored_bytes(l->kernel, node_at(l->kernel, task->node)));

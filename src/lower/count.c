@@ -176,7 +176,9 @@ static void count(Counter *c, NodeId index) {
         node->kind == NODE_APPLY && function_has(node->function, COMPARES | LOGICAL))
         return; // a condition that is the same in every trip is computed once, and kept as bits
     if (is_tensor_read(node)) {
-        count_tensor_access(c, elements, node->width / tensor_read_chunk(c->kernel, c->task, index));
+        // The assembler loads all chunks ahead into a result's registers, but none past a store.
+        int chunks = node->width / tensor_read_chunk(c->kernel, c->task, index);
+        count_tensor_access(c, elements, c->task->kind == TASK_COMPUTE ? 1 : chunks);
     } else if (node->kind == NODE_READ) {
         count_read(c, node, elements);
         operands = 0;

@@ -47,6 +47,12 @@ static bool can_share_ring(const Kernel *kernel, const Task *task) {
             !kernel->buffers.at[task->buffer].serial);
 }
 
+// Whether a tile can lie after the first of a slot, and leave the next slot aligned.
+static bool keeps_alignment(const SharedLayout *first, const SharedLayout *next) {
+    return layout_alignment(next) <= layout_alignment(first) &&
+           layout_bytes(next) % layout_alignment(first) == 0;
+}
+
 // Tiles that are fetched, or written, for the same readers share a ring, and so its barriers.
 static void assign_ring(Lowering *l, const Task *writer) {
     Kernel *kernel = l->kernel;
@@ -55,8 +61,8 @@ static void assign_ring(Lowering *l, const Task *writer) {
         const Buffer *first = other->kind == writer->kind && can_share_ring(kernel, other)
                                   ? &kernel->buffers.at[other->buffer]
                                   : NULL;
-        if (!first || first->graph_ring == NONE ||
-            layout_alignment(&first->layout) != layout_alignment(&buffer->layout) ||
+        if (!first || first->graph_ring == NONE || first->offset ||
+            !keeps_alignment(&first->layout, &buffer->layout) ||
             !have_same_readers(kernel, other->buffer, writer->buffer))
             continue;
         Ring *ring = &kernel->graph.rings.at[first->graph_ring];

@@ -98,7 +98,7 @@ template <class Value> TWILL_DEVICE Placed<Value> placed(bool wanted, int y, int
 }
 
 // A value may come from shared memory, and no load can pass a store. So several are made before any is stored.
-template <class Layout, int ROWS, int COLS, class Element> TWILL_DEVICE void write_each(unsigned char *tile, Element element) {
+template <class Layout, int ROWS, int COLS, class Make> TWILL_DEVICE void write_each(unsigned char *tile, Make element) {
     constexpr int BATCH = COLS % 4 ? COLS % 2 ? 1 : 2 : 4;
     for_each<1, COLS / BATCH>([&](int, int n) TWILL_INLINE {
         decltype(element(0, 0)) made[BATCH][ROWS];
@@ -312,7 +312,7 @@ TWILL_DEVICE void store_rows(unsigned char (&staging)[SLOTS][SLOT_BYTES], Pair p
 
 //- copy_tile
 // The loader's threads fill a tile that TMA cannot fetch. `element(y, x)` gives it as it is stored.
-template <class Layout, int COLS, class Element> TWILL_DEVICE void copy_tile(unsigned char *tile, Element element) {
+template <class Layout, int COLS, class Make> TWILL_DEVICE void copy_tile(unsigned char *tile, Make element) {
     using T = typename Layout::Type;
     constexpr int STEP = T::bits == 4 ? 2 : 1;
 #pragma unroll 4
@@ -336,18 +336,25 @@ TWILL_DEVICE void copy_word(unsigned to, unsigned long long from, int bytes) {
     asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
 }
 
+//- Element
+// Where an element lies in its array. One that is outside its tensor is a zero.
+struct Element {
+    bool is_inside;
+    long long offset;
+};
+
 //- copy_words
 // The loader starts to fill a tile of 32-bit elements. `full` does not complete until that is done.
-// `index(y, x)` is where an element is in `array`, or negative for a zero.
-template <class Layout, int COLS, class Index> TWILL_DEVICE void copy_words(unsigned char *tile, const void *array, Barrier *full, Index index) {
+// `find(y, x)` gives an Element.
+template <class Layout, int COLS, class Find> TWILL_DEVICE void copy_words(unsigned char *tile, const void *array, Barrier *full, Find find) {
     constexpr unsigned COUNT = Layout::rows * COLS;
 #pragma unroll 4
     for (unsigned first = 0; first < COUNT; first += 32) {
-        const unsigned i = first + lane(), y = i / COLS, x = i % COLS;
+        const unsigned i = first + lane(), y = Layout::rows > 1 ? i / COLS : 0, x = i - y * COLS;
         if (COUNT % 32 && i >= COUNT)
             break;
-        const long long from = index(y, x);
-        copy_word(address_of(tile) + Layout::offset(y, x), __cvta_generic_to_global(array) + (from < 0 ? 0 : 4 * from), from < 0 ? 0 : 4);
+        const Element from = find(y, x);
+        copy_word(address_of(tile) + Layout::offset(y, x), __cvta_generic_to_global(array) + 4 * from.offset, from.is_inside ? 4 : 0);
     }
     await_copies(full);
 }

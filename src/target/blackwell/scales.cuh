@@ -5,13 +5,6 @@ template <int BYTES> TWILL_DEVICE void copy_bytes(unsigned to, unsigned long lon
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(from), "n"(BYTES) : "memory");
 }
 
-//- Scale
-// Where a scale lies in its array. One that is outside its tensor is a zero.
-struct Scale {
-    bool is_inside;
-    long long offset;
-};
-
 //- copy_any_scales
 // Each lane finds its own words. Most are whole or absent, and need no branch. Those that are cut short, or lie at an odd
 // place, are then taken apart.
@@ -23,7 +16,7 @@ template <int ROWS, int COLS, class Find> TWILL_DEVICE void copy_any_scales(unsi
     auto place = [&](unsigned y, unsigned x) TWILL_INLINE { return own + (y / 128 * COLS + x) * 128 + y % 32 * 16 + y / 32 % 4 * 4; };
     struct Word { bool is_whole, is_ragged; unsigned long long from; };
     auto word_at = [&](int y, int x) TWILL_INLINE {
-        const Scale first = find(y + own_y, x + own_x), last = find(y + own_y, x + own_x + 3);
+        const Element first = find(y + own_y, x + own_x), last = find(y + own_y, x + own_x + 3);
         const bool is_whole = first.is_inside & last.is_inside & (last.offset == first.offset + 3) & ((base + first.offset) % 4 == 0);
         const bool exists = first.is_inside | last.is_inside | find(y + own_y, x + own_x + 1).is_inside | find(y + own_y, x + own_x + 2).is_inside;
         return Word{is_whole, exists && !is_whole, is_whole ? base + first.offset : base & ~3ull};
@@ -48,7 +41,7 @@ template <int ROWS, int COLS, class Find> TWILL_DEVICE void copy_any_scales(unsi
 #pragma unroll 1
     for (int n = 0; n < PADDED / 32 * COLS; n++) {
         const int y = n / (COLS / ACROSS) * DOWN, x = n % (COLS / ACROSS) / 4 * ACROSS * 4;
-        const Scale scale = find(y + own_y, x + own_x + n % 4);
+        const Element scale = find(y + own_y, x + own_x + n % 4);
         if (word_at(y, x).is_ragged)
             place(y, x)[n % 4] = scale.is_inside ? static_cast<const unsigned char *>(array)[scale.offset] : 0;
     }
@@ -56,7 +49,7 @@ template <int ROWS, int COLS, class Find> TWILL_DEVICE void copy_any_scales(unsi
 
 //- copy_scales SCALES_IN_ROWS SCALES_IN_BLOCKS SCALES_ANYWHERE
 // The loader starts to fill the atoms of a tile of scales. `full` does not complete until that is done. `find(y, x)` gives
-// a Scale. A tile that lies wholly in its tensor needs few such calls.
+// an Element. A tile that lies wholly in its tensor needs few such calls.
 enum ScaleOrder { SCALES_IN_ROWS, SCALES_IN_BLOCKS, SCALES_ANYWHERE };
 template <int ROWS, int COLS, ScaleOrder ORDER, class Find>
 TWILL_DEVICE void copy_scales(unsigned char *atoms, const void *array, Barrier *full, Find find) {
