@@ -18,7 +18,7 @@ static bool is_cubin(const Source *source) {
 }
 
 static bool check_cubin_options(const Job *job) {
-    static const char *const TAKEN[] = {"output", "emit", "format", "machine", "set", "sms"};
+    static const char *const TAKEN[] = {"output", "emit", "format", "machine", "set", "sms", "blocks"};
     const TwillOption *option;
     for (int index = 0; (option = twill_option(index)); index++) {
         bool taken = !options_given(&job->options, option->name);
@@ -56,7 +56,8 @@ static bool replay_cubin(Job *job, Replayed *replayed) {
         return false;
     int sms = job->options.sms ? (int)min_of(job->options.sms, job->target.sms) : job->target.sms;
     ReplayLaunch launch = {.most_cycles = MOST_REPLAYED_CYCLES, .watch = &job->options.watch};
-    return launch_file_read(diag, root, kernel, sms, &launch) &&
+    launch.neighbours = (int)max_of(job->options.blocks - 1, 0);
+    return launch_file_read(diag, root, kernel, sms * (1 + launch.neighbours), &launch) &&
            replay(diag, &job->target, kernel, &launch, replayed);
 }
 

@@ -3,6 +3,8 @@
 #include "replay/state.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
     READ_WINDOW = 3,    // cycles in which an instruction must get its register reads
@@ -18,6 +20,18 @@ typedef struct PipeUse {
     double cycles, queued;
 } PipeUse;
 
+// As in HMMA.16816.F32: 16 rows, 8 columns and a K of 16. It is taken to run at the full rate of the tensor
+// cores.
+static double warp_mma_cycles(const Target *target, const Sass *instruction) {
+    enum { ROWS = 16, COLS = 8 };
+    const char *shape = strstr(instruction->opcode, ".168");
+    int bits = strstr(instruction->opcode, "TF32") ? 32 : 16;
+    if (instruction->opcode[0] == 'I')
+        bits = 8;
+    double bytes = shape ? (double)strtol(shape + strlen(".168"), NULL, 10) * bits / 8 : MMA_STEP_BYTES / 4.0;
+    return ROWS * COLS * bytes * SCHEDULERS / target->mma_flops;
+}
+
 static PipeUse pipe_use(const Target *target, const Sass *instruction) {
     const double lanes = WARP_THREADS * SCHEDULERS;
     Pipe pipe = instruction->uniform ? PIPE_UNIFORM : instruction->info->pipe;
@@ -32,6 +46,8 @@ static PipeUse pipe_use(const Target *target, const Sass *instruction) {
         return (PipeUse){pipe, lanes / target->alu_rate, 0};
     case PIPE_SFU:
         return (PipeUse){pipe, lanes / target->sfu_rate, QUEUED_CYCLES};
+    case PIPE_TENSOR:
+        return (PipeUse){pipe, warp_mma_cycles(target, instruction), 0};
     case PIPE_SHUFFLE:
         return (PipeUse){PIPE_MEMORY, lanes / target->shuffle_rate, QUEUED_CYCLES};
     case PIPE_MEMORY:

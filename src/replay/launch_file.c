@@ -100,7 +100,7 @@ static bool read_arguments(Diag *diag, const YamlNode *root, const SassKernel *k
     return true;
 }
 
-bool launch_file_read(Diag *diag, const YamlNode *root, const SassKernel *kernel, int sms,
+bool launch_file_read(Diag *diag, const YamlNode *root, const SassKernel *kernel, int places,
                       ReplayLaunch *launch) {
     if (!read_extents(diag, root, "grid", INT32_MAX, launch->grid) ||
         !read_extents(diag, root, "block", BLOCK_THREADS, launch->block) ||
@@ -115,6 +115,6 @@ bool launch_file_read(Diag *diag, const YamlNode *root, const SassKernel *kernel
         blocks *= launch->grid[axis];
         cluster *= launch->cluster[axis];
     }
-    launch->resident = (int)max_of(min_of(blocks, sms) / cluster, 1) * cluster;
+    launch->resident = (int)max_of(min_of(blocks, places) / cluster, 1) * cluster;
     return read_arguments(diag, root, kernel, launch);
 }

@@ -6,7 +6,7 @@
 #include "replay/replay.h"
 
 bool launch_file_entry(Diag *diag, const YamlNode *root, const char **entry); // NULL if it names none
-bool launch_file_read(Diag *diag, const YamlNode *root, const SassKernel *kernel, int sms,
+bool launch_file_read(Diag *diag, const YamlNode *root, const SassKernel *kernel, int places,
                       ReplayLaunch *launch);
 
 #endif

@@ -58,6 +58,8 @@ static int width_of(const Sass *instruction) {
         return tensor_memory_width(opcode);
     if (info->execute == replay_move_matrices) // as in LDSM.16.M88.4
         return number_after(opcode, "88.", 1);
+    if (info->pipe == PIPE_TENSOR)
+        return strstr(opcode, ".F16") ? 2 : 4;
     if (sass_has(instruction, MOD_128))
         return 4;
     bool pair = sass_has(instruction, MOD_64) || sass_has(instruction, MOD_WIDE);

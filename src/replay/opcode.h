@@ -12,6 +12,7 @@ typedef enum Pipe {
     PIPE_FMA_HALF, // the half of the FMA pipe that multiplies integers and 16-bit floats
     PIPE_ALU,
     PIPE_SFU,
+    PIPE_TENSOR, // a warp's own MMA, on its scheduler's quarter of the tensor cores
     PIPE_UNIFORM,
     PIPE_SHUFFLE,
     PIPE_MEMORY,

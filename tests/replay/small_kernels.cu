@@ -24,6 +24,20 @@ KERNEL exponentials(float *out, int rounds) {
         out[threadIdx.x + i] = x[i];
 }
 
+KERNEL warp_products(float *out, int rounds) {
+    float d[8][4] = {};
+    const unsigned a = threadIdx.x, b = blockIdx.x;
+#pragma unroll 1
+    for (int round = 0; round < rounds; round++)
+#pragma unroll
+        for (int i = 0; i < 256; i++)
+            asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %4, %4, %4}, {%5, %5}, {%0, %1, %2, %3};"
+                         : "+f"(d[i % 8][0]), "+f"(d[i % 8][1]), "+f"(d[i % 8][2]), "+f"(d[i % 8][3])
+                         : "r"(a), "r"(b));
+    for (int i = 0; i < 32; i++)
+        out[32 * threadIdx.x + i] = d[i / 4][i % 4];
+}
+
 KERNEL strided(int stride, int rounds) {
     __shared__ int words[2048];
     volatile int *own = words + threadIdx.x % 32 * stride;

@@ -57,6 +57,17 @@ def test_the_special_function_unit_has_the_machines_rate(cycles_each):
     )
 
 
+def test_blocks_that_share_an_sm_share_its_units(cycles_each):
+    assert cycles_each("exponentials", 128, None, "--blocks=3") == pytest.approx(3 * 8, rel=0.05)
+
+
+def test_warps_share_their_schedulers_tensor_core(cycles_each):
+    """An MMA is 4,096 FLOP, and each of the four schedulers has a quarter of the rate."""
+    assert cycles_each("warp_products", 512, None) == pytest.approx(4 * 4, rel=0.05)
+    halved = cycles_each("warp_products", 512, None, "--set=machine.costs.mma_flops=2048")
+    assert halved == pytest.approx(4 * 8, rel=0.05)
+
+
 @pytest.mark.parametrize("stride, passes", [(1, 1), (8, 8), (33, 1)])
 def test_bank_conflicts_take_shared_memory_longer(cycles_each, stride, passes):
     assert cycles_each("strided", 256, stride) == pytest.approx(8 * passes, rel=0.05)
