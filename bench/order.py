@@ -15,7 +15,8 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import sass
@@ -70,12 +71,27 @@ def steady_blocks(rows: list[str]) -> Iterator[range]:
 
 
 def place(loop: sass.Loop, steps: range, rows: list[str]) -> list[Placed]:
+    """ptxas gives some instructions the line of a neighbour, so a branch that follows no test is left out."""
     placed = []
+    has_tested = False
     for instruction in loop.trip:
+        is_branch = instruction.opcode.startswith("BRA")
         own = [line for line in instruction.lines if line in steps]
         copies = [line for line in instruction.lines if rows[line - 1].lstrip().startswith("iterate(")]
-        if own:
+        if own and (has_tested or not is_branch):
             placed.append(Placed(instruction, max(copies, default=0), own[0]))
+        has_tested = instruction.opcode.startswith("SYNCS.PHASECHK") or (has_tested and not is_branch)
+    return with_own_lines(placed)
+
+
+def with_own_lines(placed: list[Placed]) -> list[Placed]:
+    """The steps of one accumulator keep their order, so none has a later line than the next."""
+    products = [at for at, item in enumerate(placed) if sass.WGMMA.match(item.instruction.opcode)]
+    for at, following in reversed(list(pairwise(products))):
+        first, second = placed[at], placed[following]
+        results = {item.instruction.operands.split(",")[0] for item in (first, second)}
+        if len(results) == 1 and first.copy == second.copy and first.line > second.line:
+            placed[at] = replace(first, line=second.line)
     return placed
 
 

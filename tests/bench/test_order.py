@@ -24,11 +24,7 @@ def furthest(events):
 
 
 @pytest.mark.parametrize("name, machine", CASES)
-def test_every_event_is_in_place(twillc, request, tmp_path, name, machine):
-    if (name, machine) == ("linear_attention", "b200"):
-        request.applymarker(
-            pytest.mark.xfail(reason="ptxas moves a wait above the signal beside it", strict=True)
-        )
+def test_every_event_is_in_place(twillc, tmp_path, name, machine):
     words = [EXAMPLES / f"{name}.yaml", f"--machine={machine}"]
     twillc(*words, "-o", tmp_path / "k.cubin")
     events, ordered = order.check(twillc(*words).stdout, read_sass(disassemble(tmp_path / "k.cubin")))
