@@ -16,7 +16,6 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from pathlib import Path
 
 import sass
@@ -81,17 +80,17 @@ def place(loop: sass.Loop, steps: range, rows: list[str]) -> list[Placed]:
         if own and (has_tested or not is_branch):
             placed.append(Placed(instruction, max(copies, default=0), own[0]))
         has_tested = instruction.opcode.startswith("SYNCS.PHASECHK") or (has_tested and not is_branch)
-    return with_own_lines(placed)
+    return with_own_lines(placed, rows)
 
 
-def with_own_lines(placed: list[Placed]) -> list[Placed]:
-    """The steps of one accumulator keep their order, so none has a later line than the next."""
+def with_own_lines(placed: list[Placed], rows: list[str]) -> list[Placed]:
+    """ptxas may give a wgmma the line of a later one, so they are counted off by their commits."""
     products = [at for at, item in enumerate(placed) if sass.WGMMA.match(item.instruction.opcode)]
-    for at, following in reversed(list(pairwise(products))):
-        first, second = placed[at], placed[following]
-        results = {item.instruction.operands.split(",")[0] for item in (first, second)}
-        if len(results) == 1 and first.copy == second.copy and first.line > second.line:
-            placed[at] = replace(first, line=second.line)
+    lines = sorted({placed[at].line for at in products if kind_of(placed[at], rows)})
+    commits = 0
+    for at in products:
+        placed[at] = replace(placed[at], line=lines[commits % len(lines)])
+        commits += "gsb0" in placed[at].instruction.operands
     return placed
 
 
