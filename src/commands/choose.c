@@ -356,5 +356,9 @@ bool choose_by_bound(Job *job) {
             job->kernel = kernel;
         least = min_of(least, bound);
     }
-    return least < INT64_MAX;
+    if (least == INT64_MAX)
+        return false;
+    Split promising = with_promising_picks(job, program, job->kernel.split);
+    return promising.picks.count == job->kernel.split.picks.count ||
+           lower_split(job, job->diag, program, &promising, &job->kernel);
 }

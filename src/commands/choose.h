@@ -24,6 +24,7 @@ int64_t interval_to_beat(int64_t ii);
 void try_split(const Job *job, const Program *program, const Split *split, SolveOptions options, Best *best);
 
 // pick.c
+Split with_promising_picks(const Job *job, const Program *program, Split split);
 Split with_pick(const Job *job, Split split, Pick pick);
 void make_choices(const Job *job, const Program *program, const Splits *splits, SolveOptions options,
                   Best *best);

@@ -60,7 +60,7 @@ static Promises find_promises(const Job *job, const Program *program, const Spli
 }
 
 // A split may be good only with other options. These are the ones that lower its bound.
-static Split with_promising_picks(const Job *job, const Program *program, Split split) {
+Split with_promising_picks(const Job *job, const Program *program, Split split) {
     Choices choices = {0};
     int64_t bound = bound_of(job, program, &split, &choices);
     Promises promises = find_promises(job, program, &split, &choices, interval_to_beat(bound));

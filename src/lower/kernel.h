@@ -222,8 +222,7 @@ typedef struct Split {
     Priority priority;
     bool tall;           // sub-tiles have 128 rows, not 64
     bool helper;         // one more group, for what needs no sub-tile's registers
-    bool short_operands; // a computed A of 64 rows lies in tensor memory too, unless its MMA accumulates in
-                         // place
+    bool short_operands; // a computed A of 64 rows usually lies in tensor memory, as a taller one does
     Aliasing aliasing;
     Picks picks; // of the lowering's choices; the others have their first option
 } Split;

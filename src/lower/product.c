@@ -136,22 +136,34 @@ static bool can_permute(const Lowering *l, Piece b) {
            default_layout(l, value, true).strips == 1;
 }
 
+static bool is_short(const Kernel *kernel) {
+    return kernel->subtile_rows < kernel->chip->most_rows;
+}
+
+// Whether its result is an accumulator that stays in tensor memory, or is added to by such an MMA.
+static bool joins_resident(const Lowering *l, ValueId mma) {
+    for (ValueId v = mma; v < l->program->values.count && l->info[mma].resident == NONE; v++)
+        if (value_at(l, v)->opcode == IR_MMA && value_at(l, v)->args[ARG_ADDEND] == mma)
+            mma = v;
+    return l->info[mma].resident != NONE;
+}
+
 // In tensor memory an A must lie in the lanes of its result. A short sub-tile has only half of them, and an
 // accumulator may move to the other half.
 static bool has_result_lanes(const Lowering *l, const Value *product) {
-    return l->kernel->subtile_rows == l->kernel->chip->most_rows ||
-           (l->split->short_operands && l->info[product - l->program->values.at].resident == NONE);
+    return !is_short(l->kernel) || !joins_resident(l, (ValueId)(product - l->program->values.at));
 }
 
 // Registers, or tensor memory, can serve an A of a 16-bit type that this sub-tile has or can compute.
 static bool fits_registers(const Lowering *l, Piece a, Piece b) {
     const Value *value = value_at(l, a.value);
-    if ((a.bits != 16 && !(a.bits == 8 && can_permute(l, b))) || value->cols > MAX_SUBTILE_COLS ||
-        value->cols % a.step)
+    if ((a.bits != 16 && !(a.bits == 8 && can_permute(l, b))) || value->cols % a.step)
         return false;
     a.step = value->cols;
     Piece base = underlying(l, a);
     const Value *source = value_at(l, base.value);
+    if (value->cols > MAX_SUBTILE_COLS) // only a load goes to tensor memory a few columns at a time
+        return is_fetched_whole(l, base.value) && value->cols / 2 <= l->kernel->chip->tensor_columns;
     return value_has(source, IS_VIEW) || !is_matrix(source) ||
            in_own_registers(l, base.value, window_clipped(source, base.window));
 }
@@ -166,19 +178,20 @@ const char *mma_choice(const Lowering *l, const Value *product, const char *part
 }
 
 // An A that lies in shared memory is at first read there, and one that is computed is at first not sent
-// there. A copy of one that the loop fetches would only add to the traffic.
+// there, unless it is short. A copy of one that the loop fetches would only add to the traffic.
 static bool takes_registers(const Lowering *l, const Value *product, Piece a, Piece b) {
-    static const char *const LOADED[] = {"shared", "private", NULL};
-    static const char *const COMPUTED[] = {"private", "shared", NULL};
+    static const char *const SHARED_FIRST[] = {"shared", "private", NULL};
+    static const char *const PRIVATE_FIRST[] = {"private", "shared", NULL};
     if (!has_result_lanes(l, product) || !fits_registers(l, a, b))
         return false;
     bool loaded = true;
     for (Piece step = a; step.window.left < value_at(l, a.value)->cols; step.window.left += step.step)
         loaded &= is_loaded(l, underlying(l, step));
+    bool is_shared = loaded || (is_short(l->kernel) && !l->split->short_operands);
     RegionId body = kernel_body(l->kernel);
     if (product->region != body || (loaded && value_at(l, a.value)->region == body))
-        return !loaded;
-    return decide(l, mma_choice(l, product, "a"), loaded ? LOADED : COMPUTED) == loaded;
+        return !is_shared;
+    return decide(l, mma_choice(l, product, "a"), is_shared ? SHARED_FIRST : PRIVATE_FIRST) == is_shared;
 }
 
 // `register_a` becomes the node of an A operand that `place_a` keeps in registers; else it is left as it is.
