@@ -1,26 +1,32 @@
 // An abstract interpretation. It finds how each value differs from its exact self when the maximum is too low
 // by some amount in this trip, and by another in the last. Before the loop both are 0.
+//
+// The runs of a split loop leave their values in scratch tensors, and later loops join them. In a trip of
+// such a loop the runs so far have one lag, the next run has another, and their joined maximum has a third.
 #include "opt/lazy.h"
 #include "opt/softmax.h"
 
 #include <math.h>
+#include <string.h>
 
 // Constants such as log2(e) are written with seven digits or more.
 static const double TOLERANCE = 1e-6;
-// Enough to find each carry's effect from those of the carries that it reads, and to confirm them.
-enum { MOST_ROUNDS = 4 };
+// Enough to find each carry's effect from those of the carries that it reads, and to confirm them: in
+// the pipelined loop, and in two that join runs.
+enum { MOST_ROUNDS = 3 * 4 };
 
 typedef enum EffectKind {
     UNCHANGED,
     ZERO,    // it is 0, and so counts as scaled by anything
-    SHIFTED, // by (`now` * this trip's lag + `before` * the last trip's) * `factor`
+    SHIFTED, // by (`now` * this trip's lag + `before` * the last trip's + `other` * the next run's) *
+             // `factor`
     SCALED,  // by 2 to that power
     UNKNOWN,
 } EffectKind;
 
 typedef struct Effect {
     EffectKind kind;
-    double now, before;
+    double now, before, other;
     ValueId factor;  // a scalar from before the loop, or NONE for 1
     bool transposed; // the lag varies from column to column, and not from row to row
 } Effect;
@@ -29,11 +35,13 @@ typedef struct Analysis {
     const Program *program;
     CarryId carry; // the maximum's
     LazyMaximum lazy;
-    Effect *of_value, *of_carry;
+    Effect *of_value, *of_carry, *of_tensor;
+    bool *is_maximum; // of each carry: it is that one, or joins its runs
 } Analysis;
 
 static const Effect NO_EFFECT = {UNCHANGED, .factor = NONE};
 static const Effect ANY_EFFECT = {UNKNOWN, .factor = NONE};
+static const Effect LAGS = {SHIFTED, .now = -1, .factor = NONE};
 
 static const Value *value_of(const Analysis *a, ValueId v) {
     return program_value(a->program, v);
@@ -50,6 +58,7 @@ static double cancelling_sum(double x, double y) {
 static Effect times(Effect effect, double by) {
     effect.now *= by;
     effect.before *= by;
+    effect.other *= by;
     return effect;
 }
 
@@ -63,7 +72,8 @@ static Effect compose(EffectKind kind, Effect x, Effect y) {
         return ANY_EFFECT;
     x.now = cancelling_sum(x.now, y.now);
     x.before = cancelling_sum(x.before, y.before);
-    return x.now == 0 && x.before == 0 ? NO_EFFECT : x;
+    x.other = cancelling_sum(x.other, y.other);
+    return x.now == 0 && x.before == 0 && x.other == 0 ? NO_EFFECT : x;
 }
 
 static bool same_effect(Effect x, Effect y) {
@@ -202,11 +212,32 @@ static bool has_exact_operands(const Analysis *a, const Value *value) {
     return true;
 }
 
+static bool accesses_scratch(const Program *program, const Value *value) {
+    return value->access && accessed_tensor(program, value)->scratch;
+}
+
+// Nothing is stored for good in a scratch tensor. Its one store comes before its loads.
+static Effect scratch_effect(const Analysis *a, const Value *access) {
+    Effect *stored = &a->of_tensor[access->access->tensor];
+    if (access->opcode != IR_LOAD) {
+        *stored = a->of_value[access->args[0]];
+        return NO_EFFECT;
+    }
+    Effect loaded = *stored;
+    loaded.other = loaded.now;
+    loaded.now = 0;
+    return loaded;
+}
+
 static Effect value_effect(const Analysis *a, ValueId v) {
     const Value *value = value_of(a, v);
     if (v == a->lazy.maximum)
-        return is_exact(a->of_value[a->lazy.newest]) ? (Effect){SHIFTED, .now = -1, .factor = NONE}
-                                                     : ANY_EFFECT;
+        return is_exact(a->of_value[a->lazy.newest]) ? LAGS : ANY_EFFECT;
+    for (CarryId c = 0; c < a->program->carries.count; c++)
+        if (a->is_maximum[c] && a->program->carries.at[c].value == v)
+            return LAGS;
+    if (accesses_scratch(a->program, value))
+        return scratch_effect(a, value);
     if (value->opcode == IR_CONSTANT && value->constant.i == 0)
         return (Effect){ZERO, .factor = NONE};
     if (value_has(value, READS_CARRY))
@@ -232,34 +263,83 @@ static Effect value_effect(const Analysis *a, ValueId v) {
     }
 }
 
-// Only the pipelined loop may carry what depends on the lag, and then only on that of the same trip.
+// The carry whose last value a load takes from a scratch tensor, or NONE.
+static CarryId deposited_carry(const Program *program, const Value *load) {
+    if (load->opcode != IR_LOAD || !accesses_scratch(program, load))
+        return NONE;
+    VEC_EACH (store, &program->values)
+        if (store->opcode == IR_STORE && store->access->tensor == load->access->tensor &&
+            program_value(program, store->args[0])->opcode == IR_LAST)
+            return program_value(program, store->args[0])->carry;
+    return NONE;
+}
+
+// Whether it is the greatest of the runs' maxima so far. That lags by no more than they do.
+static bool joins_maxima(const Analysis *a, CarryId c) {
+    const Value *joined = value_of(a, a->program->carries.at[c].value);
+    for (int i = 0; value_applies(joined, FN_MAX) && i < 2; i++) {
+        const Value *left = value_of(a, joined->args[i]);
+        CarryId right = deposited_carry(a->program, value_of(a, joined->args[1 - i]));
+        if (left->opcode == IR_PREV && left->carry == c && right != NONE && a->is_maximum[right])
+            return true;
+    }
+    return false;
+}
+
+static bool has_maximum(const Analysis *a, LoopId loop) {
+    for (CarryId c = 0; c < a->program->carries.count; c++)
+        if (a->is_maximum[c] && a->program->carries.at[c].loop == loop)
+            return true;
+    return false;
+}
+
+// Only a loop with the maximum may carry what depends on the lag, and then only on that of the same trip.
 static Effect carry_effect(const Analysis *a, const Carry *carry) {
     Effect effect = a->of_value[carry->value];
     if (!is_exact(a->of_value[carry->init]))
         return ANY_EFFECT;
     if (is_exact(effect))
         return NO_EFFECT;
-    return carry->loop == a->program->pipelined && effect.before == 0 ? effect : ANY_EFFECT;
+    return has_maximum(a, carry->loop) && effect.before == 0 && effect.other == 0 ? effect : ANY_EFFECT;
 }
 
-// Each carry is first taken to agree with whatever it meets. Gives whether the effects came to rest.
+// Each carry is first taken to agree with whatever it meets.
+static void assume_effects(const Analysis *a, RegionId after) {
+    for (CarryId c = 0; c < a->program->carries.count; c++)
+        if (loop_at(a->program, a->program->carries.at[c].loop)->first > after)
+            a->of_carry[c] = a->is_maximum[c] ? LAGS : (Effect){ZERO, .factor = NONE};
+}
+
+// Gives the last region of the first loop whose carries have changed, or NONE.
+static RegionId update_carries(const Analysis *a) {
+    RegionId changed = NONE;
+    for (CarryId c = 0; c < a->program->carries.count; c++) {
+        const Carry *carry = &a->program->carries.at[c];
+        RegionId last = loop_at(a->program, carry->loop)->last;
+        Effect effect = carry_effect(a, carry);
+        if (!same_effect(effect, a->of_carry[c]) && (changed == NONE || last < changed))
+            changed = last;
+        a->of_carry[c] = effect;
+    }
+    return changed;
+}
+
+// Gives whether the effects came to rest. While those of one loop change, later loops start afresh.
 static bool find_effects(Analysis *a) {
     const Program *program = a->program;
+    memset(a->is_maximum, 0, sizeof(bool) * (size_t)program->carries.count);
     for (CarryId c = 0; c < program->carries.count; c++)
-        a->of_carry[c] =
-            c == a->carry ? (Effect){SHIFTED, .now = -1, .factor = NONE} : (Effect){ZERO, .factor = NONE};
-    bool settled = false;
-    for (int round = 0; round < MOST_ROUNDS && !settled; round++) {
+        a->is_maximum[c] = c == a->carry || joins_maxima(a, c);
+    assume_effects(a, NONE);
+    for (int round = 0; round < MOST_ROUNDS; round++) {
         for (ValueId v = 0; v < program->values.count; v++)
             a->of_value[v] = value_effect(a, v);
-        settled = true;
-        for (CarryId c = 0; c < program->carries.count; c++) {
-            Effect effect = carry_effect(a, &program->carries.at[c]);
-            settled &= same_effect(effect, a->of_carry[c]);
-            a->of_carry[c] = effect;
-        }
+        RegionId changed = update_carries(a);
+        if (changed == NONE)
+            return true;
+        assume_effects(a, changed);
     }
-    return settled;
+    return false;
 }
 
 // Gives whether the lag cancels, has one rate, and spares some rescale.
@@ -276,7 +356,8 @@ static bool measure_lag(Analysis *a) {
         if (a->lazy.rate > 0 && effect.factor != a->lazy.factor)
             return false;
         a->lazy.factor = effect.factor;
-        a->lazy.rate = fmax(a->lazy.rate, fmax(fabs(effect.now), fabs(effect.before)));
+        a->lazy.rate =
+            fmax(a->lazy.rate, fmax(fabs(effect.now), fmax(fabs(effect.before), fabs(effect.other))));
     }
     return spares && a->lazy.rate > 0;
 }
@@ -284,7 +365,9 @@ static bool measure_lag(Analysis *a) {
 LazyMaximum find_lazy_maximum(Arena *arena, const Program *program) {
     Analysis a = {.program = program,
                   .of_value = NEW(arena, Effect, program->values.count),
-                  .of_carry = NEW(arena, Effect, program->carries.count)};
+                  .of_carry = NEW(arena, Effect, program->carries.count),
+                  .of_tensor = NEW(arena, Effect, program->tensors.count),
+                  .is_maximum = NEW(arena, bool, program->carries.count)};
     for (a.carry = 0; a.carry < program->carries.count; a.carry++) {
         a.lazy = running_maximum(program, a.carry);
         if (a.lazy.maximum == NONE)

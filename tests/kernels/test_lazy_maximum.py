@@ -15,10 +15,17 @@ LINES = {
     "out": "o / l",
     "row": "m * scale + log(l)",
 }
+MERGE = {
+    "m": "max(left(m), right(m))",
+    "from_left": "exp2((left(m) - m) * c)",
+    "from_right": "exp2((right(m) - m) * c)",
+    "l": "left(l) * from_left + right(l) * from_right",
+    "o": "left(o) * from_left + right(o) * from_right",
+}
 KEYS = 512
 
 
-def kernel(**changes):
+def kernel(merge=None, **changes):
     lines = LINES | changes
     out, row = lines.pop("out"), lines.pop("row")
     loads = {"v": "load(V[j * 64, 0])", "s": "mma(q, load(K[j * 64, 0]).T)"}
@@ -38,6 +45,8 @@ def kernel(**changes):
         "loop": {"index": "j", "to": "N // 64", "init": {"m": "-inf", "l": 0, "o": 0}, "ops": loads | lines},
         "after": {"out": f"store(O[i * 128, 0], {out})", "row": f"store(L[i * 128], ({row}).T)"},
     }
+    if merge:
+        described["loop"] |= {"merge": merge, "init": {"m": -1e30, "l": 0, "o": 0}}
     return yaml.safe_dump(described, sort_keys=False)
 
 
@@ -101,12 +110,30 @@ def test_it_lags_only_where_that_cancels(twillc, name):
     assert ("m.update: lazy" in choices) == (name in CANCELS)
 
 
+@pytest.mark.parametrize("runs", [2, 16])
 @pytest.mark.parametrize(
-    "growth, name",
+    "merge, lines, lags",
     [
-        *((growth, "as it is") for growth in (0.3, 7.9, 8.1, 40)),
+        ({}, {}, True),
+        ({}, {"row": "m"}, False),
+        ({"m": "min(left(m), right(m))"}, {}, False),
+        ({"l": "left(l) + right(l)"}, {}, False),
+        ({"o": "left(o) * from_right + right(o) * from_left"}, {}, False),
+    ],
+)
+def test_runs_lag_only_where_their_merge_cancels_that(twillc, runs, merge, lines, lags):
+    text = kernel(MERGE | merge, **lines)
+    assert ("m.update: lazy" in twillc("-", f"--split={runs}", "--dump=choices", stdin=text).stdout) == lags
+
+
+@pytest.mark.parametrize(
+    "growth, name, runs",
+    [
+        *((growth, "as it is", 1) for growth in (0.3, 7.9, 8.1, 40)),
+        (2.5, "as it is", 2),
+        (7.9, "as it is", 16),
         *(
-            (8.1, name)
+            (8.1, name, 1)
             for name in (
                 "a maximum of scaled scores",
                 "a divisor",
@@ -116,7 +143,7 @@ def test_it_lags_only_where_that_cancels(twillc, name):
         ),
     ],
 )
-def test_a_growing_maximum(twillc, tmp_path, machine, growth, name):
+def test_a_growing_maximum(twillc, tmp_path, machine, growth, name, runs):
     """Row r's maximum grows by r / 127 of `growth` in each trip, counted in powers of two."""
     random = np.random.default_rng(1)
     q, k, v = (random.normal(size=(rows, 64)) * 0.1 for rows in (128, KEYS, KEYS))
@@ -124,10 +151,10 @@ def test_a_growing_maximum(twillc, tmp_path, machine, growth, name):
     k[:, 0] = np.arange(KEYS) // 64 * growth * np.log(2) / 0.5
     q, k, v = (array.astype(np.float16) for array in (q, k, v))
     weights = np.exp(q.astype(float) @ k.astype(float).T * 0.5)
-    words = [f"--machine={machine}", "--choose=m.update=lazy", "--draws=normal"]
+    words = [f"--machine={machine}", "--choose=m.update=lazy", "--draws=normal", f"--split={runs}"]
     words += given(tmp_path, Q=q, K=k, V=v)
     words += [f"--out=O={tmp_path}/O.npy", f"--out=L={tmp_path}/L.npy"]
-    twillc("run", "-", *words, stdin=kernel(**CANCELS[name]))
+    twillc("run", "-", *words, stdin=kernel(MERGE if runs > 1 else None, **CANCELS[name]))
     total = weights.sum(axis=1)
     np.testing.assert_allclose(np.load(tmp_path / "O.npy"), weights @ v / total[:, None], atol=3e-5)
     np.testing.assert_allclose(np.load(tmp_path / "L.npy"), np.log(total), rtol=1e-5)
