@@ -15,8 +15,8 @@ enum { LOADS_IN_FLIGHT = 4 }; // of those
 // And of a gather: to find its rows, and more for each band of 32; to hand those of one pass round the lanes;
 // and for each copy of that pass.
 enum { FIND_CYCLES = 35, BAND_CYCLES = 30, PASS_CYCLES = 9, PIECE_CYCLES = 4 };
-// And for each of a lane's words: along its own row, and where it must find the row as well as the column.
-enum { ROW_WORD_CYCLES = 20, TILE_WORD_CYCLES = 60 };
+// And for each word that a lane copies along its own row.
+enum { ROW_WORD_CYCLES = 20 };
 // And for each copy of scales: if they lie in rows, and if each has an address of its own.
 enum { SCALES_CYCLES = 4, SCATTERED_SCALES_CYCLES = 150 };
 
@@ -192,7 +192,7 @@ static int loader_cycles(const Kernel *kernel, const Task *task) {
     }
     if (transfer->copying == COPY_WORDS) {
         int words = (int)ceil_div((int64_t)layout.rows * copied_cols(kernel, transfer), WARP_THREADS);
-        return cycles + words * (layout.rows > 1 ? TILE_WORD_CYCLES : ELEMENT_CYCLES);
+        return cycles + words * ELEMENT_CYCLES;
     }
     if (!transfer->tma) {
         int loads = (int)ceil_div((int64_t)transfer->rows * copied_cols(kernel, transfer), WARP_THREADS);

@@ -87,7 +87,7 @@ def test_a_padded_head_is_fetched_by_tma_alone(twillc, machine):
 
 
 def test_the_summary_says_how_much_is_padding(twillc):
-    summary = twillc("examples/attention_backward.yaml", "--machine=b200", "-DBM=128").stderr
+    summary = twillc("examples/attention_backward.yaml", "--machine=b200", "-DBM=64", "-DBN=64").stderr
     busy, useful = map(int, re.findall(r"tc:? (\d+)%", summary))
     assert (
         busy / 3 < useful <= busy / 2

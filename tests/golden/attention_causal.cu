@@ -949,13 +949,13 @@ template <int SIZE> TWILL_DEVICE void copy_pieces(unsigned char *to, unsigned lo
 }
 
 // 16 bytes from any element's address. Those from `bytes` on are zeros.
-template <class Element> TWILL_DEVICE uint4 gather_chunk(unsigned long long from, int bytes) {
-    const auto *elements = (const Element *)__cvta_global_to_generic(from);
+template <class Unit> TWILL_DEVICE uint4 gather_chunk(unsigned long long from, int bytes) {
+    const auto *elements = (const Unit *)__cvta_global_to_generic(from);
     unsigned words[4] = {};
 #pragma unroll
-    for (int byte = 0; byte < 16; byte += sizeof(Element))
+    for (int byte = 0; byte < 16; byte += sizeof(Unit))
         if (byte < bytes)
-            words[byte / 4] |= (unsigned)elements[byte / sizeof(Element)] << byte % 4 * 8;
+            words[byte / 4] |= (unsigned)elements[byte / sizeof(Unit)] << byte % 4 * 8;
     return make_uint4(words[0], words[1], words[2], words[3]);
 }
 

@@ -105,7 +105,7 @@ def test_the_loader_does_not_wait_for_words(twillc, kind, width):
     kernel = NARROW.replace("f16", kind)
     found = json.loads(twillc("replay", "-", f"-DW={width}", "--format=json", stdin=kernel).stdout)
     assert found["simulated"]["trip_cycles"] == pytest.approx(found["ii"], rel=0.25)
-    assert found["simulated"]["trip_cycles"] < 300 + 260 * width
+    assert found["simulated"]["trip_cycles"] < 300 + 200 * width
 
 
 def test_threads_do_not_copy_the_padding_of_a_narrow_tile(twillc):
