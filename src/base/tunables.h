@@ -11,6 +11,9 @@ enum {
     // A schedule that keeps a unit or a bandwidth this busy leaves other splits little to gain, so those
     // that are marked TRY_IF_SLOW are not solved.
     GOOD_ENOUGH_PERCENT = 92,
+    // A split that does not fit is lowered with each other option, unless it has more choices than this. In a
+    // loop that large one option is seldom enough.
+    MOST_MISFIT_CHOICES = 16,
     // Accumulator registers of a thread, up to which one group holds a whole work tile and two take turns.
     // It leaves a third of the 240 for the code after the loop.
     MOST_TEAM_REGS = 160,

@@ -257,7 +257,11 @@ static const char *fitting_define(const Job *job) {
                 continue;
             int value = 1 << (31 - __builtin_clz((unsigned)param->value.i - 1)) >> halvings;
             const char *define = arena_printf(job->arena, "%s=%d", param->name, value);
-            if (fits_with(job, define))
+            Job trial = *job;
+            trial.arena = arena_child(job->arena);
+            bool fits = fits_with(&trial, define);
+            arena_free(trial.arena);
+            if (fits)
                 return define;
         }
     }

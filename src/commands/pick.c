@@ -22,12 +22,15 @@ static bool is_open(const Job *job, const Choice *choice) {
     return !picks_find(&job->picks, choice->name) && strcmp(choice->name, OPERANDS_CHOICE) != 0;
 }
 
-// The bound of the split's graph, if it can be lowered. If not, another option may yet make it fit.
-static int64_t bound_of(const Job *job, const Program *program, const Split *split, Choices *choices) {
+// The bound of the split's graph, if it can be lowered.
+static int64_t bound_of(const Job *job, const Program *program, const Split *split) {
+    Job trial = *job;
+    trial.arena = arena_child(job->arena);
     Kernel kernel;
-    bool fits = lower_split(job, &(Diag){.arena = job->arena}, program, split, &kernel);
-    *choices = kernel.choices;
-    return fits ? graph_bound(job->arena, &kernel.graph).ii : INT64_MAX;
+    bool fits = lower_split(&trial, &(Diag){.arena = trial.arena}, program, split, &kernel);
+    int64_t bound = fits ? graph_bound(trial.arena, &kernel.graph).ii : INT64_MAX;
+    arena_free(trial.arena);
+    return bound;
 }
 
 typedef struct Promise {
@@ -45,7 +48,7 @@ static Promises find_promises(const Job *job, const Program *program, const Spli
         for (int i = 1; i < choice->options.count && is_open(job, choice); i++) {
             Pick pick = {choice->name, choice->options.at[i]};
             Split trial = with_pick(job, *split, pick);
-            int64_t bound = bound_of(job, program, &trial, &(Choices){0});
+            int64_t bound = bound_of(job, program, &trial);
             if (bound < promise.bound)
                 promise = (Promise){pick, bound};
         }
@@ -59,14 +62,17 @@ static Promises find_promises(const Job *job, const Program *program, const Spli
     return promises;
 }
 
-// A split may be good only with other options. These are the ones that lower its bound.
+// A split may be good only with other options. These are the ones that lower its bound, or make it fit.
 Split with_promising_picks(const Job *job, const Program *program, Split split) {
-    Choices choices = {0};
-    int64_t bound = bound_of(job, program, &split, &choices);
-    Promises promises = find_promises(job, program, &split, &choices, interval_to_beat(bound));
+    Kernel kernel;
+    bool fits = lower_split(job, &(Diag){.arena = job->arena}, program, &split, &kernel);
+    if (!fits && kernel.choices.count > MOST_MISFIT_CHOICES)
+        return split;
+    int64_t bound = fits ? graph_bound(job->arena, &kernel.graph).ii : INT64_MAX;
+    Promises promises = find_promises(job, program, &split, &kernel.choices, interval_to_beat(bound));
     VEC_EACH (promise, &promises) {
         Split trial = with_pick(job, split, promise->pick);
-        int64_t lower = bound_of(job, program, &trial, &choices);
+        int64_t lower = bound_of(job, program, &trial);
         if (lower < interval_to_beat(bound)) {
             split = trial;
             bound = lower;

@@ -179,10 +179,11 @@ static void descend_by_solver(Search *search, Tier *tier, int64_t effort) {
     }
 }
 
+// With `fits` NULL, only by counting.
 static void refute_rest(Search *search, int64_t *fits, int64_t effort) {
     Scope scope = {.ii = search->highest, .stages = search->max_stages};
     if (is_open(search) && (search->problem.monotone || search->lowest == search->highest) &&
-        (search_refute(search, scope) || refuted_by_parts(search, scope, fits, effort))) {
+        (search_refute(search, scope) || (fits && refuted_by_parts(search, scope, fits, effort)))) {
         search->lowest = search->highest + 1;
         search->prover = search->last_refuter;
     }
@@ -255,6 +256,8 @@ bool search_interval(Search *search) {
     int64_t *fits = NEW(search->arena, int64_t, search->parts.count), ticks = search_repair_ticks(search);
     if (is_large(search))
         descend_by_insertion(search, 0);
+    if (is_large(search) && !search->best.ii) // there may be none at all
+        refute_rest(search, NULL, 0);
     if (mirrors)
         descend_by_repair(search, true, ticks);
     if (is_large(search)) {
