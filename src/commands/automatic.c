@@ -74,7 +74,9 @@ static void add_hope(Chooser *chooser, Diag *diag, const Kernel *kernel, const C
     Prediction prediction;
     if (!predict_at_best(diag, kernel, census, chooser->sms, &prediction))
         return;
-    candidate.milliseconds = prediction.milliseconds;
+    // A later split may beat that time. So the file's own params are always solved, and no choice is slower.
+    bool is_as_given = !candidate.point && !candidate.runs && !candidate.blocks;
+    candidate.milliseconds = is_as_given ? 0 : prediction.milliseconds;
     VEC_PUSH(chooser->job->arena, &chooser->hopes, candidate);
 }
 
