@@ -81,6 +81,7 @@ SMALL = {
     "refill_without_proxy_fence": [r"missing proxy fence on data\[0\]: .* an ordinary read", "ldmatrix"],
     "thread_copy": [r"race on data\[0\]: no wait for the copy", "writes it with cp.async"],
     "thread_copy_with_barrier": [r"(race on|nothing has written) data\[0\]"],
+    "thread_copies_signalled_by_one_lane": [r"phase overrun on ready\[0\]", "lane 1's cp.async"],
     "mma_without_proxy_fence": [r"missing proxy fence on data\[0\]", "warp 2, lane 8 writes it"],
     "mma_operand_overwritten": ["register operand in flight", "add.u32"],
     "mma_groups": ["accumulator in flight", "reads the register"],

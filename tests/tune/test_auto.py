@@ -26,6 +26,12 @@ def test_few_rows_get_short_tiles_and_a_split(twillc, machine):
     assert predicted(twillc, *sizes, "--auto") < predicted(twillc, *sizes) / 3
 
 
+def test_it_is_never_slower_than_the_files_own_params(twillc):
+    """Only a late split fits these, with other options than the usual ones."""
+    sizes = ["examples/attention_backward.yaml", "--machine=b200", "-DH=148", "-DSQ=4096", "-DSK=1024"]
+    assert predicted(twillc, *sizes, "--auto") <= predicted(twillc, *sizes)
+
+
 def test_what_the_user_sets_stays(twillc):
     chosen = choice(twillc, GEMM, "-DM=16", "-DN=512", "-DK=8192", "-DBN=64", "--split=2")
     assert "BM=" in chosen and "BN=" not in chosen and "--split" not in chosen

@@ -147,6 +147,7 @@ void order_observe(Warp *warp, Lanes lanes, int agent, uint32_t time, unsigned m
 }
 
 void order_join_lanes(Warp *warp, Lanes lanes) {
+    warp->thread_copies.unjoined &= ~lanes;
     bool whole = is_whole_warp(warp, lanes);
     VectorClock joined = whole ? warp->order.common : own_clock(warp, first_lane(lanes));
     publish(warp, lanes, joined);

@@ -228,7 +228,19 @@ void mbarrier_arrive(Warp *warp, Lanes lanes, Mbarrier *barrier) {
 static void execute_arrive(Warp *warp, const PtxInstruction *in, Lanes lanes) {
     for (Lanes same; lanes; lanes &= ~same) {
         same = warp_same_value(warp, &in->operands[1], lanes);
-        mbarrier_arrive(warp, same, mbarrier_use(warp, same, locate_barrier(warp, in, first_lane(lanes))));
+        Located place = locate_barrier(warp, in, first_lane(lanes));
+        Mbarrier *barrier = mbarrier_use(warp, same, place);
+        uint32_t phase = phase_of(barrier);
+        mbarrier_arrive(warp, same, barrier);
+        ThreadCopies *copies = &warp->thread_copies;
+        if (copies->told_barrier != (uint32_t)place.address)
+            continue;
+        copies->unjoined &= ~same;
+        if (copies->unjoined && phase != phase_of(barrier) && warp->launch->checked)
+            warp_fault(warp,
+                       "phase overrun on %s: this arrival ends the phase, but nothing orders lane %u's "
+                       "cp.async.mbarrier.arrive before it",
+                       name_of(barrier), first_lane(copies->unjoined));
     }
 }
 

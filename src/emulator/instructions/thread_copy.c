@@ -55,12 +55,15 @@ static void execute_arrive(Warp *warp, const PtxInstruction *in, Lanes lanes) {
     for (Lanes same; lanes; lanes &= ~same) {
         same = warp_same_value(warp, &in->operands[0], lanes);
         uint64_t address = lane_address(warp, &in->operands[0], first_lane(lanes));
-        Mbarrier *barrier = mbarrier_use(warp, same, locate_shared(warp, in->space, address, 8, 8));
+        Located place = locate_shared(warp, in->space, address, 8, 8);
+        Mbarrier *barrier = mbarrier_use(warp, same, place);
         EACH_LANE (lane, same)
             barrier->phases.gathering[copy_agent(warp->launch, thread_agent(warp->number, lane))] =
                 warp->thread_copies.issued;
         // Without `.noinc` the barrier first expects one more arrival for each.
         barrier->pending += in->mode ? 0 : __builtin_popcount(same);
+        warp->thread_copies.unjoined |= in->mode ? 0 : same;
+        warp->thread_copies.told_barrier = (uint32_t)place.address;
         mbarrier_arrive(warp, same, barrier);
     }
 }

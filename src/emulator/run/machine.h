@@ -86,6 +86,8 @@ typedef struct BulkGroups {
 // The `cp.async` groups of each thread of a warp.
 typedef struct ThreadCopies {
     uint32_t issued, commits[WARP_LANES], committed[WARP_LANES][THREAD_GROUPS_KEPT];
+    Lanes unjoined;        // that have told a barrier to wait for their copies, and not met the others since
+    uint32_t told_barrier; // its address
 } ThreadCopies;
 
 // One kind of tcgen05 work of a warp or thread, numbered from 1. Its agent's time is how much of it is

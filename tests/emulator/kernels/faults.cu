@@ -335,6 +335,20 @@ CASE(thread_copy_with_barrier) {
     words[threadIdx.x] = at(4 * (threadIdx.x % 32));
 }
 
+CASE(thread_copies_signalled_by_one_lane) {
+    start(1);
+    if (threadIdx.x < 32) {
+        PTX("cp.async.ca.shared.global [%0], [%1], 4, 0;" ::"r"(address(4 * threadIdx.x)), "l"(0ULL));
+        PTX("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(address(READY)));
+        if (!faulty)
+            __syncwarp();
+        if (threadIdx.x == 0)
+            arrive(READY);
+    }
+    wait(READY, 0);
+    words[threadIdx.x] = at(4 * (threadIdx.x % 32));
+}
+
 // In the rest, a block has 128 threads.
 CASE(mma_without_proxy_fence) {
     for (int i = threadIdx.x; i < 512; i += 128)
