@@ -66,10 +66,6 @@ IMPLIED = {
     **{(f"attention_{kind}", "b200"): BY_COLUMNS for kind in ("fp8", "softcap")},
     ("attention_bias", "b200"): BY_COLUMNS - {"o_ring.acquire"},
     ("mla_decode", "b200"): {"o_last_0_ring.acquire", "o_last_1_ring.acquire"},
-    # On one group the fence of the MMA before `state` follows the writing of its operand too. The epilogue's
-    # first wait guards only the release of `k`. The loader waits for `v` before it refills `k`, and `v` is
-    # released after every MMA has ended.
-    ("linear_attention", "h100"): {"do_state tw::mma_fence", "group0 tw::mma_wait<1>"},
     # The second issuer relays only after it has allocated. The emulator's lanes keep together by themselves.
     ("gemm_mxfp8", "b200"): {"gemm_mxfp8_body __syncthreads", "__syncwarp"},
     # The second group hears from the first before its own fence and release.
