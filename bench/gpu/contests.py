@@ -20,7 +20,7 @@ VARIANTS = {
         "gemm": ["--cluster=1", "-DBK=128", "-DBM=256"],
         "attention": ["-DBM=256", "-DBM=256 --cluster=1"],
         "attention_causal": ["-DBM=256"],
-        "attention_backward": ["-DBM=128"],
+        "attention_backward": ["-DBM=64"],
         "swiglu": ["--cluster=1", "-DBN=256"],
         "attention_softcap": ["-DBM=256"],
     },

@@ -54,23 +54,24 @@ static int ring_count(const Kernel *kernel, const Task *task) {
     return count;
 }
 
-static bool is_read_earlier(const Kernel *kernel, const Task *task, BufferId buffer) {
-    for (const Task *other = kernel->tasks.at; other < task; other++) {
+static int readers_in_group(const Kernel *kernel, const Task *task, BufferId buffer) {
+    int count = 0;
+    VEC_EACH (other, &kernel->tasks) {
         if (other->region != task->region || other->likely_group != task->likely_group ||
-            other->kind == TASK_TMEM_MMA)
+            other->kind == TASK_TMEM_MMA || other->kind == TASK_WAIT)
             continue;
         VEC_EACH (input, &other->buffers)
-            if (input->from == buffer)
-                return true;
+            count += input->from == buffer;
     }
-    return false;
+    return count;
 }
 
-// A group waits for a slot once, so only its first reader pays.
-static int first_reads(const Kernel *kernel, const Task *task) {
-    int count = 0;
+// A group waits for a slot once. Its readers share that cost, so the order of the lines does not matter.
+static double shared_ring_count(const Kernel *kernel, const Task *task) {
+    double count = 0;
     VEC_EACH (input, &task->buffers)
-        count += opens_slot(kernel, task, input) && !is_read_earlier(kernel, task, input->from);
+        if (opens_slot(kernel, task, input))
+            count += 1.0 / readers_in_group(kernel, task, input->from);
     return count;
 }
 
@@ -100,12 +101,12 @@ static Op compute_op(const Lowering *l, Task *task) {
     int unit = longest == alu ? target->alu : target->lsu;
     if (longest == sfu)
         unit = target->sfu;
-    int reads = first_reads(l->kernel, task);
+    double reads = shared_ring_count(l->kernel, task);
     int latency = work.latency + task->scalar_cycles + (sfu ? target->sfu_latency : target->alu_latency) +
-                  reads * (target->barrier_wait + target->barrier_arrive);
+                  (int)(reads * (target->barrier_wait + target->barrier_arrive));
     task->instructions = work.fma + work.alu + work.sfu + work.shuffle + work.other -
                          (target->chip->pairs_floats ? work.paired / 2 : 0);
-    int slots = task->instructions + (reads + (task->kind == TASK_SHARE)) * RING_INSTRUCTIONS;
+    int slots = task->instructions + (int)((reads + (task->kind == TASK_SHARE)) * RING_INSTRUCTIONS);
     int busy = (int)max_of(longest, work.chain);
     // Its arithmetic goes on while it waits for shared memory.
     int waits = (int)fmax(slots * l->waits.issue, lsu + port * l->waits.shared - busy);
