@@ -59,16 +59,21 @@ def edited(text, edits):
 
 @pytest.fixture
 def interval(twillc, machine):
-    """With each line's usual option. Which others are tried depends on the lines' names and order."""
+    """With the lines' usual options, if those fit. Which others are tried depends on names and order."""
     usual = {"parked": "kept", "recomputed": "kept", "shared": "private", "private": "shared"}
 
-    def solve(text, *options):
-        done = twillc("-", f"--machine={machine}", "--emit=json", *options, stdin=text)
+    def solve(text, *options, otherwise=None):
+        done = twillc("-", f"--machine={machine}", "--emit=json", *options, stdin=text, status=None)
+        if otherwise and "columns of tensor memory" in done.stderr:
+            return otherwise
+        assert done.returncode == 0, done.stderr
+        ii = json.loads(done.stdout)["ii"]
         found = re.findall(rf"([\w.]+)=({'|'.join(usual)})", done.stderr)
         moved = [(line, option) for line, option in found if f"--choose={line}={option}" not in options]
         if not moved:
-            return json.loads(done.stdout)["ii"]
-        return solve(text, *options, *(f"--choose={line}={usual[option]}" for line, option in moved))
+            return ii
+        fixed = [f"--choose={line}={usual[option]}" for line, option in moved]
+        return solve(text, *options, *fixed, otherwise=ii)
 
     return solve
 
