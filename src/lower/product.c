@@ -163,7 +163,7 @@ static bool fits_registers(const Lowering *l, Piece a, Piece b) {
     Piece base = underlying(l, a);
     const Value *source = value_at(l, base.value);
     if (value->cols > MAX_SUBTILE_COLS) // only a load goes to tensor memory a few columns at a time
-        return is_fetched_whole(l, base.value) && value->cols / 2 <= l->kernel->chip->tensor_columns;
+        return is_loaded(l, base) && value->cols / 2 <= l->kernel->chip->tensor_columns;
     return value_has(source, IS_VIEW) || !is_matrix(source) ||
            in_own_registers(l, base.value, window_clipped(source, base.window));
 }

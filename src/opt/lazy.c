@@ -18,8 +18,7 @@ enum { MOST_ROUNDS = 3 * 4 };
 typedef enum EffectKind {
     UNCHANGED,
     ZERO,    // it is 0, and so counts as scaled by anything
-    SHIFTED, // by (`now` * this trip's lag + `before` * the last trip's + `other` * the next run's) *
-             // `factor`
+    SHIFTED, // by `factor` * (`now` * this trip's lag + `before` * the last's + `other` * the next run's)
     SCALED,  // by 2 to that power
     UNKNOWN,
 } EffectKind;

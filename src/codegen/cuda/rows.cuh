@@ -136,6 +136,7 @@ TWILL_DEVICE void copy_odd_rows(unsigned char *tile, const void *array, Barrier 
         const bool is_aligned = !row.first & (start % 4 == 0) & ((row.offset | row.end) % PAIR == 0);
         const int bytes = is_aligned ? row.end * T::bits / 8 : 0;
         are_aligned &= is_aligned;
+        // NVRTC 13.0 computes wrong offsets if this loop is unrolled only in part.
 #pragma unroll
         for (int word = 0; word < COLS / WORD; word++)
             if (Layout::rows % 32 == 0 || y < Layout::rows)
