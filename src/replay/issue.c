@@ -20,8 +20,8 @@ typedef struct PipeUse {
     double cycles, queued;
 } PipeUse;
 
-// As in HMMA.16816.F32: 16 rows, 8 columns and a K of 16. It is taken to run at the full rate of the tensor
-// cores.
+// As in HMMA.16816.F32: 16 rows, 8 columns and a K of 16. The older shapes of 8 rows are a quarter of that.
+// It is taken to run at the full rate of the tensor cores.
 static double warp_mma_cycles(const Target *target, const Sass *instruction) {
     enum { ROWS = 16, COLS = 8 };
     const char *shape = strstr(instruction->opcode, ".168");
