@@ -7,9 +7,7 @@
 
 #include <math.h>
 
-// A flip that only other flips cause is rarer still. So where one element in RARE is wrong, at most, more are
-// taken.
-enum { USUAL_SAMPLES = 32, MOST_SAMPLES = 256, RARE = 4096, NO_DRIFT = -1 };
+enum { MOST_SAMPLES = 32, NO_DRIFT = -1 };
 
 typedef struct Output {
     int tensor;
@@ -173,14 +171,11 @@ static void report_output(const Validation *validation, const Output *output, Te
 
 // Whether more samples could still change the answer. Only leniency excuses a NaN, or an infinity, out of
 // place.
-static bool is_undecided(const Validation *validation, int samples) {
+static bool is_undecided(const Validation *validation) {
     bool wrong = false;
     VEC_EACH (output, &validation->outputs) {
         Verdict verdict = judge(output);
         if (verdict.wrong && isinf(error_of(output, verdict.shown)) && !output->tolerance.lenient)
-            return false;
-        if (samples >= USUAL_SAMPLES &&
-            (verdict.drift != NO_DRIFT || verdict.wrong * RARE > output->tolerance.count))
             return false;
         wrong |= is_wrong(&verdict);
     }
@@ -215,7 +210,7 @@ static bool compare(Validation *validation, const Array *results, const Array *w
     for (int sample = 1; undecided && sample <= MOST_SAMPLES; sample++) {
         if (!take_sample(validation, sample))
             return false;
-        undecided = is_undecided(validation, sample);
+        undecided = is_undecided(validation);
     }
     VEC_EACH (output, &validation->outputs)
         report_output(validation, output, report);

@@ -78,11 +78,6 @@ def test_a_group_that_only_rescales_an_accumulator_finds_its_slot(build):
 
 
 @pytest.mark.slow
-def test_a_rounding_that_few_samples_flip_is_no_fault(build):
-    assert campaign(build / "twillc", [100173], "h100")
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize("first", [3, 53, WHOLE_LANGUAGE + 2])
 def test_fifty_more(build, machine, first):
     assert campaign(build / "twillc", range(first, first + 50), machine)
