@@ -11,7 +11,7 @@ static const char *const FILES[] = {
     "examples/attention_fp8.yaml",
     "examples/graphs/attention_hopper.yaml",
 };
-enum { ATTENTION, GEMM, LINEAR_ATTENTION = 4, ATTENTION_FP8 };
+enum { ATTENTION, GEMM, ATTENTION_FP8 = 5 };
 
 static Arena arena;
 static Diag diag = {.arena = &arena};
@@ -312,7 +312,7 @@ START_TEST(a_wait_that_is_wrongly_left_out) {
     each_peeled_step(leave_out_wait);
     waits_left_out = 0;
     each_peeled_step(count_left_out);
-    ck_assert(waits_left_out || _i != LINEAR_ATTENTION);
+    ck_assert(waits_left_out || _i != ATTENTION_FP8);
     finish();
 }
 END_TEST
