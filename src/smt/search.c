@@ -171,7 +171,8 @@ bool search_insert(Search *search, Scope scope, int attempt, Schedule *found) {
     Arena *arena = search->scratch;
     arena_free(arena);
     report_progress(search);
-    const int *group = groups_to_try(search, scope.ii, attempt % 3);
+    // At a roomy interval all would crowd on one group, and the schedule could not be tightened.
+    const int *group = groups_to_try(search, attempt % 2 ? search->lowest : scope.ii, attempt % 3);
     Problem problem = problem_pinned(arena, search->graph, group);
     TimeWindow window = {0};
     bool done = false;

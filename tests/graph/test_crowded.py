@@ -1,6 +1,9 @@
 """Loops whose results compete for registers or a memory."""
 
+import random
+
 import pytest
+import yaml
 from graphs import competing_chains
 
 
@@ -30,3 +33,15 @@ def test_counting_refutes_nothing_that_has_a_schedule(solve, seed):
     graph = competing_chains(2, seed, 1 + seed % 2, [120, 128, 160, 200][seed % 4], memory=seed % 3 == 0)
     options = "--max-stages=3", "--budget=0"
     assert solve(graph, *options)["ii"] == solve(graph, *options, "--search=smt")["ii"]
+
+
+def test_a_long_loop_is_shared_among_the_groups_whatever_its_costs(twillc, solve):
+    """With all its ops on one group, it ends a third above the bound."""
+    lowered = twillc("examples/recurrent/gated_delta_rule.yaml", "--emit=graph").stdout
+    for seed in range(8):
+        graph, rng = yaml.safe_load(lowered), random.Random(seed)
+        for op in graph["ops"].values():
+            if "issue" not in op:
+                op["cycles"] += rng.randint(0, op["cycles"] // 16)
+        found = solve(graph, "--budget=4000000")
+        assert found["ii"] <= 1.15 * found["bound"], seed
