@@ -16,6 +16,8 @@ enum {
     MOST_MISFIT_CHOICES = 16,
     // A schedule that may spill is taken if its interval is under this much of a safer one's.
     RISK_PERCENT = 75,
+    // The same for one that still keeps half of the margin of registers.
+    HALF_RISK_PERCENT = 85,
     // Accumulator registers of a thread, up to which one group holds a whole work tile and two take turns.
     // It leaves a third of the 240 for the code after the loop.
     MOST_TEAM_REGS = 160,

@@ -51,10 +51,10 @@ const Program *job_optimise(const Job *job, Diag *diag, const Program *program, 
 bool lower_split(const Job *job, Diag *diag, const Program *program, const Split *split, Kernel *kernel) {
     if (!lower_program(job->arena, diag, program, &job->target, split, (Dump){0}, kernel))
         return false;
-    if (job->options.no_transfers)
-        kernel->graph = *graph_without_transfers(job->arena, &kernel->graph, true);
-    if (job->options.no_transfers && kernel->cautious)
-        kernel->cautious = graph_without_transfers(job->arena, kernel->cautious, true);
+    Graph *const graphs[] = {&kernel->graph, kernel->cautious, kernel->half_cautious};
+    for (int i = 0; i < COUNT_OF(graphs) && job->options.no_transfers; i++)
+        if (graphs[i])
+            *graphs[i] = *graph_without_transfers(job->arena, graphs[i], true);
     return true;
 }
 
@@ -71,16 +71,17 @@ static Outcome solve_graph(const Job *job, Diag *diag, Graph graph, const SolveO
     return solve(job->arena, diag, arena_copy(job->arena, &graph, sizeof graph), options, schedule);
 }
 
-// Replaces the cautious graph's schedule if the kernel's own graph has one that is far better.
-static bool gains_by_risk(const Job *job, const Kernel *kernel, SolveOptions options, Schedule *schedule) {
+// Replaces a safer graph's schedule if this graph has one under so many percent of its interval.
+static bool gains_by_risk(const Job *job, const Graph *graph, int percent, SolveOptions options,
+                          Schedule *schedule) {
     SolveReport *given = options.report;
     SolveReport report = {0};
     options.report = &report;
-    options.below = schedule->ii * RISK_PERCENT / 100;
-    if (options.ii || options.interval_only || graph_bound(job->arena, &kernel->graph).ii >= options.below)
+    options.below = schedule->ii * percent / 100;
+    if (options.ii || options.interval_only || graph_bound(job->arena, graph).ii >= options.below)
         return false;
     Schedule risky;
-    if (solve_graph(job, &(Diag){.arena = job->arena}, kernel->graph, &options, &risky) != OUTCOME_SCHEDULE)
+    if (solve_graph(job, &(Diag){.arena = job->arena}, *graph, &options, &risky) != OUTCOME_SCHEDULE)
         return false;
     report.spent += given->spent;
     *given = report;
@@ -88,18 +89,27 @@ static bool gains_by_risk(const Job *job, const Kernel *kernel, SolveOptions opt
     return true;
 }
 
-// The cautious graph comes first. But it is better to risk a spill than to refuse a kernel, or to make it
-// much slower.
+// The safest graph comes first. But it is better to risk a spill than to refuse a kernel, or to make it much
+// slower.
 static Outcome solve_kernel(const Job *job, Diag *diag, Kernel *kernel, const SolveOptions *options,
                             Schedule *schedule) {
-    if (!kernel->cautious)
-        return solve_graph(job, diag, kernel->graph, options, schedule);
-    Outcome outcome = solve_graph(job, diag, *kernel->cautious, options, schedule);
-    if (outcome == OUTCOME_SCHEDULE && !gains_by_risk(job, kernel, *options, schedule))
-        kernel->graph = *kernel->cautious;
-    if (outcome == OUTCOME_SCHEDULE || outcome == OUTCOME_ERROR || options->below)
-        return outcome;
-    return solve_graph(job, diag, kernel->graph, options, schedule);
+    const Graph plain = kernel->graph;
+    const Graph *const graphs[] = {kernel->cautious, kernel->half_cautious, &plain};
+    const int percents[] = {100, HALF_RISK_PERCENT, RISK_PERCENT};
+    Outcome outcome = OUTCOME_ERROR;
+    for (int i = 0; i < COUNT_OF(graphs); i++) {
+        if (!graphs[i])
+            continue;
+        if (outcome != OUTCOME_SCHEDULE)
+            outcome = solve_graph(job, diag, *graphs[i], options, schedule);
+        else if (!gains_by_risk(job, graphs[i], percents[i], *options, schedule))
+            continue;
+        if (outcome == OUTCOME_SCHEDULE)
+            kernel->graph = *graphs[i];
+        else if (outcome == OUTCOME_ERROR || options->below)
+            break;
+    }
+    return outcome;
 }
 
 int64_t interval_to_beat(int64_t ii) {

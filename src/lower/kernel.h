@@ -274,7 +274,8 @@ typedef struct Kernel {
     Graph graph;
     // The same with more constraints, under which the assembler is less likely to spill; or NULL.
     Graph *cautious;
-    bool starves_mmas; // its accumulators fit the graph's registers, but not the assembler's
+    Graph *half_cautious; // with half of its margin of registers and no other constraint; or NULL
+    bool starves_mmas;    // its accumulators fit the graph's registers, but not the assembler's
     // If the lowering failed only for a value outside the loop: that value, and the graph is complete.
     const Value *outside_misfit;
 } Kernel;

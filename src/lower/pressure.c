@@ -7,7 +7,7 @@
 // spare, a sub-tile's values stay within one pass through its group's loop body.
 //
 // Needs: the graph, with its machine.
-// Leaves: Kernel.cautious and Kernel.starves_mmas.
+// Leaves: Kernel.cautious, Kernel.half_cautious and Kernel.starves_mmas.
 #include "base/tunables.h"
 #include "graph/structure.h"
 #include "lower/count.h"
@@ -117,6 +117,15 @@ static bool needs_helper(const Kernel *kernel, const Task *task) {
            has_large_tile(&kernel->graph);
 }
 
+static Graph *with_margin(const Lowering *l, int margin) {
+    const Kernel *kernel = l->kernel;
+    Graph *graph = graph_variant(l->arena, &kernel->graph);
+    graph->machine.regs = (int)max_of(graph->machine.regs - margin, 1);
+    if (has_copying_helper(kernel))
+        graph->machine.regs_total = (int)max_of(graph->machine.regs_total - kernel->split.groups * margin, 1);
+    return graph;
+}
+
 void allow_for_assembler(Lowering *l) {
     Kernel *kernel = l->kernel;
     kernel->starves_mmas = starves_mmas(l);
@@ -131,11 +140,9 @@ void allow_for_assembler(Lowering *l) {
     if (!margin && !crowded && !any_needs_helper)
         return;
 
-    Graph *cautious = graph_variant(l->arena, &kernel->graph);
-    cautious->machine.regs = (int)max_of(kernel->graph.machine.regs - margin, 1);
-    if (has_copying_helper(kernel))
-        cautious->machine.regs_total =
-            (int)max_of(kernel->graph.machine.regs_total - kernel->split.groups * margin, 1);
+    if (crowded && margin)
+        kernel->half_cautious = with_margin(l, margin / 2);
+    Graph *cautious = with_margin(l, margin);
     if (crowded)
         confine_values(kernel, cautious);
     VEC_EACH (task, &kernel->tasks)
