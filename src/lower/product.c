@@ -131,7 +131,7 @@ static Operand padded_operand(Lowering *l, Piece piece, int depth) {
 // transpose it anyway.
 static bool can_permute(const Lowering *l, Piece b) {
     const Value *value = value_at(l, b.value);
-    return !l->kernel->chip->transposes_bytes && is_fetched_load(l, b.value) && is_matrix(value) &&
+    return is_fetched_load(l, b.value) && is_matrix(value) &&
            type_bits(accessed_tensor(l->program, value)->type) == 8 && value->cols % FRAGMENT_ROWS == 0 &&
            default_layout(l, value, true).strips == 1;
 }
@@ -154,10 +154,11 @@ static bool has_result_lanes(const Lowering *l, const Value *product) {
     return !is_short(l->kernel) || !joins_resident(l, (ValueId)(product - l->program->values.at));
 }
 
-// Registers, or tensor memory, can serve an A of a 16-bit type that this sub-tile has or can compute.
+// Registers, or tensor memory, can serve an A of 16 or 8 bits that this sub-tile has or can compute.
 static bool fits_registers(const Lowering *l, Piece a, Piece b) {
     const Value *value = value_at(l, a.value);
-    if ((a.bits != 16 && !(a.bits == 8 && can_permute(l, b))) || value->cols % a.step)
+    bool takes_bytes = l->kernel->chip->tensor_columns || can_permute(l, b);
+    if ((a.bits != 16 && !(a.bits == 8 && takes_bytes)) || value->cols % a.step)
         return false;
     a.step = value->cols;
     Piece base = underlying(l, a);
@@ -215,6 +216,7 @@ Product product_steps(Lowering *l, ValueId v, Window window, NodeId *register_a,
 
     bool computed = takes_registers(l, value, a, b);
     BufferId buffer = computed ? place_a(l, a.value, a.window, register_a) : NONE;
+    bool permutes = computed && a.bits == 8 && buffer == NONE;
     Product product = {
         .type = left->type, .b_type = value_at(l, b.value)->type, .result = NONE, .addend = NONE};
     for (int k = 0; k < left->cols; k += step) {
@@ -226,8 +228,8 @@ Product product_steps(Lowering *l, ValueId v, Window window, NodeId *register_a,
         } else {
             operands.a =
                 computed ? (Operand){.buffer = buffer, .col = k, .k_major = true} : shared_operand(l, a);
-            operands.b = computed && a.bits == 8 ? in_buffer(l, b, permuted_transpose(l, b.value), true)
-                                                 : shared_operand(l, b);
+            operands.b =
+                permutes ? in_buffer(l, b, permuted_transpose(l, b.value), true) : shared_operand(l, b);
         }
         VEC_PUSH(l->arena, &product.steps, operands);
     }

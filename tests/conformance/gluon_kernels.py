@@ -50,7 +50,8 @@ def copies(source, targets):
 @gluon.jit
 def in_shared(source, ROWS: gl.constexpr):
     values = gl.load(source + offsets(ROWS, 32, gl.BlockedLayout([1, 8], [8, 4], [4, 1], [1, 0])))
-    return gl.allocate_shared_memory(gl.float16, [ROWS, 32], gl.NVMMASharedLayout(64, 16), values)
+    bits: gl.constexpr = values.dtype.primitive_bitwidth
+    return gl.allocate_shared_memory(values.dtype, [ROWS, 32], gl.NVMMASharedLayout(4 * bits, bits), values)
 
 
 @gluon.jit
@@ -60,8 +61,8 @@ def product(a, b, c, M: gl.constexpr):
     total = blackwell.allocate_tensor_memory(gl.float32, [128, 32], layout)
     write(total, c, "16x256b")
     if M == 128:
-        left = blackwell.allocate_tensor_memory(gl.float16, [128, 32], layout)
-        write(left, a, "16x128b")
+        left = blackwell.allocate_tensor_memory(a.dtype.element_ty, [128, 32], layout)
+        write(left, a, "16x128b" if left.dtype == gl.float16 else "16x64b")
     else:
         left = in_shared(a, 128)
     right = in_shared(b, 32)

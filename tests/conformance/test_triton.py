@@ -172,18 +172,19 @@ def test_blackwell_transfer_shapes(device, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "mark"),
+    ("name", "mark", "encode"),
     [
-        ("blackwell_resident", r"st\.sync\.aligned\.16x128b"),
-        ("blackwell_upper_lanes", r"mma\S+ \[ \S+ \+ 1048576"),
+        ("blackwell_resident", r"st\.sync\.aligned\.16x128b", np.float16),
+        ("blackwell_resident_fp8", r"st\.sync\.aligned\.16x64b", to_e4m3),
+        ("blackwell_upper_lanes", r"mma\S+ \[ \S+ \+ 1048576", np.float16),
     ],
-    ids=["resident", "upper_lanes"],
+    ids=["resident", "resident_fp8", "upper_lanes"],
 )
-def test_blackwell_fragments(device, tmp_path, name, mark):
+def test_blackwell_fragments(device, tmp_path, name, mark, encode):
     kernel = compile_kernel(name, tmp_path)
     assert re.search(mark, kernel["ptx"])
     a, b, c = small_integers(7, 128, 32), small_integers(8, 32, 32), small_integers(9, 128, 32)
-    launch = launch_of(kernel, (1,), {"a": np.float16(a), "b": np.float16(b), "c": c}, [])
+    launch = launch_of(kernel, (1,), {"a": encode(a), "b": encode(b), "c": c}, [])
     for result in device.run_timings(kernel["ptx"], launch):
         np.testing.assert_array_equal(result["c"], a @ b + c)
 

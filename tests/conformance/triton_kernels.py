@@ -202,6 +202,7 @@ VARIANTS = {
     "tf32": plain_gemm("fp32", 64, 32, 32),
     "blackwell_tf32": plain_gemm("fp32", 128, 32, 32),
     "blackwell_copies": (gluon_kernels.copies, ["*fp32", "*fp32"], [], 4),
+    "blackwell_resident_fp8": (gluon_kernels.product, ["*fp8e4nv", "*fp8e4nv", "*fp32"], [128], 4),
     "blackwell_resident": (gluon_kernels.product, ["*fp16", "*fp16", "*fp32"], [128], 4),
     "blackwell_upper_lanes": (gluon_kernels.product, ["*fp16", "*fp16", "*fp32"], [64], 4),
 }

@@ -168,7 +168,7 @@ static BufferId place_in_tensor_memory(Lowering *l, ValueId a, Window window, No
     ValueId product = l->context.value;
     NodeId node = window_node(l, a, window);
     ValueId named = value_at(l, a)->named ? a : product;
-    AllocationId allocation = add_allocation(l, window.width / 2);
+    AllocationId allocation = add_allocation(l, window.width * type_bits(value_at(l, a)->type) / 32);
     Context outer = enter(l, a, window.subtile);
     l->context.value = named;
     BufferId buffer = add_tile(l, named, ".a", value_at(l, a)->type, window, allocation);

@@ -60,9 +60,9 @@ void blackwell_emit_read(Emitter *e, NodeId index) {
 void blackwell_emit_write(Emitter *e) {
     const Node *node = node_at(e->kernel, e->task->node);
     Type type = e->kernel->buffers.at[node->buffer].layout.type;
-    const char *call = arena_printf(e->arena, "tw::write_%s<%d>(%s, warp, ",
-                                    type_bits(type) == 32 ? "accumulator" : "operand", node->width,
-                                    slot_text(e, node->buffer, 0));
+    static const char *const BY_BYTES[] = {[1] = "byte_operand", [2] = "operand", [4] = "accumulator"};
+    const char *call = arena_printf(e->arena, "tw::write_%s<%d>(%s, warp, ", BY_BYTES[type_bits(type) / 8],
+                                    node->width, slot_text(e, node->buffer, 0));
     emit_skip(e);
     emit_preludes(e, e->task->node);
     if (type == TYPE_I32)

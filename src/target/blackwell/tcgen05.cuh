@@ -181,8 +181,13 @@ TWILL_DEVICE void multiply(unsigned d, unsigned long long a, unsigned long long 
 
 template <Kind KIND>
 TWILL_DEVICE void multiply(unsigned d, unsigned a, unsigned long long b, unsigned instruction, bool accumulate) {
-    static_assert(KIND == KIND_f16, "any other A goes through shared memory");
-    TWILL_MMA("f16", "[%4]", "r"(a));
+    static_assert(KIND != KIND_tf32, "such an A goes through shared memory");
+    if constexpr (KIND == KIND_f8)
+        TWILL_MMA("f8f6f4", "[%4]", "r"(a));
+    else if constexpr (KIND == KIND_i8)
+        TWILL_MMA("i8", "[%4]", "r"(a));
+    else
+        TWILL_MMA("f16", "[%4]", "r"(a));
 }
 
 //- own_lanes
@@ -300,5 +305,22 @@ template <int COLS, class Pair> TWILL_DEVICE void write_operand(unsigned tile, i
                              ::"r"(own_lanes(tile, warp, half) + x / 2), TWILL_PAIRS(0), TWILL_PAIRS(1), TWILL_PAIRS(2), TWILL_PAIRS(3) : "memory");
         }
     }
+    finish_writing();
+}
+
+//- write_byte_operand
+// Four 8-bit elements a column. Two neighbouring threads have two of them each, in each of two rows. They exchange
+// halves, so that each stores one row.
+template <int COLS, class Pair> TWILL_DEVICE void write_byte_operand(unsigned tile, int warp, Pair pair) {
+    const unsigned own_row = lane() % 2 ? 0x3276 : 0x5410;
+    unsigned words[COLS / 32][THREAD_ROWS / 2][4];
+    for_each<THREAD_ROWS / 2, COLS / 8>([&](int half, int block) TWILL_INLINE {
+        unsigned own;
+        asm("mov.b32 %0, {%1, %2};" : "=r"(own) : "h"(pair(2 * half, 2 * block)), "h"(pair(2 * half + 1, 2 * block)));
+        words[block / 4][half][block % 4] = __byte_perm(own, __shfl_xor_sync(0xFFFFFFFF, own, 1), own_row);
+        if (const unsigned *w = words[block / 4][half]; block % 4 == 3)
+            asm volatile("tcgen05.st.sync.aligned.16x64b.x4.b32 [%0], {%1, %2, %3, %4};"
+                         ::"r"(own_lanes(tile, warp, half) + block / 4 * 8), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]) : "memory");
+    });
     finish_writing();
 }
