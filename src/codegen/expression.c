@@ -1,6 +1,7 @@
 // Nodes as C++ expressions for one element, which is (ri, ci) of a fragment or (ty, tx) of a copy loop.
 #include "codegen/emitter.h"
 #include "codegen/operator.h"
+#include "lower/columns.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -158,7 +159,25 @@ static void divide_by_power_of_two(Arena *arena, Operation *division, int diviso
     division->operands[1] = primary_expression(arena_printf(arena, "%d", operand));
 }
 
+static Expression column_test(ExpressionPrinter *s, const Node *node, ColumnTest test) {
+    Arena *arena = s->e->arena;
+    const char *divided = test.divisor > 1 ? arena_printf(arena, " / %d", test.divisor) : "";
+    const char *limit = operand(s, node->args[1 - test.side], PRECEDENCE_SUM);
+    if (test.base != NONE)
+        limit = arena_printf(arena, "%s - %s", limit, operand(s, test.base, PRECEDENCE_PRODUCT));
+    Operation operation = {node->function, node->type, TYPE_I32, .plain = true};
+    operation.operands[test.side] = (Expression){
+        arena_printf(arena, "me.past_first_col(%s)%s", column_text(s), divided), PRECEDENCE_PRODUCT};
+    operation.operands[1 - test.side] =
+        (Expression){arena_printf(arena, "%s - me.col(0)%s", limit, divided), PRECEDENCE_SUM};
+    s->e->uses_thread = true;
+    return print_operation(arena, &operation);
+}
+
 static Expression applied(ExpressionPrinter *s, const Node *node) {
+    ColumnTest test;
+    if (!s->e->by_loader && find_column_test(s->e->kernel, node, &test))
+        return column_test(s, node, test);
     Arena *arena = s->e->arena;
     const Node *first = node_at(s->e->kernel, node->args[0]);
     const Node *last = node_at(s->e->kernel, node->args[node->count - 1]);

@@ -41,9 +41,13 @@ static void emit_dequantisation(Emitter *e, const char *before, Dequantisation f
     for (int i = 0; i < COUNT_OF(nodes); i++)
         if (nodes[i] != NONE)
             texts[i] = print_expression(e, nodes[i]);
-    line(e, "return tw::dequantise<tw::%s, %s>(%s, %s, %d, me, ci, %s, %s, %s);", cuda_type(type),
-         e->names.layouts[codes->buffer], slot_text(e, codes->buffer, 0), texts[0], codes->left, texts[1],
-         texts[2], texts[3]);
+    bool are_floats = codes->type == TYPE_E2M1;
+    const char *pair = claim_local(e, e->kernel->buffers.at[codes->buffer].name, "_pair");
+    line(e, "const unsigned %s = tw::widen_%s<tw::%s, %s>(%s, %s, %d, me, ci%s%s);", pair,
+         are_floats ? "floats" : "integers", cuda_type(type), e->names.layouts[codes->buffer],
+         slot_text(e, codes->buffer, 0), texts[0], codes->left, are_floats ? "" : ", ",
+         are_floats ? "" : texts[1]);
+    line(e, "return tw::scale_pair<tw::%s>(%s, %s, %s);", cuda_type(type), pair, texts[2], texts[3]);
     close_block(e, after);
 }
 

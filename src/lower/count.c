@@ -1,5 +1,6 @@
 // Counts the instructions of a task, and the latencies that nothing in it can hide.
 #include "lower/count.h"
+#include "lower/columns.h"
 #include "lower/packed.h"
 
 // To wait for a staging buffer, to fence it and to send it on.
@@ -11,6 +12,10 @@ enum { ELEMENT_INSTRUCTIONS = 16, ELEMENT_BRANCH_CYCLES = 30 };
 enum { ROW_INSTRUCTIONS = 24 };
 // To put a row's zero and its scale into both halves of a register.
 enum { ROW_CONSTANTS = 6 };
+// To spread two codes of e2m1 over a pair of floats.
+enum { E2M1_INSTRUCTIONS = 4 };
+// To decode a scale, whose least and greatest codes are special.
+enum { E8M0_INSTRUCTIONS = 4 };
 // To send a value to another group, or to receive it.
 enum { CROSSING_INSTRUCTIONS = 10 };
 // From a comparison, through a warp's vote, to the branch on it; by the stall counts.
@@ -112,9 +117,13 @@ static void count_read(Counter *c, const Node *node, int elements) {
     else if (whole && !is_kept(c, node))
         c->work.loaded += elements / 2;
     c->work.shared_bytes += (int)max_of(wavefront_bytes(accesses), type_is_float(node->type) ? bytes : 0);
-    int bits = type_bits(c->kernel->buffers.at[node->buffer].layout.type);
-    if (bits <= 8 && node->mode == READ_PAIRS) // to take each from its pair
-        c->work.alu += bits == 4 ? 2 * elements : elements;
+    Type stored = c->kernel->buffers.at[node->buffer].layout.type;
+    if (stored == TYPE_E8M0)
+        c->work.alu += elements * E8M0_INSTRUCTIONS;
+    else if (stored == TYPE_E4M3) // one conversion to f16 for each access
+        c->work.alu += accesses;
+    else if (type_bits(stored) <= 8 && node->mode == READ_PAIRS) // to take each from its pair
+        c->work.alu += elements * 8 / type_bits(stored);
     c->work.other += address_instructions(&c->kernel->buffers.at[node->buffer].layout) +
                      (node->mode == READ_DOWN ? elements / 4 : 0);
 }
@@ -148,12 +157,12 @@ static bool count_dequantisation(Counter *c, NodeId index, int elements) {
         return false;
     int pairs = elements / 2;
     const SharedLayout *layout = &c->kernel->buffers.at[node_at(c->kernel, found.codes)->buffer].layout;
-    bool is_4_bit = type_bits(layout->type) == 4;
+    bool is_4_bit = layout->type == TYPE_U4;
     int loads = is_4_bit ? pairs / 4 : pairs;
     c->work.other += loads + address_instructions(layout);
     c->work.shared_bytes += wavefront_bytes(loads);
-    c->work.alu +=
-        (1 + is_4_bit + (node->type == TYPE_BF16)) * pairs + ROW_CONSTANTS * thread_rows(c->kernel);
+    int spreading = layout->type == TYPE_E2M1 ? E2M1_INSTRUCTIONS : 1 + is_4_bit + (node->type == TYPE_BF16);
+    c->work.alu += spreading * pairs + ROW_CONSTANTS * thread_rows(c->kernel);
     c->work.fma += (1 + (found.scale != NONE)) * pairs;
     c->work.reads += 4 * pairs;
     const NodeId others[] = {found.zero, found.scale, found.offset};
@@ -163,18 +172,32 @@ static bool count_dequantisation(Counter *c, NodeId index, int elements) {
     return true;
 }
 
+static bool count_column_test(Counter *c, const Node *node, int elements) {
+    ColumnTest test;
+    if (!find_column_test(c->kernel, node, &test))
+        return false;
+    c->work.alu += elements;
+    count(c, node->args[1 - test.side]);
+    return true;
+}
+
+// Equal neighbours are computed once. But nothing is kept past a store, which comes after 32 columns.
+static int distinct_elements(const Kernel *kernel, NodeId index) {
+    const Node *node = node_at(kernel, index);
+    int elements = thread_elements(kernel, node->varies, node->width);
+    int run = node->varies & VARIES_BY_COL ? run_of_equal_columns(kernel, index) : 1;
+    return elements / (int)min_of(run, max_of(min_of(run, 32) / 4, 2));
+}
+
 static void count(Counter *c, NodeId index) {
     const Node *node = node_at(c->kernel, index);
     if (c->seen[index] || !node->varies || task_input(c->task, index))
         return;
     c->seen[index] = true;
-    int elements = thread_elements(c->kernel, node->varies, node->width);
+    int elements = distinct_elements(c->kernel, index);
     int operands = node->count;
-    if (count_dequantisation(c, index, elements))
+    if (count_dequantisation(c, index, elements) || count_column_test(c, node, elements))
         return;
-    if (!(node->varies & VARIES_BY_DATA) && node->earliest < kernel_body(c->kernel) &&
-        node->kind == NODE_APPLY && function_has(node->function, COMPARES | LOGICAL))
-        return; // a condition that is the same in every trip is computed once, and kept as bits
     if (is_tensor_read(node)) {
         // The assembler loads all chunks ahead into a result's registers, but none past a store.
         int chunks = node->width / tensor_read_chunk(c->kernel, c->task, index);
@@ -217,7 +240,13 @@ static void count_output(Counter *c, const Node *node) {
     const Kernel *kernel = c->kernel;
     int elements = thread_elements(c->kernel, node->varies, node->width);
     if (node->kind == NODE_SHARE && buffer_allocation(kernel, node->buffer)) {
-        count_tensor_access(c, elements * type_bits(kernel->buffers.at[node->buffer].layout.type) / 32, 1);
+        int bits = type_bits(kernel->buffers.at[node->buffer].layout.type);
+        int words = elements * bits / 32;
+        count_tensor_access(c, words, 1);
+        if (bits == 8) { // neighbouring threads exchange halves of each word
+            c->work.shuffle += words;
+            c->work.alu += words;
+        }
         count(c, node->args[SHARE_VALUE]);
         return;
     }

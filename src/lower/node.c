@@ -148,6 +148,17 @@ static RegionId earliest_region(const Lowering *l, const Node *node) {
     return earliest;
 }
 
+// Sub-tiles each compute what is the same in all their rows, unless one group runs them all.
+static bool serves_all_subtiles(const Lowering *l, const Node *node) {
+    bool serves = l->split->groups == 1 && !l->split->helper && !(node->varies & VARIES_BY_ROW) &&
+                  !node_has(node, UNIQUE | IS_EFFECT | READS_PHI);
+    for (int i = 0; i < node->count; i++) {
+        const Node *operand = node_at(l->kernel, node->args[i]);
+        serves &= !operand->subtile && !(operand->varies & VARIES_BY_ROW);
+    }
+    return serves;
+}
+
 NodeId node_make(Lowering *l, Node node) {
     node.earliest = earliest_region(l, &node);
     if (!(node.varies & VARIES_BY_COL))
@@ -157,7 +168,7 @@ NodeId node_make(Lowering *l, Node node) {
         if (node.varies || node.kind != NODE_APPLY)
             node.earliest = l->context.region;
         node.region = node.earliest;
-        node.subtile = node.varies ? l->context.subtile : 0;
+        node.subtile = node.varies && !serves_all_subtiles(l, &node) ? l->context.subtile : 0;
     }
     node.value = l->context.value;
     deduce(l, &node);

@@ -1,7 +1,9 @@
 // A small integer that is or-ed into the fraction of a power of two is a 16-bit float, and so is its
 // difference from another. Its product with a 16-bit scale is exact in f32. So one rounded product in 16 bits
-// gives the same.
+// gives the same. The bits of an e2m1 are a 16-bit float too, but for a power of two.
 #include "lower/packed.h"
+
+#include "lower/columns.h"
 
 // The node, if it applies that function and the task computes it itself; else NULL.
 static const Node *own_application(const Kernel *kernel, const Task *task, NodeId index, Function function) {
@@ -9,16 +11,21 @@ static const Node *own_application(const Kernel *kernel, const Task *task, NodeI
     return node_applies(node, function) && !task_input(task, index) ? node : NULL;
 }
 
-// Whether an f32 is the same along a row, and is a value of the type.
-static bool is_narrow_row_value(const Kernel *kernel, NodeId index, Type type) {
+static bool holds_every(Type type, Type narrow) {
+    return narrow == type || narrow == TYPE_E4M3 || narrow == TYPE_E5M2 ||
+           (narrow == TYPE_E8M0 && type == TYPE_BF16);
+}
+
+// Whether an f32 is the same for both columns of a pair, and is a value of the type.
+static bool is_narrow_pair_value(const Kernel *kernel, NodeId index, Type type) {
     const Node *node = node_at(kernel, index);
-    if (node->varies & VARIES_BY_COL)
+    if (run_of_equal_columns(kernel, index) < 2)
         return false;
     if (node_applies(node, FN_NEGATE))
-        return is_narrow_row_value(kernel, node->args[0], type);
+        return is_narrow_pair_value(kernel, node->args[0], type);
     if (node->kind == NODE_CONSTANT)
         return float_decode(type, float_encode(type, node->constant.f)) == node->constant.f;
-    return node_applies(node, FN_CONVERT) && node_at(kernel, node->args[0])->type == type;
+    return node_applies(node, FN_CONVERT) && holds_every(type, node_at(kernel, node->args[0])->type);
 }
 
 static bool find_codes(const Kernel *kernel, const Task *task, NodeId index, Type type,
@@ -34,7 +41,8 @@ static bool find_codes(const Kernel *kernel, const Task *task, NodeId index, Typ
     found->zero = difference ? difference->args[1] : NONE;
     if (difference) {
         const Node *zero = node_at(kernel, found->zero);
-        if (zero->varies & VARIES_BY_COL || zero->range.low < -exact / 2 || zero->range.high > exact / 2)
+        if (run_of_equal_columns(kernel, found->zero) < 2 || zero->range.low < -exact / 2 ||
+            zero->range.high > exact / 2)
             return false;
     }
     const Node *read = node_at(kernel, found->codes);
@@ -42,7 +50,8 @@ static bool find_codes(const Kernel *kernel, const Task *task, NodeId index, Typ
         !(read->varies & VARIES_BY_ROW))
         return false;
     Type stored = kernel->buffers.at[read->buffer].layout.type;
-    return stored == TYPE_U4 || ((stored == TYPE_U8 || stored == TYPE_I8) && type == TYPE_F16);
+    return stored == TYPE_U4 || stored == TYPE_E2M1 ||
+           ((stored == TYPE_U8 || stored == TYPE_I8) && type == TYPE_F16);
 }
 
 bool find_dequantisation(const Kernel *kernel, const Task *task, NodeId node, Type type,
@@ -55,11 +64,11 @@ bool find_dequantisation(const Kernel *kernel, const Task *task, NodeId node, Ty
     if (!product && !sum)
         return find_codes(kernel, task, node, type, found);
     const NodeId *operands = (sum ? sum : product)->args;
-    int tile = node_at(kernel, operands[0])->varies & VARIES_BY_COL ? 0 : 1;
+    int tile = run_of_equal_columns(kernel, operands[0]) < 2 ? 0 : 1;
     found->scale = operands[1 - tile];
     found->offset = sum ? operands[2] : NONE;
-    return is_narrow_row_value(kernel, found->scale, type) &&
-           (!sum || is_narrow_row_value(kernel, found->offset, type)) &&
+    return is_narrow_pair_value(kernel, found->scale, type) &&
+           (!sum || is_narrow_pair_value(kernel, found->offset, type)) &&
            find_codes(kernel, task, operands[tile], type, found);
 }
 

@@ -5,7 +5,7 @@
 
 #include "lower/kernel.h"
 
-// (codes - zero) * scale + offset in a 16-bit type. Only `codes`, a read of pairs, varies along a row, and
+// (codes - zero) * scale + offset in a 16-bit type. Only `codes`, a read of pairs, differs within a pair, and
 // any of the others may be NONE.
 typedef struct Dequantisation {
     NodeId codes, zero, scale, offset;

@@ -425,3 +425,28 @@ def test_tiles_that_tma_cannot_reach_are_copied_in_words(check, rng, kind, width
     padded = np.pad(x, ((0, 3), (shift, 5 * width - cols)))[:, : 5 * width]
     wanted = padded.reshape(40, 5, width).transpose(1, 0, 2)
     check(text, f"R=37 N={cols} SHIFT={shift}", {"X": x}, 0, Y=wanted)
+
+
+COLUMN_TESTS = {
+    "rows(64) >= cols(40)": lambda row, col, x: row >= col,
+    "cols(40) // 4 == rows(64) // 2": lambda row, col, x: col // 4 == row // 2,
+    "8 * rows(64) + cols(40) // 2 < 3 * rows(64) + 100": lambda row, col, x: 5 * row + col // 2 < 100,
+    "cols(40) // 6 != rows(64) % 7": lambda row, col, x: col // 6 != row % 7,
+    "load(X[0]).T > cols(40)": lambda row, col, x: x > col,
+    "rows(64) + cols(40) <= load(X[0]).T": lambda row, col, x: row + col <= x,
+}
+
+
+def test_comparisons_with_columns_are_right_at_the_ends_of_the_integers(check, rng):
+    x = np.concatenate([[-(2**31), 3 - 2**31, 2**31 - 1, -1], rng.integers(0, 100, 60)])
+    bits = " + ".join(f"where({test}, {1 << n}, 0)" for n, test in enumerate(COLUMN_TESTS))
+    text = f"""
+        tensors:
+          X: {{type: i32, shape: [64], tile: [64]}}
+          Y: {{type: i32, shape: [64, 40], tile: [64, 40]}}
+        after:
+          out: store(Y[0, 0], {bits})
+    """
+    row, col = np.indices((64, 40))
+    wanted = sum(holds(row, col, x[:, None]) << n for n, holds in enumerate(COLUMN_TESTS.values()))
+    check(text, "", {"X": x}, 0, Y=wanted)

@@ -80,8 +80,65 @@ def test_eight_rows_are_fetched_without_padding(twillc, machine):
     twillc("run", *words, "-DM=13", "--draws=normal")
 
 
-def test_fp8_probabilities_stay_in_registers(twillc):
-    assert re.search(r"tw::wgmma_e4m3\w*_rs<", twillc("examples/attention_fp8.yaml").stdout)
+def test_fp8_probabilities_do_not_pass_through_shared_memory(twillc, machine):
+    mark = {"h100": r"tw::wgmma_e4m3\w*_rs<", "b200": "tw::write_byte_operand<"}[machine]
+    assert re.search(mark, twillc("examples/attention_fp8.yaml", f"--machine={machine}").stdout)
+
+
+COMPUTED_BYTES = """
+    sizes: {{M: {rows}, K: 192}}
+    tensors:
+      X: {{type: {wide}, shape: [M, K], tile: [{rows}, 96]}}
+      W: {{type: {narrow}, shape: [64, K], tile: [64, 96]}}
+      Y: {{type: {wide}, shape: [M, 64], tile: [{rows}, 64]}}
+    loop:
+      index: k
+      to: K // 96
+      init: {{most: 0}}
+      ops:
+        y: mma({narrow}(load(X[0, k * 96]) + 1), load(W[0, k * 96]).T)
+        most: max(prev(most), y)
+    after:
+      out: store(Y[0, 0], most)
+"""
+
+
+@pytest.mark.parametrize("machine", ["b200"])
+@pytest.mark.parametrize(
+    ("narrow", "wide", "rows"), [("e5m2", "f32", 128), ("i8", "i32", 128), ("e4m3", "f32", 64)]
+)
+def test_a_computed_operand_of_bytes_in_tensor_memory(check, twillc, tmp_path, rng, narrow, wide, rows):
+    x, w = rng.integers(-5, 6, (rows, 192)), rng.integers(-4, 5, (64, 192))
+    text = COMPUTED_BYTES.format(narrow=narrow, wide=wide, rows=rows)
+    products = [(x[:, k : k + 96] + 1) @ w[:, k : k + 96].T for k in (0, 96)]
+    check(text, "--choose=y.a=private", {"X": x, "W": w}, 0, Y=np.maximum(*products).clip(0))
+    cuda = twillc(tmp_path / "kernel.yaml", "--machine=b200", "--choose=y.a=private").stdout
+    assert "tw::write_byte_operand<96>" in cuda
+
+
+WIDENED = """
+    tensors:
+      W: {{type: {narrow}, shape: [64, 128], tile: [64, 128]}}
+      S: {{type: {scale}, shape: [64, 4], tile: [64, 4]}}
+      Y: {{type: {wide}, shape: [64, 128], tile: [64, 128]}}
+    after:
+      out: store(Y[0, 0], scaled(load(W[0, 0]), load(S[0, 0])))
+"""
+
+
+@pytest.mark.parametrize(
+    ("scale", "wide", "exponents", "packed"),
+    [("e8m0", "bf16", (-127, 125), True), ("e4m3", "f16", (-9, 8), True), ("e8m0", "f16", (-30, 13), False)],
+)
+def test_floats_of_four_bits_are_scaled_exactly(
+    check, twillc, tmp_path, rng, machine, scale, wide, exponents, packed
+):
+    w = rng.choice([0, 0.5, 1, 1.5, 2, 3, 4, 6], (64, 128)) * rng.choice([-1, 1], (64, 128))
+    s = np.exp2(np.linspace(*exponents, 256).round()).reshape(64, 4)
+    text = WIDENED.format(narrow="e2m1", scale=scale, wide=wide)
+    found = check(text, "", {"W": w, "S": s}, 1e-6, Y=(wanted := rounded(w * s.repeat(32, 1), wide)))
+    np.testing.assert_array_equal(found["Y"], wanted)
+    assert ("tw::widen_floats<" in twillc(tmp_path / "kernel.yaml", f"--machine={machine}").stdout) == packed
 
 
 SCALED = """

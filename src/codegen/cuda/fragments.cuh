@@ -14,7 +14,8 @@ struct Thread {
     TWILL_DEVICE unsigned lane() const { return id % 32; }
     TWILL_DEVICE int first_row() const { return id / 32 % 4 * 8 * THREAD_ROWS; }
     TWILL_DEVICE int row(int ri) const { return (first_row() | lane() / 4) + ri * 8; }
-    TWILL_DEVICE int col(int ci) const { return (int)(id % 4 * 2) + (ci / 2 * 8 + ci % 2); }
+    static TWILL_DEVICE constexpr int past_first_col(int ci) { return ci / 2 * 8 + ci % 2; }
+    TWILL_DEVICE int col(int ci) const { return (int)(id % 4 * 2) + past_first_col(ci); }
 };
 
 //- at

@@ -107,11 +107,13 @@ struct e4m3 {
     static constexpr int bits = 8;
     using Stored = unsigned char;
     using Pair = unsigned short;
-    static TWILL_DEVICE float decode(Stored x) {
+    // One conversion serves both of a pair.
+    friend TWILL_DEVICE float decode_half(e4m3, Pair pair, int odd) {
         unsigned halves;
-        asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"((Pair)x));
-        return f16::decode((unsigned short)halves);
+        asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(pair));
+        return f16::decode((unsigned short)(halves >> 16 * odd));
     }
+    static TWILL_DEVICE float decode(Stored x) { return decode_half(e4m3(), (Pair)x, 0); }
     static TWILL_DEVICE Pair pack(float low, float high) {
         Pair pair;
         asm("cvt.rn.satfinite.e4m3x2.f32 %0, %2, %1;" : "=h"(pair) : "f"(low), "f"(high));

@@ -25,12 +25,11 @@ template <bool IS_HALF> TWILL_DEVICE unsigned twice(float x) {
 template <class A, class B> constexpr bool Same = false;
 template <class A> constexpr bool Same<A, A> = true;
 
-//- dequantise
-// (code - zero) * scale + offset for the thread's column `ci` of row y and its neighbour, in f16 or bf16. Each code
+//- widen_integers
+// code - zero for the thread's column `ci` of row y and its neighbour, in f16 or bf16. Each code
 // becomes the fraction of BIAS, whose last bit is worth 1.
-template <class T, class Layout, class Scale, class Offset>
-TWILL_DEVICE unsigned dequantise(const unsigned char *tile, int y, int left, const Thread &me, int ci, int zero, Scale scale,
-                                 Offset offset) {
+template <class T, class Layout>
+TWILL_DEVICE unsigned widen_integers(const unsigned char *tile, int y, int left, const Thread &me, int ci, int zero) {
     constexpr bool IS_HALF = Same<T, f16>, IS_SIGNED = Same<typename Layout::Type::Stored, signed char>;
     constexpr unsigned BIAS = IS_HALF ? 1024 : 128, BIASES = IS_HALF ? 0x64006400 : 0x43004300;
     const int col = left + ci / 2 * 8;
@@ -53,6 +52,24 @@ TWILL_DEVICE unsigned dequantise(const unsigned char *tile, int y, int left, con
     } else {
         TWILL_PACKED("sub", "%1", "r"(zeros));
     }
+    return pair;
+}
+
+//- widen_floats
+// The same for two codes of e2m1. Each has its magnitude among the lowest exponents, which one product then raises.
+template <class T, class Layout>
+TWILL_DEVICE unsigned widen_floats(const unsigned char *tile, int y, int left, const Thread &me, int ci) {
+    constexpr bool IS_HALF = Same<T, f16>;
+    constexpr unsigned PLACE = IS_HALF ? 9 : 6, RAISE = IS_HALF ? 0x74007400 : 0x7E807E80; // 2^14 and 2^126
+    const unsigned codes = tile[Layout::onward(Layout::offset(y, me.col(0)), left + ci / 2 * 8)];
+    unsigned pair = (codes * (0x1001 << PLACE) & 0x00070007 << PLACE) | (codes * (0x1001 << 12) & 0x80008000);
+    TWILL_PACKED("mul", "%1", "r"(RAISE));
+    return pair;
+}
+
+//- scale_pair
+template <class T, class Scale, class Offset> TWILL_DEVICE unsigned scale_pair(unsigned pair, Scale scale, Offset offset) {
+    constexpr bool IS_HALF = Same<T, f16>;
     if constexpr (!Same<Offset, Absent>) {
         TWILL_PACKED("fma", "%1, %2", "r"(twice<IS_HALF>(scale)), "r"(twice<IS_HALF>(offset)));
     } else if constexpr (!Same<Scale, Absent>) {

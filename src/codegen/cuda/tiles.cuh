@@ -42,6 +42,10 @@ template <class Layout, int ROWS> struct Rows : Layout {
 template <class Layout, int PANELS> constexpr int bytes_of = PANELS * Layout::rows * Layout::pitch;
 
 //- read_pair
+template <class T> TWILL_DEVICE auto decode_half(T, typename T::Pair pair, int odd) {
+    return T::decode(pair >> odd * T::bits);
+}
+
 // The thread's column `ci` of row y, from column `left` on. It comes with its neighbour in one access.
 template <class Layout> TWILL_DEVICE auto read_pair(const unsigned char *tile, int y, int left, const Thread &me, int ci) {
     using T = typename Layout::Type;
@@ -53,7 +57,7 @@ template <class Layout> TWILL_DEVICE auto read_pair(const unsigned char *tile, i
         auto both = *reinterpret_cast<const typename T::Pair *>(pair);
         return T::decode(odd ? both.y : both.x);
     } else {
-        return T::decode(*reinterpret_cast<const typename T::Pair *>(pair) >> odd * T::bits);
+        return decode_half(T(), *reinterpret_cast<const typename T::Pair *>(pair), odd);
     }
 }
 
@@ -122,12 +126,18 @@ TWILL_DEVICE void write_rows(unsigned char *tile, int top, int left, int first, 
         *reinterpret_cast<typename T::Pair *>(tile + to + 8 * ri * Layout::pitch) = both;
     };
     if constexpr (T::bits == 16 && COLS % 16 == 0) {
-        for_each<THREAD_ROWS / 2, COLS / 16>([&](int half, int n) TWILL_INLINE {
-            int ri = 2 * half, ci = first + 4 * n;
-            unsigned to = Layout::onward(address_of(tile) + Layout::offset(top + me.lane() % 16, me.lane() / 16 * 8), left + 16 * n);
-            asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(to + 16 * half * Layout::pitch),
-                         "r"(pair(ri, ci)), "r"(pair(ri + 1, ci)), "r"(pair(ri, ci + 2)), "r"(pair(ri + 1, ci + 2))
-                         : "memory");
+        constexpr int BATCH = COLS % 32 ? 1 : 2;
+        for_each<THREAD_ROWS / 2, COLS / 16 / BATCH>([&](int half, int batch) TWILL_INLINE {
+            unsigned made[2 * BATCH][2];
+            for_each<2, 2 * BATCH>([&](int ri, int block) TWILL_INLINE {
+                made[block][ri] = pair(2 * half + ri, first + 2 * (2 * BATCH * batch + block));
+            });
+            for_each<1, BATCH>([&](int, int n) TWILL_INLINE {
+                unsigned to = Layout::onward(address_of(tile) + Layout::offset(top + me.lane() % 16, me.lane() / 16 * 8), left + 16 * (BATCH * batch + n));
+                asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(to + 16 * half * Layout::pitch),
+                             "r"(made[2 * n][0]), "r"(made[2 * n][1]), "r"(made[2 * n + 1][0]), "r"(made[2 * n + 1][1])
+                             : "memory");
+            });
         });
     } else if constexpr (T::bits == 32 && COLS % 32 == 0 && Layout::pitch == 128) {
         // Neighbouring rows would meet in the same banks, so odd rows write their blocks in another order.
