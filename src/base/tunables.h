@@ -103,6 +103,7 @@ enum {
 
     GRAPH_BUDGET = 32000000,  // a graph file is one problem, and its users want the proof
     KERNEL_BUDGET = 4000000,  // a kernel file is one problem for each split
+    RIVAL_BUDGET = 1000000,   // a split that has another to beat gets the whole only once it has won
     CHOICES_BUDGET = 2000000, // and the split that wins is solved again with each other option
     TRIAL_BUDGET = 200000,    // a refusal tries many params to suggest one, and needs no optimum
     ATTEMPT_BUDGET = 1000000, // an earlier release's schedule fixes most of the search

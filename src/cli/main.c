@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -137,6 +138,11 @@ static void interrupt(int number) {
 }
 
 int main(int argc, char **argv) {
+    // A search frees and refills arenas of some megabytes, whose pages should not go back to the system each
+    // time.
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+
     Twill *twill = twill_new();
     if (!twill) {
         fputs("error: out of memory\n", stderr);

@@ -144,6 +144,7 @@ void try_split(const Job *job, const Program *program, const Split *split, Solve
         if (outcome == OUTCOME_SCHEDULE) {
             *best = (Best){.found = true,
                            .unmet = best->unmet,
+                           .budget = options.budget,
                            .spent = best->spent,
                            .kernel = *kernel,
                            .schedule = schedule,
@@ -277,14 +278,17 @@ static Best choose(const Job *job, const Program *program, SolveOptions options)
         if (best.found && split->priority != TRY_ALWAYS &&
             (split->priority != TRY_IF_SLOW || !is_slow(&best)))
             continue;
-        try_split(job, program, split, options, &best);
+        SolveOptions own = options;
+        if (best.found)
+            own.budget = min_of(options.budget, RIVAL_BUDGET);
+        try_split(job, program, split, own, &best);
         if (best.found || split->priority != TRY_LAST)
             VEC_PUSH(job->arena, &tried, *split);
     }
     if (options.interval_only || (options.ii && best.found))
         return best;
     make_choices(job, program, &tried, options, &best);
-    if (best.found && best.kernel.split.picks.count > job->picks.count && !best.report.settled)
+    if (best.found && best.budget < options.budget && !best.report.settled)
         settle(job, options, &best);
     if (best.found && best.schedule.proof == PROOF_NONE && best.schedule.stages > MOST_SPECIALISED_STAGES &&
         !is_narrowed(job))

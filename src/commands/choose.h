@@ -13,6 +13,7 @@ typedef struct Best {
     Diag refusal;          // of the most promising split
     const Kernel *blocked; // the first split that only something outside its loop ruled out, or NULL
     Diag unmet;            // why --choose does not fit the first split that it does not
+    int64_t budget;        // on which the schedule was found
     int64_t spent;         // by the solver, on all splits
     Names refused;         // the hashes of graphs for which no schedule was found
 } Best;

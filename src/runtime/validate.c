@@ -7,7 +7,9 @@
 
 #include <math.h>
 
-enum { MOST_SAMPLES = 32, NO_DRIFT = -1 };
+enum { NO_DRIFT = -1 };
+// Among many elements, a rounding flips in one that few samples flip. So a lone wrong element gets more.
+enum { MOST_SAMPLES = 32, MOST_SAMPLES_FOR_ONE = 128 };
 
 typedef struct Output {
     int tensor;
@@ -171,15 +173,17 @@ static void report_output(const Validation *validation, const Output *output, Te
 
 // Whether more samples could still change the answer. Only leniency excuses a NaN, or an infinity, out of
 // place.
-static bool is_undecided(const Validation *validation) {
+static bool is_undecided(const Validation *validation, int samples) {
     bool wrong = false;
+    bool is_lone = true;
     VEC_EACH (output, &validation->outputs) {
         Verdict verdict = judge(output);
         if (verdict.wrong && isinf(error_of(output, verdict.shown)) && !output->tolerance.lenient)
             return false;
         wrong |= is_wrong(&verdict);
+        is_lone &= verdict.wrong <= 1 && verdict.drift == NO_DRIFT;
     }
-    return wrong;
+    return wrong && samples < (is_lone ? MOST_SAMPLES_FOR_ONE : MOST_SAMPLES);
 }
 
 static bool take_sample(const Validation *validation, int sample) {
@@ -207,10 +211,10 @@ static bool compare(Validation *validation, const Array *results, const Array *w
         VEC_PUSH(validation->arena, &validation->outputs, (Output){i, &wanted[i], &results[i], tolerance});
     }
     bool undecided = validation->outputs.count > 0;
-    for (int sample = 1; undecided && sample <= MOST_SAMPLES; sample++) {
+    for (int sample = 1; undecided; sample++) {
         if (!take_sample(validation, sample))
             return false;
-        undecided = is_undecided(validation);
+        undecided = is_undecided(validation, sample);
     }
     VEC_EACH (output, &validation->outputs)
         report_output(validation, output, report);

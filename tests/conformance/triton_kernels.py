@@ -83,9 +83,22 @@ def gemm_of_listed_rows(a, b, c, sources, targets, depth, BM: tl.constexpr, BK: 
 
 @triton.jit
 def attention(
-    q, k, v, o, scale, keys, BM: tl.constexpr, BN: tl.constexpr, D: tl.constexpr, SPECIALISE: tl.constexpr
+    q,
+    k,
+    v,
+    o,
+    scale,
+    keys,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    D: tl.constexpr,
+    SPECIALISE: tl.constexpr,
+    DROPOUT: tl.constexpr,
 ):
-    """The heads lie one below another, each with as many queries as keys. `scale` is for powers of two."""
+    """The heads lie one below another, each with as many queries as keys. `scale` is for powers of two.
+
+    Dropout takes `keys` for its seed, which the compiler does not know.
+    """
     head = tl.program_id(1) * keys
     queries = q.load([head + tl.program_id(0) * BM, 0])
     peak = tl.full((BM,), -float("inf"), tl.float32)
@@ -96,6 +109,10 @@ def attention(
         higher = tl.maximum(peak, tl.max(scores, 1) * scale)
         weights, decay = tl.math.exp2(scores * scale - higher[:, None]), tl.math.exp2(peak - higher)
         mass = decay * mass + tl.sum(weights, 1)
+        if DROPOUT > 0:
+            rows = head + tl.program_id(0) * BM + tl.arange(0, BM)
+            counters = rows[:, None] * keys + key + tl.arange(0, BN)[None, :]
+            weights = tl.where(tl.rand(keys, counters) >= DROPOUT, weights, 0)
         mixture = tl.dot(weights.to(tl.bfloat16), v.load([head + key, 0]), decay[:, None] * mixture)
         peak = higher
     o.store([head + tl.program_id(0) * BM, 0], (mixture / mass[:, None]).to(tl.bfloat16))
@@ -137,7 +154,7 @@ def gemm_specialised(a, b, c, depth, rows, columns, BM: tl.constexpr, BN: tl.con
 def attention_specialised(q, k, v, o, scale, keys, rows, BM: tl.constexpr, BN: tl.constexpr, D: tl.constexpr):
     q_map, o_map = matrix_map(q, rows, D, BM, D), matrix_map(o, rows, D, BM, D)
     k_map, v_map = matrix_map(k, rows, D, BN, D), matrix_map(v, rows, D, BN, D)
-    attention(q_map, k_map, v_map, o_map, scale, keys, BM, BN, D, True)
+    attention(q_map, k_map, v_map, o_map, scale, keys, BM, BN, D, True, 0)
 
 
 def boxes(kind, *shapes):
@@ -169,12 +186,14 @@ def scaled_gemm(elements, scales, name, depth, block):
 GEMM_TYPES = boxes("bf16", (128, 64), (256, 64), (128, 256)) + ["i32"]
 LISTED_TYPES = boxes("fp16", (1, 128), (64, 128)) + boxes("fp32", (1, 64)) + ["*i32", "*i32", "i32"]
 ATTENTION_TYPES = boxes("bf16", *[(128, 128)] * 4) + ["fp32", "i32"]
+DROPOUT_TYPES = boxes("bf16", (128, 128), (64, 128), (64, 128), (128, 128)) + ["fp32", "i32"]
 
 # name: function, types of its arguments, values of its constants, warps
 VARIANTS = {
     "gemm": (gemm, GEMM_TYPES, [128, 256, 64, False], 8),
     "gemm_specialised": (gemm_specialised, ["*bf16"] * 3 + ["i32"] * 3, [128, 256, 64], 4),
-    "attention": (attention, ATTENTION_TYPES, [128, 128, 128, False], 8),
+    "attention": (attention, ATTENTION_TYPES, [128, 128, 128, False, 0], 8),
+    "attention_dropout": (attention, DROPOUT_TYPES, [128, 64, 128, False, 0.1], 8),
     "attention_specialised": (attention_specialised, ["*bf16"] * 4 + ["fp32", "i32", "i32"], [128] * 3, 4),
     "swizzle_64": plain_gemm("fp16", 64, 32, 32),
     "swizzle_32": plain_gemm("fp16", 64, 32, 16),
@@ -188,8 +207,9 @@ VARIANTS = {
     "pointers": (gemm_pointers, ["*fp16", "*fp16", "*fp32", "i32"], [64, 64, 64], 4),
     "blackwell_gemm": (gemm, GEMM_TYPES, [128, 256, 64, False], 4),
     "blackwell_gemm_specialised": (gemm, GEMM_TYPES, [128, 256, 64, True], 4),
-    "blackwell_attention": (attention, ATTENTION_TYPES, [128, 128, 128, False], 4),
-    "blackwell_attention_specialised": (attention, ATTENTION_TYPES, [128, 128, 128, True], 4),
+    "blackwell_attention": (attention, ATTENTION_TYPES, [128, 128, 128, False, 0], 4),
+    "blackwell_attention_dropout": (attention, DROPOUT_TYPES, [128, 64, 128, False, 0.1], 8),
+    "blackwell_attention_specialised": (attention, ATTENTION_TYPES, [128, 128, 128, True, 0], 4),
     "blackwell_swizzle_32": plain_gemm("fp16", 64, 32, 16),
     "blackwell_transposed_64": transposed_gemm("fp16", 64, 32, 32),
     "blackwell_transposed_fp8": transposed_gemm("fp8e4nv", 128, 64, 64),

@@ -143,3 +143,9 @@ def test_no_output_replaces_the_machine_that_the_file_names(twillc, root, tmp_pa
     (tmp_path / "k.yaml").write_text((root / GEMM[0]).read_text() + "machine: m.yaml\n")
     (tmp_path / "m.yaml").write_text((root / "machines/h100.yaml").read_text())
     assert "would replace the input" in twillc("k.yaml", "-o", "m.yaml", cwd=tmp_path, status=2).stderr
+
+
+@pytest.mark.slow
+def test_a_rare_flip_of_a_rounding_is_no_wrong_result(twillc):
+    report = twillc("run", "tests/runtime/flipped_rounding.yaml", "--seed=100173", "--sms=1").stdout
+    assert "T19: ok" in report

@@ -83,3 +83,15 @@ def test_accumulators_that_the_assembler_must_spill_are_passed_over(twillc, tmp_
     words = [*sizes, f"--in=COUNT={tmp_path}/count.npy", "--auto", "-o", tmp_path / "kernel.cubin"]
     summary = twillc("examples/experts/moe_up.yaml", *words).stderr
     assert "-D BM=128" in summary and "spill stores" not in summary
+
+
+def test_dispatched_kernels_have_their_counters_at_the_same_places(twillc):
+    """They share a workspace, where one kernel's parts must not lie on the other's counters."""
+    words = ["examples/gemm.yaml", "-DN=512", "-DK=8192", "--join=last"]
+
+    def strides(*options):
+        return re.findall(r"tw::arrives_last<.* \* (\d+)LL", twillc(*words, *options).stdout)
+
+    alone = strides("--auto", "-DM=16") + strides("--auto", "-DM=128")
+    assert len(set(alone)) == 2
+    assert strides("--dispatch", "M=16,128") == [max(alone, key=int)] * 2
