@@ -67,7 +67,8 @@ def test_a_partly_used_accumulator_is_not_serialised(twillc):
 def test_a_margin_of_registers_is_kept_unless_nothing_fits_then(graph):
     words = ["examples/attention_backward.yaml", "--subtiles=2"]
     assert graph(*words)["machine"]["regs"] == 240 - 20 - 16
-    assert graph(*words, "--set=machine.costs.spare_regs=40")["machine"]["regs"] == 240 - 40
+    assert graph(*words, "--set=machine.costs.spare_regs=40")["machine"]["regs"] == 240 - 40 - 8
+    assert graph(*words, "--set=machine.costs.spare_regs=46")["machine"]["regs"] == 240 - 46
 
 
 def test_the_assembler_has_26_registers_beside_those_of_the_mmas(graph):
