@@ -94,6 +94,18 @@ def with_own_lines(placed: list[Placed], rows: list[str]) -> list[Placed]:
     return placed
 
 
+def is_as_written(item: Placed, rows: list[str]) -> bool:
+    """Whether a wgmma has the width of its line's, and takes A from the same place. So a swap shows."""
+    made = sass.WGMMA.match(item.instruction.opcode)
+    if not made:
+        return True
+    task = re.findall(r"\bdo_\w+", rows[item.line - 1])[0]
+    defined = next(n for n in reversed(range(item.line)) if f"auto {task} = " in rows[n])
+    written = next(row for row in rows[defined:] if ISSUES.search(row))
+    from_registers = item.instruction.operands.split(",")[1].strip().startswith("R")
+    return f"_n{made[2]}_{'rs' if from_registers else 'ss'}<" in written
+
+
 def kind_of(item: Placed, rows: list[str]) -> str | None:
     kind = next((kind for kind, opcodes in KINDS.items() if opcodes.match(item.instruction.opcode)), None)
     # ptxas gives some MMAs the line of an instruction beside them.
@@ -137,7 +149,7 @@ def check(cuda: str, code: sass.Code) -> tuple[list[Event], bool]:
         for steps in steady_blocks(rows):
             placed = place(loop, steps, rows)
             events += (event for event in events_of(placed, rows) if not event.step.startswith(drifting))
-            ordered &= in_order(placed, rows)
+            ordered &= in_order(placed, rows) and all(is_as_written(item, rows) for item in placed)
     return events, ordered
 
 

@@ -138,8 +138,7 @@ static void interrupt(int number) {
 }
 
 int main(int argc, char **argv) {
-    // A search frees and refills arenas of some megabytes, whose pages should not go back to the system each
-    // time.
+    // A search frees and refills arenas of some megabytes, so their pages are kept.
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
 

@@ -42,11 +42,11 @@ static void emit_dequantisation(Emitter *e, const char *before, Dequantisation f
         if (nodes[i] != NONE)
             texts[i] = print_expression(e, nodes[i]);
     bool are_floats = codes->type == TYPE_E2M1;
+    const char *zero = are_floats ? "" : arena_printf(e->arena, ", %s", texts[1]);
     const char *pair = claim_local(e, e->kernel->buffers.at[codes->buffer].name, "_pair");
-    line(e, "const unsigned %s = tw::widen_%s<tw::%s, %s>(%s, %s, %d, me, ci%s%s);", pair,
+    line(e, "const unsigned %s = tw::widen_%s<tw::%s, %s>(%s, %s, %d, me, ci%s);", pair,
          are_floats ? "floats" : "integers", cuda_type(type), e->names.layouts[codes->buffer],
-         slot_text(e, codes->buffer, 0), texts[0], codes->left, are_floats ? "" : ", ",
-         are_floats ? "" : texts[1]);
+         slot_text(e, codes->buffer, 0), texts[0], codes->left, zero);
     line(e, "return tw::scale_pair<tw::%s>(%s, %s, %s);", cuda_type(type), pair, texts[2], texts[3]);
     close_block(e, after);
 }

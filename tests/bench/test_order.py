@@ -40,3 +40,13 @@ def test_without_the_pins_they_move(twillc, tmp_path):
     subprocess.run(["nvcc", *flags, tmp_path / "k.cu", "-o", tmp_path / "k.cubin"], check=True)
     events, _ = order.check(cuda, read_sass(disassemble(tmp_path / "k.cubin")))
     assert furthest(events) > 4 * order.GOAL
+
+
+def test_two_wgmmas_that_have_changed_places_are_seen(twillc, tmp_path):
+    twillc(EXAMPLES / "attention.yaml", "-o", tmp_path / "k.cubin")
+    cuda = twillc(EXAMPLES / "attention.yaml").stdout
+    swapped = re.sub(
+        r"do_(s_mma|o)\(trip", lambda call: "do_o(trip" if call[1] != "o" else "do_s_mma(trip", cuda
+    )
+    code = read_sass(disassemble(tmp_path / "k.cubin"))
+    assert order.check(cuda, code)[1] and not order.check(swapped, code)[1]

@@ -68,6 +68,7 @@ TWILL_DEVICE unsigned widen_floats(const unsigned char *tile, int y, int left, c
 }
 
 //- scale_pair
+// pair * scale + offset, with one rounding. Either may be Absent.
 template <class T, class Scale, class Offset> TWILL_DEVICE unsigned scale_pair(unsigned pair, Scale scale, Offset offset) {
     constexpr bool IS_HALF = Same<T, f16>;
     if constexpr (!Same<Offset, Absent>) {

@@ -42,6 +42,7 @@ template <class Layout, int ROWS> struct Rows : Layout {
 template <class Layout, int PANELS> constexpr int bytes_of = PANELS * Layout::rows * Layout::pitch;
 
 //- read_pair
+// One of two neighbours. A type may have a better way of its own.
 template <class T> TWILL_DEVICE auto decode_half(T, typename T::Pair pair, int odd) {
     return T::decode(pair >> odd * T::bits);
 }

@@ -313,14 +313,19 @@ template <int COLS, class Pair> TWILL_DEVICE void write_operand(unsigned tile, i
 // halves, so that each stores one row.
 template <int COLS, class Pair> TWILL_DEVICE void write_byte_operand(unsigned tile, int warp, Pair pair) {
     const unsigned own_row = lane() % 2 ? 0x3276 : 0x5410;
-    unsigned words[COLS / 32][THREAD_ROWS / 2][4];
-    for_each<THREAD_ROWS / 2, COLS / 8>([&](int half, int block) TWILL_INLINE {
-        unsigned own;
-        asm("mov.b32 %0, {%1, %2};" : "=r"(own) : "h"(pair(2 * half, 2 * block)), "h"(pair(2 * half + 1, 2 * block)));
-        words[block / 4][half][block % 4] = __byte_perm(own, __shfl_xor_sync(0xFFFFFFFF, own, 1), own_row);
-        if (const unsigned *w = words[block / 4][half]; block % 4 == 3)
+#pragma unroll
+    for (int x = 0; x < COLS; x += 32) {
+        unsigned chunk[THREAD_ROWS / 2][4];
+        for_each<THREAD_ROWS / 2, 4>([&](int half, int block) TWILL_INLINE {
+            const int ci = x / 4 + 2 * block;
+            unsigned both_rows;
+            asm("mov.b32 %0, {%1, %2};" : "=r"(both_rows) : "h"(pair(2 * half, ci)), "h"(pair(2 * half + 1, ci)));
+            chunk[half][block] = __byte_perm(both_rows, __shfl_xor_sync(0xFFFFFFFF, both_rows, 1), own_row);
+        });
+#pragma unroll
+        for (int half = 0; half < THREAD_ROWS / 2; half++)
             asm volatile("tcgen05.st.sync.aligned.16x64b.x4.b32 [%0], {%1, %2, %3, %4};"
-                         ::"r"(own_lanes(tile, warp, half) + block / 4 * 8), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]) : "memory");
-    });
+                         ::"r"(own_lanes(tile, warp, half) + x / 4), "r"(chunk[half][0]), "r"(chunk[half][1]), "r"(chunk[half][2]), "r"(chunk[half][3]) : "memory");
+    }
     finish_writing();
 }
