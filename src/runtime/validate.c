@@ -8,7 +8,8 @@
 #include <math.h>
 
 enum { NO_DRIFT = -1 };
-// Among many elements, a rounding flips in one that few samples flip. So a lone wrong element gets more.
+// Among many elements, a rounding flips in one that few samples flip. So a lone wrong element gets more,
+// unless it is the last trace of an error that the elements shared.
 enum { MOST_SAMPLES = 32, MOST_SAMPLES_FOR_ONE = 128 };
 
 typedef struct Output {
@@ -22,6 +23,7 @@ typedef struct Validation {
     Diag *diag;
     const Expectation *expectation;
     bool against_user; // and not against the reference
+    bool has_drifted;  // at any sample so far
     VEC(Output) outputs;
 } Validation;
 
@@ -173,7 +175,7 @@ static void report_output(const Validation *validation, const Output *output, Te
 
 // Whether more samples could still change the answer. Only leniency excuses a NaN, or an infinity, out of
 // place.
-static bool is_undecided(const Validation *validation, int samples) {
+static bool is_undecided(Validation *validation, int samples) {
     bool wrong = false;
     bool is_lone = true;
     VEC_EACH (output, &validation->outputs) {
@@ -181,9 +183,10 @@ static bool is_undecided(const Validation *validation, int samples) {
         if (verdict.wrong && isinf(error_of(output, verdict.shown)) && !output->tolerance.lenient)
             return false;
         wrong |= is_wrong(&verdict);
-        is_lone &= verdict.wrong <= 1 && verdict.drift == NO_DRIFT;
+        is_lone &= verdict.wrong <= 1;
+        validation->has_drifted |= verdict.drift != NO_DRIFT;
     }
-    return wrong && samples < (is_lone ? MOST_SAMPLES_FOR_ONE : MOST_SAMPLES);
+    return wrong && samples < (is_lone && !validation->has_drifted ? MOST_SAMPLES_FOR_ONE : MOST_SAMPLES);
 }
 
 static bool take_sample(const Validation *validation, int sample) {
