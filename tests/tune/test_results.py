@@ -7,6 +7,7 @@ import select
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -136,7 +137,11 @@ def wait_for(condition):
 
 
 def has_open(pid, path):
-    return any(os.path.realpath(link) == path for link in Path(f"/proc/{pid}/fd").iterdir())
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):  # closed since it was listed
+            if os.readlink(link) == path:
+                return True
+    return False
 
 
 def is_alive(pid):
