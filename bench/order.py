@@ -102,8 +102,10 @@ def is_as_written(item: Placed, rows: list[str]) -> bool:
     task = re.findall(r"\bdo_\w+", rows[item.line - 1])[0]
     defined = next(n for n in reversed(range(item.line)) if f"auto {task} = " in rows[n])
     written = next(row for row in rows[defined:] if ISSUES.search(row))
-    from_registers = item.instruction.operands.split(",")[1].strip().startswith("R")
-    return f"_n{made[2]}_{'rs' if from_registers else 'ss'}<" in written
+    width = made[2]
+    operand_a = item.instruction.operands.split(",")[1].strip()
+    form = "rs" if operand_a.startswith("R") else "ss"
+    return f"_n{width}_{form}<" in written
 
 
 def kind_of(item: Placed, rows: list[str]) -> str | None:

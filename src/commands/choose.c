@@ -279,7 +279,8 @@ static Best choose(const Job *job, const Program *program, SolveOptions options)
             (split->priority != TRY_IF_SLOW || !is_slow(&best)))
             continue;
         SolveOptions own = options;
-        if (best.found && !options.z3_alone) // which needs most of its budget to find any schedule
+        // A rival of a split that fits gets less. Z3 alone needs most of its budget to find any schedule.
+        if (best.found && !options.z3_alone)
             own.budget = min_of(options.budget, RIVAL_BUDGET);
         try_split(job, program, split, own, &best);
         if (best.found || split->priority != TRY_LAST)

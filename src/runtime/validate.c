@@ -23,7 +23,6 @@ typedef struct Validation {
     Diag *diag;
     const Expectation *expectation;
     bool against_user; // and not against the reference
-    bool has_drifted;  // at any sample so far
     VEC(Output) outputs;
 } Validation;
 
@@ -174,8 +173,8 @@ static void report_output(const Validation *validation, const Output *output, Te
 }
 
 // Whether more samples could still change the answer. Only leniency excuses a NaN, or an infinity, out of
-// place.
-static bool is_undecided(Validation *validation, int samples) {
+// place. Sets `has_drifted` if an output's elements share an error, and never clears it.
+static bool needs_more_samples(const Validation *validation, int samples, bool *has_drifted) {
     bool wrong = false;
     bool is_lone = true;
     VEC_EACH (output, &validation->outputs) {
@@ -184,9 +183,10 @@ static bool is_undecided(Validation *validation, int samples) {
             return false;
         wrong |= is_wrong(&verdict);
         is_lone &= verdict.wrong <= 1;
-        validation->has_drifted |= verdict.drift != NO_DRIFT;
+        *has_drifted |= verdict.drift != NO_DRIFT;
     }
-    return wrong && samples < (is_lone && !validation->has_drifted ? MOST_SAMPLES_FOR_ONE : MOST_SAMPLES);
+    int most = is_lone && !*has_drifted ? MOST_SAMPLES_FOR_ONE : MOST_SAMPLES;
+    return wrong && samples < most;
 }
 
 static bool take_sample(const Validation *validation, int sample) {
@@ -214,10 +214,11 @@ static bool compare(Validation *validation, const Array *results, const Array *w
         VEC_PUSH(validation->arena, &validation->outputs, (Output){i, &wanted[i], &results[i], tolerance});
     }
     bool undecided = validation->outputs.count > 0;
+    bool has_drifted = false;
     for (int sample = 1; undecided; sample++) {
         if (!take_sample(validation, sample))
             return false;
-        undecided = is_undecided(validation, sample);
+        undecided = needs_more_samples(validation, sample, &has_drifted);
     }
     VEC_EACH (output, &validation->outputs)
         report_output(validation, output, report);
