@@ -33,10 +33,22 @@ enum {
     MOST_REWRITE_ROUNDS = 16,
     // A rule looks this many operations deep into an operand, so a sweep takes linear time.
     MOST_PATTERN_DEPTH = 6,
-    // A row of this length or more is folded. A shorter one gains less than its reduction across warps costs.
-    LEAST_FOLDED_LENGTH = 256,
+    // A row of this length or more is long, and is folded. A shorter one gains less than its reduction across
+    // lanes costs.
+    LEAST_LONG_ROW = 256,
     // It is folded, as far as it can be, into a sub-tile for each of this many groups, if a block has them.
     FOLDED_GROUPS = 2,
+    // Up to this many rows get a warp each. More fill half of a sub-tile as they are.
+    MOST_FOLDED_LINES = 16,
+    // Long rows stay whole if two groups can hold them, with 128 registers in each thread; and if shared
+    // memory has room to fetch the next work tile's meanwhile.
+    MOST_WHOLE_ELEMENTS = 32768,
+    LEAST_WHOLE_SLOTS = 2,
+    // Else a strip has at most this many elements, and leaves room for so many slots of each load.
+    MOST_STRIP_ELEMENTS = 16384,
+    STRIP_SLOTS = 3,
+    // A strip of a single row has a multiple of this, which is 8 columns for each thread of a group.
+    STRIP_STEP_ELEMENTS = 1024,
 
     // Lowering
 

@@ -117,6 +117,7 @@ void emit_mask(Emitter *e);
 void emit_share(Emitter *e);
 
 // transfer.c
+const char *layout_text(const Emitter *e, const SharedLayout *layout); // as a type
 void emit_fetch(Emitter *e);
 void emit_store(Emitter *e);
 

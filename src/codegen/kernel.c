@@ -96,12 +96,9 @@ static void emit_rings(Emitter *e) {
                  e->names.barriers[c], name);
     }
     emit_spare_rings(e);
-    for (BufferId b = 0; b < e->kernel->buffers.count; b++) {
-        const SharedLayout *layout = &e->kernel->buffers.at[b].layout;
+    for (BufferId b = 0; b < e->kernel->buffers.count; b++)
         if (plan->ring_of_buffer[b] != NONE && !buffer_allocation(e->kernel, b))
-            line(e, "using %s [[maybe_unused]] = tw::Tile<tw::%s, %d, %d, %s>;", e->names.layouts[b],
-                 cuda_type(layout->type), layout->rows, layout->pitch, layout->swizzled ? "true" : "false");
-    }
+            line(e, "using %s [[maybe_unused]] = %s;", e->names.layouts[b], layout_text(e, &e->kernel->buffers.at[b].layout));
     if (forms_clusters(e))
         line(e, "const tw::Cluster cluster;");
 }

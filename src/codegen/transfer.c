@@ -65,6 +65,14 @@ static const char *landing_text(const Emitter *e, const Move *move, int panel, i
                         row, col);
 }
 
+const char *layout_text(const Emitter *e, const SharedLayout *layout) {
+    const char *type = cuda_type(layout->type);
+    if (layout->lines)
+        return arena_printf(e->arena, "tw::Lines<tw::%s, %d, %d, %d>", type, layout->lines, layout->rows / layout->lines, layout->cols);
+    return arena_printf(e->arena, "tw::Tile<tw::%s, %d, %d, %s>", type, layout->rows, layout->pitch,
+                        layout->swizzled ? "true" : "false");
+}
+
 // The type of the tile that a fetch fills.
 static const char *tile_text(const Emitter *e, const Move *move) {
     const char *whole = e->names.layouts[move->transfer->buffer];
@@ -193,7 +201,7 @@ static const char *row_copier(const Emitter *e, const Move *move) {
     SharedLayout layout = fetched_layout(e->kernel, move->transfer);
     const char *tile = tile_text(e, move);
     if (move->transfer->copying == COPY_LONG_ROW)
-        return arena_printf(e->arena, "copy_line<%s, %d>", tile, row_span(move->transfer));
+        return arena_printf(e->arena, "copy_lines<%s, %d>", tile, row_span(move->transfer));
     if (move->transfer->copying == COPY_ODD_ROWS)
         return arena_printf(e->arena, "copy_odd_rows<%s, %d>", tile, copied_cols(e->kernel, move->transfer));
     return arena_printf(e->arena, "copy_rows<%s, %d>", tile, layout_panels(&layout));
@@ -321,8 +329,7 @@ static void emit_staged(Emitter *e, const Move *move) {
     if (task_fences(e).earlier)
         line(e, "tw::finish_stores();");
     int skipped = e->role->first_thread / WARP_THREADS - e->role->staging;
-    const char *layout = arena_printf(e->arena, "tw::Tile<tw::%s, %d, %d, true>", cuda_type(chunk->type),
-                                      chunk->rows, chunk->pitch);
+    const char *layout = layout_text(e, chunk);
     const char *call =
         arena_printf(e->arena, "tw::store_rows<%s, %d%s>(shared.staging[warp%s], ", layout, move->node->width,
                      turns ? ", true" : "", skipped ? arena_printf(e->arena, " - %d", skipped) : "");

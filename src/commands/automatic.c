@@ -10,6 +10,7 @@
 #include "commands/space.h"
 #include "front/read.h"
 #include "opt/runs.h"
+#include "opt/strips.h"
 #include "runtime/bench.h"
 #include "runtime/predict.h"
 
@@ -93,10 +94,9 @@ static bool may_split(const Job *trial) {
 }
 
 // Counts of runs that fill the SMs, or a part of them since joining takes time; or that fill the last wave.
-static Ints sensible_runs(Arena *arena, const Census *census, int sms) {
+static Ints sensible_runs(Arena *arena, int tiles, double trips, int sms) {
     Ints counts = {0};
-    int tiles = census->work_tiles;
-    int most = (int)fmin(census->total.trips / tiles, MAX_RUNS);
+    int most = (int)fmin(trips, MAX_RUNS);
     for (int runs = (int)min_of(sms / tiles, most); runs > 1 && counts.count < AUTO_SPLITS; runs /= 2)
         ints_add(arena, &counts, runs);
     if (counts.count && counts.at[0] > MAX_CLUSTER_RUNS)
@@ -108,19 +108,33 @@ static Ints sensible_runs(Arena *arena, const Census *census, int sms) {
     return counts;
 }
 
-// Splitting leaves the loop's graph much as it is, so the trial's lowering serves every count of runs.
+// Splitting leaves a loop's graph much as it is, so the trial's lowering serves every count of runs.
+static bool split_kernel(const Job *trial, Candidate candidate, Kernel *kernel) {
+    *kernel = trial->kernel;
+    kernel->program = split_into_runs(trial->arena, &(Diag){.arena = trial->arena}, &trial->program, candidate.runs, candidate.joiner);
+    kernel->clustered = kernel->paired = false;
+    return kernel->program;
+}
+
+// The width of a strip follows from the count of runs, so each has its own.
+static bool lower_strips(const Chooser *chooser, const Job *trial, Candidate candidate, Kernel *kernel) {
+    Job *split = load_trial(chooser, trial->arena, candidate);
+    if (!split || !choose_by_bound(split))
+        return false;
+    *kernel = split->kernel;
+    return true;
+}
+
 static double least_split_time(const Chooser *chooser, const Job *trial, Candidate candidate) {
-    Diag ignored = {.arena = trial->arena};
     if (options_given(&trial->options, "join") && (int)candidate.joiner != trial->options.joiner)
         return INFINITY;
-    if (!job_check_split(trial, &ignored, candidate.runs, candidate.joiner))
+    if (!job_check_split(trial, &(Diag){.arena = trial->arena}, candidate.runs, candidate.joiner))
         return INFINITY;
-    Kernel kernel = trial->kernel;
-    kernel.program =
-        split_into_runs(trial->arena, &ignored, &trial->program, candidate.runs, candidate.joiner);
-    kernel.clustered = kernel.paired = false;
+    Kernel kernel;
     Census census;
-    if (!kernel.program || cluster_record_room(&kernel) > kernel.shared_limit / AUTO_RECORD_PARTS ||
+    bool is_lowered = program_has_loop(&trial->program) ? split_kernel(trial, candidate, &kernel)
+                                                        : lower_strips(chooser, trial, candidate, &kernel);
+    if (!is_lowered || cluster_record_room(&kernel) > kernel.shared_limit / AUTO_RECORD_PARTS ||
         !take_census(chooser, trial, kernel.program, &census))
         return INFINITY;
     return least_time(chooser, &kernel, &census, candidate);
@@ -152,7 +166,8 @@ static void survey_point(Chooser *chooser, Arena *arena, Candidate candidate) {
     add_hope(chooser, candidate);
     if (!may_split(trial))
         return;
-    Ints counts = sensible_runs(arena, &census, chooser->sms * trial->target.blocks);
+    double trips = program_has_loop(&trial->program) ? census.total.trips / census.work_tiles : most_strips(arena, &trial->program);
+    Ints counts = sensible_runs(arena, census.work_tiles, trips, chooser->sms * trial->target.blocks);
     VEC_EACH (runs, &counts) {
         candidate.runs = *runs;
         add_hope(chooser, with_best_joiner(chooser, trial, candidate));

@@ -13,6 +13,7 @@
 #include "lower/lower.h"
 #include "lower/split.h"
 #include "opt/runs.h"
+#include "opt/strips.h"
 #include "report/summary.h"
 #include <string.h>
 
@@ -28,19 +29,16 @@ static const char *meeting_obstacle(const Options *options, int runs, Joiner joi
 }
 
 bool job_check_split(const Job *job, Diag *diag, int runs, Joiner joiner) {
-    if (runs <= 1)
-        return true;
-    const char *obstacle = joiner == JOINER_LAST ? NULL : meeting_obstacle(&job->options, runs, joiner);
-    if (obstacle)
-        return diag_fail(diag, STATUS_BAD_INPUT, "--join=%s %s", JOINER_NAMES[joiner], obstacle);
-    Sharing sharing;
-    return share_out(job->arena, diag, &job->program, runs, joiner, &sharing);
+    const char *obstacle = runs <= 1 || joiner == JOINER_LAST ? NULL : meeting_obstacle(&job->options, runs, joiner);
+    return !obstacle || diag_fail(diag, STATUS_BAD_INPUT, "--join=%s %s", JOINER_NAMES[joiner], obstacle);
 }
 
 const Program *job_optimise(const Job *job, Diag *diag, const Program *program, Dump dump) {
-    if (job->options.split > 1)
-        program =
-            split_into_runs(job->arena, diag, program, (int)job->options.split, (Joiner)job->options.joiner);
+    int runs = (int)max_of(job->options.split, 1);
+    int shared_bytes = job->target.machine.memories.at[job->target.shared_memory].amount;
+    program = cut_into_strips(job->arena, program, (StripOptions){shared_bytes, runs});
+    if (runs > 1)
+        program = split_into_runs(job->arena, diag, program, runs, (Joiner)job->options.joiner);
     OptOptions options = {.mma_rows = FRAGMENT_ROWS,
                           .folded_rows =
                               FRAGMENT_ROWS * (int)min_of(job->target.machine.groups, FOLDED_GROUPS),
@@ -260,11 +258,8 @@ static bool offer_splits(const Job *job, Diag *diag, const Program *program, Spl
 
 static Best choose(const Job *job, const Program *program, SolveOptions options) {
     Best best = {.refusal.arena = job->arena, .unmet.arena = job->arena};
-    program = job_optimise(job, &best.refusal, program, (Dump){0});
-    if (!program)
-        return best;
     // With no loop, only a seam between work tiles can overlap two stages.
-    if (loop_at(program, program->pipelined)->once)
+    if (!program_has_loop(program))
         options.max_stages = (int)min_of(options.max_stages, job->step || job->options.no_overlap ? 1 : 2);
     Splits splits = {0};
     if (!offer_splits(job, &best.refusal, program, &splits))
@@ -308,8 +303,10 @@ static bool fits_with(const Job *job, const char *define) {
                             .budget = TRIAL_BUDGET,
                             .interval_only = true,
                             .watch = &job->options.watch};
-    return program_read(job->arena, &diag, job->root, defines.at, defines.count, program) &&
-           choose(job, program, options).found;
+    if (!program_read(job->arena, &diag, job->root, defines.at, defines.count, program))
+        return false;
+    const Program *optimised = job_optimise(job, &diag, program, (Dump){0});
+    return optimised && choose(job, optimised, options).found;
 }
 
 // Tries each param at the powers of two below it, the smallest change first.
@@ -377,10 +374,13 @@ static const char *outside_note(const Job *job, const Best *best) {
 bool choose_and_solve(Job *job) {
     if (!job_check_split(job, job->diag, (int)job->options.split, (Joiner)job->options.joiner))
         return false;
+    const Program *program = job_optimise(job, job->diag, &job->program, (Dump){0});
+    if (!program)
+        return false;
     int64_t budget = job->options.search ? GRAPH_BUDGET : KERNEL_BUDGET;
     if (job->options.encoding != METHOD_DIFFERENCE)
         budget = 0;
-    Best best = choose(job, &job->program, job_solve_options(job, budget));
+    Best best = choose(job, program, job_solve_options(job, budget));
     job->solved = best.report;
     if (!best.found && !best.refusal.status)
         return diag_copy(job->diag, &best.unmet);

@@ -71,7 +71,7 @@ typedef enum Side { SIDE_NONE, SIDE_MMA_ROWS, SIDE_MMA_OTHER, SIDE_ROWS, SIDE_CO
 
 // A tile size is a param that changes a tile and how many steps cover the data, but no tensor's shape.
 static Side side_of(const Probe *probe, const Argument *param, Traits given) {
-    if (param->value.i < (given.mma_rows ? 2 : 1) || param->value.i > MAX_TILE_EXTENT ||
+    if (param->value.i < (given.mma_rows ? 2 : 1) || param->value.i > MAX_TILE_ELEMENTS ||
         is_defined(probe, param->name))
         return SIDE_NONE;
     const int trials[] = {param->value.i * 2, param->value.i / 2};
@@ -124,7 +124,7 @@ static Ints sensible_values(Arena *arena, Side side, int own, Spread spread) {
         return values;
     }
     if (side == SIDE_ROWS || side == SIDE_COLUMNS) {
-        static const int EXTENTS[][5] = {{1, 8, 64, 128, 256}, {64, 256, 1024, 4096, 16384}};
+        static const int EXTENTS[][6] = {{1, 4, 8, 64, 128, 256}, {64, 256, 1024, 2048, 4096, 16384}};
         for (int i = 0; i < COUNT_OF(EXTENTS[0]); i++)
             ints_add(arena, &values, EXTENTS[side == SIDE_COLUMNS][i]);
         return values;

@@ -4,8 +4,7 @@
 #include "front/read.h"
 
 #include "front/typing.h"
-#include "front/updates.h"
-#include <math.h>
+#include "ir/updates.h"
 
 enum { MAX_PASSES = 64 };
 
@@ -82,7 +81,7 @@ static void type_tile(Typing *typing, const Exprs *extents, Tensor *tensor) {
         tensor->row_dim = tensor->col_dim;
         tensor->tile_rows = tensor->tile_cols;
         tensor->col_dim = tensor->rank - extents->count + i;
-        tensor->tile_cols = type_constant(typing, extent, "a tile's extent", 1, MAX_TILE_EXTENT);
+        tensor->tile_cols = type_constant(typing, extent, "a tile's extent", 1, MAX_TILE_ELEMENTS);
     }
 }
 
@@ -212,33 +211,6 @@ static const Initial *revise_guesses(Typing *typing) {
     return wrong;
 }
 
-// A guess at a loop's work, in elements. It goes by no size's default, since those change no code.
-static double loop_work(const Program *program, const Loop *loop) {
-    enum { ASSUMED_TRIPS = 64, PRODUCTS_IN_AN_ELEMENT = 16 };
-    const Value *from = program_value(program, loop->from);
-    const Value *to = program_value(program, loop->to);
-    bool is_known = from->opcode == IR_CONSTANT && to->opcode == IR_CONSTANT;
-    double work = 1;
-    VEC_EACH (value, &program->values) {
-        double depth = value->opcode == IR_MMA ? program_value(program, value->args[ARG_A])->cols : 0;
-        if (value->region == loop->first)
-            work += (double)value->rows * value->cols * (1 + depth / PRODUCTS_IN_AN_ELEMENT);
-    }
-    return work * (is_known ? fmax((double)to->constant.i - from->constant.i, 0) : ASSUMED_TRIPS);
-}
-
-// Of the loops that hold no other, the one with the most work.
-static LoopId choose_pipelined(const Program *program) {
-    LoopId best = NONE;
-    for (LoopId loop = 0; loop < program->loops.count; loop++) {
-        const Loop *candidate = loop_at(program, loop);
-        if (candidate->first == candidate->last &&
-            (best == NONE || loop_work(program, candidate) > loop_work(program, loop_at(program, best))))
-            best = loop;
-    }
-    return best;
-}
-
 static void finish(Typing *typing) {
     const Outline *outline = typing->outline;
     Program *program = typing->builder.program;
@@ -251,7 +223,7 @@ static void finish(Typing *typing) {
         if (carried->carry >= 0 && carried->merged != NONE)
             VEC_PUSH(typing->builder.arena, &program->merges, (Merge){carried->carry, carried->merged});
     }
-    program->pipelined = choose_pipelined(program);
+    program->pipelined = busiest_innermost_loop(program);
     VEC_EACH (tuning, &outline->tunings)
         VEC_PUSH(typing->builder.arena, &program->tunings, *tuning);
 }

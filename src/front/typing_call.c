@@ -221,7 +221,7 @@ static const Callee *find_callee(Typing *typing, const Expr *call) {
 }
 
 static ValueId type_indices(Typing *typing, const Expr *call, Opcode opcode) {
-    int count = type_constant(typing, call->items.at[0], "the number of indices", 1, MAX_TILE_EXTENT);
+    int count = type_constant(typing, call->items.at[0], "the number of indices", 1, MAX_TILE_ELEMENTS);
     return build_indices(&typing->builder, call->place, opcode, count);
 }
 

@@ -69,7 +69,7 @@ static ValueId type_chain(Typing *typing, const Expr *chain) {
 static int type_bound(Typing *typing, const Expr *bound, int omitted, int extent) {
     if (!bound)
         return omitted;
-    int position = type_constant(typing, bound, "a slice's bound", -MAX_TILE_EXTENT, MAX_TILE_EXTENT);
+    int position = type_constant(typing, bound, "a slice's bound", -MAX_TILE_ELEMENTS, MAX_TILE_ELEMENTS);
     return position < 0 ? position + extent : position;
 }
 
@@ -86,7 +86,7 @@ static Stride type_range(Typing *typing, const Expr *range, const char *unit, in
     }
     const Expr *written = range->items.at[2];
     int step =
-        written ? type_constant(typing, written, "a slice's step", -MAX_TILE_EXTENT, MAX_TILE_EXTENT) : 1;
+        written ? type_constant(typing, written, "a slice's step", -MAX_TILE_ELEMENTS, MAX_TILE_ELEMENTS) : 1;
     if (!step) {
         diag_at(diag, written->place, "a slice's step cannot be 0");
         step = 1;

@@ -2,6 +2,9 @@
 
 #include "base/integer.h"
 
+#include <math.h>
+#include <string.h>
+
 Value value_of(Opcode opcode, Type type, Place place) {
     return (Value){
         .opcode = opcode, .type = type, .rows = 1, .cols = 1, .args = {-1, -1, -1}, .place = place};
@@ -23,6 +26,24 @@ const char *value_shape_text(Arena *arena, const Value *value) {
 
 static const char *shape_of(const Builder *builder, ValueId value) {
     return value_shape_text(builder->arena, built(builder, value));
+}
+
+Program *program_without_body(Arena *arena, const Program *old) {
+    Program *program = NEW(arena, Program, 1);
+    *program = (Program){.name = old->name,
+                         .place = old->place,
+                         .params = old->params,
+                         .sizes = old->sizes,
+                         .scalars = old->scalars,
+                         .types = old->types,
+                         .in_chain = old->in_chain,
+                         .written = program_meaning(old)};
+    return program;
+}
+
+ValueId *no_values(Arena *arena, const Program *old) {
+    ValueId *values = NEW(arena, ValueId, old->values.count);
+    return memset(values, NONE, sizeof(ValueId) * (size_t)old->values.count);
 }
 
 static void begin_region(Builder *builder, LoopId parent, LoopId previous) {
@@ -55,13 +76,11 @@ void build_loop_end(Builder *builder) {
 }
 
 ValueId build_value(Builder *builder, Value value) {
-    if (value.rows > MAX_TILE_EXTENT || value.cols > MAX_TILE_EXTENT ||
-        (int64_t)value.rows * value.cols > MAX_TILE_ELEMENTS) {
-        diag_at(builder->diag, value.place,
-                "this tile is [%d, %d], but a tile may have at most %d elements, and %d along a side",
-                value.rows, value.cols, MAX_TILE_ELEMENTS, MAX_TILE_EXTENT);
-        value_set_tile(&value, (int)min_of(value.rows, MAX_TILE_EXTENT),
-                       (int)min_of(value.cols, MAX_TILE_EXTENT));
+    if ((int64_t)value.rows * value.cols > MAX_TILE_ELEMENTS) {
+        diag_at(builder->diag, value.place, "this tile is [%d, %d], but a tile may have at most %d elements",
+                value.rows, value.cols, MAX_TILE_ELEMENTS);
+        value_set_tile(&value, (int)min_of(value.rows, MAX_TILE_ELEMENTS),
+                       (int)min_of(value.cols, MAX_TILE_ELEMENTS));
     }
     value.region = builder->region;
     value.name = builder->line;
@@ -76,6 +95,16 @@ ValueId build_constant(Builder *builder, Place place, Type type, Element constan
 
 ValueId build_integer(Builder *builder, Place place, int integer) {
     return build_constant(builder, place, TYPE_I32, (Element){.i = integer});
+}
+
+ValueId build_carried(Builder *builder, Opcode opcode, CarryId carry, ValueId like) {
+    const Value *carried = built(builder, like);
+    Value value = value_of(opcode, carried->type, carried->place);
+    if (carried->tile)
+        value_set_tile(&value, carried->rows, carried->cols);
+    value.carry = carry;
+    value.distance = opcode == IR_PREV;
+    return build_value(builder, value);
 }
 
 ValueId build_error(Builder *builder, Place place, const char *format, ...) {
@@ -200,9 +229,18 @@ ValueId build_reduce(Builder *builder, Place place, Opcode opcode, Function func
     value.function = function;
     value.args[0] = build_convert(builder, place, operand, value.type);
     const Value *tile = built(builder, operand);
-    value_set_tile(&value, opcode == IR_ROW_REDUCE ? tile->rows : 1,
+    value_set_tile(&value, opcode == IR_COL_REDUCE ? 1 : tile->rows,
                    opcode == IR_ROW_REDUCE ? 1 : tile->cols);
     return build_value(builder, value);
+}
+
+// A minimum or a maximum ignores a NaN, and gives one for nothing else.
+Element reduction_identity(Function function, Type type) {
+    if (type != TYPE_I32)
+        return (Element){.f = function == FN_ADD ? 0 : NAN};
+    if (function == FN_ADD)
+        return (Element){.i = 0};
+    return (Element){.i = function == FN_MIN ? INT32_MAX : INT32_MIN};
 }
 
 static bool is_narrow_float(Type type) {

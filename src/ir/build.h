@@ -27,6 +27,10 @@ void value_set_tile(Value *value, int rows, int cols);
 bool value_broadcasts_to(const Value *value, int rows, int cols);
 const char *value_shape_text(Arena *arena, const Value *value); // "[64, 128]" or "a scalar"
 
+// For a pass that builds one program from another: the name and the arguments of that, and NONE for each of its values.
+Program *program_without_body(Arena *arena, const Program *old);
+ValueId *no_values(Arena *arena, const Program *old);
+
 // Each of these begins a region, and the values that come next lie in it.
 void build_start(Builder *builder); // of a program that has no region yet
 void build_loop_start(Builder *builder, Loop loop);
@@ -35,6 +39,8 @@ void build_loop_end(Builder *builder); // of the innermost loop that is open
 ValueId build_value(Builder *builder, Value value);
 ValueId build_constant(Builder *builder, Place place, Type type, Element constant);
 ValueId build_integer(Builder *builder, Place place, int integer);
+// An IR_PREV of the trip before, or an IR_LAST, with the type and the shape of `like`.
+ValueId build_carried(Builder *builder, Opcode opcode, CarryId carry, ValueId like);
 ValueId build_convert(Builder *builder, Place place, ValueId operand, Type type);
 // To any type of a tensor or a tile. An integer type gives an i32 that is saturated to its range.
 ValueId build_cast(Builder *builder, Place place, ValueId operand, Type type);
@@ -48,6 +54,7 @@ ValueId build_typed_apply(Builder *builder, Place place, Function function, Type
 
 // `function` is FN_ADD, FN_MIN or FN_MAX.
 ValueId build_reduce(Builder *builder, Place place, Opcode opcode, Function function, ValueId operand);
+Element reduction_identity(Function function, Type type);
 ValueId build_indices(Builder *builder, Place place, Opcode opcode, int count); // IR_ROWS or IR_COLS
 ValueId build_slice(Builder *builder, Place place, ValueId operand, int top, int left, int rows, int cols);
 // `rows` and `cols` are tiles of integers that lie within the operand.

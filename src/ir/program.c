@@ -1,4 +1,6 @@
 #include "ir/program.h"
+
+#include <math.h>
 #include <string.h>
 
 int value_operands(const Program *program, const Value *value, ValueId *operands) {
@@ -32,11 +34,21 @@ void value_map_operands(Arena *arena, const Program *program, Value *value, cons
 
 int access_extent(const Program *program, const Value *value, int dim) {
     const Tensor *tensor = &program->tensors.at[value->access->tensor];
-    if (value->access->folded)
-        return dim == tensor->col_dim ? value->rows * value->cols : 1;
+    Fold fold = value->access->fold;
+    if (fold.lines && dim == tensor->col_dim)
+        return fold.rows * value->cols;
+    if (fold.lines)
+        return dim == tensor->row_dim ? fold.lines : 1;
     if (dim == tensor->row_dim && !value->access->gathers)
         return value->rows;
     return dim == tensor->col_dim ? value->cols : 1;
+}
+
+bool program_has_mma(const Program *program) {
+    VEC_EACH (value, &program->values)
+        if (value->opcode == IR_MMA)
+            return true;
+    return false;
 }
 
 static void use(Arena *arena, int *uses, Ints *pending, ValueId value) {
@@ -98,6 +110,32 @@ LoopId loop_between(const Program *program, RegionId outer, RegionId inner) {
     for (; loop != NONE && !loop_contains(loop_at(program, loop), outer); loop = loop_parent(program, loop))
         found = loop;
     return found;
+}
+
+// A guess at a loop's work, in elements. It goes by no size's default, since those change no code.
+static double loop_work(const Program *program, const Loop *loop) {
+    enum { ASSUMED_TRIPS = 64, PRODUCTS_IN_AN_ELEMENT = 16 };
+    const Value *from = program_value(program, loop->from);
+    const Value *to = program_value(program, loop->to);
+    bool is_known = from->opcode == IR_CONSTANT && to->opcode == IR_CONSTANT;
+    double work = 1;
+    VEC_EACH (value, &program->values) {
+        double depth = value->opcode == IR_MMA ? program_value(program, value->args[ARG_A])->cols : 0;
+        if (value->region == loop->first)
+            work += (double)value->rows * value->cols * (1 + depth / PRODUCTS_IN_AN_ELEMENT);
+    }
+    return work * (is_known ? fmax((double)to->constant.i - from->constant.i, 0) : ASSUMED_TRIPS);
+}
+
+LoopId busiest_innermost_loop(const Program *program) {
+    LoopId best = NONE;
+    for (LoopId loop = 0; loop < program->loops.count; loop++) {
+        const Loop *candidate = loop_at(program, loop);
+        if (candidate->first == candidate->last &&
+            (best == NONE || loop_work(program, candidate) > loop_work(program, loop_at(program, best))))
+            best = loop;
+    }
+    return best;
 }
 
 LoopId spine_loop(const Program *program, int level) {

@@ -7,7 +7,7 @@
 #include "ir/ids.h"
 #include "ir/opcode.h"
 
-enum { MAX_RANK = 8, MAX_PREV = 16, MAX_TILE_EXTENT = 1 << 16, MAX_TILE_ELEMENTS = 1 << 20 };
+enum { MAX_RANK = 8, MAX_PREV = 16, MAX_TILE_ELEMENTS = 1 << 20 };
 enum {
     MAX_LOOP_DEPTH = 4,
     MAX_WRITTEN_LOOPS = 12,
@@ -17,18 +17,24 @@ enum {
 
 #define MAX_REGIONS (2 * MAX_LOOPS + 1)
 enum { MAX_SCAN_COLS = 64, FOLD_COLS = 8 };
+enum { WARP_ROWS = 16 }; // of a sub-tile, that one warp holds
 enum { MAX_ARGS = 3, MAX_OPERANDS = MAX_ARGS + 2 * MAX_RANK };
 
 // The operands of an IR_MMA.
 enum { ARG_A, ARG_B, ARG_ADDEND };
+
+// Long rows as a matrix. Each of so many `lines` of the tensor fills `rows` rows of the tile: each FOLD_COLS
+// of their columns, row after row, are neighbours in the tensor. A taller tile repeats the lines.
+typedef struct Fold {
+    int lines, rows;
+} Fold;
 
 // A position in a tensor. Ends are i32 scalars, and so are the indices unless it gathers or scatters. Then
 // they broadcast to the tile, and only the element's column is added to one, not its row.
 typedef struct Access {
     TensorId tensor;
     bool gathers;
-    // One long row as a matrix: each FOLD_COLS of its columns, row after row, are neighbours in the tensor.
-    bool folded;
+    Fold fold; // zeros if it is not folded
     bool in_blocks; // it gathers only because it is a plain tile of a tensor in cuBLAS's blocked order
     ValueId index[MAX_RANK];
     ValueId end[MAX_RANK]; // or -1
@@ -159,7 +165,7 @@ typedef struct Program {
     VEC(Merge) merges;
     int runs, record_words;        // of a program with a split loop, whose grid ends with the run; else 0
     Joiner joiner;                 // of those runs
-    const struct Program *unsplit; // of such a program: as its file has it
+    const struct Program *written; // as its file has it, if it was split or cut into strips; else NULL
     bool in_chain;                 // it is a step of one, which answers for what overlaps
     const struct Chain *chain;     // if it has only the arguments of that, and no loop; else NULL
     bool drops_trips;              // it may make more trips than its source, whose results it drops
@@ -176,7 +182,7 @@ static inline const Program *program_source(const Program *program) {
 
 // The program as its file has it, which the reference runs and whose tensors a caller gives.
 static inline const Program *program_meaning(const Program *program) {
-    return program->unsplit ? program->unsplit : program_source(program);
+    return program->written ? program->written : program_source(program);
 }
 
 // Whether the runs of its split loop wait for each other.
@@ -199,6 +205,10 @@ static inline bool value_applies(const Value *value, Function function) {
 
 static inline const Tensor *accessed_tensor(const Program *program, const Value *access) {
     return &program->tensors.at[access->access->tensor];
+}
+
+static inline bool is_folded(const Value *value) {
+    return value->access && value->access->fold.lines;
 }
 
 // Whether it loads a tensor that the program also writes.
@@ -228,6 +238,8 @@ void value_map_operands(Arena *arena, const Program *program, Value *value, cons
 // How many elements a load or a store covers along one dimension of its tensor.
 int access_extent(const Program *program, const Value *value, int dim);
 
+bool program_has_mma(const Program *program);
+
 // Of each value, how often it is read on the way to a store or a loop's bound. A store counts as read once.
 int *count_value_uses(Arena *arena, const Program *program);
 
@@ -254,12 +266,19 @@ static inline RegionId pipelined_body(const Program *program) {
     return loop_at(program, program->pipelined)->first;
 }
 
+static inline bool program_has_loop(const Program *program) {
+    return !loop_at(program, program->pipelined)->once;
+}
+
 static inline bool loop_contains(const Loop *loop, RegionId region) {
     return region >= loop->first && region <= loop->last;
 }
 
 // The outermost loop that contains `inner` and not `outer`, or NONE.
 LoopId loop_between(const Program *program, RegionId outer, RegionId inner);
+
+// Of the loops that hold no other, the one that seems to have the most work.
+LoopId busiest_innermost_loop(const Program *program);
 
 // The spine is the pipelined loop and those around it. These give the one that stands inside `level` others,
 // and how many of them enclose a region.

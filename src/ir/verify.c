@@ -105,6 +105,8 @@ static bool has_right_shape(const Program *program, const Value *value, const Va
                value->left + value->cols <= first->cols;
     case IR_ROW_REDUCE:
         return has_shape(value, first->rows, 1);
+    case IR_WARP_REDUCE:
+        return first->cols == 1 && first->rows % WARP_ROWS == 0 && has_shape(value, first->rows, 1);
     case IR_COL_REDUCE:
         return has_shape(value, 1, first->cols);
     default:

@@ -32,7 +32,7 @@ static bool has_odd_rows(const Lowering *l, const Value *value) {
 static bool can_be_mapped(const Lowering *l, const Value *value) {
     const Tensor *tensor = accessed_tensor(l->program, value);
     return tensor->rank <= MAX_MAP_RANK && tensor->col_dim == tensor->rank - 1 && !has_odd_rows(l, value) &&
-           !value->access->gathers && !value->access->folded && !tensor->scratch;
+           !value->access->gathers && !is_folded(value) && !tensor->scratch;
 }
 
 static NodeId is_aligned(Lowering *l, NodeId index, Type type) {
@@ -143,7 +143,7 @@ static bool has_odd_starts(Lowering *l, const Value *load) {
 static Copying fetch_copying(Lowering *l, const Value *load) {
     const Tensor *tensor = accessed_tensor(l->program, load);
     Copying singly = type_bits(tensor->type) == 32 ? COPY_WORDS : COPY_ELEMENTS;
-    if (load->access->folded)
+    if (is_folded(load))
         return COPY_LONG_ROW;
     if (tensor->col_dim != tensor->rank - 1 || (tensor->row_dim == NONE && !load->access->gathers))
         return singly;
@@ -161,7 +161,7 @@ void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
     const Value *value = value_at(l, v);
     const Tensor *tensor = accessed_tensor(l->program, value);
     Context outer = enter(l, v, 0);
-    bool folded = value->access->folded;
+    bool folded = is_folded(value);
     bool scales = transfer.copying == COPY_SCALES;
     bool line = tensor->row_dim == NONE && !folded && !value->access->gathers && !scales;
     if (!scales)
@@ -183,7 +183,7 @@ void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
     address_element(l, value, indices, row, whole_rows ? NONE : col, when, &node);
     address_tma(l, value, (Window){.width = value->cols}, value->rows,
                 transfer.copying == COPY_ELEMENTS && can_be_mapped(l, value), &node);
-    transfer.rows = value->rows;
+    transfer.rows = folded ? value->access->fold.rows : value->rows;
     transfer.cols = value->cols;
     TransferId index = add_transfer(l, value, node, transfer);
     Transfer *added = &l->kernel->transfers.at[index];
@@ -264,21 +264,27 @@ static bool may_repeat(const Program *program, const Value *store) {
 
 // The column of the tensor at which each row of the window starts.
 static NodeId row_origin(Lowering *l, const Value *value, Window window, NodeId origin) {
-    if (!value->access->folded)
+    Fold fold = value->access->fold;
+    if (!fold.lines)
         return node_offset(l, origin, window.left);
-    NodeId down = node_binary(l, FN_MUL, window_row_of(l, value, window), node_int(l, FOLD_COLS));
-    return node_binary(l, FN_ADD, node_offset(l, origin, window.left * value->rows), down);
+    NodeId row = window_row_of(l, value, window);
+    if (fold.lines > 1)
+        row = node_binary(l, FN_MOD, row, node_int(l, fold.rows));
+    NodeId down = node_binary(l, FN_MUL, row, node_int(l, FOLD_COLS));
+    return node_binary(l, FN_ADD, node_offset(l, origin, window.left * fold.rows), down);
 }
 
 // Gives whether the threads move whole rows.
 static bool address_store(Lowering *l, const Value *value, Window window, Node *node) {
     const Tensor *tensor = accessed_tensor(l->program, value);
     bool by_rows = tensor->col_dim == tensor->rank - 1 && !window.transposed && !window.one_col;
-    INVARIANT(l->arena, by_rows || !value->access->folded);
+    INVARIANT(l->arena, by_rows || !is_folded(value));
     NodeId indices[MAX_RANK];
     for (int d = 0; d < tensor->rank; d++)
         indices[d] = window_node(l, value->access->index[d], window);
     NodeId down = window_row_of(l, value, window);
+    if (is_folded(value))
+        down = node_binary(l, FN_FLOOR_DIV, down, node_int(l, value->access->fold.rows));
     NodeId across = by_rows ? NONE : window_col(l, window);
     if (by_rows)
         indices[tensor->col_dim] = row_origin(l, value, window, indices[tensor->col_dim]);
@@ -302,7 +308,7 @@ static void store_subtile(Lowering *l, ValueId v, Window window) {
     transfer.cols = (int)min_of(value->cols - window.left, window.width);
     transfer.copying = by_rows ? COPY_ROWS : COPY_ELEMENTS;
     transfer.turns = window.transposed;
-    transfer.panel_step = value->access->folded ? value->rows * FOLD_COLS : FOLD_COLS;
+    transfer.panel_step = is_folded(value) ? value->access->fold.rows * FOLD_COLS : FOLD_COLS;
     transfer.repeats = may_repeat(l->program, value);
     order_update(l, value, &transfer);
     TransferId index = add_transfer(l, value, node, transfer);

@@ -16,7 +16,7 @@ static const char *unique_name(const Lowering *l, const char *stem) {
 }
 
 BufferId buffer_add(Lowering *l, ValueId v, const char *name, Type type, int rows, int cols, bool plain) {
-    VEC_PUSH(l->arena, &l->extents, (BufferExtent){rows, cols, rows, cols, MAX_PITCH, plain, false});
+    VEC_PUSH(l->arena, &l->extents, (BufferExtent){rows, cols, rows, cols, MAX_PITCH, plain, {0}});
     return VEC_PUSH(l->arena, &l->kernel->buffers,
                     (Buffer){.name = unique_name(l, name),
                              .value = v,
@@ -24,6 +24,14 @@ BufferId buffer_add(Lowering *l, ValueId v, const char *name, Type type, int row
                              .layout.type = type,
                              .graph_ring = NONE,
                              .allocation = NONE});
+}
+
+// Its rows repeat, so a window's padding lies inside it. ldmatrix does not follow that within a warp of 32 rows.
+void fold_buffer(Lowering *l, BufferId buffer, Fold fold) {
+    BufferExtent *extent = &l->extents.at[buffer];
+    extent->fold = fold;
+    if (warp_rows(l->kernel) == WARP_ROWS)
+        extent->rows = (int)round_up(extent->rows, l->kernel->subtile_rows);
 }
 
 // An index is a constant, or a row or a column plus a constant. This gives that constant.
@@ -194,8 +202,8 @@ void settle_layouts(Lowering *l) {
     for (BufferId b = 0; b < l->extents.count; b++) {
         const BufferExtent *extent = &l->extents.at[b];
         SharedLayout *layout = &l->kernel->buffers.at[b].layout;
-        if (extent->folded)
-            *layout = layout_folded(layout->type, extent->rows, extent->cols, FOLD_COLS);
+        if (extent->fold.lines)
+            *layout = layout_folded(layout->type, extent->fold.lines, extent->fold.rows, extent->cols, FOLD_COLS);
         else if (extent->plain)
             *layout = layout_plain(layout->type, extent->rows, extent->cols);
         else

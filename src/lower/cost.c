@@ -175,7 +175,7 @@ static int loader_cycles(const Kernel *kernel, const Task *task) {
     if (kernel->buffers.at[task->buffer].offset == 0 && !transfer->part.top && !transfer->part.left)
         cycles += SLOT_CYCLES + kernel->target->barrier_wait;
     if (transfer->copying == COPY_LONG_ROW)
-        return cycles + EXTENT_CYCLES + kernel->target->proxy_fence;
+        return cycles + layout.lines * EXTENT_CYCLES + kernel->target->proxy_fence;
     if (transfer->copying == COPY_SCALES) {
         const Value *load = program_value(kernel->program, node_at(kernel, task->node)->value);
         int lane_bytes = load->access->in_blocks ? MAP_ALIGNMENT : ATOM_COLS;

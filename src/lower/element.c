@@ -23,7 +23,7 @@ void count_terms(Lowering *l, ValueId v) {
         info->terms += l->info[operands[i]].terms;
     }
     bool loads = value->opcode == IR_LOAD;
-    bool is_table = loads && !value->access->folded && !loads_in_place(l->program, value) &&
+    bool is_table = loads && !is_folded(value) && !loads_in_place(l->program, value) &&
                     !accessed_tensor(l->program, value)->scratch;
     if (!has_all || info->terms > MOST_INDEX_TERMS || !(is_table || is_plain_arithmetic(value)))
         info->terms = 0;
@@ -47,7 +47,7 @@ void address_element(Lowering *l, const Value *value, const NodeId *indices, Nod
     for (int d = 0; d < tensor->rank; d++) {
         NodeId index = indices[d];
         NodeId end = l->kernel->shapes.at[access->tensor * MAX_RANK + d];
-        if (d == tensor->row_dim && !access->gathers && !access->folded)
+        if (d == tensor->row_dim && !access->gathers && access->fold.lines != 1)
             index = node_binary(l, FN_ADD, index, row);
         if (d == tensor->col_dim && col != NONE)
             index = node_binary(l, FN_ADD, index, col);

@@ -61,7 +61,8 @@ BufferId fetched_buffer(Lowering *l, ValueId v) {
     const Tensor *tensor = first_tensor(l, v);
     BufferId buffer = buffer_add(l, v, value->name, tensor->type, value->rows, value->cols,
                                  tensor->row_dim == NONE && value->rows == 1);
-    l->extents.at[buffer].folded = value->access && value->access->folded;
+    if (is_folded(value))
+        fold_buffer(l, buffer, value->access->fold);
     l->info[v].fetched = buffer;
     l->kernel->buffers.at[buffer].fetched = true;
     fetch_parts(l, v, (Transfer){.buffer = buffer});

@@ -59,7 +59,7 @@ typedef enum Copying {
     COPY_ROWS,     // runs of a row's elements: pieces of 16 bytes in a fetch, and pairs in a store
     COPY_ODD_ROWS, // a fetch of short rows that are aligned to 4 bytes at best
     COPY_WORDS,    // a fetch of 32-bit elements, at any strides
-    COPY_LONG_ROW, // a fetch of one folded row, by a bulk copy as far as that can be
+    COPY_LONG_ROW, // a fetch of folded rows, each by a bulk copy as far as that can be
     COPY_SCALES,   // a fetch of a block-scaled MMA's scales, as atoms
 } Copying;
 
@@ -81,7 +81,7 @@ typedef struct Transfer {
     bool lands;   // a store that is complete before its task ends, since a later trip may fetch it
     Ints
         fetches; // of a store: the buffers with what it may overwrite, which it reads so that they come first
-    int rows, cols;       // of a store's window that belong to the tile; of a fetch's tile
+    int rows, cols;       // of a store's window that belong to the tile; of a fetch's tile, or of each line
     SharedLayout staging; // of one chunk of a TMA store, for one warp
 } Transfer;
 
@@ -118,6 +118,9 @@ typedef struct Allocation {
     BufferId outer_buffer;
     bool upper; // it lies in the second 16 of each warp's lanes
 } Allocation;
+
+// No row or column of a lowered tile, or of its padding, comes this far.
+enum { MAX_TILE_EXTENT = 1 << 16 };
 
 // A TMA coordinate that lies outside every tensor with a map, and from which no box reaches past INT32_MAX.
 enum { TMA_OUTSIDE = INT32_MAX - (MAX_TILE_EXTENT - 1) };

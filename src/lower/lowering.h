@@ -63,7 +63,8 @@ typedef struct BufferExtent {
     int rows, cols;               // that hold the value
     int needed_rows, needed_cols; // that an MMA reads
     int pitch_limit;
-    bool plain, folded;
+    bool plain;
+    Fold fold;
 } BufferExtent;
 
 // For whom nodes are being made.
@@ -181,6 +182,7 @@ NodeId combining_mask(Lowering *l, Function function, NodeId a, NodeId b, int wi
 
 // reduce.c
 NodeId reduce_node(Lowering *l, ValueId value, Window window);
+NodeId warp_total_node(Lowering *l, ValueId value, Window window);
 NodeId scan_node(Lowering *l, ValueId value, Window window);
 NodeId row_total(Lowering *l, Function function, NodeId partial);
 
@@ -201,6 +203,7 @@ BufferId padded_tail(Lowering *l, ValueId value, bool transposed, int left, int 
 
 // buffer.c: tiles in shared memory.
 BufferId buffer_add(Lowering *l, ValueId value, const char *name, Type type, int rows, int cols, bool plain);
+void fold_buffer(Lowering *l, BufferId buffer, Fold fold);
 NodeId buffer_read(Lowering *l, BufferId buffer, NodeId row, NodeId col, int distance);
 void buffer_write(Lowering *l, BufferId buffer, NodeId node, NodeId row, NodeId col, NodeId when, int width);
 BufferId shared_matrix(Lowering *l, ValueId value, bool transposed);

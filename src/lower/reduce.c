@@ -1,8 +1,7 @@
 // Reductions. Within a window's row they take registers and shuffles. Across warps or sub-tiles, the
 // partial results meet in shared memory, one row of a buffer each, and every reader combines them.
+#include "ir/build.h"
 #include "lower/lowering.h"
-
-#include <math.h>
 
 static NodeId reduction(Lowering *l, Function function, ReductionScope scope, NodeId operand, int width) {
     int keeps = scope == SCOPE_WARP ? VARIES_BY_COL : VARIES_BY_ROW;
@@ -35,13 +34,16 @@ NodeId scan_node(Lowering *l, ValueId v, Window window) {
                                .args = {operand}});
 }
 
+// The result is the same in all of a warp's threads, but not in another warp's.
+NodeId warp_total_node(Lowering *l, ValueId v, Window window) {
+    const Value *value = value_at(l, v);
+    INVARIANT(l->arena, warp_rows(l->kernel) == WARP_ROWS && !window.transposed);
+    return reduction(l, value->function, SCOPE_WARP, window_node(l, value->args[0], window), 0);
+}
+
 static NodeId identity(Lowering *l, const Value *value) {
-    if (value->type == TYPE_I32 && value->function == FN_ADD)
-        return node_int(l, 0);
-    if (value->type == TYPE_I32)
-        return node_int(l, value->function == FN_MIN ? INT32_MAX : INT32_MIN);
-    // min and max ignore a NaN, and a row of nothing but NaN gives NaN.
-    return node_float(l, value->function == FN_ADD ? 0 : NAN);
+    Element constant = reduction_identity(value->function, value->type);
+    return node_make(l, (Node){.kind = NODE_CONSTANT, .type = value->type, .constant = constant});
 }
 
 static bool along_rows(const Lowering *l, ValueId v) {

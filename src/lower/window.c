@@ -102,6 +102,8 @@ static NodeId compute(Lowering *l, ValueId v, Window window) {
         return l->info[v].layout.strips ? pair_node(l, v, window) : pick_node(l, v, window);
     case IR_ROW_SCAN:
         return scan_node(l, v, window);
+    case IR_WARP_REDUCE:
+        return warp_total_node(l, v, window);
     case IR_ARRIVE:
         return arrival_node(l, v);
     case IR_PREV:

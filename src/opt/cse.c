@@ -16,7 +16,7 @@ static bool same_operand(const Program *program, ValueId a, ValueId b) {
 }
 
 static bool same_access(const Program *program, const Access *a, const Access *b) {
-    if (a->tensor != b->tensor || a->folded != b->folded)
+    if (a->tensor != b->tensor || a->fold.lines != b->fold.lines || a->fold.rows != b->fold.rows)
         return false;
     for (int d = 0; d < program->tensors.at[a->tensor].rank; d++)
         if (!same_operand(program, a->index[d], b->index[d]) || !same_operand(program, a->end[d], b->end[d]))

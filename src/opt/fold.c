@@ -1,119 +1,298 @@
-// Folds a long row into a matrix. A group spreads 64 rows over its threads, so a single row would leave most
-// of them idle. Where a row is only loaded, computed on elementwise, reduced and stored, any arrangement of
-// its elements gives the same result. The one chosen gives a warp neighbouring elements, and is in
-// Access.folded.
+// Folds long rows into a matrix. A group spreads 64 rows over its threads, so a few would leave most of them
+// idle. Where rows are only loaded, computed on elementwise, carried, reduced and stored, any arrangement of
+// their elements gives the same result. The one chosen gives a warp neighbouring elements, and is in
+// Access.fold.
+//
+// A single row fills whole sub-tiles. Of several, each fills the WARP_ROWS of one warp, so that its reductions
+// need no other. A column with a value for each line then has it in all of that warp's rows.
 //
 // Needs: simplified values.
-// Leaves: no store and no reduction of such a row.
-#include "base/tunables.h"
+// Leaves: no store and no reduction of such rows.
+#include "base/integer.h"
+#include "ir/alias.h"
 #include "opt/rewrite.h"
+#include "opt/rows.h"
+
+#include <string.h>
 
 enum { NARROWEST = 16, WIDEST = 128 };
 
+// For the tiles of one shape, `lines` by `length`.
 typedef struct Folder {
     Rewriter *r;
-    int rows, cols;
-    ValueId *folded; // of each value: 0 until it is looked at; then NONE, or 1 plus its folded form
+    int lines, length;
+    int line_rows, cols; // into which each line is folded
+    int count;           // of the values that were there before
+    bool *can_fold;      // of each of those
+    ValueId *folded;     // of each of those, or NONE
+    Ints carries;        // that are folded. Their new forms follow the old carries, in this order
 } Folder;
 
-// The least that leaves few enough rows, or else the greatest. It divides the length, unless it is 0.
-static int folded_width(int length, int most_rows) {
-    int width = 0;
-    for (int trial = NARROWEST; trial <= WIDEST && length % trial == 0; trial *= 2) {
-        width = trial;
-        if (length / width <= most_rows)
-            break;
-    }
-    return width;
+static bool is_padded(const Folder *f) {
+    return f->line_rows * f->cols > f->length;
 }
 
-// Each element's column in the long row. No term falls as a row or a column rises, so a mask on it can be
-// skipped.
+// A single row takes the fewest sub-tiles that give each group one.
+static void choose_shape(Folder *f) {
+    int rows = WARP_ROWS;
+    if (f->lines == 1) {
+        OptOptions options = f->r->options;
+        rows = f->length <= options.mma_rows * NARROWEST ? options.mma_rows : options.folded_rows;
+        rows *= (int)ceil_div(f->length, (int64_t)rows * WIDEST);
+    }
+    f->cols = (int)max_of(round_up(ceil_div(f->length, rows), FOLD_COLS), NARROWEST);
+    f->line_rows = f->lines == 1 && f->length % f->cols == 0 ? f->length / f->cols : rows;
+}
+
+static bool runs_along_rows(const Program *program, const Value *access) {
+    const Tensor *tensor = accessed_tensor(program, access);
+    return moves_by_columns(program, access) && tensor->col_dim == tensor->rank - 1 &&
+           !access->access->gathers && type_bits(tensor->type) >= 8;
+}
+
+// Whether it can be folded, if what it reads can.
+static bool suits(const Folder *f, const Value *value) {
+    if (value->cols != f->length || (value->rows != f->lines && value->rows != 1))
+        return false;
+    if (value->access)
+        return runs_along_rows(f->r->program, value);
+    return value->opcode == IR_APPLY || value->opcode == IR_COLS || value_has(value, READS_CARRY);
+}
+
+static bool is_ready(const Folder *f, ValueId v) {
+    return f->can_fold[v] || program_value(f->r->program, v)->cols == 1;
+}
+
+static bool has_ready_operands(const Folder *f, const Value *value) {
+    if (value_has(value, READS_CARRY)) {
+        const Carry *carry = &f->r->program->carries.at[value->carry];
+        return is_ready(f, carry->init) && is_ready(f, carry->value);
+    }
+    for (int i = 0; i < MAX_ARGS && value->args[i] != NONE; i++)
+        if (!is_ready(f, value->args[i]))
+            return false;
+    return true;
+}
+
+static void find_foldable(Folder *f) {
+    const Program *program = f->r->program;
+    for (ValueId v = 0; v < f->count; v++)
+        f->can_fold[v] = suits(f, program_value(program, v));
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (ValueId v = 0; v < f->count; v++) {
+            if (!f->can_fold[v] || has_ready_operands(f, program_value(program, v)))
+                continue;
+            f->can_fold[v] = false;
+            changed = true;
+        }
+    }
+}
+
+// The rows that a value stores or reduces; or NONE.
+static ValueId consumed_rows(const Program *program, ValueId v) {
+    const Value *value = program_value(program, v);
+    if (value_has(value, WRITES_MEMORY))
+        return v;
+    return value->opcode == IR_ROW_REDUCE ? value->args[0] : NONE;
+}
+
+static bool ends_folding(const Folder *f, ValueId v) {
+    ValueId rows = consumed_rows(f->r->program, v);
+    return rows != NONE && f->can_fold[rows] && program_value(f->r->program, rows)->rows == f->lines;
+}
+
+// Several rows that are also wanted as they are would be loaded twice.
+static bool folds_every_use(const Folder *f) {
+    const Program *program = f->r->program;
+    for (ValueId v = 0; v < f->count; v++) {
+        ValueId operands[MAX_OPERANDS];
+        for (int i = value_operands(program, program_value(program, v), operands); i-- > 0;)
+            if (f->can_fold[operands[i]] && !f->can_fold[v] && !ends_folding(f, v))
+                return false;
+    }
+    return true;
+}
+
+// New values get the line and the region of this one.
+static Builder *builder_at(const Folder *f, const Value *value) {
+    f->r->builder.region = value->region;
+    f->r->builder.line = value->name;
+    return &f->r->builder;
+}
+
+// Of each row of the matrix: its line by FN_FLOOR_DIV, or its place in that by FN_MOD.
+static ValueId divided_rows(const Folder *f, Place place, Function function) {
+    ValueId rows = build_indices(&f->r->builder, place, IR_ROWS, f->lines * f->line_rows);
+    return f->lines == 1 ? rows : build_with_integer(&f->r->builder, place, function, rows, f->line_rows);
+}
+
+// Each element's column in its line. No term falls as a column rises, so a mask on it can be skipped.
 static ValueId folded_columns(const Folder *f, Place place) {
     Builder *builder = &f->r->builder;
-    ValueId rows = build_indices(builder, place, IR_ROWS, f->rows);
+    ValueId rows = divided_rows(f, place, FN_MOD);
     ValueId cols = build_indices(builder, place, IR_COLS, f->cols);
     ValueId panels = build_with_integer(builder, place, FN_FLOOR_DIV, cols, FOLD_COLS);
-    ValueId skipped = build_with_integer(builder, place, FN_MUL, panels, (f->rows - 1) * FOLD_COLS);
+    ValueId skipped = build_with_integer(builder, place, FN_MUL, panels, (f->line_rows - 1) * FOLD_COLS);
     return build_binary(builder, place, FN_ADD, build_with_integer(builder, place, FN_MUL, rows, FOLD_COLS),
                         build_binary(builder, place, FN_ADD, cols, skipped));
 }
 
-static Value fold_access(const Folder *f, Value value) {
-    Access *access = arena_copy(f->r->builder.arena, value.access, sizeof *access);
-    access->folded = true;
-    value.access = access;
-    value_set_tile(&value, f->rows, f->cols);
+static ValueId fold(Folder *f, ValueId v);
+
+// The same operation, on folded operands.
+static Value folded_operation(Folder *f, Value value) {
+    for (int i = 0; i < MAX_ARGS && value.args[i] != NONE; i++)
+        value.args[i] = fold(f, value.args[i]);
+    Builder *builder = builder_at(f, &value);
+    if (value.access) {
+        if (is_padded(f))
+            end_at_last_column(builder, &value);
+        Access *access = arena_copy(builder->arena, value.access, sizeof *access);
+        access->fold = (Fold){value.rows, f->line_rows};
+        value.access = access;
+    }
+    value_set_tile(&value, f->lines * f->line_rows, value.cols == 1 ? 1 : f->cols);
     return value;
 }
 
-static bool runs_along_a_row(const Program *program, const Value *access) {
-    const Tensor *tensor = accessed_tensor(program, access);
-    return tensor->col_dim == tensor->rank - 1 && !tensor->scratch && !access->access->gathers &&
-           type_bits(tensor->type) >= 8;
+// The carry itself follows in `add_carries`, since its value may read it.
+static Value folded_carry(Folder *f, Value reader) {
+    ints_add(f->r->builder.arena, &f->carries, reader.carry);
+    reader.carry = f->r->program->carries.count + ints_find(&f->carries, reader.carry);
+    return folded_operation(f, reader);
 }
 
-static bool can_fold(const Folder *f, ValueId v) {
-    const Value *value = program_value(f->r->program, v);
-    if (f->folded[v] || value->cols == 1)
-        return f->folded[v] != NONE;
-    bool can = value->opcode == IR_APPLY || value->opcode == IR_COLS ||
-               (value->opcode == IR_LOAD && runs_along_a_row(f->r->program, value));
-    for (int i = 0; can && i < MAX_ARGS && value->args[i] != NONE; i++)
-        can = can_fold(f, value->args[i]);
-    f->folded[v] = can ? v + 1 : NONE;
-    return can;
+static void add_carries(Folder *f) {
+    Program *program = f->r->program;
+    VEC(Carry) folded = {0};
+    for (int i = 0; i < f->carries.count; i++) {
+        Carry carry = program->carries.at[f->carries.at[i]];
+        carry.init = fold(f, carry.init);
+        carry.value = fold(f, carry.value);
+        VEC_PUSH(f->r->builder.arena, &folded, carry);
+    }
+    VEC_EACH (carry, &folded)
+        VEC_PUSH(f->r->builder.arena, &program->carries, *carry);
 }
 
-// The value keeps its line and its region.
-static ValueId fold(const Folder *f, ValueId v) {
+static ValueId fold_reduction(Folder *f, Value reduction) {
+    ValueId matrix = fold(f, reduction.args[0]);
+    Builder *builder = builder_at(f, &reduction);
+    Place place = reduction.place;
+    if (is_padded(f))
+        matrix = mask_padding(builder, &reduction, matrix, folded_columns(f, place), f->length);
+    ValueId column = build_reduce(builder, place, IR_ROW_REDUCE, reduction.function, matrix);
+    return build_reduce(builder, place, f->lines == 1 ? IR_COL_REDUCE : IR_WARP_REDUCE, reduction.function, column);
+}
+
+// A column of the given `rows` of another. A transpose is read where it lies.
+static ValueId pick_rows(const Folder *f, Place place, ValueId column, ValueId rows) {
     Builder *builder = &f->r->builder;
+    ValueId zero = build_integer(builder, place, 0);
+    ValueId picked = build_pick(builder, place, column, rows, zero);
+    Value *pick = &f->r->program->values.at[picked];
+    const Value *source = built(builder, column);
+    if (source->opcode == IR_TRANSPOSE)
+        memcpy(pick->args, (ValueId[MAX_ARGS]){source->args[0], zero, rows}, sizeof pick->args);
+    return picked;
+}
+
+static ValueId make_folded(Folder *f, ValueId v) {
     Value value = value_copy(f->r, v);
-    if (value.cols == 1 || f->folded[v] != v + 1)
-        return value.cols == 1 ? v : f->folded[v] - 1;
-    for (int i = 0; i < MAX_ARGS && value.args[i] != NONE; i++)
-        value.args[i] = fold(f, value.args[i]);
-    builder->region = value.region;
-    builder->line = value.name;
-    ValueId folded;
-    if (value.opcode == IR_COLS) {
-        folded = folded_columns(f, value.place);
-    } else if (value.opcode == IR_LOAD) {
-        folded = build_value(builder, fold_access(f, value));
-    } else {
-        value_set_tile(&value, f->rows, f->cols);
-        folded = build_value(builder, value);
-    }
-    f->folded[v] = folded + 1;
-    return folded;
-}
-
-static ValueId fold_reader(Rewriter *r, ValueId v) {
-    Value reader = value_copy(r, v);
-    bool stores = value_has(&reader, WRITES_MEMORY) && runs_along_a_row(r->program, &reader);
-    if (!stores && reader.opcode != IR_ROW_REDUCE)
-        return NONE;
-    const Value *row = stores ? &reader : program_value(r->program, reader.args[0]);
-    int width = row->rows == 1 && row->cols >= LEAST_FOLDED_LENGTH
-                    ? folded_width(row->cols, r->options.folded_rows)
-                    : 0;
-    if (!width)
-        return NONE;
-    Folder f = {r, row->cols / width, width, NEW(r->builder.arena, ValueId, r->program->values.count)};
-    if (!can_fold(&f, reader.args[0]))
-        return NONE;
-    reader.args[0] = fold(&f, reader.args[0]);
-    r->builder.region = reader.region;
-    r->builder.line = reader.name;
-    if (stores) {
-        Value store = fold_access(&f, reader);
-        r->program->values.at[v] = store;
+    if (ends_folding(f, v) && value.opcode == IR_ROW_REDUCE)
+        return fold_reduction(f, value);
+    if (value.cols == 1 && value.rows == 1)
         return v;
-    }
-    ValueId of_rows = build_reduce(&r->builder, reader.place, IR_ROW_REDUCE, reader.function, reader.args[0]);
-    return build_reduce(&r->builder, reader.place, IR_COL_REDUCE, reader.function, of_rows);
+    if (value_has(&value, READS_CARRY))
+        return build_value(&f->r->builder, folded_carry(f, value));
+    if (value.opcode == IR_APPLY || (value.opcode == IR_LOAD && value.cols > 1))
+        return build_value(&f->r->builder, folded_operation(f, value));
+    builder_at(f, &value);
+    if (value.opcode == IR_COLS)
+        return folded_columns(f, value.place);
+    ValueId lines = divided_rows(f, value.place, FN_FLOOR_DIV);
+    return value.opcode == IR_ROWS ? lines : pick_rows(f, value.place, v, lines);
 }
 
+// Long rows as the matrix, and a column as one of the matrix's height.
+static ValueId fold(Folder *f, ValueId v) {
+    if (f->folded[v] == NONE)
+        f->folded[v] = make_folded(f, v);
+    return f->folded[v];
+}
+
+// Whatever is computed for each line from its reductions stays in that line's warp.
+static const bool *find_results(const Folder *f) {
+    const Program *program = f->r->program;
+    bool *results = NEW(f->r->builder.arena, bool, f->count);
+    for (ValueId v = 0; v < f->count; v++)
+        results[v] = ends_folding(f, v) && program_value(program, v)->opcode == IR_ROW_REDUCE;
+    if (f->lines == 1)
+        return results;
+    find_dependents(program, results);
+    for (ValueId v = 0; v < f->count; v++) {
+        const Value *value = program_value(program, v);
+        bool computes = value->opcode == IR_APPLY || value_has(value, READS_CARRY) || ends_folding(f, v);
+        results[v] &= computes && value->rows == f->lines && value->cols == 1;
+    }
+    return results;
+}
+
+// Gives a result in its own shape again, for the readers that are not folded.
+static Value unfolded(Folder *f, ValueId v) {
+    Value value = value_copy(f->r, v);
+    Builder *builder = builder_at(f, &value);
+    ValueId result = f->folded[v];
+    if (f->lines > 1) {
+        ValueId lines = build_indices(builder, value.place, IR_ROWS, f->lines);
+        ValueId tops = build_with_integer(builder, value.place, FN_MUL, lines, f->line_rows);
+        result = pick_rows(f, value.place, result, tops);
+    }
+    Value replacement = value_copy(f->r, result);
+    replacement.named = value.named;
+    return replacement;
+}
+
+static void replace_ends(Folder *f) {
+    Program *program = f->r->program;
+    const bool *results = find_results(f);
+    Value *replacements = NEW(f->r->builder.arena, Value, f->count);
+    bool *is_replaced = NEW(f->r->builder.arena, bool, f->count);
+    for (ValueId v = 0; v < f->count; v++) {
+        is_replaced[v] = results[v] || ends_folding(f, v);
+        if (results[v])
+            fold(f, v);
+        if (is_replaced[v])
+            replacements[v] = results[v] ? unfolded(f, v) : folded_operation(f, value_copy(f->r, v));
+    }
+    add_carries(f);
+    for (ValueId v = 0; v < f->count; v++)
+        if (is_replaced[v])
+            program->values.at[v] = replacements[v];
+    compact(f->r);
+}
+
+static bool fold_shape(Rewriter *r, ValueId end) {
+    Arena *arena = r->builder.arena;
+    const Program *program = r->program;
+    const Value *rows = program_value(program, consumed_rows(program, end));
+    Folder f = {.r = r, .lines = rows->rows, .length = rows->cols, .count = program->values.count};
+    if (!is_long(rows) || is_folded(rows) || (f.lines > 1 && (f.lines > MOST_FOLDED_LINES || program_has_mma(program))))
+        return false;
+    f.can_fold = NEW(arena, bool, f.count);
+    find_foldable(&f);
+    if (!ends_folding(&f, end) || (f.lines > 1 && !folds_every_use(&f)))
+        return false;
+    f.folded = no_values(arena, program);
+    choose_shape(&f);
+    replace_ends(&f);
+    return true;
+}
+
+// Folding renumbers the values, so the search then begins again.
 void fold_rows(Rewriter *r) {
-    rewrite(r, fold_reader);
+    for (ValueId v = 0; v < r->program->values.count; v++)
+        if (consumed_rows(r->program, v) != NONE && fold_shape(r, v))
+            v = NONE;
 }

@@ -41,7 +41,8 @@ static const struct {
     {{"sums", "with accumulators inside their MMAs, and biases outside"}, place_addends},
     {{"nests", "with one loop for a nest that only accumulates"}, collapse_nests},
     {{"stores", "with a store for each part of a concatenation"}, split_stores},
-    {{"fold", "with each long row folded into a matrix"}, fold_rows},
+    {{"fold", "with long rows folded into a matrix"}, fold_rows},
+    {{"totals", "with a running total reduced across its threads only after the loop"}, sink_totals},
     {{"clean", "the canonical form, which the lowering takes"}, clean_up},
 };
 

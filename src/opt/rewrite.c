@@ -131,11 +131,11 @@ static void move_into(Program *program, ValueId old, ValueId fresh) {
 static bool sweep(Rewriter *r, Rule *rule) {
     Program *program = r->program;
     int count = program->values.count;
-    ValueId *map = NEW(r->builder.arena, ValueId, count);
+    VEC(ValueId) map = {0};
     bool changed = false;
     for (ValueId v = 0; v < count; v++) {
-        map[v] = v;
-        value_map_operands(r->builder.arena, program, &program->values.at[v], map);
+        VEC_PUSH(r->builder.arena, &map, v);
+        value_map_operands(r->builder.arena, program, &program->values.at[v], map.at);
         r->builder.region = program_value(program, v)->region;
         r->builder.line = program_value(program, v)->name;
         ValueId replacement = rule(r, v);
@@ -147,11 +147,13 @@ static bool sweep(Rewriter *r, Rule *rule) {
             move_into(program, v, replacement);
         } else if (replacement != v) {
             replace(r, v, replacement);
-            map[v] = replacement;
+            map.at[v] = replacement;
         }
         changed = true;
     }
-    map_roots(program, map);
+    for (ValueId v = count; v < program->values.count; v++) // a rule may add a carry
+        VEC_PUSH(r->builder.arena, &map, v);
+    map_roots(program, map.at);
     if (changed || program->values.count > count)
         compact(r);
     return changed;

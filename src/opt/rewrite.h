@@ -52,6 +52,7 @@ void collapse_nests(Rewriter *r);
 void split_stores(Rewriter *r);
 void keep_pairs_together(Rewriter *r);
 void fold_rows(Rewriter *r);
+void sink_totals(Rewriter *r);
 bool may_gain_by_swapping(const Program *program, int mma_rows);
 void swap_all_operands(Rewriter *r);
 int index_for_common_trips(Arena *arena, const Program *program); // of the grid; NONE if there is none

@@ -173,27 +173,15 @@ static void start_program(Copier *c) {
         c->joined[carry] = VEC_PUSH(arena, &program->carries, c->old->carries.at[carry]);
 }
 
-static ValueId *no_copies(Arena *arena, const Program *old) {
-    ValueId *copies = NEW(arena, ValueId, old->values.count);
-    return memset(copies, NONE, sizeof(ValueId) * (size_t)old->values.count);
-}
-
 const Program *split_into_runs(Arena *arena, Diag *diag, const Program *old, int runs, Joiner joiner) {
-    Program *program = NEW(arena, Program, 1);
-    *program = (Program){.name = old->name,
-                         .place = old->place,
-                         .params = old->params,
-                         .sizes = old->sizes,
-                         .scalars = old->scalars,
-                         .types = old->types,
-                         .runs = runs,
-                         .joiner = joiner,
-                         .record_words = RECORD_COUNTER_WORDS,
-                         .unsplit = old};
+    Program *program = program_without_body(arena, old);
+    program->runs = runs;
+    program->joiner = joiner;
+    program->record_words = RECORD_COUNTER_WORDS;
     Copier c = {.builder = {.arena = arena, .diag = diag, .program = program},
                 .old = old,
                 .program = program,
-                .copies = {no_copies(arena, old), no_copies(arena, old)},
+                .copies = {no_values(arena, old), no_values(arena, old)},
                 .loops = NEW(arena, LoopId, old->loops.count),
                 .joined = NEW(arena, CarryId, old->carries.count),
                 .sides = arena_alloc(arena, (size_t)old->carries.count, sizeof(ValueId[2])),

@@ -2,8 +2,9 @@
 // slices that are joined again. It also puts the larger operand of a sum or a product of floats first.
 //
 // Needs: nothing.
-// Leaves: none of these, and after the loops no function of which only slices are read.
+// Leaves: none of these. After the loops and in long rows, no function of which only slices are read.
 #include "opt/rewrite.h"
+#include "opt/rows.h"
 
 // What the value negates, or NONE.
 static ValueId negated(const Rewriter *r, ValueId v) {
@@ -148,13 +149,30 @@ static ValueId slice_operands(Rewriter *r, Value slice, Value source) {
     return rewrite_operands(r, source, args);
 }
 
+// Whether it takes some columns of long rows, and a load of these alone would be as well aligned.
+static bool narrows_long_rows(const Rewriter *r, Value slice) {
+    enum { ALIGNED_COLS = 32 };
+    const Value *source = program_value(r->program, slice.args[0]);
+    return is_long(&slice) && slice.rows == source->rows && slice.left % ALIGNED_COLS == 0 &&
+           !program_has_mma(r->program) && is_only_sliced(r, slice.args[0]);
+}
+
+static ValueId narrow_load(Rewriter *r, Value slice, Value load) {
+    r->builder.region = load.region;
+    shift_columns(&r->builder, &load, build_integer(&r->builder, slice.place, slice.left));
+    load.cols = slice.cols;
+    return build_value(&r->builder, load);
+}
+
 static ValueId simplify_slice(Rewriter *r, Value slice) {
     Value source = value_copy(r, slice.args[0]);
     if (source.opcode == IR_SLICE)
         return slice_of(r, source.args[0], slice, source.top + slice.top, source.left + slice.left);
-    if (source.opcode == IR_APPLY && source.region == r->program->regions.count - 1 &&
-        is_only_sliced(r, slice.args[0]))
+    bool is_last = source.region == r->program->regions.count - 1 && is_only_sliced(r, slice.args[0]);
+    if (source.opcode == IR_APPLY && (is_last || narrows_long_rows(r, slice)))
         return slice_operands(r, slice, source);
+    if (source.opcode == IR_LOAD && moves_by_columns(r->program, &source) && narrows_long_rows(r, slice))
+        return narrow_load(r, slice, source);
     if (!value_has(&source, CONCATENATES))
         return NONE;
     Value first = value_copy(r, source.args[0]);
@@ -177,6 +195,8 @@ static ValueId rejoin_slices(Rewriter *r, Value joined) {
 
 static ValueId simplify_value(Rewriter *r, ValueId v) {
     Value value = value_copy(r, v);
+    if (value.opcode == IR_COL_REDUCE && program_value(r->program, value.args[0])->rows == 1)
+        return value.args[0];
     if (value.opcode == IR_SLICE)
         return simplify_slice(r, value);
     if (value_has(&value, CONCATENATES))

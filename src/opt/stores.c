@@ -53,7 +53,7 @@ static ValueId split_store(Rewriter *r, ValueId v) {
     LoopId loop = region_loop(r->program, store.region);
     bool repeats = loop != NONE && !loop_at(r->program, loop)->once;
     if (!value_has(&store, WRITES_MEMORY) || !is_matrix(&store) || repeats || store.access->gathers ||
-        store.access->folded)
+        is_folded(&store))
         return NONE;
     ValueId joined = concatenation_under(r, store.args[0], 0);
     if (joined == NONE)

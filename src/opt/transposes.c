@@ -99,7 +99,7 @@ static ValueId turn_reduction(Rewriter *r, Value reduction) {
 
 static ValueId sink_rule(Rewriter *r, ValueId v) {
     Value value = value_copy(r, v);
-    if (value_has(&value, REDUCES))
+    if (value.opcode == IR_ROW_REDUCE || value.opcode == IR_COL_REDUCE)
         return turn_reduction(r, value);
     return value.opcode == IR_APPLY ? sink(r, value) : NONE;
 }

@@ -9,15 +9,15 @@ SharedLayout layout_swizzled(Type type, int rows, int cols, int pitch_limit) {
     int pitch = pitch_limit;
     while (row_bytes % pitch)
         pitch /= 2;
-    return (SharedLayout){type, (int)round_up(rows, SWIZZLE_ROWS), row_bytes * 8 / bits, pitch, true};
+    return (SharedLayout){type, (int)round_up(rows, SWIZZLE_ROWS), row_bytes * 8 / bits, pitch, true, 0};
 }
 
 SharedLayout layout_plain(Type type, int rows, int cols) {
-    return (SharedLayout){type, rows, (int)round_up(cols, MAX_PITCH * 8 / type_bits(type)), MAX_PITCH, false};
+    return (SharedLayout){type, rows, (int)round_up(cols, MAX_PITCH * 8 / type_bits(type)), MAX_PITCH, false, 0};
 }
 
-SharedLayout layout_folded(Type type, int rows, int cols, int panel_cols) {
-    SharedLayout layout = {type, rows, cols, panel_cols * type_bits(type) / 8, false};
+SharedLayout layout_folded(Type type, int lines, int line_rows, int cols, int panel_cols) {
+    SharedLayout layout = {type, lines * line_rows, cols, panel_cols * type_bits(type) / 8, false, lines};
     while (layout_bytes(&layout) % layout_alignment(&layout))
         layout.cols += panel_cols;
     return layout;

@@ -13,12 +13,14 @@ typedef struct SharedLayout {
     int rows, cols; // with padding
     int pitch;
     bool swizzled;
+    int lines; // unless 0, the rows are first cut into so many parts, each with its own panels
 } SharedLayout;
 
 // The widest panels, of at most `pitch_limit` bytes, that need next to no padding.
 SharedLayout layout_swizzled(Type type, int rows, int cols, int pitch_limit);
 SharedLayout layout_plain(Type type, int rows, int cols);
-SharedLayout layout_folded(Type type, int rows, int cols, int panel_cols); // with no padding but at its end
+// With no padding but at its end.
+SharedLayout layout_folded(Type type, int lines, int line_rows, int cols, int panel_cols);
 
 int layout_panel_cols(const SharedLayout *layout);
 int layout_panels(const SharedLayout *layout);

@@ -156,11 +156,8 @@ TWILL_DEVICE void copy_odd_rows(unsigned char *tile, const void *array, Barrier 
 //- copy_line
 // The loader starts to fill a tile with one row of LENGTH elements, in their own order. `full` does not complete until
 // that is done. One bulk copy takes all the whole pieces of 16 bytes, if the row starts at one. The lanes do the rest.
-template <class Layout, int LENGTH, class Where>
-TWILL_DEVICE void copy_line(unsigned char *tile, const void *array, Barrier *full, Where where) {
-    using Stored = typename Layout::Type::Stored;
+template <class Stored, int LENGTH> TWILL_DEVICE void copy_line(unsigned char *tile, const void *array, Barrier *full, Row row) {
     constexpr int PIECE = 16 / sizeof(Stored);
-    const Row row = where(0);
     const Stored *from = static_cast<const Stored *>(array) + row.offset;
     const int bulk = row.first || (unsigned long long)from % 16 ? 0 : row.end / PIECE * PIECE;
     if (bulk && elect()) {
@@ -179,6 +176,14 @@ TWILL_DEVICE void copy_line(unsigned char *tile, const void *array, Barrier *ful
 #pragma unroll 1
     for (int x = zeros / PIECE + lane(); x < LENGTH / PIECE; x += 32)
         reinterpret_cast<uint4 *>(tile)[x] = make_uint4(0, 0, 0, 0);
+}
+
+//- copy_lines
+template <class Layout, int LENGTH, class Where>
+TWILL_DEVICE void copy_lines(unsigned char *tile, const void *array, Barrier *full, Where where) {
+#pragma unroll 1
+    for (int y = 0; y < Layout::lines; y++)
+        copy_line<typename Layout::Type::Stored, LENGTH>(tile + y * Layout::line_bytes, array, full, where(y));
 }
 
 //- half_of

@@ -32,6 +32,17 @@ template <class T, int ROWS, int PITCH, bool SWIZZLED> struct Tile {
     }
 };
 
+//- Lines
+// LINES long rows, one after another, each folded into ROWS rows by COLS columns. Further rows repeat them.
+template <class T, int LINES, int ROWS, int COLS> struct Lines : Tile<T, ROWS, T::bits, false> {
+    static constexpr int lines = LINES, line_bytes = ROWS * COLS * T::bits / 8;
+
+    static TWILL_DEVICE unsigned offset(unsigned y, unsigned x) {
+        return y / ROWS % LINES * line_bytes + Tile<T, ROWS, T::bits, false>::offset(y % ROWS, x);
+    }
+    static TWILL_DEVICE auto stored(const unsigned char *tile, int y, int x) { return stored_at<T>(tile + offset(y, x), 0); }
+};
+
 //- Rows
 // The first ROWS rows of a tile.
 template <class Layout, int ROWS> struct Rows : Layout {

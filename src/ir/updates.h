@@ -1,6 +1,6 @@
 // Which tensors that are both loaded and stored the compiler can keep in order.
-#ifndef TWILL_FRONT_UPDATES_H
-#define TWILL_FRONT_UPDATES_H
+#ifndef TWILL_IR_UPDATES_H
+#define TWILL_IR_UPDATES_H
 
 #include "ir/program.h"
 

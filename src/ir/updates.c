@@ -1,4 +1,4 @@
-#include "front/updates.h"
+#include "ir/updates.h"
 #include "ir/alias.h"
 
 // A store that depends on a loop's loads has waited for them all. But the loader would not wait for it in
