@@ -105,6 +105,10 @@ static bool is_leaf(const Emitter *e, NodeId index) {
            (e->task && task_input(e->task, index));
 }
 
+static const char *spacing_text(const Emitter *e, const Node *column) {
+    return column->distance ? arena_printf(e->arena, ", %d", spaced_column(column, FOLD_COLS)) : "";
+}
+
 static const char *leaf_text(Emitter *e, NodeId index, const char *ci) {
     const Node *node = node_at(e->kernel, index);
     if (e->locals[index])
@@ -129,7 +133,7 @@ static const char *leaf_text(Emitter *e, NodeId index, const char *ci) {
         return e->by_loader ? "ty" : "me.row(ri)";
     case NODE_COL:
         e->uses_thread |= !e->by_loader;
-        return e->by_loader ? "tx" : arena_printf(e->arena, "me.col(%s)", ci);
+        return e->by_loader ? "tx" : arena_printf(e->arena, "me.col(%s%s)", ci, spacing_text(e, node));
     default:
         if (node->type == TYPE_I32 && node->constant.i == TMA_OUTSIDE && e->names.params)
             return "OUTSIDE";
@@ -166,8 +170,10 @@ static Expression column_test(ExpressionPrinter *s, const Node *node, ColumnTest
     if (test.base != NONE)
         limit = arena_printf(arena, "%s - %s", limit, operand(s, test.base, PRECEDENCE_PRODUCT));
     Operation operation = {node->function, node->type, TYPE_I32, .plain = true};
-    operation.operands[test.side] = (Expression){
-        arena_printf(arena, "me.past_first_col(%s)%s", column_text(s), divided), PRECEDENCE_PRODUCT};
+    operation.operands[test.side] =
+        (Expression){arena_printf(arena, "me.past_first_col(%s%s)%s", column_text(s),
+                                  spacing_text(s->e, test.column), divided),
+                     PRECEDENCE_PRODUCT};
     operation.operands[1 - test.side] =
         (Expression){arena_printf(arena, "%s - me.col(0)%s", limit, divided), PRECEDENCE_SUM};
     s->e->uses_thread = true;

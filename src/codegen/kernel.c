@@ -98,7 +98,8 @@ static void emit_rings(Emitter *e) {
     emit_spare_rings(e);
     for (BufferId b = 0; b < e->kernel->buffers.count; b++)
         if (plan->ring_of_buffer[b] != NONE && !buffer_allocation(e->kernel, b))
-            line(e, "using %s [[maybe_unused]] = %s;", e->names.layouts[b], layout_text(e, &e->kernel->buffers.at[b].layout));
+            line(e, "using %s [[maybe_unused]] = %s;", e->names.layouts[b],
+                 layout_text(e, &e->kernel->buffers.at[b].layout));
     if (forms_clusters(e))
         line(e, "const tw::Cluster cluster;");
 }

@@ -68,7 +68,8 @@ static const char *landing_text(const Emitter *e, const Move *move, int panel, i
 const char *layout_text(const Emitter *e, const SharedLayout *layout) {
     const char *type = cuda_type(layout->type);
     if (layout->lines)
-        return arena_printf(e->arena, "tw::Lines<tw::%s, %d, %d, %d>", type, layout->lines, layout->rows / layout->lines, layout->cols);
+        return arena_printf(e->arena, "tw::Lines<tw::%s, %d, %d, %d>", type, layout->lines,
+                            layout->rows / layout->lines, layout->cols);
     return arena_printf(e->arena, "tw::Tile<tw::%s, %d, %d, %s>", type, layout->rows, layout->pitch,
                         layout->swizzled ? "true" : "false");
 }
@@ -201,7 +202,7 @@ static const char *row_copier(const Emitter *e, const Move *move) {
     SharedLayout layout = fetched_layout(e->kernel, move->transfer);
     const char *tile = tile_text(e, move);
     if (move->transfer->copying == COPY_LONG_ROW)
-        return arena_printf(e->arena, "copy_lines<%s, %d>", tile, row_span(move->transfer));
+        return arena_printf(e->arena, "copy_lines<%s>", tile);
     if (move->transfer->copying == COPY_ODD_ROWS)
         return arena_printf(e->arena, "copy_odd_rows<%s, %d>", tile, copied_cols(e->kernel, move->transfer));
     return arena_printf(e->arena, "copy_rows<%s, %d>", tile, layout_panels(&layout));
@@ -345,10 +346,14 @@ static void emit_staged(Emitter *e, const Move *move) {
 }
 
 static void emit_pairs(Emitter *e, const Move *move) {
-    const char *call =
-        arena_printf(e->arena, "tw::store_pairs<tw::%s, %s, %d, %d>(%s, ", cuda_type(move->tensor->type),
-                     move->transfer->adds ? "true" : "false", move->transfer->cols,
-                     move->transfer->panel_step, e->names.tensors[move->transfer->tensor]);
+    const Transfer *transfer = move->transfer;
+    const char *step = transfer->panel_step ? arena_printf(e->arena, ", %d, %s", transfer->panel_step,
+                                                           transfer->ends_early ? "true" : "false")
+                                            : "";
+    const char *call = arena_printf(e->arena, "tw::store_%s<tw::%s, %s, %d%s>(%s, ",
+                                    transfer->panel_step ? "lines" : "pairs", cuda_type(move->tensor->type),
+                                    transfer->adds ? "true" : "false", transfer->cols, step,
+                                    e->names.tensors[transfer->tensor]);
     emit_pair_call(e, call, move->node->args[move->node->count - 1], move->tensor->type,
                    ", [&](int ri, int ci) TWILL_INLINE {");
     e->indent++;

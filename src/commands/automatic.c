@@ -111,7 +111,8 @@ static Ints sensible_runs(Arena *arena, int tiles, double trips, int sms) {
 // Splitting leaves a loop's graph much as it is, so the trial's lowering serves every count of runs.
 static bool split_kernel(const Job *trial, Candidate candidate, Kernel *kernel) {
     *kernel = trial->kernel;
-    kernel->program = split_into_runs(trial->arena, &(Diag){.arena = trial->arena}, &trial->program, candidate.runs, candidate.joiner);
+    kernel->program = split_into_runs(trial->arena, &(Diag){.arena = trial->arena}, &trial->program,
+                                      candidate.runs, candidate.joiner);
     kernel->clustered = kernel->paired = false;
     return kernel->program;
 }
@@ -166,7 +167,8 @@ static void survey_point(Chooser *chooser, Arena *arena, Candidate candidate) {
     add_hope(chooser, candidate);
     if (!may_split(trial))
         return;
-    double trips = program_has_loop(&trial->program) ? census.total.trips / census.work_tiles : most_strips(arena, &trial->program);
+    double trips = program_has_loop(&trial->program) ? census.total.trips / census.work_tiles
+                                                     : most_strips(arena, &trial->program);
     Ints counts = sensible_runs(arena, census.work_tiles, trips, chooser->sms * trial->target.blocks);
     VEC_EACH (runs, &counts) {
         candidate.runs = *runs;

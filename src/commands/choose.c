@@ -29,7 +29,8 @@ static const char *meeting_obstacle(const Options *options, int runs, Joiner joi
 }
 
 bool job_check_split(const Job *job, Diag *diag, int runs, Joiner joiner) {
-    const char *obstacle = runs <= 1 || joiner == JOINER_LAST ? NULL : meeting_obstacle(&job->options, runs, joiner);
+    const char *obstacle =
+        runs <= 1 || joiner == JOINER_LAST ? NULL : meeting_obstacle(&job->options, runs, joiner);
     return !obstacle || diag_fail(diag, STATUS_BAD_INPUT, "--join=%s %s", JOINER_NAMES[joiner], obstacle);
 }
 

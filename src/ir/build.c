@@ -107,6 +107,12 @@ ValueId build_carried(Builder *builder, Opcode opcode, CarryId carry, ValueId li
     return build_value(builder, value);
 }
 
+Access *own_access(Builder *builder, Value *value) {
+    Access *access = arena_copy(builder->arena, value->access, sizeof *access);
+    value->access = access;
+    return access;
+}
+
 ValueId build_error(Builder *builder, Place place, const char *format, ...) {
     if (builder->diag->status == STATUS_OK) {
         Text message = {.arena = builder->arena};

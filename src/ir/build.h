@@ -27,7 +27,8 @@ void value_set_tile(Value *value, int rows, int cols);
 bool value_broadcasts_to(const Value *value, int rows, int cols);
 const char *value_shape_text(Arena *arena, const Value *value); // "[64, 128]" or "a scalar"
 
-// For a pass that builds one program from another: the name and the arguments of that, and NONE for each of its values.
+// For a pass that builds one program from another: the name and the arguments of that, and NONE for each of
+// its values.
 Program *program_without_body(Arena *arena, const Program *old);
 ValueId *no_values(Arena *arena, const Program *old);
 
@@ -36,6 +37,7 @@ void build_start(Builder *builder); // of a program that has no region yet
 void build_loop_start(Builder *builder, Loop loop);
 void build_loop_end(Builder *builder); // of the innermost loop that is open
 
+Access *own_access(Builder *builder, Value *value); // gives it a copy, to edit
 ValueId build_value(Builder *builder, Value value);
 ValueId build_constant(Builder *builder, Place place, Type type, Element constant);
 ValueId build_integer(Builder *builder, Place place, int integer);

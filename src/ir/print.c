@@ -38,7 +38,7 @@ static void print_value(Text *out, const Program *program, ValueId index) {
         text_add(out, function_name(value->function));
     if (value_has(value, READS_CARRY))
         text_printf(out, " %s", program->carries.at[value->carry].name);
-    if (value->opcode == IR_PREV)
+    if (value->distance)
         text_printf(out, " %d", value->distance);
     if (value->access)
         print_access(out, program, value->access);

@@ -34,7 +34,7 @@ typedef struct Fold {
 typedef struct Access {
     TensorId tensor;
     bool gathers;
-    Fold fold; // zeros if it is not folded
+    Fold fold;      // zeros if it is not folded
     bool in_blocks; // it gathers only because it is a plain tile of a tensor in cuBLAS's blocked order
     ValueId index[MAX_RANK];
     ValueId end[MAX_RANK]; // or -1

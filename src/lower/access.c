@@ -269,7 +269,7 @@ static NodeId row_origin(Lowering *l, const Value *value, Window window, NodeId 
         return node_offset(l, origin, window.left);
     NodeId row = window_row_of(l, value, window);
     if (fold.lines > 1)
-        row = node_binary(l, FN_MOD, row, node_int(l, fold.rows));
+        row = node_binary(l, FN_BIT_AND, row, node_int(l, WARP_ROWS - 1));
     NodeId down = node_binary(l, FN_MUL, row, node_int(l, FOLD_COLS));
     return node_binary(l, FN_ADD, node_offset(l, origin, window.left * fold.rows), down);
 }
@@ -283,8 +283,8 @@ static bool address_store(Lowering *l, const Value *value, Window window, Node *
     for (int d = 0; d < tensor->rank; d++)
         indices[d] = window_node(l, value->access->index[d], window);
     NodeId down = window_row_of(l, value, window);
-    if (is_folded(value))
-        down = node_binary(l, FN_FLOOR_DIV, down, node_int(l, value->access->fold.rows));
+    if (value->access->fold.lines > 1)
+        down = node_binary(l, FN_SHIFT_RIGHT, down, node_int(l, __builtin_ctz(WARP_ROWS)));
     NodeId across = by_rows ? NONE : window_col(l, window);
     if (by_rows)
         indices[tensor->col_dim] = row_origin(l, value, window, indices[tensor->col_dim]);
@@ -292,6 +292,14 @@ static bool address_store(Lowering *l, const Value *value, Window window, Node *
     address_element(l, value, indices, window.transposed ? across : down, window.transposed ? down : across,
                     when, node);
     return by_rows;
+}
+
+// Whether the columns of a folded store may end within its lines.
+static bool may_end_early(const Lowering *l, const Value *store, const Node *node) {
+    const Tensor *tensor = accessed_tensor(l->program, store);
+    Range origin = signed_range(l, node->args[ARG_INDEX + tensor->col_dim]);
+    Range end = signed_range(l, node->args[ARG_COLUMN_END(tensor->rank)]);
+    return origin.high + (node->width - FOLD_COLS) * store->access->fold.rows + FOLD_COLS > end.low;
 }
 
 static void store_subtile(Lowering *l, ValueId v, Window window) {
@@ -308,7 +316,8 @@ static void store_subtile(Lowering *l, ValueId v, Window window) {
     transfer.cols = (int)min_of(value->cols - window.left, window.width);
     transfer.copying = by_rows ? COPY_ROWS : COPY_ELEMENTS;
     transfer.turns = window.transposed;
-    transfer.panel_step = is_folded(value) ? value->access->fold.rows * FOLD_COLS : FOLD_COLS;
+    transfer.panel_step = value->access->fold.rows * FOLD_COLS;
+    transfer.ends_early = is_folded(value) && may_end_early(l, value, &node);
     transfer.repeats = may_repeat(l->program, value);
     order_update(l, value, &transfer);
     TransferId index = add_transfer(l, value, node, transfer);

@@ -26,7 +26,8 @@ BufferId buffer_add(Lowering *l, ValueId v, const char *name, Type type, int row
                              .allocation = NONE});
 }
 
-// Its rows repeat, so a window's padding lies inside it. ldmatrix does not follow that within a warp of 32 rows.
+// Its rows repeat, so a window's padding lies inside it. ldmatrix does not follow that within a warp of 32
+// rows.
 void fold_buffer(Lowering *l, BufferId buffer, Fold fold) {
     BufferExtent *extent = &l->extents.at[buffer];
     extent->fold = fold;
@@ -203,7 +204,8 @@ void settle_layouts(Lowering *l) {
         const BufferExtent *extent = &l->extents.at[b];
         SharedLayout *layout = &l->kernel->buffers.at[b].layout;
         if (extent->fold.lines)
-            *layout = layout_folded(layout->type, extent->fold.lines, extent->fold.rows, extent->cols, FOLD_COLS);
+            *layout =
+                layout_folded(layout->type, extent->fold.lines, extent->fold.rows, extent->cols, FOLD_COLS);
         else if (extent->plain)
             *layout = layout_plain(layout->type, extent->rows, extent->cols);
         else

@@ -27,7 +27,7 @@ static int run_of_quotient(const Kernel *kernel, const Node *quotient) {
     int run = even_part(node_at(kernel, quotient->args[1]));
     if (base != NONE)
         run = (int)min_of(run, (int64_t)1 << node_at(kernel, base)->range.zero_bits);
-    return dividend->kind == NODE_COL && run ? run : 1;
+    return dividend->kind == NODE_COL && !dividend->distance && run ? run : 1;
 }
 
 static int run_of(const Kernel *kernel, const Node *node, int depth) {
@@ -73,5 +73,22 @@ bool find_column_test(const Kernel *kernel, const Node *comparison, ColumnTest *
     // Against a constant, the compiler knows the answer for most columns.
     if (found->base == NONE && node_at(kernel, other)->kind == NODE_CONSTANT)
         return false;
+    found->column = column;
     return column->kind == NODE_COL && !may_wrap_when_moved(kernel, other, found->base);
+}
+
+int undecided_blocks(const Kernel *kernel, const Node *comparison) {
+    ColumnTest test;
+    int blocks = comparison->width / COL_BLOCK;
+    if (!find_column_test(kernel, comparison, &test) || !test.column->distance || test.divisor > 1 ||
+        test.base == NONE)
+        return blocks;
+    Range limit = range_signed(node_at(kernel, comparison->args[1 - test.side])->range);
+    Range base = range_signed(node_at(kernel, test.base)->range);
+    int undecided = 0;
+    for (int block = 0; block < blocks; block++) {
+        int first = spaced_column(test.column, block * COL_BLOCK);
+        undecided += base.low + first <= limit.high && base.high + first + COL_BLOCK > limit.low;
+    }
+    return undecided;
 }

@@ -14,9 +14,14 @@ int run_of_equal_columns(const Kernel *kernel, NodeId index);
 typedef struct ColumnTest {
     int side;    // the operand that has the column
     NodeId base; // or NONE
+    const Node *column;
     int divisor; // a power of two
 } ColumnTest;
 
 bool find_column_test(const Kernel *kernel, const Node *comparison, ColumnTest *found);
+
+// Of a window's blocks of columns, how many a comparison may differ within. In the others the compiler knows
+// the answer from the ranges of its operands.
+int undecided_blocks(const Kernel *kernel, const Node *comparison);
 
 #endif

@@ -22,6 +22,8 @@ enum { SCALES_CYCLES = 4, SCATTERED_SCALES_CYCLES = 150 };
 
 // And to find how much of a long row lies in its tensor, and whether a whole tile of scales does.
 enum { EXTENT_CYCLES = 60, CORNER_CYCLES = 15 };
+// And for the bulk copy of each further row.
+enum { LINE_CYCLES = 30 };
 
 static void reserve(const Lowering *l, Op *op, int unit, int cycles) {
     VEC_PUSH(l->arena, &op->uses, (Use){.unit = unit, .cycles = cycles, .count = 1});
@@ -175,7 +177,7 @@ static int loader_cycles(const Kernel *kernel, const Task *task) {
     if (kernel->buffers.at[task->buffer].offset == 0 && !transfer->part.top && !transfer->part.left)
         cycles += SLOT_CYCLES + kernel->target->barrier_wait;
     if (transfer->copying == COPY_LONG_ROW)
-        return cycles + layout.lines * EXTENT_CYCLES + kernel->target->proxy_fence;
+        return cycles + EXTENT_CYCLES + (layout.lines - 1) * LINE_CYCLES + kernel->target->proxy_fence;
     if (transfer->copying == COPY_SCALES) {
         const Value *load = program_value(kernel->program, node_at(kernel, task->node)->value);
         int lane_bytes = load->access->in_blocks ? MAP_ALIGNMENT : ATOM_COLS;

@@ -172,11 +172,16 @@ static bool count_dequantisation(Counter *c, NodeId index, int elements) {
     return true;
 }
 
+static int undecided_elements(const Kernel *kernel, const Node *condition, int elements) {
+    return condition->width ? elements * undecided_blocks(kernel, condition) / (condition->width / COL_BLOCK)
+                            : elements;
+}
+
 static bool count_column_test(Counter *c, const Node *node, int elements) {
     ColumnTest test;
     if (!find_column_test(c->kernel, node, &test))
         return false;
-    c->work.alu += elements;
+    c->work.alu += undecided_elements(c->kernel, node, elements);
     count(c, node->args[1 - test.side]);
     return true;
 }
@@ -205,8 +210,9 @@ static void count(Counter *c, NodeId index) {
     } else if (node->kind == NODE_READ) {
         count_read(c, node, elements);
         operands = 0;
-    } else if (node->kind == NODE_COL) {
-        c->work.alu += elements;
+    } else if (node->kind ==
+               NODE_COL) { // a folded one is a constant, which its sum with the row's start takes
+        c->work.alu += node->distance ? 0 : elements;
     } else if (node->kind == NODE_ELEMENT) { // most are in L1, which is as far away as shared memory
         c->work.other += 3 * elements;
         c->work.latency += c->kernel->target->shared_latency;
@@ -222,6 +228,8 @@ static void count(Counter *c, NodeId index) {
     } else if (node->kind == NODE_APPLY && node->function == FN_CONVERT) {
         count_conversion(c, node, elements);
     } else if (node->kind == NODE_APPLY) {
+        if (node->function == FN_WHERE)
+            elements = undecided_elements(c->kernel, node_at(c->kernel, node->args[0]), elements);
         c->work.fma += elements * function_info(node->function)->cost.fma;
         c->work.alu += elements * function_info(node->function)->cost.alu;
         c->work.sfu += elements * function_info(node->function)->cost.sfu;
@@ -287,11 +295,12 @@ static void count_output(Counter *c, const Node *node) {
                          chunks * CHUNK_INSTRUCTIONS;
     } else if (transfer->copying == COPY_ROWS) {
         c->work.other += elements / 2 + thread_rows(kernel) * ROW_INSTRUCTIONS;
+        c->work.alu += transfer->ends_early ? elements / 2 : 0;
         // Each row is a pass through L1, unless the rows are neighbours.
-        int passes = transfer->panel_step == FOLD_COLS ? COL_BLOCK
-                                                       : (int)ceil_div(type_bits(transfer->staging.type), 16);
+        int passes = transfer->panel_step ? (int)ceil_div(type_bits(transfer->staging.type), 16) : COL_BLOCK;
         c->work.shared_bytes += wavefront_bytes(elements / 2 * passes);
-        c->work.latency += (int)ceil_div(node->width, CHUNK_COLS) * ELEMENT_BRANCH_CYCLES;
+        int branches = transfer->panel_step ? 1 : (int)ceil_div(node->width, CHUNK_COLS);
+        c->work.latency += branches * ELEMENT_BRANCH_CYCLES;
     } else {
         int stores = transfer->cols == 1 && !transfer->turns ? thread_rows(kernel) : elements;
         c->work.alu += stores * ELEMENT_INSTRUCTIONS;

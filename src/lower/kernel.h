@@ -71,10 +71,11 @@ typedef struct Transfer {
     bool tma, threads; // with both, ARG_TMA_USABLE chooses
     bool trims;        // a TMA fetch that must zero the rows past ARG_TMA_ROWS
     Copying copying;
-    bool read_once; // a fetch of what no other work tile reads, which L2 may drop first
-    int panel_step; // of a store by rows: from each FOLD_COLS elements of a row to the next
-    bool multicast; // a fetch that the blocks of a cluster share
-    Axis halved;    // a fetch of which each block of a pair takes its own half
+    bool read_once;  // a fetch of what no other work tile reads, which L2 may drop first
+    int panel_step;  // of a folded store: from each FOLD_COLS elements of a row to the next; else 0
+    bool ends_early; // a folded store whose every pair must be tested
+    bool multicast;  // a fetch that the blocks of a cluster share
+    Axis halved;     // a fetch of which each block of a pair takes its own half
     bool adds;
     bool turns;   // a store of a window whose rows are the tile's columns
     bool repeats; // a store that a later trip may make to the same place

@@ -110,7 +110,8 @@ static Bounds bounds_of(Lowering *l, NodeId index, int depth) {
     Node node = *node_at(l->kernel, index);
     if (!node.varies)
         return (Bounds){index, index, node_int(l, 1), 0};
-    if (node.kind == NODE_ROW || node.kind == NODE_COL)
+    bool wraps_round = node_applies(&node, FN_BIT_AND) && range_is_natural(node.range);
+    if (node.kind == NODE_ROW || node.kind == NODE_COL || (wraps_round && node.range.high <= MAX_SPREAD))
         return (Bounds){node_int(l, 0), node_int(l, (int)node.range.high), node_int(l, 1), node.range.high};
     if (node.kind != NODE_APPLY || node.type != TYPE_I32 || depth > MOST_CONDITION_DEPTH)
         return UNKNOWN;

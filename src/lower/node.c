@@ -83,7 +83,7 @@ static Range given_range(Lowering *l, const Node *node) {
     case NODE_ROW:
         return range_below(0, node->limit);
     case NODE_COL:
-        return range_below(0, node->width);
+        return range_between(0, spaced_column(node, node->width - 1));
     case NODE_ELEMENT:
         return range_of_type(l->program->tensors.at[node->tensor].type);
     case NODE_READ:
@@ -248,6 +248,19 @@ static NodeId simplify_symmetric(Lowering *l, const Node *node, NodeId constant,
     }
 }
 
+// a + (b + column) is (a + b) + column, which is one addition for each element, or none in a comparison.
+static NodeId gather_base(Lowering *l, NodeId a, NodeId sum) {
+    const Node inner = *node_at(l->kernel, sum);
+    if (!node_applies(&inner, FN_ADD) || node_at(l->kernel, a)->varies & VARIES_BY_COL)
+        return NONE;
+    for (int i = 0; i < 2; i++) {
+        const Node *column = node_at(l->kernel, inner.args[i]);
+        if (column->kind == NODE_COL && column->distance)
+            return node_binary(l, FN_ADD, node_binary(l, FN_ADD, a, inner.args[1 - i]), inner.args[i]);
+    }
+    return NONE;
+}
+
 static NodeId simplify(Lowering *l, const Node *node) {
     const Node *first = node_at(l->kernel, node->args[0]);
     if (node->function == FN_WHERE && first->kind == NODE_CONSTANT)
@@ -258,8 +271,13 @@ static NodeId simplify(Lowering *l, const Node *node) {
         return NONE;
     if (node->function == FN_SUB && node_is_zero(node_at(l->kernel, node->args[1])))
         return node->args[0];
-    NodeId simpler = simplify_symmetric(l, node, node->args[0], node->args[1]);
-    return simpler != NONE ? simpler : simplify_symmetric(l, node, node->args[1], node->args[0]);
+    NodeId simpler = NONE;
+    for (int i = 0; i < 2 && simpler == NONE; i++) {
+        simpler = simplify_symmetric(l, node, node->args[i], node->args[1 - i]);
+        if (simpler == NONE && node->function == FN_ADD)
+            simpler = gather_base(l, node->args[i], node->args[1 - i]);
+    }
+    return simpler;
 }
 
 NodeId node_apply(Lowering *l, Function function, Type type, NodeId a, NodeId b, NodeId c) {

@@ -133,6 +133,11 @@ static inline bool reads_matrix(const Node *read) {
     return read->mode == READ_MATRIX || read->mode == READ_TRANSPOSED;
 }
 
+// What a NODE_COL is in that column of its window.
+static inline int spaced_column(const Node *node, int col) {
+    return col + col / FOLD_COLS * node->distance;
+}
+
 static inline bool node_is_zero(const Node *node) {
     return node->kind == NODE_CONSTANT && node->constant.i == 0;
 }

@@ -5,7 +5,8 @@
 #include "base/integer.h"
 
 Survey survey(const Program *program, int subtile_rows) {
-    Survey found = {.most_subtiles = 1, .fewest_subtiles = MAX_COMPUTE_GROUPS, .has_mma = program_has_mma(program)};
+    Survey found = {
+        .most_subtiles = 1, .fewest_subtiles = MAX_COMPUTE_GROUPS, .has_mma = program_has_mma(program)};
     VEC_EACH (value, &program->values) {
         if (found.has_mma ? value->opcode != IR_MMA : !value->access || !is_matrix(value))
             continue;

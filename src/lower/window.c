@@ -81,6 +81,16 @@ static NodeId pair_node(Lowering *l, ValueId v, Window window) {
     return view_of(l, node_in_registers(l, node), view);
 }
 
+static NodeId indices_node(Lowering *l, const Value *value, Window window) {
+    if (!value->distance)
+        return (value->opcode == IR_ROWS) != window.transposed ? window_row_of(l, value, window)
+                                                               : window_col(l, window);
+    INVARIANT(l->arena, !window.transposed && !window.one_col && window.left % COL_BLOCK == 0);
+    Node spaced = *node_at(l->kernel, node_col(l, window.width));
+    spaced.distance = value->distance;
+    return node_offset(l, node_make(l, spaced), spaced_column(&spaced, window.left));
+}
+
 static NodeId compute(Lowering *l, ValueId v, Window window) {
     const Value *value = value_at(l, v);
     switch (value->opcode) {
@@ -113,8 +123,7 @@ static NodeId compute(Lowering *l, ValueId v, Window window) {
         return l->kernel->chip->lower_mma(l, v, window);
     case IR_ROWS:
     case IR_COLS:
-        return (value->opcode == IR_ROWS) != window.transposed ? window_row_of(l, value, window)
-                                                               : window_col(l, window);
+        return indices_node(l, value, window);
     case IR_ROW_REDUCE:
     case IR_COL_REDUCE:
         return reduce_node(l, v, window);

@@ -3,8 +3,8 @@
 // their elements gives the same result. The one chosen gives a warp neighbouring elements, and is in
 // Access.fold.
 //
-// A single row fills whole sub-tiles. Of several, each fills the WARP_ROWS of one warp, so that its reductions
-// need no other. A column with a value for each line then has it in all of that warp's rows.
+// A single row fills whole sub-tiles. Of several, each fills the WARP_ROWS of one warp, so that its
+// reductions need no other. A column with a value for each line then has it in all of that warp's rows.
 //
 // Needs: simplified values.
 // Leaves: no store and no reduction of such rows.
@@ -42,6 +42,8 @@ static void choose_shape(Folder *f) {
     }
     f->cols = (int)max_of(round_up(ceil_div(f->length, rows), FOLD_COLS), NARROWEST);
     f->line_rows = f->lines == 1 && f->length % f->cols == 0 ? f->length / f->cols : rows;
+    if (is_padded(f)) // ldmatrix saves more than the further columns take
+        f->cols = (int)round_up(f->cols, NARROWEST);
 }
 
 static bool runs_along_rows(const Program *program, const Value *access) {
@@ -121,21 +123,24 @@ static Builder *builder_at(const Folder *f, const Value *value) {
     return &f->r->builder;
 }
 
-// Of each row of the matrix: its line by FN_FLOOR_DIV, or its place in that by FN_MOD.
-static ValueId divided_rows(const Folder *f, Place place, Function function) {
+// Of each row of the matrix. Bits cost less than a division, whose sign the CUDA compiler cannot know.
+static ValueId line_of_row(const Folder *f, Place place) {
     ValueId rows = build_indices(&f->r->builder, place, IR_ROWS, f->lines * f->line_rows);
-    return f->lines == 1 ? rows : build_with_integer(&f->r->builder, place, function, rows, f->line_rows);
+    return build_with_integer(&f->r->builder, place, FN_SHIFT_RIGHT, rows, __builtin_ctz(WARP_ROWS));
 }
 
-// Each element's column in its line. No term falls as a column rises, so a mask on it can be skipped.
+static ValueId row_in_line(const Folder *f, Place place) {
+    ValueId rows = build_indices(&f->r->builder, place, IR_ROWS, f->lines * f->line_rows);
+    return f->lines == 1 ? rows : build_with_integer(&f->r->builder, place, FN_BIT_AND, rows, WARP_ROWS - 1);
+}
+
+// Each element's column in its line.
 static ValueId folded_columns(const Folder *f, Place place) {
     Builder *builder = &f->r->builder;
-    ValueId rows = divided_rows(f, place, FN_MOD);
+    ValueId starts = build_with_integer(builder, place, FN_MUL, row_in_line(f, place), FOLD_COLS);
     ValueId cols = build_indices(builder, place, IR_COLS, f->cols);
-    ValueId panels = build_with_integer(builder, place, FN_FLOOR_DIV, cols, FOLD_COLS);
-    ValueId skipped = build_with_integer(builder, place, FN_MUL, panels, (f->line_rows - 1) * FOLD_COLS);
-    return build_binary(builder, place, FN_ADD, build_with_integer(builder, place, FN_MUL, rows, FOLD_COLS),
-                        build_binary(builder, place, FN_ADD, cols, skipped));
+    builder->program->values.at[cols].distance = (f->line_rows - 1) * FOLD_COLS;
+    return build_binary(builder, place, FN_ADD, starts, cols);
 }
 
 static ValueId fold(Folder *f, ValueId v);
@@ -148,9 +153,7 @@ static Value folded_operation(Folder *f, Value value) {
     if (value.access) {
         if (is_padded(f))
             end_at_last_column(builder, &value);
-        Access *access = arena_copy(builder->arena, value.access, sizeof *access);
-        access->fold = (Fold){value.rows, f->line_rows};
-        value.access = access;
+        own_access(builder, &value)->fold = (Fold){value.rows, f->line_rows};
     }
     value_set_tile(&value, f->lines * f->line_rows, value.cols == 1 ? 1 : f->cols);
     return value;
@@ -183,7 +186,8 @@ static ValueId fold_reduction(Folder *f, Value reduction) {
     if (is_padded(f))
         matrix = mask_padding(builder, &reduction, matrix, folded_columns(f, place), f->length);
     ValueId column = build_reduce(builder, place, IR_ROW_REDUCE, reduction.function, matrix);
-    return build_reduce(builder, place, f->lines == 1 ? IR_COL_REDUCE : IR_WARP_REDUCE, reduction.function, column);
+    return build_reduce(builder, place, f->lines == 1 ? IR_COL_REDUCE : IR_WARP_REDUCE, reduction.function,
+                        column);
 }
 
 // A column of the given `rows` of another. A transpose is read where it lies.
@@ -211,7 +215,7 @@ static ValueId make_folded(Folder *f, ValueId v) {
     builder_at(f, &value);
     if (value.opcode == IR_COLS)
         return folded_columns(f, value.place);
-    ValueId lines = divided_rows(f, value.place, FN_FLOOR_DIV);
+    ValueId lines = line_of_row(f, value.place);
     return value.opcode == IR_ROWS ? lines : pick_rows(f, value.place, v, lines);
 }
 
@@ -242,8 +246,8 @@ static const bool *find_results(const Folder *f) {
 // Gives a result in its own shape again, for the readers that are not folded.
 static Value unfolded(Folder *f, ValueId v) {
     Value value = value_copy(f->r, v);
+    ValueId result = fold(f, v);
     Builder *builder = builder_at(f, &value);
-    ValueId result = f->folded[v];
     if (f->lines > 1) {
         ValueId lines = build_indices(builder, value.place, IR_ROWS, f->lines);
         ValueId tops = build_with_integer(builder, value.place, FN_MUL, lines, f->line_rows);
@@ -254,22 +258,48 @@ static Value unfolded(Folder *f, ValueId v) {
     return replacement;
 }
 
+// The result that a value stores as a row, one element for each line; or NONE.
+static ValueId stored_result(const Folder *f, const bool *results, const Value *store) {
+    const Program *program = f->r->program;
+    if (f->lines == 1 || !value_has(store, WRITES_MEMORY) || store->rows > 1 || store->access->gathers ||
+        !moves_by_columns(program, store))
+        return NONE;
+    const Value *row = program_value(program, store->args[0]);
+    return row->opcode == IR_TRANSPOSE && results[row->args[0]] ? row->args[0] : NONE;
+}
+
+// The first row of each line's warp stores it.
+static Value scatter_result(Folder *f, Value store, ValueId result) {
+    store.args[0] = fold(f, result);
+    Builder *builder = builder_at(f, &store);
+    Place place = store.place;
+    shift_columns(builder, &store, line_of_row(f, place));
+    Access *access = own_access(builder, &store);
+    ValueId *index = &access->index[accessed_tensor(f->r->program, &store)->col_dim];
+    *index = build_where(builder, place, row_in_line(f, place), build_integer(builder, place, -1), *index);
+    access->gathers = true;
+    value_set_tile(&store, f->lines * f->line_rows, 1);
+    return store;
+}
+
+static Value replacement_of(Folder *f, const bool *results, ValueId v) {
+    Value value = value_copy(f->r, v);
+    if (results[v])
+        return unfolded(f, v);
+    if (ends_folding(f, v))
+        return folded_operation(f, value);
+    ValueId result = stored_result(f, results, &value);
+    return result == NONE ? value : scatter_result(f, value, result);
+}
+
+// The old values stay as they are until all their replacements are made.
 static void replace_ends(Folder *f) {
-    Program *program = f->r->program;
     const bool *results = find_results(f);
     Value *replacements = NEW(f->r->builder.arena, Value, f->count);
-    bool *is_replaced = NEW(f->r->builder.arena, bool, f->count);
-    for (ValueId v = 0; v < f->count; v++) {
-        is_replaced[v] = results[v] || ends_folding(f, v);
-        if (results[v])
-            fold(f, v);
-        if (is_replaced[v])
-            replacements[v] = results[v] ? unfolded(f, v) : folded_operation(f, value_copy(f->r, v));
-    }
-    add_carries(f);
     for (ValueId v = 0; v < f->count; v++)
-        if (is_replaced[v])
-            program->values.at[v] = replacements[v];
+        replacements[v] = replacement_of(f, results, v);
+    add_carries(f);
+    memcpy(f->r->program->values.at, replacements, sizeof(Value) * (size_t)f->count);
     compact(f->r);
 }
 
@@ -278,7 +308,8 @@ static bool fold_shape(Rewriter *r, ValueId end) {
     const Program *program = r->program;
     const Value *rows = program_value(program, consumed_rows(program, end));
     Folder f = {.r = r, .lines = rows->rows, .length = rows->cols, .count = program->values.count};
-    if (!is_long(rows) || is_folded(rows) || (f.lines > 1 && (f.lines > MOST_FOLDED_LINES || program_has_mma(program))))
+    if (!is_long(rows) || is_folded(rows) ||
+        (f.lines > 1 && (f.lines > MOST_FOLDED_LINES || program_has_mma(program))))
         return false;
     f.can_fold = NEW(arena, bool, f.count);
     find_foldable(&f);

@@ -10,12 +10,6 @@ bool moves_by_columns(const Program *program, const Value *access) {
     return !program_value(program, access->access->index[tensor->col_dim])->tile;
 }
 
-static Access *own_access(Builder *builder, Value *value) {
-    Access *access = arena_copy(builder->arena, value->access, sizeof *access);
-    value->access = access;
-    return access;
-}
-
 void shift_columns(Builder *builder, Value *access, ValueId by) {
     int dim = accessed_tensor(builder->program, access)->col_dim;
     ValueId shifted = build_binary(builder, access->place, FN_ADD, access->access->index[dim], by);
@@ -48,5 +42,6 @@ ValueId mask_padding(Builder *builder, const Value *reduction, ValueId operand, 
     Place place = reduction->place;
     Element identity = reduction_identity(reduction->function, reduction->type);
     ValueId inside = build_with_integer(builder, place, FN_LESS, columns, length);
-    return build_where(builder, place, inside, operand, build_constant(builder, place, reduction->type, identity));
+    return build_where(builder, place, inside, operand,
+                       build_constant(builder, place, reduction->type, identity));
 }

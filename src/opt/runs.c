@@ -15,14 +15,8 @@ static bool is_in_shared_loop(const Copier *c, RegionId region) {
     return outermost != NONE && c->sharing.shared[outermost];
 }
 
-static Access *own_access(Copier *c, Value *value) {
-    Access *access = arena_copy(c->builder.arena, value->access, sizeof *access);
-    value->access = access;
-    return access;
-}
-
 static void store_only_if(Copier *c, Value *store, ValueId condition) {
-    Access *access = own_access(c, store);
+    Access *access = own_access(&c->builder, store);
     access->index[0] = build_where(&c->builder, c->place, condition, access->index[0], integer(c, NOWHERE));
 }
 
@@ -56,7 +50,7 @@ ValueId copy_value(Copier *c, ValueId v, Copies copies) {
 }
 
 static void move_to_slice(Copier *c, Value *value) {
-    ValueId *column = &own_access(c, value)->index[accessed_tensor(c->old, value)->col_dim];
+    ValueId *column = &own_access(&c->builder, value)->index[accessed_tensor(c->old, value)->col_dim];
     *column = apply(c, FN_ADD, *column, c->left);
     if (value_has(value, WRITES_MEMORY))
         store_only_if(c, value, c->has_slice);

@@ -1,5 +1,5 @@
-// A reduction along the rows must end before its readers begin. So each level of reductions gets a loop, which
-// carries their totals, and the last loop stores. Every loop loads and computes again what it needs.
+// A reduction along the rows must end before its readers begin. So each level of reductions gets a loop,
+// which carries their totals, and the last loop stores. Every loop loads and computes again what it needs.
 #include "opt/strips.h"
 
 #include "base/integer.h"
@@ -52,7 +52,8 @@ static bool is_stored_where_loaded(const Program *program, const Value *load) {
 static bool allows_strips(const Program *program, const Value *value) {
     if (!is_long(value))
         return reduces_long_rows(program, value) || !reads_long_rows(program, value);
-    return works_by_columns(program, value) && (value->opcode != IR_LOAD || is_stored_where_loaded(program, value));
+    return works_by_columns(program, value) &&
+           (value->opcode != IR_LOAD || is_stored_where_loaded(program, value));
 }
 
 static const Program *simplified(Arena *arena, const Program *source) {
@@ -267,7 +268,8 @@ static int width_step(const Survey *survey) {
 static int strip_width(Arena *arena, const Survey *survey, StripOptions options) {
     int step = width_step(survey);
     int64_t step_bytes = max_of(loaded_bytes(cut(arena, survey, step)), 1);
-    int64_t steps = min_of(MOST_STRIP_ELEMENTS / step / survey->rows, options.shared_bytes / STRIP_SLOTS / step_bytes);
+    int64_t steps =
+        min_of(MOST_STRIP_ELEMENTS / step / survey->rows, options.shared_bytes / STRIP_SLOTS / step_bytes);
     int64_t strips = round_up(ceil_div(survey->length, step * max_of(steps, 1)), options.runs);
     return (int)round_up(ceil_div(survey->length, strips), step);
 }

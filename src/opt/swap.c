@@ -10,13 +10,15 @@
 
 bool may_gain_by_swapping(const Program *program, int mma_rows) {
     bool gains = false;
-    VEC_EACH (mma, &program->values) {
-        if (mma->opcode != IR_MMA || mma->region != pipelined_body(program))
-            continue;
-        if (mma->cols % mma_rows)
+    VEC_EACH (value, &program->values) {
+        if (value->opcode == IR_COLS && value->distance) // folded columns have no mirror image
             return false;
-        gains |= mma->rows < mma_rows ||
-                 (is_computed(program, mma->args[ARG_B]) && !is_computed(program, mma->args[ARG_A]));
+        if (value->opcode != IR_MMA || value->region != pipelined_body(program))
+            continue;
+        if (value->cols % mma_rows)
+            return false;
+        gains |= value->rows < mma_rows ||
+                 (is_computed(program, value->args[ARG_B]) && !is_computed(program, value->args[ARG_A]));
     }
     return gains;
 }

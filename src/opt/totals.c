@@ -45,7 +45,8 @@ static ValueId sink_total(Rewriter *r, ValueId v) {
         return NONE;
 
     builder->region = loop_at(r->program, whole.loop)->before;
-    column.init = build_constant(builder, place, last.type, reduction_identity(reduction.function, last.type));
+    column.init =
+        build_constant(builder, place, last.type, reduction_identity(reduction.function, last.type));
     builder->region = program_value(r->program, whole.value)->region;
     CarryId carry = r->program->carries.count;
     ValueId earlier = build_carried(builder, IR_PREV, carry, reduction.args[0]);

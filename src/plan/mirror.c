@@ -68,7 +68,7 @@ static bool same_product(const Kernel *kernel, const Product *a, const Product *
 static bool same_store(const Transfer *a, const Transfer *b) {
     return a->tensor == b->tensor && a->tma == b->tma && a->threads == b->threads && a->adds == b->adds &&
            a->copying == b->copying && a->turns == b->turns && a->panel_step == b->panel_step &&
-           (!a->threads || a->cols == b->cols) &&
+           a->ends_early == b->ends_early && (!a->threads || a->cols == b->cols) &&
            (!a->tma || (a->rows == b->rows && a->staging.pitch == b->staging.pitch));
 }
 

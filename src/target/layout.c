@@ -13,7 +13,8 @@ SharedLayout layout_swizzled(Type type, int rows, int cols, int pitch_limit) {
 }
 
 SharedLayout layout_plain(Type type, int rows, int cols) {
-    return (SharedLayout){type, rows, (int)round_up(cols, MAX_PITCH * 8 / type_bits(type)), MAX_PITCH, false, 0};
+    return (SharedLayout){type,      rows,  (int)round_up(cols, MAX_PITCH * 8 / type_bits(type)),
+                          MAX_PITCH, false, 0};
 }
 
 SharedLayout layout_folded(Type type, int lines, int line_rows, int cols, int panel_cols) {

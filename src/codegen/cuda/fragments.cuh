@@ -14,8 +14,9 @@ struct Thread {
     TWILL_DEVICE unsigned lane() const { return id % 32; }
     TWILL_DEVICE int first_row() const { return id / 32 % 4 * 8 * THREAD_ROWS; }
     TWILL_DEVICE int row(int ri) const { return (first_row() | lane() / 4) + ri * 8; }
-    static TWILL_DEVICE constexpr int past_first_col(int ci) { return ci / 2 * 8 + ci % 2; }
-    TWILL_DEVICE int col(int ci) const { return (int)(id % 4 * 2) + past_first_col(ci); }
+    // In a folded row, each 8 columns lie `step` after the 8 before.
+    static TWILL_DEVICE constexpr int past_first_col(int ci, int step = 8) { return ci / 2 * step + ci % 2; }
+    TWILL_DEVICE int col(int ci, int step = 8) const { return (int)(id % 4 * 2) + past_first_col(ci, step); }
 };
 
 //- at

@@ -153,37 +153,94 @@ TWILL_DEVICE void copy_odd_rows(unsigned char *tile, const void *array, Barrier 
     });
 }
 
-//- copy_line
-// The loader starts to fill a tile with one row of LENGTH elements, in their own order. `full` does not complete until
-// that is done. One bulk copy takes all the whole pieces of 16 bytes, if the row starts at one. The lanes do the rest.
-template <class Stored, int LENGTH> TWILL_DEVICE void copy_line(unsigned char *tile, const void *array, Barrier *full, Row row) {
-    constexpr int PIECE = 16 / sizeof(Stored);
-    const Stored *from = static_cast<const Stored *>(array) + row.offset;
-    const int bulk = row.first || (unsigned long long)from % 16 ? 0 : row.end / PIECE * PIECE;
-    if (bulk && elect()) {
-        const unsigned bytes = bulk * sizeof(Stored);
-        asm volatile("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], %1;" ::"r"(address_of(full)), "r"(bytes) : "memory");
-        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(address_of(tile)),
-                     "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(address_of(full))
-                     : "memory");
-    }
-    if (bulk == LENGTH)
+//- copy_bulk
+// One lane starts to copy COUNT runs of `bytes`, a multiple of 16, that lie `stride` bytes apart. They land PITCH apart.
+template <int COUNT, int PITCH>
+TWILL_DEVICE void copy_bulk(unsigned char *to, unsigned long long from, long long stride, unsigned bytes, Barrier *full) {
+    if (!elect())
         return;
-    const int zeros = (row.end + PIECE - 1) / PIECE * PIECE;
-#pragma unroll 4
-    for (int x = bulk + lane(); x < zeros; x += 32)
-        reinterpret_cast<Stored *>(tile)[x] = x >= row.first && x < row.end ? from[x] : 0;
+    asm volatile("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], %1;" ::"r"(address_of(full)), "r"(COUNT * bytes) : "memory");
+#pragma unroll
+    for (int y = 0; y < COUNT; y++)
+        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(address_of(to) + y * PITCH),
+                     "l"(from + y * stride), "r"(bytes), "r"(address_of(full))
+                     : "memory");
+}
+
+//- zero_pieces
+// Clears COUNT lines of PITCH bytes from byte `first` on, which is a multiple of 16.
+template <int COUNT, int PITCH> TWILL_DEVICE void zero_pieces(unsigned char *lines, int first) {
 #pragma unroll 1
-    for (int x = zeros / PIECE + lane(); x < LENGTH / PIECE; x += 32)
-        reinterpret_cast<uint4 *>(tile)[x] = make_uint4(0, 0, 0, 0);
+    for (int byte = first + 16 * lane(); byte < PITCH; byte += 32 * 16)
+#pragma unroll
+        for (int y = 0; y < COUNT; y++)
+            *reinterpret_cast<uint4 *>(lines + y * PITCH + byte) = make_uint4(0, 0, 0, 0);
+}
+
+//- copy_shifted
+// Copies whole pieces of 16 bytes from an address that is no multiple of 16. Each is cut from the two aligned pieces
+// that it lies across, so those must be in the tensor.
+TWILL_DEVICE void copy_shifted(unsigned char *to, unsigned long long from, int pieces) {
+    constexpr int BATCH = 4;
+    const unsigned words = from % 16 / 4, bits = from % 4 * 8;
+    const uint4 *aligned = static_cast<const uint4 *>(__cvta_global_to_generic(from & ~15ull));
+#pragma unroll 1
+    for (int first = lane(); first < pieces; first += 32 * BATCH) {
+        uint4 loaded[BATCH][2];
+        for_each<2, BATCH>([&](int side, int n) TWILL_INLINE { loaded[n][side] = aligned[min(first + 32 * n, pieces - 1) + side]; });
+        for_each<1, BATCH>([&](int, int n) TWILL_INLINE {
+            const uint4 a = loaded[n][0], b = loaded[n][1];
+            unsigned word[8] = {a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w};
+            for_each<1, 6>([&](int, int i) TWILL_INLINE { word[i] = words & 2 ? word[i + 2] : word[i]; });
+            for_each<1, 5>([&](int, int i) TWILL_INLINE { word[i] = words & 1 ? word[i + 1] : word[i]; });
+            for_each<1, 4>([&](int, int i) TWILL_INLINE { word[i] = __funnelshift_r(word[i], word[i + 1], bits); });
+            if (first + 32 * n < pieces)
+                reinterpret_cast<uint4 *>(to)[first + 32 * n] = make_uint4(word[0], word[1], word[2], word[3]);
+        });
+    }
+}
+
+//- copy_any_line
+// Fills a line of PITCH bytes with any row. Only the elements at its two ends are copied singly.
+template <class Stored, int PITCH> TWILL_DEVICE void copy_any_line(unsigned char *line, const void *array, Barrier *full, Row row) {
+    constexpr int PIECE = 16 / sizeof(Stored);
+    const Stored *elements = static_cast<const Stored *>(array) + row.offset;
+    const unsigned long long start = __cvta_generic_to_global(elements);
+    const int margin = start % 16 != 0;
+    const int all = (row.end + PIECE - 1) / PIECE;
+    const int first = min((row.first + PIECE - 1) / PIECE + margin, all);
+    const int pieces = max(row.end / PIECE - margin - first, 0);
+    if (margin)
+        copy_shifted(line + 16 * first, start + 16 * first, pieces);
+    else if (pieces)
+        copy_bulk<1, PITCH>(line + 16 * first, start + 16 * first, 0, 16 * pieces, full);
+#pragma unroll 1
+    for (int i = lane(); i < (all - pieces) * PIECE; i += 32) {
+        const int x = i < first * PIECE ? i : i + pieces * PIECE;
+        reinterpret_cast<Stored *>(line)[x] = x >= row.first && x < row.end ? elements[x] : 0;
+    }
+    zero_pieces<1, PITCH>(line, 16 * all);
 }
 
 //- copy_lines
-template <class Layout, int LENGTH, class Where>
-TWILL_DEVICE void copy_lines(unsigned char *tile, const void *array, Barrier *full, Where where) {
+// The loader starts to fill each line of a tile with a row, in its own order. `full` does not complete until that is done.
+template <class Layout, class Where> TWILL_DEVICE void copy_lines(unsigned char *tile, const void *array, Barrier *full, Where where) {
+    using Stored = typename Layout::Type::Stored;
+    constexpr int LINES = Layout::lines, PITCH = Layout::line_bytes;
+    const Row top = where(0);
+    const unsigned long long start = __cvta_generic_to_global(array) + top.offset * sizeof(Stored);
+    const long long stride = LINES > 1 ? (where(1).offset - top.offset) * sizeof(Stored) : 0;
+    const int bytes = top.end * sizeof(Stored);
+    // If the first row and the last exist, so do those between them.
+    if (bytes && where(LINES - 1).end && !top.first && (start | stride | bytes) % 16 == 0) {
+        copy_bulk<LINES, PITCH>(tile, start, stride, bytes, full);
+        if (bytes < PITCH)
+            zero_pieces<LINES, PITCH>(tile, bytes);
+        return;
+    }
 #pragma unroll 1
-    for (int y = 0; y < Layout::lines; y++)
-        copy_line<typename Layout::Type::Stored, LENGTH>(tile + y * Layout::line_bytes, array, full, where(y));
+    for (int y = 0; y < LINES; y++)
+        copy_any_line<Stored, PITCH>(tile + y * PITCH, array, full, where(y));
 }
 
 //- half_of
@@ -194,19 +251,47 @@ template <class T> TWILL_DEVICE auto half_of(typename T::Pair pair, int odd) {
         return T::decode(pair >> odd * T::bits & ((1 << T::bits) - 1));
 }
 
+//- store_pair
+template <class T, bool ADDS> TWILL_DEVICE void store_pair(typename T::Pair *to, typename T::Pair pair) {
+    if constexpr (ADDS)
+        T::add(to, pair);
+    else
+        *to = pair;
+}
+
+//- first_pair
+// The thread's first pair of a row. The address is opaque, or the compiler would work it out again beside each store.
+template <class Pair> TWILL_DEVICE Pair *first_pair(void *array, Row row, const Thread &me) {
+    unsigned long long address = __cvta_generic_to_global(static_cast<Pair *>(array) + (row.offset >> 1) + me.lane() % 4);
+    asm volatile("" : "+l"(address));
+    return static_cast<Pair *>(__cvta_global_to_generic(address));
+}
+
+//- store_halves
+// One at a time, to columns `x` and `x` + 1 if the row has them.
+template <class T, bool ADDS> TWILL_DEVICE void store_halves(void *array, Row row, int x, typename T::Pair pair) {
+    for_each<1, 2>([&](int, int odd) TWILL_INLINE {
+        if (x + odd < row.first || x + odd >= row.end)
+            return;
+        if constexpr (ADDS)
+            add_to<T>(array, row.offset + x + odd, half_of<T>(pair, odd));
+        else
+            store<T>(array, row.offset + x + odd, half_of<T>(pair, odd));
+    });
+}
+
 //- store_pairs
-// Each thread stores, or adds, its own pairs of the first COLS columns. Each 8 of those lie STEP after the 8 before.
-// Where a warp has a row that is cut short or
+// Each thread stores, or adds, its own pairs of the first COLS columns. Where a warp has a row that is cut short or
 // lies at an odd place, it takes one element at a time.
-template <class T, bool ADDS, int COLS, int STEP, class Pair, class Where> TWILL_DEVICE void store_pairs(void *array, Pair pair, Where where) {
+template <class T, bool ADDS, int COLS, class Pair, class Where> TWILL_DEVICE void store_pairs(void *array, Pair pair, Where where) {
     using Two = typename T::Pair;
-    constexpr int BLOCKS = (COLS + 7) / 8, BATCH = BLOCKS % 4 ? 1 : 4, SPAN = COLS + (BLOCKS - 1) * (STEP - 8);
+    constexpr int BLOCKS = (COLS + 7) / 8, BATCH = BLOCKS % 4 ? 1 : 4;
     const Thread me;
     Row rows[THREAD_ROWS];
     bool is_whole = COLS % 2 == 0 && (unsigned long long)array % sizeof(Two) == 0;
     for_each<THREAD_ROWS, 1>([&](int ri, int) TWILL_INLINE {
         rows[ri] = where(ri, 0);
-        is_whole &= rows[ri].offset % 2 == 0 && (rows[ri].end == 0 || rows[ri].end - rows[ri].first == SPAN);
+        is_whole &= rows[ri].offset % 2 == 0 && (rows[ri].end == 0 || rows[ri].end - rows[ri].first == COLS);
     });
     is_whole = __all_sync(0xFFFFFFFF, is_whole);
     for_each<1, BLOCKS / BATCH>([&](int, int batch) TWILL_INLINE {
@@ -215,24 +300,41 @@ template <class T, bool ADDS, int COLS, int STEP, class Pair, class Where> TWILL
         if (is_whole) {
             for_each<THREAD_ROWS, BATCH>([&](int ri, int i) TWILL_INLINE {
                 const int block = batch * BATCH + i;
-                Two *to = static_cast<Two *>(array) + (rows[ri].offset >> 1) + me.lane() % 4 + STEP / 2 * block;
-                if (!rows[ri].end || (8 * block + 8 > COLS && me.col(2 * block) >= COLS))
-                    return;
-                if constexpr (ADDS)
-                    T::add(to, pairs[ri][i]);
-                else
-                    *to = pairs[ri][i];
+                Two *to = static_cast<Two *>(array) + (rows[ri].offset >> 1) + me.lane() % 4 + 4 * block;
+                if (rows[ri].end && (8 * block + 8 <= COLS || me.col(2 * block) < COLS))
+                    store_pair<T, ADDS>(to, pairs[ri][i]);
             });
             return;
         }
-        for_each<THREAD_ROWS, 2 * BATCH>([&](int ri, int i) TWILL_INLINE {
-            const int x = me.col(i % 2) + (batch * BATCH + i / 2) * STEP;
-            if (x < rows[ri].first || x >= rows[ri].end)
-                return;
-            if constexpr (ADDS)
-                add_to<T>(array, rows[ri].offset + x, half_of<T>(pairs[ri][i / 2], i % 2));
-            else
-                store<T>(array, rows[ri].offset + x, half_of<T>(pairs[ri][i / 2], i % 2));
+        for_each<THREAD_ROWS, BATCH>([&](int ri, int i) TWILL_INLINE {
+            store_halves<T, ADDS>(array, rows[ri], me.col(2 * (batch * BATCH + i)), pairs[ri][i]);
         });
+    });
+}
+
+//- store_lines
+// The same for folded rows, in which each 8 columns lie STEP after the 8 before. If they may END_EARLY, each pair is tested.
+template <class T, bool ADDS, int COLS, int STEP, bool END_EARLY, class Pair, class Where>
+TWILL_DEVICE void store_lines(void *array, Pair pair, Where where) {
+    using Two = typename T::Pair;
+    const Thread me;
+    Row rows[THREAD_ROWS];
+    bool in_pairs = (unsigned long long)array % sizeof(Two) == 0;
+    for_each<THREAD_ROWS, 1>([&](int ri, int) TWILL_INLINE {
+        rows[ri] = where(ri, 0);
+        in_pairs &= !rows[ri].first && (rows[ri].offset | rows[ri].end) % 2 == 0;
+    });
+    if (!__all_sync(0xFFFFFFFF, in_pairs)) {
+        for_each<THREAD_ROWS, COLS / 8>([&](int ri, int block) TWILL_INLINE {
+            store_halves<T, ADDS>(array, rows[ri], me.col(0) + STEP * block, pair(ri, 2 * block));
+        });
+        return;
+    }
+    Two *starts[THREAD_ROWS];
+    for_each<THREAD_ROWS, 1>([&](int ri, int) TWILL_INLINE { starts[ri] = first_pair<Two>(array, rows[ri], me); });
+    for_each<THREAD_ROWS, COLS / 8>([&](int ri, int block) TWILL_INLINE {
+        const Two both = pair(ri, 2 * block);
+        if (END_EARLY ? STEP * block < rows[ri].end - me.col(0) : rows[ri].end)
+            store_pair<T, ADDS>(starts[ri] + STEP / 2 * block, both);
     });
 }
