@@ -112,8 +112,8 @@ LoopId loop_between(const Program *program, RegionId outer, RegionId inner) {
     return found;
 }
 
-// A guess at a loop's work, in elements. It goes by no size's default, since those change no code.
-static double loop_work(const Program *program, const Loop *loop) {
+// It goes by no size's default, since those change no code.
+double loop_work(const Program *program, const Loop *loop) {
     enum { ASSUMED_TRIPS = 64, PRODUCTS_IN_AN_ELEMENT = 16 };
     const Value *from = program_value(program, loop->from);
     const Value *to = program_value(program, loop->to);

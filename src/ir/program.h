@@ -277,6 +277,9 @@ static inline bool loop_contains(const Loop *loop, RegionId region) {
 // The outermost loop that contains `inner` and not `outer`, or NONE.
 LoopId loop_between(const Program *program, RegionId outer, RegionId inner);
 
+// A guess at the work of a loop that holds no other, in elements.
+double loop_work(const Program *program, const Loop *loop);
+
 // Of the loops that hold no other, the one that seems to have the most work.
 LoopId busiest_innermost_loop(const Program *program);
 

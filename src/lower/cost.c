@@ -24,6 +24,8 @@ enum { SCALES_CYCLES = 4, SCATTERED_SCALES_CYCLES = 150 };
 enum { EXTENT_CYCLES = 60, CORNER_CYCLES = 15 };
 // And for the bulk copy of each further row.
 enum { LINE_CYCLES = 30 };
+// What `copy_shifted` has in flight.
+enum { SHIFTED_BYTES = 2048 };
 
 static void reserve(const Lowering *l, Op *op, int unit, int cycles) {
     VEC_PUSH(l->arena, &op->uses, (Use){.unit = unit, .cycles = cycles, .count = 1});
@@ -170,6 +172,13 @@ static int fetch_latency(const Kernel *kernel, int bytes) {
     return kernel->target->load_latency + bytes * kernel->target->load_cycles_per_kib / 1024;
 }
 
+// The loader waits for each batch of a row that it shifts, and once more for the row's ends.
+static int shifting_cycles(const Kernel *kernel, const Transfer *transfer) {
+    SharedLayout layout = fetched_layout(kernel, transfer);
+    int batches = (int)ceil_div(layout_bytes(&layout) / layout.lines, SHIFTED_BYTES);
+    return layout.lines * (batches + 1) * kernel->target->load_latency;
+}
+
 static int loader_cycles(const Kernel *kernel, const Task *task) {
     const Transfer *transfer = task_transfer(kernel, task);
     SharedLayout layout = fetched_layout(kernel, transfer);
@@ -213,6 +222,7 @@ static Op fetch_op(const Lowering *l, const Task *task) {
     const Transfer *transfer = task_transfer(kernel, task);
     int bytes = fetched_bytes(kernel, transfer);
     double cycles = loader_cycles(kernel, task) * (1 + l->waits.loader / LOADER_CYCLES_PER_INSTRUCTION);
+    cycles += transfer->shifts ? shifting_cycles(kernel, transfer) : 0;
     int latency = fetch_latency(kernel, bytes);
     if (!transfer->tma) // the tile cannot arrive before the loader has asked for its last part
         latency = (int)max_of(latency, (int64_t)cycles);

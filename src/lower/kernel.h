@@ -71,6 +71,7 @@ typedef struct Transfer {
     bool tma, threads; // with both, ARG_TMA_USABLE chooses
     bool trims;        // a TMA fetch that must zero the rows past ARG_TMA_ROWS
     Copying copying;
+    bool shifts;     // a fetch of folded rows, most of which start at no multiple of 16 bytes
     bool read_once;  // a fetch of what no other work tile reads, which L2 may drop first
     int panel_step;  // of a folded store: from each FOLD_COLS elements of a row to the next; else 0
     bool ends_early; // a folded store whose every pair must be tested

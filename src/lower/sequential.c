@@ -12,12 +12,17 @@ static int64_t time_trip(Lowering *l, RegionId body) {
     const Target *target = l->kernel->target;
     int64_t groups[MAX_COMPUTE_GROUPS] = {0};
     int64_t *units = NEW(l->arena, int64_t, target->machine.units.count);
-    int64_t longest = 0;
+    int64_t longest = 0, loader = 0;
     VEC_EACH (task, &l->kernel->tasks) {
-        if (task->region != body || task->kind == TASK_FETCH || task_is_replicated(task))
+        if (task->region != body || task_is_replicated(task))
             continue;
         Task timed = *task;
         Op op = task_op(l, &timed);
+        if (task->kind == TASK_FETCH) {
+            VEC_EACH (share, &op.traffic)
+                loader += share->resource == target->loader_bandwidth ? share->amount : 0;
+            continue;
+        }
         int64_t *group = &groups[node_at(l->kernel, task->node)->subtile % l->split->groups];
         *group += op.cycles + ring_count(l->kernel, task) * (SLOT_CYCLES + target->proxy_fence) +
                   (task_multiplies(task) ? target->mma_latency : 0);
@@ -27,7 +32,7 @@ static int64_t time_trip(Lowering *l, RegionId body) {
             longest = max_of(longest, units[use->unit]);
         }
     }
-    return longest + target->branch_latency;
+    return max_of(longest, loader) + target->branch_latency;
 }
 
 void time_sequential_loops(Lowering *l) {

@@ -24,6 +24,7 @@ typedef struct Folder {
     int line_rows, cols; // into which each line is folded
     int count;           // of the values that were there before
     bool *can_fold;      // of each of those
+    const bool *results; // of each of those: it is computed for each line from the reductions
     ValueId *folded;     // of each of those, or NONE
     Ints carries;        // that are folded. Their new forms follow the old carries, in this order
 } Folder;
@@ -208,7 +209,7 @@ static ValueId make_folded(Folder *f, ValueId v) {
         return fold_reduction(f, value);
     if (value.cols == 1 && value.rows == 1)
         return v;
-    if (value_has(&value, READS_CARRY))
+    if (value_has(&value, READS_CARRY) && (value.cols > 1 || f->results[v]))
         return build_value(&f->r->builder, folded_carry(f, value));
     if (value.opcode == IR_APPLY || (value.opcode == IR_LOAD && value.cols > 1))
         return build_value(&f->r->builder, folded_operation(f, value));
@@ -259,13 +260,13 @@ static Value unfolded(Folder *f, ValueId v) {
 }
 
 // The result that a value stores as a row, one element for each line; or NONE.
-static ValueId stored_result(const Folder *f, const bool *results, const Value *store) {
+static ValueId stored_result(const Folder *f, const Value *store) {
     const Program *program = f->r->program;
     if (f->lines == 1 || !value_has(store, WRITES_MEMORY) || store->rows > 1 || store->access->gathers ||
         !moves_by_columns(program, store))
         return NONE;
     const Value *row = program_value(program, store->args[0]);
-    return row->opcode == IR_TRANSPOSE && results[row->args[0]] ? row->args[0] : NONE;
+    return row->opcode == IR_TRANSPOSE && f->results[row->args[0]] ? row->args[0] : NONE;
 }
 
 // The first row of each line's warp stores it.
@@ -282,22 +283,22 @@ static Value scatter_result(Folder *f, Value store, ValueId result) {
     return store;
 }
 
-static Value replacement_of(Folder *f, const bool *results, ValueId v) {
+static Value replacement_of(Folder *f, ValueId v) {
     Value value = value_copy(f->r, v);
-    if (results[v])
+    if (f->results[v])
         return unfolded(f, v);
     if (ends_folding(f, v))
         return folded_operation(f, value);
-    ValueId result = stored_result(f, results, &value);
+    ValueId result = stored_result(f, &value);
     return result == NONE ? value : scatter_result(f, value, result);
 }
 
 // The old values stay as they are until all their replacements are made.
 static void replace_ends(Folder *f) {
-    const bool *results = find_results(f);
+    f->results = find_results(f);
     Value *replacements = NEW(f->r->builder.arena, Value, f->count);
     for (ValueId v = 0; v < f->count; v++)
-        replacements[v] = replacement_of(f, results, v);
+        replacements[v] = replacement_of(f, v);
     add_carries(f);
     memcpy(f->r->program->values.at, replacements, sizeof(Value) * (size_t)f->count);
     compact(f->r);

@@ -1,5 +1,5 @@
 // Decides what the runs of a split loop share out. Runs that meet all have the joined values. So they also
-// split any later loop that can be split, and each stores its own columns of a wide result.
+// split any other loop that can be split, and each stores its own columns of a wide result.
 #include "base/integer.h"
 #include "opt/runs.h"
 
@@ -26,16 +26,23 @@ static bool joins_any(const Program *program, const Join *joins) {
 static void share_loop(const Program *program, LoopId loop, const Join *joins, Sharing *sharing) {
     sharing->shared[loop] = true;
     sharing->joined[loop] = joins_any(program, joins);
-    sharing->last = loop;
+    sharing->last = (LoopId)max_of(sharing->last, loop);
     for (CarryId c = 0; c < program->carries.count; c++)
         if (joins[c].needed)
             sharing->joins[c] = joins[c];
 }
 
-static void share_later_loops(Arena *arena, const Program *program, Sharing *sharing) {
-    int rounds = sharing->joined[sharing->last];
-    for (LoopId loop = sharing->last + 1; loop < program->loops.count; loop++) {
-        if (loop_parent(program, loop) != NONE)
+// Every run would else repeat an earlier loop, which costs less than a join only if the loop is short.
+static bool is_worth_sharing(const Program *program, LoopId loop, LoopId split) {
+    enum { SHORT_FRACTION = 8 };
+    double least = loop_work(program, loop_at(program, program->pipelined)) / SHORT_FRACTION;
+    return loop > split || (loop < split && loop_work(program, loop_at(program, loop)) >= least);
+}
+
+static void share_other_loops(Arena *arena, const Program *program, LoopId split, Sharing *sharing) {
+    int rounds = sharing->joined[split];
+    for (LoopId loop = 0; loop < program->loops.count; loop++) {
+        if (loop_parent(program, loop) != NONE || !is_worth_sharing(program, loop, split))
             continue;
         const Join *joins = find_joins(arena, &(Diag){.arena = arena}, program, loop);
         if (!joins || rounds + joins_any(program, joins) > MAX_JOINING_LOOPS)
@@ -144,7 +151,7 @@ bool share_out(Arena *arena, Diag *diag, const Program *program, int runs, Joine
         return true;
     if (!check_no_updates(diag, program, joiner))
         return false;
-    share_later_loops(arena, program, sharing);
+    share_other_loops(arena, program, first, sharing);
     slice_columns(arena, program, runs, sharing);
     return true;
 }

@@ -203,7 +203,8 @@ static double outside_cycles(const Plan *plan, const Census *census, const Predi
 // The bytes of one tensor that the accesses move: in all, and in the loop that moves the most.
 typedef struct Moved {
     double all, most;
-    int loops; // that load it
+    double stored; // of all
+    int loops;     // that load it
 } Moved;
 
 static Moved moved_of(const Program *program, const Census *census, TensorId tensor) {
@@ -215,6 +216,7 @@ static Moved moved_of(const Program *program, const Census *census, TensorId ten
         double bytes = bytes_moved(program, value) * runs_of(program, census, value);
         LoopId loop = region_loop(program, value->region);
         moved.all += bytes;
+        moved.stored += value->opcode == IR_LOAD ? 0 : bytes;
         if (loop == NONE || value->opcode != IR_LOAD || bytes <= 0)
             continue;
         moved.loops += in_loop[loop] <= 0;
@@ -234,7 +236,8 @@ static double dram_bytes(Arena *arena, const Plan *plan, const Census *census, i
         Moved moved = moved_of(program, census, t);
         double size = tensor_bytes(arena, program, t);
         bool is_evicted = fmin(size, moved.most / census->work_tiles * resident) > l2_bytes;
-        total += fmin(size * (is_evicted ? moved.loops : 1), moved.all);
+        total += fmin(size * (is_evicted ? moved.loops : 1), moved.all - moved.stored);
+        total += fmin(size, moved.stored);
     }
     return total;
 }
