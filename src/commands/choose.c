@@ -339,6 +339,12 @@ static bool refuse(Job *job, const Diag *refusal) {
     diag_note(job->diag, "%s", report_misfit(job->arena, &options));
     if (refusal->status != STATUS_BAD_INPUT)
         return false;
+    const char *obstacle = why_rows_stay_whole(job->arena, &job->program);
+    if (obstacle)
+        diag_note(job->diag,
+                  "note: the rows cannot be cut into strips: %s. A `loop` can take a part of the columns in "
+                  "each trip\n",
+                  obstacle);
     const char *define = fitting_define(job);
     if (define)
         diag_note(job->diag, "note: -D %s would fit\n", define);

@@ -3,6 +3,8 @@
 #include "base/integer.h"
 #include <math.h>
 
+enum { LONGEST_SCAN = 65536 };
+
 static ValueId build_float(Builder *builder, Place place, float number) {
     return build_constant(builder, place, TYPE_F32, (Element){.f = number});
 }
@@ -17,6 +19,11 @@ ValueId build_rowcumsum(Builder *builder, Place place, const ValueId *operands) 
     need_tile(builder, place, operands[0], "a running sum");
     ValueId x = widened(builder, place, operands[0]);
     const Value whole = *built(builder, x);
+    if (whole.cols > LONGEST_SCAN)
+        return build_error(builder, place,
+                           "a running sum has at most %d terms, not %d; a `loop` can take a part of them in "
+                           "each trip, and carry their total",
+                           LONGEST_SCAN, whole.cols);
     ValueId sums = whole.cols == 1 ? x : NONE;
     ValueId earlier = NONE;
     for (int left = 0; whole.cols > 1 && left < whole.cols; left += MAX_SCAN_COLS) {

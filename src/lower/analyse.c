@@ -47,6 +47,18 @@ static bool check_subtiles(Lowering *l) {
     return true;
 }
 
+// Long rows have many sub-tiles, which are not worth lowering if the rows cannot even be fetched.
+static bool check_fetch(Lowering *l, const Value *value) {
+    if (value->opcode != IR_LOAD || !is_folded(value))
+        return true;
+    Fold fold = value->access->fold;
+    int64_t bytes = (int64_t)fold.lines * fold.rows * value->cols *
+                    type_bits(accessed_tensor(l->program, value)->type) / 8;
+    return bytes <= MAX_SHARED_BYTES ||
+           diag_at(l->diag, value->place, "this tile takes %lld bytes of shared memory, and a block has %d",
+                   (long long)bytes, MAX_SHARED_BYTES);
+}
+
 bool analyse(Lowering *l) {
     l->info = NEW(l->arena, ValueInfo, l->program->values.count);
     l->carries = NEW(l->arena, CarryInfo, l->program->carries.count);
@@ -63,7 +75,7 @@ bool analyse(Lowering *l) {
             info->shared[i / 2][i % 2] = NONE;
         info->loaded = depends_on_data(l, value);
         count_terms(l, v);
-        if (info->live && (!check_size(l, value) || !check_gather(l, v)))
+        if (info->live && (!check_size(l, value) || !check_fetch(l, value) || !check_gather(l, v)))
             return false;
     }
     find_joined_loads(l);

@@ -52,11 +52,6 @@ static bool pass_fuse(Lowering *l) {
     return true;
 }
 
-static bool pass_tasks(Lowering *l) {
-    make_tasks(l);
-    return true;
-}
-
 static bool pass_storage(Lowering *l) {
     const Chip *chip = l->kernel->chip;
     if (chip->alias_buffers && !chip->alias_buffers(l))
@@ -102,7 +97,7 @@ static const struct {
     {{"layouts", "how each value is cut into sub-tiles"}, pass_layouts, print_layouts},
     {{"nodes", "the operations on each sub-tile"}, pass_nodes, print_nodes},
     {{"fuse", "the live nodes, and the result that each is fused into"}, pass_fuse, print_nodes},
-    {{"tasks", "the fused nodes, with their variables and buffers"}, pass_tasks, print_tasks},
+    {{"tasks", "the fused nodes, with their variables and buffers"}, make_tasks, print_tasks},
     {{"storage", "the order that lets tasks reuse registers and tensor memory"}, pass_storage, print_tasks},
     {{"reuse", "the order of work tiles, and the loads that a cluster shares"}, pass_reuse, print_tasks},
     {{"shortcuts", "the work that most trips skip, and the chip's own refinements"},

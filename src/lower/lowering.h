@@ -238,7 +238,7 @@ NodeId fetched_window(Lowering *l, ValueId value, Window window, int distance);
 
 // fuse.c, task.c: nodes into tasks.
 void fuse(Lowering *l);
-void make_tasks(Lowering *l);
+bool make_tasks(Lowering *l);
 VariableId add_saved_copy(Lowering *l, VariableId original);
 
 // mask.c

@@ -181,8 +181,22 @@ static void find_inputs(TaskBuilder *m, TaskId t, NodeId n) {
         find_inputs(m, t, node->args[i]);
 }
 
-void make_tasks(Lowering *l) {
+// Later passes add more, and take a time that grows faster than their count.
+static int least_ops(const Lowering *l) {
+    int ops = 0;
+    for (NodeId n = 0; n < l->kernel->nodes.count; n++) {
+        const Node *node = node_at(l->kernel, n);
+        ops += l->owner[n] == n && node->region == kernel_body(l->kernel) && kind_of(node) != TASK_SCALAR;
+    }
+    return ops;
+}
+
+bool make_tasks(Lowering *l) {
     Kernel *kernel = l->kernel;
+    if (least_ops(l) > MAX_OPS)
+        return diag_at(l->diag, pipelined_loop(kernel)->place,
+                       "this loop lowers to %d ops or more, and the solver takes at most %d", least_ops(l),
+                       MAX_OPS);
     int count = kernel->nodes.count;
     TaskBuilder m = {l, NEW(l->arena, int, count), NEW(l->arena, int, count), NEW(l->arena, int, count)};
     for (NodeId n = 0; n < count; n++)
@@ -192,6 +206,7 @@ void make_tasks(Lowering *l) {
         find_inputs(&m, t, kernel->tasks.at[t].node);
     for (LoopId loop = 0; loop < l->program->loops.count; loop++)
         kernel->trips[loop] = m.variable[l->trips[loop]];
+    return true;
 }
 
 // Adds a variable that keeps a copy of a carried one, and that may exist several times over.

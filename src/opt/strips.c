@@ -14,7 +14,8 @@ typedef struct Survey {
     const Program *program; // simplified
     int *level;             // of each value: the loops that end before it can be computed
     int loops;
-    int rows, length; // the most of any long value
+    int rows, length;      // the most of any long value
+    const Value *obstacle; // the first value that allows no strips, or NULL
 } Survey;
 
 static bool reduces_long_rows(const Program *program, const Value *value) {
@@ -69,14 +70,15 @@ static const Program *simplified(Arena *arena, const Program *source) {
 
 // False if the program cannot be cut.
 static bool take_survey(Arena *arena, const Program *source, Survey *survey) {
+    *survey = (Survey){0};
     if (program_has_loop(source) || program_has_mma(source))
         return false;
     const Program *program = simplified(arena, source);
     *survey = (Survey){.program = program, .level = NEW(arena, int, program->values.count)};
     for (ValueId v = 0; v < program->values.count; v++) {
         const Value *value = program_value(program, v);
-        if (!allows_strips(program, value))
-            return false;
+        if (!survey->obstacle && !allows_strips(program, value))
+            survey->obstacle = value;
         ValueId operands[MAX_OPERANDS];
         for (int i = value_operands(program, value, operands); i-- > 0;)
             survey->level[v] = (int)max_of(survey->level[v], survey->level[operands[i]]);
@@ -87,7 +89,7 @@ static bool take_survey(Arena *arena, const Program *source, Survey *survey) {
         survey->rows = (int)max_of(survey->rows, value->rows);
         survey->length = (int)max_of(survey->length, value->cols);
     }
-    return survey->loops && survey->loops <= MAX_WRITTEN_LOOPS;
+    return !survey->obstacle && survey->loops && survey->loops <= MAX_WRITTEN_LOOPS;
 }
 
 typedef struct Cutter {
@@ -254,8 +256,14 @@ static int64_t loaded_bytes(const Program *program) {
     return bits / 8;
 }
 
+// Each of several rows has a warp, and the warps of a group that have none are idle.
+static int occupied_rows(const Survey *survey) {
+    enum { WARPS_OF_A_GROUP = 4 };
+    return survey->rows == 1 ? 1 : (int)round_up(survey->rows, WARPS_OF_A_GROUP);
+}
+
 static bool fits_whole(const Survey *survey, int shared_bytes) {
-    return (int64_t)survey->rows * survey->length <= MOST_WHOLE_ELEMENTS &&
+    return (int64_t)occupied_rows(survey) * survey->length <= MOST_WHOLE_ELEMENTS &&
            loaded_bytes(survey->program) * LEAST_WHOLE_SLOTS <= shared_bytes;
 }
 
@@ -268,8 +276,8 @@ static int width_step(const Survey *survey) {
 static int strip_width(Arena *arena, const Survey *survey, StripOptions options) {
     int step = width_step(survey);
     int64_t step_bytes = max_of(loaded_bytes(cut(arena, survey, step)), 1);
-    int64_t steps =
-        min_of(MOST_STRIP_ELEMENTS / step / survey->rows, options.shared_bytes / STRIP_SLOTS / step_bytes);
+    int64_t steps = min_of(MOST_STRIP_ELEMENTS / step / occupied_rows(survey),
+                           options.shared_bytes / STRIP_SLOTS / step_bytes);
     int64_t strips = round_up(ceil_div(survey->length, step * max_of(steps, 1)), options.runs);
     return (int)round_up(ceil_div(survey->length, strips), step);
 }
@@ -288,4 +296,20 @@ const Program *cut_into_strips(Arena *arena, const Program *program, StripOption
 int most_strips(Arena *arena, const Program *program) {
     Survey survey;
     return take_survey(arena, program, &survey) ? (int)ceil_div(survey.length, width_step(&survey)) : 1;
+}
+
+const char *why_rows_stay_whole(Arena *arena, const Program *program) {
+    Survey survey;
+    bool can_cut = take_survey(arena, program, &survey);
+    if (survey.length <= STRIP_STEP_ELEMENTS)
+        return NULL;
+    if (survey.obstacle)
+        return arena_printf(arena, "'%s' on line %d needs other columns than its own", survey.obstacle->name,
+                            survey.obstacle->place.line);
+    if (!can_cut)
+        return arena_printf(arena, "its reductions would take %d loops, and %d is the most", survey.loops,
+                            MAX_WRITTEN_LOOPS);
+    if (!check_updates(arena, &(Diag){.arena = arena}, cut(arena, &survey, width_step(&survey))))
+        return "a store in place would not wait for the reductions that load the same tensor";
+    return NULL;
 }

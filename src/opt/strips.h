@@ -16,4 +16,7 @@ const Program *cut_into_strips(Arena *arena, const Program *program, StripOption
 // How many runs could each have a strip; 1 if the program cannot be cut.
 int most_strips(Arena *arena, const Program *program);
 
+// What keeps long rows from being cut; or NULL.
+const char *why_rows_stay_whole(Arena *arena, const Program *program);
+
 #endif

@@ -17,11 +17,13 @@ from pathlib import Path
 
 from kernel_writer import SCALAR, Level, Shape, Term
 from random_forms import Forms
+from random_rows import Rows
 
 SIDES = [16, 32, 32, 48, 64, 64, 64, 96, 128, 128]
 ODD_SIDES = [5, 8, 24, 40, 72, 100, 192, 256]
 MOST_REFUSED = 0.05
 WHOLE_LANGUAGE = 100_000  # the first seed that also takes the forms of random_forms.py
+LONG_ROWS = 1_000_000  # from here on, the kernels are those of random_rows.py
 
 
 def indented(lines: list[str]) -> list[str]:
@@ -193,6 +195,8 @@ class Kernel(Forms):
 def random_kernel(seed: int) -> str:
     """One seed in fifty is not held to what fits an SM."""
     rng = random.Random(seed)
+    if seed >= LONG_ROWS:
+        return Rows(rng).text(f"random_{seed}")
     while True:
         kernel = Kernel(rng, tangles=seed % 5 == 3)
         kernel.whole_language = seed >= WHOLE_LANGUAGE
