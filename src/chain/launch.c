@@ -52,7 +52,7 @@ static void add_step(Arena *arena, Chain *chain, const ChainStep *step) {
         add_view(arena, launch,
                  (LaunchView){.tensor = step->bindings.at[view->tensor].tensor, .stored = view->stored});
     launch->arch = own->arch;
-    launch->lags |= own->lags;
+    launch->rescales |= own->rescales;
     launch->threads = (int)max_of(launch->threads, own->threads);
     launch->shared_bytes = (int)max_of(launch->shared_bytes, own->shared_bytes);
 }

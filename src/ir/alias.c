@@ -129,6 +129,15 @@ bool *find_dependents(const Program *program, bool *sources) {
     return sources;
 }
 
+const bool *find_recurring(Arena *arena, const Program *program, LoopId loop) {
+    bool *earlier = NEW(arena, bool, program->values.count);
+    for (ValueId v = 0; v < program->values.count; v++) {
+        const Value *value = program_value(program, v);
+        earlier[v] = value->opcode == IR_PREV && program->carries.at[value->carry].loop == loop;
+    }
+    return find_dependents(program, earlier);
+}
+
 static bool is_number(const Program *program, ValueId v, int number) {
     return program_value(program, v)->opcode == IR_CONSTANT &&
            program_value(program, v)->constant.i == number;

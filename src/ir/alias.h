@@ -21,4 +21,7 @@ bool store_covers_tensor(const Program *program, const Value *store);
 // gives that array.
 bool *find_dependents(const Program *program, bool *sources);
 
+// Of each value, whether it depends on an earlier trip of the loop.
+const bool *find_recurring(Arena *arena, const Program *program, LoopId loop);
+
 #endif

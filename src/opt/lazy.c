@@ -146,11 +146,22 @@ static Effect conversion_effect(const Analysis *a, const Value *value, Effect x)
     return is_exact(x) || (x.kind == SCALED && has_range) ? x : ANY_EFFECT;
 }
 
+// Looks through a guard on the maximum, or on one that joins its runs.
+static ValueId without_guard(const Analysis *a, ValueId v) {
+    LazyMaximum lazy = a->lazy;
+    for (CarryId c = 0; c < a->program->carries.count; c++) {
+        lazy.maximum = a->program->carries.at[c].value;
+        if (a->is_maximum[c] && unguarded(a->program, &lazy, v) != v)
+            return unguarded(a->program, &lazy, v);
+    }
+    return v;
+}
+
 static Effect function_effect(const Analysis *a, ValueId v) {
     const Value *value = value_of(a, v);
     Effect x = a->of_value[value->args[0]];
     Effect y = value->args[1] == NONE ? NO_EFFECT : a->of_value[value->args[1]];
-    ValueId guarded = unguarded(a->program, &a->lazy, v);
+    ValueId guarded = without_guard(a, v);
     if (guarded != v)
         return a->of_value[guarded];
     if (function_has(value->function, COMPARES))
@@ -369,7 +380,10 @@ LazyMaximum find_lazy_maximum(Arena *arena, const Program *program) {
                   .is_maximum = NEW(arena, bool, program->carries.count)};
     for (a.carry = 0; a.carry < program->carries.count; a.carry++) {
         a.lazy = running_maximum(program, a.carry);
-        if (a.lazy.maximum == NONE)
+        if (a.lazy.maximum == NONE || program->carries.at[a.carry].loop != program->pipelined)
+            continue;
+        const Value *maximum = program_value(program, a.lazy.maximum);
+        if (maximum->rows == 1 || maximum->cols > 1)
             continue;
         a.lazy.rescales = NEW(arena, bool, program->values.count);
         if (find_effects(&a) && measure_lag(&a))

@@ -4,6 +4,8 @@
 #include "ir/verify.h"
 #include "opt/rewrite.h"
 
+#include <string.h>
+
 // These look at a value's operands, and not at who else reads them.
 static void apply_local_rules(Rewriter *r) {
     hoist(r);
@@ -83,14 +85,28 @@ static void add_other_forms(const Rewriter *r) {
     }
 }
 
-const Program *optimise(Arena *arena, const Program *source, OptOptions options, Dump dump) {
+static Rewriter start_rewriting(Arena *arena, Diag *mistyped, const Program *source) {
     Program *program = arena_copy(arena, source, sizeof *source);
-    program->source = source;
-    program->merges.count = 0;
+    memset(&program->merges, 0, sizeof program->merges);
+    return (Rewriter){.builder = {.arena = arena, .diag = mistyped, .program = program}, .program = program};
+}
+
+Rewriter simplified_copy(Arena *arena, Diag *mistyped, const Program *source) {
+    Rewriter r = start_rewriting(arena, mistyped, source);
+    compact(&r);
+    hoist(&r);
+    cancel_transposes(&r);
+    simplify(&r);
+    share_common_values(&r);
+    return r;
+}
+
+const Program *optimise(Arena *arena, const Program *source, OptOptions options, Dump dump) {
     Diag mistyped = {.arena = arena};
-    Rewriter r = {.builder = {.arena = arena, .diag = &mistyped, .program = program},
-                  .program = program,
-                  .options = options};
+    Rewriter r = start_rewriting(arena, &mistyped, source);
+    r.options = options;
+    Program *program = r.program;
+    program->source = source;
     for (int i = 0; i < COUNT_OF(PASSES); i++) {
         if (PASSES[i].run)
             PASSES[i].run(&r);

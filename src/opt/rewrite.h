@@ -39,6 +39,9 @@ bool is_constant(const Rewriter *r, ValueId value, float number);
 ValueId rewrite_apply(Rewriter *r, Place place, Function function, ValueId a, ValueId b);
 ValueId rewrite_operands(Rewriter *r, Value like, const ValueId *args); // the same operation, of their shape
 
+// opt.c: for what comes before the passes. The copy has no merges, and equal values in it are shared.
+Rewriter simplified_copy(Arena *arena, Diag *mistyped, const Program *source);
+
 // The passes, a file for each.
 void hoist(Rewriter *r);
 bool share_common_values(Rewriter *r); // true if it found any

@@ -1,5 +1,6 @@
 // Copies a program, region by region, into one whose loop is split.
 #include "ir/alias.h"
+#include "opt/merges.h"
 #include "opt/runs_copier.h"
 
 #include <string.h>
@@ -167,8 +168,10 @@ static void start_program(Copier *c) {
         c->joined[carry] = VEC_PUSH(arena, &program->carries, c->old->carries.at[carry]);
 }
 
-const Program *split_into_runs(Arena *arena, Diag *diag, const Program *old, int runs, Joiner joiner) {
+const Program *split_into_runs(Arena *arena, Diag *diag, const Program *source, int runs, Joiner joiner) {
+    const Program *old = derive_merges(arena, source);
     Program *program = program_without_body(arena, old);
+    program->merged = old->merges.count > 0;
     program->runs = runs;
     program->joiner = joiner;
     program->record_words = RECORD_COUNTER_WORDS;

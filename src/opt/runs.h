@@ -11,7 +11,7 @@ extern const char *const JOINER_NAMES[]; // up to a NULL
 // Gives a program of the same meaning, with one more index at the end of its grid: the run. Each run stores
 // its last values in scratch tensors and arrives. The joiner then joins them, in their own order, and goes on
 // with what follows the loop. NULL, with an error at the line that forbids it.
-const Program *split_into_runs(Arena *arena, Diag *diag, const Program *old, int runs, Joiner joiner);
+const Program *split_into_runs(Arena *arena, Diag *diag, const Program *source, int runs, Joiner joiner);
 
 // runs_join.c: what may be split, and how each carried name is joined.
 typedef struct Join {

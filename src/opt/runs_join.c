@@ -104,16 +104,11 @@ const Join *find_joins(Arena *arena, Diag *diag, const Program *program, LoopId 
         diag_at(diag, program->place, "%s has no loop to split", program->name);
         return NULL;
     }
-    bool *recurs = NEW(arena, bool, program->values.count);
-    for (ValueId v = 0; v < program->values.count; v++) {
-        const Value *value = program_value(program, v);
-        recurs[v] = value->opcode == IR_PREV && program->carries.at[value->carry].loop == loop;
-    }
     Splitter s = {arena,
                   diag,
                   program,
                   loop,
-                  find_dependents(program, recurs),
+                  find_recurring(arena, program, loop),
                   NEW(arena, Join, program->carries.count)};
     const int *uses = count_value_uses(arena, program);
     for (ValueId v = 0; v < program->values.count; v++) {

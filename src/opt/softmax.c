@@ -34,8 +34,7 @@ static ValueId reduced_tile(const Program *program, ValueId v, Function function
 LazyMaximum running_maximum(const Program *program, CarryId c) {
     const Carry *carry = &program->carries.at[c];
     const Value *value = program_value(program, carry->value);
-    if (carry->loop != program->pipelined || !value_applies(value, FN_MAX) || value->type != TYPE_F32 ||
-        value->rows == 1 || value->cols > 1)
+    if (!value_applies(value, FN_MAX) || value->type != TYPE_F32)
         return (LazyMaximum){.maximum = NONE};
     for (int i = 0; i < 2; i++) {
         if (!is_previous(program, value->args[i], c))
@@ -79,6 +78,21 @@ static const Value *exponent_of(const Program *program, ValueId v) {
         return NULL;
     const Value *difference = program_value(program, as_scaled(program, power->args[0]).tile);
     return value_applies(difference, FN_SUB) ? difference : NULL;
+}
+
+bool find_power(const Program *program, const LazyMaximum *lazy, ValueId v, Power *power) {
+    const Value *difference = exponent_of(program, v);
+    if (!difference)
+        return false;
+    const Value *exponential = program_value(program, v);
+    Scaled outer = as_scaled(program, exponential->args[0]);
+    *power = (Power){exponential->function, difference->args[0], difference->args[1],
+                     outer.scalar,          outer.function,      false};
+    Scaled left = as_scaled(program, power->minuend);
+    Scaled right = as_scaled(program, power->subtrahend);
+    if (outer.scalar == NONE && right.scalar != NONE && are_scaled_alike(left, right))
+        *power = (Power){exponential->function, left.tile, right.tile, left.scalar, left.function, true};
+    return unguarded(program, lazy, power->subtrahend) == lazy->maximum;
 }
 
 // Whether it is exactly 1 in a trip that leaves the maximum as it is.

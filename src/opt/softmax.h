@@ -1,4 +1,4 @@
-// The parts of an online softmax, in the ways that people write them. lazy.c asks about them.
+// The parts of an online softmax, in the ways that people write them. lazy.c and merges.c ask about them.
 #ifndef TWILL_OPT_SOFTMAX_H
 #define TWILL_OPT_SOFTMAX_H
 
@@ -16,5 +16,26 @@ ValueId rescaled_past(const Program *program, const LazyMaximum *lazy, ValueId v
 
 // Whether it is an exponential of how far the elements of a tile lie below their maximum.
 bool is_weight(const Program *program, const LazyMaximum *lazy, ValueId v);
+
+// exp((minuend - subtrahend) * scale), where the subtrahend is a running maximum, with or without a guard.
+typedef struct Power {
+    Function function; // FN_EXP or FN_EXP2
+    ValueId minuend, subtrahend;
+    ValueId scale;    // a scalar, or NONE
+    Function scaling; // FN_MUL or FN_DIV
+    bool distributed; // it is written with the scale on each side of the difference
+} Power;
+
+bool find_power(const Program *program, const LazyMaximum *lazy, ValueId v, Power *power);
+
+// rescaled.c: a carry of an outermost loop that starts from 0. Each trip multiplies it by `factor`, which is
+// a power of prev(m) - m, and adds terms that are weighted by the same power of s - m. Equal values must be
+// shared.
+typedef struct RescaledSum {
+    CarryId carry, maximum;
+    Power factor;
+} RescaledSum;
+
+bool find_rescaled_sum(Arena *arena, const Program *program, CarryId carry, RescaledSum *sum);
 
 #endif

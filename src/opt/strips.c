@@ -57,23 +57,12 @@ static bool allows_strips(const Program *program, const Value *value) {
            (value->opcode != IR_LOAD || is_stored_where_loaded(program, value));
 }
 
-static const Program *simplified(Arena *arena, const Program *source) {
-    Program *program = arena_copy(arena, source, sizeof *source);
-    Diag mistyped = {.arena = arena};
-    Rewriter r = {.builder = {.arena = arena, .diag = &mistyped, .program = program}, .program = program};
-    compact(&r);
-    cancel_transposes(&r);
-    simplify(&r);
-    share_common_values(&r);
-    return program;
-}
-
 // False if the program cannot be cut.
 static bool take_survey(Arena *arena, const Program *source, Survey *survey) {
     *survey = (Survey){0};
     if (program_has_loop(source) || program_has_mma(source))
         return false;
-    const Program *program = simplified(arena, source);
+    const Program *program = simplified_copy(arena, &(Diag){.arena = arena}, source).program;
     *survey = (Survey){.program = program, .level = NEW(arena, int, program->values.count)};
     for (ValueId v = 0; v < program->values.count; v++) {
         const Value *value = program_value(program, v);

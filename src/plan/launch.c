@@ -95,7 +95,7 @@ void describe_launch(Planner *p) {
     describe_grouping(kernel, p->schedule->ii, launch);
     if (p->choice->tiles == TILES_PLANNED) // its queues are level whatever the waves
         launch->lone_percent = 0;
-    launch->lags = kernel->lags;
+    launch->rescales = kernel->lags || kernel->program->merged;
     if (program->joiner != JOINER_CLUSTER)
         launch->record_bytes = program->record_words * (int)sizeof(float);
     launch->cooperative = program->joiner == JOINER_ALL;

@@ -28,7 +28,7 @@ static bool expect(const Checker *checker, Arena *arena, Diag *diag, Draw draw, 
         initial = data_redraw(arena, diag, program, check->inputs, check->seed, draw, checker->loaded);
     bool made = expectation_make(arena, diag, program, initial, check->work_tiles, check->watch, expectation);
     expectation->lenient = draw != DRAW_NORMAL;
-    expectation->rounds_others = check->lags || (check->split && program->merges.count);
+    expectation->rounds_others = check->rescales;
     return made;
 }
 

@@ -23,8 +23,7 @@ typedef struct Check {
     unsigned draws;
     const Ints *work_tiles; // to check, in rising order; NULL for all
     const Watch *watch;     // or NULL
-    bool split;             // the kernel makes its loop in runs
-    bool lags;              // its running maximum may lag
+    bool rescales;          // as in the kernel's Launch
 } Check;
 
 // `report` gets each output's error, in the first draw or in the one that is wrong (STATUS_NO), and the

@@ -173,8 +173,7 @@ static bool run_and_validate(Run *run) {
                    .draws = timing ? 1 << DRAW_NORMAL : draws_named(diag, options->draws),
                    .work_tiles = timing ? timing->checked : NULL,
                    .watch = &options->watch,
-                   .split = run->launch->runs > 0,
-                   .lags = run->launch->lags};
+                   .rescales = run->launch->rescales};
     run->far_tensor =
         options->far_tensor ? data_find_tensor(diag, program, "--far", options->far_tensor) : -1;
     return diag->status == STATUS_OK && data_check_outputs(diag, program, check.outputs, check.inputs) &&

@@ -1,0 +1,139 @@
+// Recognises a sum that an online softmax rescales in each trip.
+#include "ir/alias.h"
+#include "opt/softmax.h"
+
+enum { MOST_DEPTH = 12 }; // of the terms that are looked through
+
+typedef struct Matcher {
+    const Program *program;
+    const bool *recurs; // of each value: it depends on an earlier trip
+    LazyMaximum running;
+    ValueId scores;
+    RescaledSum *sum;
+} Matcher;
+
+static const Value *at(const Matcher *m, ValueId v) {
+    return program_value(m->program, v);
+}
+
+static bool is_zero(const Value *value) {
+    return value->opcode == IR_CONSTANT && value->constant.i == 0;
+}
+
+static bool is_weight_of_sum(const Matcher *m, ValueId v) {
+    const Power *factor = &m->sum->factor;
+    Power power;
+    return find_power(m->program, &m->running, v, &power) && power.minuend == m->scores &&
+           power.function == factor->function && power.scale == factor->scale &&
+           power.scaling == factor->scaling;
+}
+
+static bool is_weighted(const Matcher *m, ValueId v, Opcode along, int depth);
+
+static bool is_weighted_product(const Matcher *m, const Value *mma, Opcode along, int depth) {
+    int weighted = along == IR_ROW_REDUCE ? ARG_A : ARG_B;
+    return !m->recurs[mma->args[ARG_A + ARG_B - weighted]] &&
+           is_weighted(m, mma->args[weighted], along, depth);
+}
+
+static bool is_weighted_function(const Matcher *m, const Value *value, Opcode along, int depth) {
+    const ValueId *args = value->args;
+    switch (value->function) {
+    case FN_CONVERT: // a narrower type would lose other weights under another maximum
+        return type_is_float(value->type) && type_bits(value->type) >= 16 &&
+               is_weighted(m, args[0], along, depth);
+    case FN_MUL:
+        return !m->recurs[args[m->recurs[args[0]]]] &&
+               is_weighted(m, args[!m->recurs[args[0]]], along, depth);
+    case FN_DIV:
+        return !m->recurs[args[1]] && is_weighted(m, args[0], along, depth);
+    case FN_ADD:
+    case FN_SUB:
+        return is_weighted(m, args[0], along, depth) && is_weighted(m, args[1], along, depth);
+    case FN_WHERE:
+        return !m->recurs[args[0]] && is_weighted(m, args[1], along, depth) &&
+               is_weighted(m, args[2], along, depth);
+    default:
+        return false;
+    }
+}
+
+// Whether it is exp(-m * c) times what depends on no earlier trip. The maximum is the same `along` its rows
+// or its columns, which is given as the reduction that runs that way.
+static bool is_weighted(const Matcher *m, ValueId v, Opcode along, int depth) {
+    v = unguarded(m->program, &m->running, v);
+    const Value *value = at(m, v);
+    if (is_zero(value))
+        return true;
+    if (is_weight_of_sum(m, v))
+        return along == at(m, m->running.newest)->opcode;
+    if (depth++ > MOST_DEPTH)
+        return false;
+    switch (value->opcode) {
+    case IR_APPLY:
+        return is_weighted_function(m, value, along, depth);
+    case IR_TRANSPOSE:
+        return is_weighted(m, value->args[0], along == IR_ROW_REDUCE ? IR_COL_REDUCE : IR_ROW_REDUCE, depth);
+    case IR_MMA:
+        return is_weighted_product(m, value, along, depth) &&
+               (value->args[ARG_ADDEND] == NONE || is_weighted(m, value->args[ARG_ADDEND], along, depth));
+    default:
+        return value->opcode == along && value->function == FN_ADD &&
+               is_weighted(m, value->args[0], along, depth);
+    }
+}
+
+// Whether it is the last trip's sum times its factor, which it then notes.
+static bool is_rescaled_past(const Matcher *m, const Value *product) {
+    for (int i = 0; value_applies(product, FN_MUL) && i < 2; i++) {
+        const Value *past = at(m, product->args[i]);
+        ValueId factor = unguarded(m->program, &m->running, product->args[1 - i]);
+        if (past->opcode == IR_PREV && past->carry == m->sum->carry && past->distance == 1 &&
+            find_power(m->program, &m->running, factor, &m->sum->factor))
+            return m->sum->factor.minuend == m->running.previous;
+    }
+    return false;
+}
+
+static bool adds_to_rescaled_past(const Matcher *m, ValueId v, int depth) {
+    const Value *value = at(m, v);
+    Opcode along = at(m, m->running.newest)->opcode;
+    if (is_rescaled_past(m, value))
+        return true;
+    if (depth++ > MOST_DEPTH)
+        return false;
+    if (value->opcode == IR_MMA && value->args[ARG_ADDEND] != NONE)
+        return adds_to_rescaled_past(m, value->args[ARG_ADDEND], depth) &&
+               is_weighted_product(m, value, along, depth);
+    for (int i = 0; value_applies(value, FN_ADD) && i < 2; i++)
+        if (adds_to_rescaled_past(m, value->args[i], depth))
+            return is_weighted(m, value->args[1 - i], along, depth);
+    return false;
+}
+
+// Notes the running maximum, if the carry is one of a reduction of scores.
+static bool take_maximum(Matcher *m, CarryId carry) {
+    m->running = running_maximum(m->program, carry);
+    if (m->running.maximum == NONE || m->recurs[m->running.newest])
+        return false;
+    const Value *newest = at(m, m->running.newest);
+    m->scores = newest->args[0];
+    m->sum->maximum = carry;
+    return (newest->opcode == IR_ROW_REDUCE || newest->opcode == IR_COL_REDUCE) && newest->function == FN_MAX;
+}
+
+bool find_rescaled_sum(Arena *arena, const Program *program, CarryId carry, RescaledSum *sum) {
+    const Carry *own = &program->carries.at[carry];
+    if (!is_zero(program_value(program, own->init)) || loop_parent(program, own->loop) != NONE)
+        return false;
+    *sum = (RescaledSum){.carry = carry};
+    Matcher m = {.program = program, .recurs = find_recurring(arena, program, own->loop), .sum = sum};
+    for (CarryId c = 0; c < program->carries.count; c++) {
+        if (program->carries.at[c].loop != own->loop || !take_maximum(&m, c) ||
+            !adds_to_rescaled_past(&m, own->value, 0))
+            continue;
+        ValueId scale = sum->factor.scale;
+        return scale == NONE || at(&m, scale)->region < loop_at(program, own->loop)->first;
+    }
+    return false;
+}
