@@ -14,9 +14,6 @@ loop:
       x: where(t * BN + cols(BN) < N, load(X[i * BM, t * BN]), -inf)
       m: max(prev(m), rowmax(x))
       l: prev(l) * exp(prev(m) - m) + rowsum(exp(x - m))
-    merge:
-      m: max(left(m), right(m))
-      l: left(l) * exp(left(m) - m) + right(l) * exp(right(m) - m)
   - index: u
     to: cdiv(N, BN)
     ops:

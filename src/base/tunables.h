@@ -99,6 +99,8 @@ enum {
     MOST_OVERLAPPED_STAGES = 3,
     // Registers that a thread may hold for the old work tile beside the new one's: a few values for each row.
     MOST_DOUBLED_REGS = 16,
+    // Index arithmetic may leave the loops if no group takes more than this much of its registers.
+    MOST_HOISTING_PERCENT = 40,
     // A group with fewer registers to spare spills in a seam, where two work tiles' scalars meet the code
     // after the loop.
     SEAM_SPARE_REGS = 24,

@@ -57,6 +57,7 @@ static void emit_summary(Emitter *e) {
 static void emit_kernel_macros(Emitter *e) {
     if (e->kernel->target) {
         line(e, "#define TWILL_SUB_TILE_ROWS %d", e->kernel->subtile_rows);
+        line(e, "#define TWILL_HOISTS_INDICES %d", e->plan->hoists_indices);
         line(e, "#define TWILL_DESCRIPTOR_VERSION %d", e->kernel->chip->descriptor_version);
     }
     if (e->kernel->chip->emit_macros)

@@ -42,7 +42,7 @@ static const Effect NO_EFFECT = {UNCHANGED, .factor = NONE};
 static const Effect ANY_EFFECT = {UNKNOWN, .factor = NONE};
 static const Effect LAGS = {SHIFTED, .now = -1, .factor = NONE};
 
-static const Value *value_of(const Analysis *a, ValueId v) {
+static const Value *value_at(const Analysis *a, ValueId v) {
     return program_value(a->program, v);
 }
 
@@ -96,7 +96,7 @@ static Effect sum_effect(Effect x, Effect y, double sign) {
 
 // Constant factors go into the coefficients, so that `m * scale` can cancel `log(l)`.
 static Effect shift_times(const Analysis *a, Effect shift, ValueId v) {
-    const Value *scalar = value_of(a, v);
+    const Value *scalar = value_at(a, v);
     if (scalar->opcode == IR_CONSTANT)
         return times(shift, scalar->constant.f);
     if (value_applies(scalar, FN_MUL))
@@ -133,7 +133,7 @@ static Effect change_kind(Effect effect, EffectKind from, EffectKind to, double 
 
 // Whether each element is 0 or a weight.
 static bool is_at_most_one(const Analysis *a, ValueId v) {
-    const Value *value = value_of(a, v);
+    const Value *value = value_at(a, v);
     if (value_applies(value, FN_WHERE))
         return is_at_most_one(a, value->args[1]) && is_at_most_one(a, value->args[2]);
     return a->of_value[v].kind == ZERO || is_weight(a->program, &a->lazy, v);
@@ -158,7 +158,7 @@ static ValueId without_guard(const Analysis *a, ValueId v) {
 }
 
 static Effect function_effect(const Analysis *a, ValueId v) {
-    const Value *value = value_of(a, v);
+    const Value *value = value_at(a, v);
     Effect x = a->of_value[value->args[0]];
     Effect y = value->args[1] == NONE ? NO_EFFECT : a->of_value[value->args[1]];
     ValueId guarded = without_guard(a, v);
@@ -175,7 +175,7 @@ static Effect function_effect(const Analysis *a, ValueId v) {
     case FN_MUL:
         return product_effect(a, value);
     case FN_DIV:
-        return quotient_effect(x, y, value_of(a, value->args[1]));
+        return quotient_effect(x, y, value_at(a, value->args[1]));
     case FN_MIN:
     case FN_MAX:
         return either(x, y);
@@ -240,7 +240,7 @@ static Effect scratch_effect(const Analysis *a, const Value *access) {
 }
 
 static Effect value_effect(const Analysis *a, ValueId v) {
-    const Value *value = value_of(a, v);
+    const Value *value = value_at(a, v);
     if (v == a->lazy.maximum)
         return is_exact(a->of_value[a->lazy.newest]) ? LAGS : ANY_EFFECT;
     for (CarryId c = 0; c < a->program->carries.count; c++)
@@ -267,7 +267,7 @@ static Effect value_effect(const Analysis *a, ValueId v) {
     case IR_COL_REDUCE:
         return x.kind == SCALED && x.transposed == (value->opcode == IR_COL_REDUCE) ? x : ANY_EFFECT;
     case IR_SLICE:
-        return !x.transposed && value->rows == value_of(a, value->args[0])->rows ? x : ANY_EFFECT;
+        return !x.transposed && value->rows == value_at(a, value->args[0])->rows ? x : ANY_EFFECT;
     default:
         return ANY_EFFECT;
     }
@@ -286,10 +286,10 @@ static CarryId deposited_carry(const Program *program, const Value *load) {
 
 // Whether it is the greatest of the runs' maxima so far. That lags by no more than they do.
 static bool joins_maxima(const Analysis *a, CarryId c) {
-    const Value *joined = value_of(a, a->program->carries.at[c].value);
+    const Value *joined = value_at(a, a->program->carries.at[c].value);
     for (int i = 0; value_applies(joined, FN_MAX) && i < 2; i++) {
-        const Value *left = value_of(a, joined->args[i]);
-        CarryId right = deposited_carry(a->program, value_of(a, joined->args[1 - i]));
+        const Value *left = value_at(a, joined->args[i]);
+        CarryId right = deposited_carry(a->program, value_at(a, joined->args[1 - i]));
         if (left->opcode == IR_PREV && left->carry == c && right != NONE && a->is_maximum[right])
             return true;
     }
@@ -357,9 +357,9 @@ static bool measure_lag(Analysis *a) {
     bool spares = false;
     for (ValueId v = 0; v < a->program->values.count; v++) {
         Effect effect = a->of_value[v];
-        if (value_has(value_of(a, v), WRITES_MEMORY) && !is_exact(effect))
+        if (value_has(value_at(a, v), WRITES_MEMORY) && !is_exact(effect))
             return false;
-        a->lazy.rescales[v] = is_matrix(value_of(a, v)) && rescaled_past(a->program, &a->lazy, v) != NONE;
+        a->lazy.rescales[v] = is_matrix(value_at(a, v)) && rescaled_past(a->program, &a->lazy, v) != NONE;
         spares |= a->lazy.rescales[v];
         if (effect.kind != SCALED)
             continue;

@@ -6,23 +6,6 @@
 #include "opt/rewrite.h"
 #include "opt/softmax.h"
 
-#include <math.h>
-
-// A run may begin with a row that sees no score, although the whole loop does not. So its powers must not
-// subtract -inf from itself.
-static ValueId finite_maximum(Builder *builder, Place place, ValueId maximum) {
-    ValueId lowest = build_constant(builder, place, TYPE_F32, (Element){.f = -INFINITY});
-    ValueId is_empty = build_binary(builder, place, FN_EQUAL, maximum, lowest);
-    return build_where(builder, place, is_empty, build_integer(builder, place, 0), maximum);
-}
-
-static ValueId build_power(Builder *builder, Place place, Power power) {
-    ValueId exponent = build_binary(builder, place, FN_SUB, power.minuend, power.subtrahend);
-    if (power.scale != NONE)
-        exponent = build_binary(builder, place, power.scaling, exponent, power.scale);
-    return build_apply(builder, place, power.function, (ValueId[MAX_ARGS]){exponent});
-}
-
 static bool is_running_maximum(const Program *program, ValueId v) {
     for (CarryId c = 0; c < program->carries.count; c++)
         if (running_maximum(program, c).maximum == v)
@@ -58,7 +41,7 @@ static ValueId make_power_safe(Rewriter *r, ValueId v) {
         if (is_guarded && !power.distributed)
             return NONE;
         if (!is_guarded)
-            power.subtrahend = finite_maximum(&r->builder, place, running.maximum);
+            power.subtrahend = build_finite_maximum(&r->builder, place, running.maximum);
         return build_power(&r->builder, place, power);
     }
     return NONE;
@@ -81,7 +64,7 @@ static void add_merge(Builder *builder, const RescaledSum *sum) {
         maxima[i] = build_side(builder, sides[i], sum->maximum);
     Power factor = sum->factor;
     factor.subtrahend =
-        finite_maximum(builder, place, build_binary(builder, place, FN_MAX, maxima[0], maxima[1]));
+        build_finite_maximum(builder, place, build_binary(builder, place, FN_MAX, maxima[0], maxima[1]));
     ValueId terms[2];
     for (int i = 0; i < 2; i++) {
         factor.minuend = maxima[i];

@@ -45,6 +45,7 @@ static const struct {
     {{"stores", "with a store for each part of a concatenation"}, split_stores},
     {{"fold", "with long rows folded into a matrix"}, fold_rows},
     {{"totals", "with a running total reduced across its threads only after the loop"}, sink_totals},
+    {{"maxima", "with an online softmax merged across its threads only after the loop"}, spread_maxima},
     {{"clean", "the canonical form, which the lowering takes"}, clean_up},
 };
 

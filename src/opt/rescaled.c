@@ -1,6 +1,9 @@
 // Recognises a sum that an online softmax rescales in each trip.
 #include "ir/alias.h"
+#include "opt/rewrite.h"
 #include "opt/softmax.h"
+
+#include <math.h>
 
 enum { MOST_DEPTH = 12 }; // of the terms that are looked through
 
@@ -9,6 +12,8 @@ typedef struct Matcher {
     const bool *recurs; // of each value: it depends on an earlier trip
     LazyMaximum running;
     ValueId scores;
+    Opcode along;       // the reduction of the scores
+    const Value *total; // of that reduction's column, if the rows are folded; else NULL
     RescaledSum *sum;
 } Matcher;
 
@@ -66,7 +71,7 @@ static bool is_weighted(const Matcher *m, ValueId v, Opcode along, int depth) {
     if (is_zero(value))
         return true;
     if (is_weight_of_sum(m, v))
-        return along == at(m, m->running.newest)->opcode;
+        return along == m->along;
     if (depth++ > MOST_DEPTH)
         return false;
     switch (value->opcode) {
@@ -95,20 +100,36 @@ static bool is_rescaled_past(const Matcher *m, const Value *product) {
     return false;
 }
 
+static bool is_term(const Matcher *m, ValueId v, int depth) {
+    if (!m->total)
+        return is_weighted(m, v, m->along, depth);
+    const Value *total = at(m, v);
+    return total->opcode == m->total->opcode && totals_column(total, FN_ADD) &&
+           is_weighted(m, total->args[0], m->along, depth);
+}
+
 static bool adds_to_rescaled_past(const Matcher *m, ValueId v, int depth) {
     const Value *value = at(m, v);
-    Opcode along = at(m, m->running.newest)->opcode;
     if (is_rescaled_past(m, value))
         return true;
     if (depth++ > MOST_DEPTH)
         return false;
-    if (value->opcode == IR_MMA && value->args[ARG_ADDEND] != NONE)
+    if (value->opcode == IR_MMA && value->args[ARG_ADDEND] != NONE && !m->total)
         return adds_to_rescaled_past(m, value->args[ARG_ADDEND], depth) &&
-               is_weighted_product(m, value, along, depth);
+               is_weighted_product(m, value, m->along, depth);
     for (int i = 0; value_applies(value, FN_ADD) && i < 2; i++)
         if (adds_to_rescaled_past(m, value->args[i], depth))
-            return is_weighted(m, value->args[1 - i], along, depth);
+            return is_term(m, value->args[1 - i], depth);
     return false;
+}
+
+// Folding hides a row's padding from its maximum behind a NaN, which a maximum ignores.
+static ValueId without_padding_mask(const Matcher *m, ValueId scores) {
+    const Value *mask = at(m, scores);
+    if (!value_applies(mask, FN_WHERE))
+        return scores;
+    const Value *padding = at(m, mask->args[2]);
+    return padding->opcode == IR_CONSTANT && isnan(padding->constant.f) ? mask->args[1] : scores;
 }
 
 // Notes the running maximum, if the carry is one of a reduction of scores.
@@ -117,9 +138,16 @@ static bool take_maximum(Matcher *m, CarryId carry) {
     if (m->running.maximum == NONE || m->recurs[m->running.newest])
         return false;
     const Value *newest = at(m, m->running.newest);
-    m->scores = newest->args[0];
+    bool is_total = totals_column(newest, FN_MAX) && at(m, newest->args[0])->opcode == IR_ROW_REDUCE;
+    m->total = is_total ? newest : NULL;
+    if (is_total)
+        newest = at(m, newest->args[0]);
+    if ((newest->opcode != IR_ROW_REDUCE && newest->opcode != IR_COL_REDUCE) || newest->function != FN_MAX)
+        return false;
+    m->along = newest->opcode;
+    m->scores = is_total ? without_padding_mask(m, newest->args[0]) : newest->args[0];
     m->sum->maximum = carry;
-    return (newest->opcode == IR_ROW_REDUCE || newest->opcode == IR_COL_REDUCE) && newest->function == FN_MAX;
+    return true;
 }
 
 bool find_rescaled_sum(Arena *arena, const Program *program, CarryId carry, RescaledSum *sum) {

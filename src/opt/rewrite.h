@@ -56,10 +56,14 @@ void split_stores(Rewriter *r);
 void keep_pairs_together(Rewriter *r);
 void fold_rows(Rewriter *r);
 void sink_totals(Rewriter *r);
+void spread_maxima(Rewriter *r);
 bool may_gain_by_swapping(const Program *program, int mma_rows);
 void swap_all_operands(Rewriter *r);
 int index_for_common_trips(Arena *arena, const Program *program); // of the grid; NONE if there is none
 void run_common_trips(Rewriter *r, int index);
+
+// totals.c: whether it reduces a column with that function, as a whole or within each warp.
+bool totals_column(const Value *value, Function function);
 
 // transposes.c: whether threads compute it, so that it lies in registers.
 bool is_computed(const Program *program, ValueId value);

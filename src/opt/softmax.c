@@ -2,6 +2,8 @@
 
 #include "opt/rewrite.h"
 
+#include <math.h>
+
 // A tile, perhaps multiplied or divided by a scalar.
 typedef struct Scaled {
     ValueId tile, scalar; // the scalar may be NONE
@@ -93,6 +95,19 @@ bool find_power(const Program *program, const LazyMaximum *lazy, ValueId v, Powe
     if (outer.scalar == NONE && right.scalar != NONE && are_scaled_alike(left, right))
         *power = (Power){exponential->function, left.tile, right.tile, left.scalar, left.function, true};
     return unguarded(program, lazy, power->subtrahend) == lazy->maximum;
+}
+
+ValueId build_finite_maximum(Builder *builder, Place place, ValueId maximum) {
+    ValueId lowest = build_constant(builder, place, TYPE_F32, (Element){.f = -INFINITY});
+    ValueId is_empty = build_binary(builder, place, FN_EQUAL, maximum, lowest);
+    return build_where(builder, place, is_empty, build_integer(builder, place, 0), maximum);
+}
+
+ValueId build_power(Builder *builder, Place place, Power power) {
+    ValueId exponent = build_binary(builder, place, FN_SUB, power.minuend, power.subtrahend);
+    if (power.scale != NONE)
+        exponent = build_binary(builder, place, power.scaling, exponent, power.scale);
+    return build_apply(builder, place, power.function, (ValueId[MAX_ARGS]){exponent});
 }
 
 // Whether it is exactly 1 in a trip that leaves the maximum as it is.

@@ -1,7 +1,8 @@
-// The parts of an online softmax, in the ways that people write them. lazy.c and merges.c ask about them.
+// The parts of an online softmax, in the ways that people write them.
 #ifndef TWILL_OPT_SOFTMAX_H
 #define TWILL_OPT_SOFTMAX_H
 
+#include "ir/build.h"
 #include "opt/lazy.h"
 
 // The maximum that a carry is, or one whose `maximum` is NONE.
@@ -27,6 +28,10 @@ typedef struct Power {
 } Power;
 
 bool find_power(const Program *program, const LazyMaximum *lazy, ValueId v, Power *power);
+ValueId build_power(Builder *builder, Place place, Power power); // with the scale outside the difference
+
+// 0 in place of -inf. A part of a row may have no score where the whole has, and -inf - -inf is NaN.
+ValueId build_finite_maximum(Builder *builder, Place place, ValueId maximum);
 
 // rescaled.c: a carry of an outermost loop that starts from 0. Each trip multiplies it by `factor`, which is
 // a power of prev(m) - m, and adds terms that are weighted by the same power of s - m. Equal values must be

@@ -5,10 +5,13 @@
 // Leaves: no carry that is f(prev, the reduction of a column by f), with no other reader in its loop.
 #include "opt/rewrite.h"
 
-static bool reduces_column(const Rewriter *r, ValueId v, Function function) {
-    const Value *value = program_value(r->program, v);
+bool totals_column(const Value *value, Function function) {
     bool goes_down = value->opcode == IR_COL_REDUCE || value->opcode == IR_WARP_REDUCE;
-    return goes_down && value->function == function && value->cols == 1 && has_one_reader(r, v);
+    return goes_down && value->function == function && value->cols == 1;
+}
+
+static bool reduces_column(const Rewriter *r, ValueId v, Function function) {
+    return totals_column(program_value(r->program, v), function) && has_one_reader(r, v);
 }
 
 static bool is_only_prev(const Rewriter *r, ValueId v, CarryId carry) {

@@ -201,6 +201,7 @@ typedef struct Plan {
     int mirrored;                              // how many of the first groups share one copy of their code
     int chip_bytes;                            // of shared memory, that the chip's own data take at least
     int regs_at_launch;                        // where roles use setmaxnreg
+    bool hoists_indices; // the CUDA compiler may keep what it computes from a thread's number
     int tmem_address, tmem_address_bytes; // in shared memory: where tensor memory's address goes, and padding
     int exit_barrier;   // in shared memory, or NONE: the barrier at which a pair's issuers meet at the end
     int record;         // in shared memory: what a run leaves for the others of its cluster

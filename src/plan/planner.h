@@ -62,6 +62,7 @@ typedef struct Planner {
 void assign_roles(Planner *p);                                       // role.c
 void assign_threads(Planner *p);                                     // threads.c
 void assign_registers(Planner *p, int groups, int pool);             // registers.c
+bool has_registers_to_spare(const Planner *p, int groups);           // registers.c
 void add_rings(Planner *p);                                          // ring.c
 void write_steps(Planner *p, Role *role, const RoleTasks *assigned); // step.c
 void peel(Planner *p, Role *role);                                   // peel.c

@@ -68,6 +68,14 @@ static void give_to_loader(Planner *p, int groups) {
             role->regs += role->single_warp ? groups * REGISTER_STEP : -REGISTER_STEP;
 }
 
+bool has_registers_to_spare(const Planner *p, int groups) {
+    int usable = p->kernel->graph.machine.regs;
+    for (int g = 0; g < groups; g++)
+        if (registers_wanted(p, g) - p->kernel->target->spare_regs > usable * MOST_HOISTING_PERCENT / 100)
+            return false;
+    return true;
+}
+
 void assign_registers(Planner *p, int groups, int pool) {
     if (p->kernel->has_issuer || groups > p->kernel->split.groups * p->kernel->teams)
         share_by_need(p, groups, pool);

@@ -28,8 +28,11 @@ void assign_threads(Planner *p) {
     VEC_EACH (role, &plan->roles)
         groups += !role->single_warp;
     RegisterSplit split = {0};
-    if (p->kernel->target && groups)
+    if (p->kernel->target && groups) {
         split = kernel_registers(p->kernel, groups);
+        // Beside MMAs, the reads of transposed and padded operands have too many addresses to keep.
+        plan->hoists_indices = !program_has_mma(p->kernel->program) && has_registers_to_spare(p, groups);
+    }
     bool moves_registers = groups < plan->roles.count && split.loader;
     int width = (groups + 1) * GROUP_THREADS <= BLOCK_THREADS ? GROUP_THREADS : WARP_THREADS;
     VEC_EACH (role, &plan->roles) {

@@ -61,7 +61,7 @@ static const char *const BAD_LINES[][2] = {
     {"x: a[:, 8:8]", "takes none of the tile's 32 columns"},
     {"x: a[k:8]", "must be a constant"},
     {"x: a[3]", "a tile takes ranges"},
-    {"x: rows(0)", "must be from 1 to 65536, not 0"},
+    {"x: rows(0)", "must be from 1 to 1048576, not 0"},
     {"x: rows(2048) + cols(2048)", "a tile may have at most 1048576 elements"},
     {"x: prev(a)", "22:13: error: prev(a) needs an init"},
     {"x: prev(top)", "'top' is not one"},
@@ -137,7 +137,7 @@ START_TEST(bad_defines) {
     check_refused(text, "M=4294967297", "a size must be a whole number");
     check_refused(text, "BM=1.5", "a param must be a whole number");
     check_refused(text, "scale=1,5", "a scalar must be a number");
-    check_refused(text, "BM=0", "6:40: error: a tile's extent must be from 1 to 65536, not 0");
+    check_refused(text, "BM=0", "6:40: error: a tile's extent must be from 1 to 1048576, not 0");
 }
 END_TEST
 

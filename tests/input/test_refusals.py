@@ -64,7 +64,7 @@ FILES = {
     "from 1 to 8 extents": GEMM.replace("[M, K]", str([1] * 9)),
     "at most 4 deep": json.dumps({"name": "k", "tensors": {}, "loop": nest(5)}),
     "number of trips": GEMM.replace("prev(acc)", "prev(acc, 17)"),
-    "65536": GEMM.replace("BM: 128", "BM: 65537"),
+    "from 1 to 1048576": GEMM.replace("BM: 128", "BM: 1048577"),
     "1048576": kernel({"a": "rows(65536) + cols(65536)"}),
     "2048 names": kernel(names(45000, 1)),
     "200 characters": kernel({"x" * 201: 1}),

@@ -106,6 +106,28 @@ def test_rmsnorm(check, normal, kind, width):
     check("rmsnorm", f"T={kind} M=5 N={width}", {"X": x, "G": gain}, BF16, Y=rms_normed(x, gain))
 
 
+@pytest.mark.parametrize("rows", [1, pytest.param(8, marks=slow)])
+def test_layernorm(check, normal, rows):
+    x, gain, bias = normal("bf16", 11, 768), normal("bf16", 768), normal("bf16", 768)
+    mean, rstd = x.mean(1), 1 / np.sqrt(x.var(1) + 1e-5)
+    y = (x - mean[:, None]) * rstd[:, None] * gain + bias
+    check("layernorm", f"BM={rows} M=11 N=768", {"X": x, "G": gain, "B": bias}, BF16, Y=y, MEAN=mean, RSTD=rstd)
+
+
+def test_add_rmsnorm(check, normal):
+    x, residual, gain = normal("bf16", 5, 576), normal("bf16", 5, 576), normal("bf16", 576)
+    inputs = {"X": x, "R": residual, "G": gain}
+    check("add_rmsnorm", "BM=4 M=5 N=576", inputs, BF16, R=x + residual, Y=rms_normed(x + residual, gain))
+
+
+@pytest.mark.parametrize("words", [3000, pytest.param(50257, marks=slow)])
+def test_cross_entropy(check, normal, words):
+    x, target = 4 * normal("bf16", 3, words), np.array([0, words - 1, 1234])
+    is_target = np.arange(words) == target[:, None]
+    loss, gradient = -np.log(softmax(x)[is_target]), softmax(x) - is_target
+    check("cross_entropy", f"M=3 N={words}", {"X": x, "TARGET": target}, BF16, LOSS=loss, X=gradient)
+
+
 @pytest.mark.parametrize("options", ["", "BM=1 BN=1024 --split=2"])
 def test_softmax(check, normal, options):
     x = 4 * normal("bf16", 5, 2504)

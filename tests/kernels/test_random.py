@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from random_kernel import WHOLE_LANGUAGE, campaign, outcome, random_kernel
+from random_kernel import LONG_ROWS, WHOLE_LANGUAGE, campaign, outcome, random_kernel
 
 FORMS = [
     *(
@@ -68,7 +68,7 @@ def test_the_generator_repeats_and_covers_the_language(first, forms):
     assert [form for form in forms if not re.search(form, text)] == []
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2, WHOLE_LANGUAGE, WHOLE_LANGUAGE + 1])
+@pytest.mark.parametrize("seed", [0, 1, 2, WHOLE_LANGUAGE, WHOLE_LANGUAGE + 1, LONG_ROWS, LONG_ROWS + 1])
 def test_a_random_kernel_is_right(build, seed, machine):
     assert outcome(build / "twillc", seed, machine) == ("right", "")
 
@@ -78,11 +78,12 @@ def test_a_group_that_only_rescales_an_accumulator_finds_its_slot(build):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first", [3, 53, WHOLE_LANGUAGE + 2])
+@pytest.mark.parametrize("first", [3, 53, WHOLE_LANGUAGE + 2, LONG_ROWS + 2])
 def test_fifty_more(build, machine, first):
     assert campaign(build / "twillc", range(first, first + 50), machine)
 
 
 @pytest.mark.slow
-def test_those_that_can_be_split(build, machine):
-    assert campaign(build / "twillc", range(WHOLE_LANGUAGE, WHOLE_LANGUAGE + 150), machine, split=True)
+@pytest.mark.parametrize(("first", "count"), [(WHOLE_LANGUAGE, 150), (LONG_ROWS + 100, 40)])
+def test_those_that_can_be_split(build, machine, first, count):
+    assert campaign(build / "twillc", range(first, first + count), machine, split=True)

@@ -5,12 +5,15 @@
 constexpr int THREAD_ROWS = TWILL_SUB_TILE_ROWS / 32;
 
 //- Thread
-// A thread's place in its group. Each use makes its own, which the compiler cannot see through; or it would
-// hoist a tile's worth of index arithmetic out of the loop, and run out of registers.
+// A thread's place in its group. Unless registers are plentiful, each use makes its own, which the compiler cannot
+// see through; or it would hoist a tile's worth of index arithmetic out of the loop, and run out of them.
 struct Thread {
     unsigned id = threadIdx.x;
 
-    TWILL_DEVICE Thread() { asm volatile("" : "+r"(id)); }
+    TWILL_DEVICE Thread() {
+        if constexpr (!TWILL_HOISTS_INDICES)
+            asm volatile("" : "+r"(id));
+    }
     TWILL_DEVICE unsigned lane() const { return id % 32; }
     TWILL_DEVICE int first_row() const { return id / 32 % 4 * 8 * THREAD_ROWS; }
     TWILL_DEVICE int row(int ri) const { return (first_row() | lane() / 4) + ri * 8; }

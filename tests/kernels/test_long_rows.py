@@ -1,0 +1,154 @@
+"""A few long rows: folded over the threads, and cut into strips where they do not fit or are split."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from formulas import BF16, F32, softmax
+
+slow = pytest.mark.slow
+
+HEAD = """
+params: {BM: 1, N: 4096}
+sizes: {M: 3}
+tensors:
+  X: {type: f32, shape: [M, N], tile: [BM, N]}
+  Y: {type: f32, shape: [M, N], tile: [BM, N]}
+  S: {type: f32, shape: [M], tile: [BM]}
+grid: {i: "cdiv(M, BM)"}
+after:
+  x: load(X[i * BM, 0])
+"""
+SOFTMAX = HEAD + "  e: exp(x - rowmax(x))\n  out: store(Y[i * BM, 0], e / rowsum(e))\n"
+SCALED = HEAD + "  out: store(Y[i * BM, 0], x / rowmax(x))\n"
+
+
+@pytest.fixture
+def compiled(twillc):
+    def run(text, options, status=0):
+        words = [word if word.startswith("-") else f"-D{word}" for word in options.split()]
+        return twillc("-", *words, stdin="name: kernel\n" + text, status=status)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "BM=8 N=1000",
+        "BM=3 N=9001",
+        "BM=1 N=70000",
+        pytest.param("BM=16 N=256", marks=slow),
+        pytest.param("BM=2 N=12288", marks=slow),
+        pytest.param("BM=1 N=50257", marks=slow),
+        pytest.param("BM=1 N=5000 --split=3", marks=slow),
+        pytest.param("BM=4 N=5000 --split=3 --join=cluster", marks=slow),
+        pytest.param("BM=1 N=5000 --split=7 --join=all --sms=8", marks=slow),
+    ],
+)
+def test_softmax_with_no_loop(check, normal, shape):
+    """Every element is negative, so a maximum that saw the padding's zeros would be wrong."""
+    length = int(re.search(r"N=(\d+)", shape)[1])
+    x = -1 - np.abs(normal("bf16", 5, length))
+    text = SOFTMAX + "  top: store(S[i * BM], rowmax(x).T)\n"
+    check(text, f"M=5 {shape}", {"X": x}, F32, Y=softmax(x), S=x.max(1))
+
+
+@pytest.mark.parametrize(
+    ("options", "loops"),
+    [("N=8192", 0), ("N=8192 BM=4", 3), ("N=70000", 3), ("N=8192 --split=2", 3)],
+)
+def test_rows_that_fit_stay_whole_unless_they_are_split(compiled, options, loops):
+    dump = compiled(SOFTMAX, f"{options} --dump=clean").stdout
+    assert len(re.findall(r"^loop strip\d", dump, re.MULTILINE)) == loops
+
+
+@pytest.mark.parametrize(("joiner", "joins"), [("last", 0), ("all", 1), ("cluster", 1)])
+def test_only_runs_that_meet_share_the_loop_before_the_stores(compiled, joiner, joins):
+    dump = compiled(SCALED, f"N=70000 --split=4 --join={joiner} --dump=clean").stdout
+    assert dump.count("loop joined") == joins
+
+
+def test_a_total_crosses_the_warps_only_after_its_loop(compiled):
+    lines = compiled(SCALED, "N=70000 --dump=clean").stdout.splitlines()
+    assert [line[0] != " " for line in lines if "= colmax" in line] == [True]
+
+
+def test_each_of_several_rows_is_reduced_within_its_warp(compiled):
+    dump = compiled(SOFTMAX, "BM=8 N=1024 --dump=clean").stdout
+    assert "x: f32[128, 64] = load" in dump
+    assert re.findall(r"= (warp|col)(max|\+)", dump) == [("warp", "max"), ("warp", "+")]
+
+
+def test_the_names_of_the_loops_do_not_clash_with_the_file_s(check, normal):
+    x = normal("f32", 2, 3000)
+    text = HEAD + "  strip0: rowmax(x)\n  strip1: store(Y[i * BM, 0], x - strip0)\n"
+    check(text, "M=2 N=3000 --split=2", {"X": x}, F32, Y=x - x.max(1, keepdims=True))
+
+
+def test_a_strip_stops_at_the_end_of_its_tile(check, normal):
+    """The tile is the left part of a wider tensor, and no multiple of the strips' width."""
+    text = """
+        tensors:
+          X: {type: bf16, shape: [2, 50000], tile: [1, 40002]}
+          Y: {type: bf16, shape: [2, 50000], tile: [1, 40002]}
+        grid: {i: 2}
+        after:
+          x: load(X[i, 8])
+          out: store(Y[i, 16], x - rowmin(x))
+    """
+    x, y = normal("bf16", 2, 50000), normal("bf16", 2, 50000)
+    x[:, 40010:] = -64
+    wanted = y.copy()
+    wanted[:, 16:40018] = x[:, 8:40010] - x[:, 8:40010].min(1, keepdims=True)
+    check(text, "", {"X": x, "Y": y}, BF16, Y=wanted)
+
+
+@pytest.mark.parametrize(
+    ("lines", "reason"),
+    [
+        ("  sums: rowcumsum(x)\n  out: store(Y[i, 0], sums)", "'sums' on line 12 needs other columns"),
+        ("  out: store(S[i], rowmin(rowtopk(x, 8)))", "would take 16 loops, and 12 is the most"),
+        ("  a: store(X[i, 0], x * 2)\n  b: store(S[i], rowsum(x))", "a store in place would not wait"),
+    ],
+)
+def test_a_refusal_says_why_rows_cannot_be_cut(compiled, lines, reason):
+    assert reason in compiled(HEAD + lines, "N=60000", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "length", "message"),
+    [
+        ("store(Y[i, 0], rowcumsum(x))", 1_000_000, "a running sum has at most 65536 terms"),
+        ("store(S[i], rowmin(rowtopk(x, 50)))", 128_256, "this tile takes 513024 bytes of shared memory"),
+        ("store(S[i], rowmin(rowtopk(x, 64)))", 8192, "ops or more, and the solver takes at most 256"),
+    ],
+)
+def test_what_is_far_too_large_is_refused_before_it_is_lowered(compiled, line, length, message):
+    assert message in compiled(HEAD + f"  out: {line}", f"N={length}", status=2).stderr
+
+
+@pytest.fixture
+def predicted(twillc):
+    def run(text, *options):
+        words = ["bench", "-", "--predict", "--format=json", *options]
+        return json.loads(twillc(*words, stdin="name: kernel\n" + text).stdout)["predicted"]
+
+    return run
+
+
+def test_an_update_in_place_moves_its_tensor_both_ways(predicted):
+    in_place = predicted(SCALED.replace("store(Y", "store(X"), "-DM=4096")
+    assert in_place["least_dram_ms"] == pytest.approx(predicted(SCALED, "-DM=4096")["least_dram_ms"])
+
+
+def test_the_model_knows_that_the_loader_shifts_odd_rows(predicted):
+    even, odd = (predicted(SCALED, "-DM=4096", f"-DN={length}") for length in (70000, 70001))
+    assert odd["loop_cycles"] > 2 * even["loop_cycles"]
+    assert odd["outside_cycles"] > 2 * even["outside_cycles"]
+
+
+def test_auto_spreads_a_few_rows_over_the_sms(twillc):
+    words = ["examples/rows/rmsnorm.yaml", "-DM=8", "-DN=128256", "--auto", "--emit=json"]
+    assert re.search(r"--split=\d+ --join=(all|cluster)", twillc(*words).stderr)
