@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Predicted speeds of the low-precision GEMMs and of the kernels that DRAM limits, as --auto chooses them."""
+"""Speeds of the low-precision GEMMs and of the kernels that DRAM limits, as --auto chooses them."""
 
 from common import publish, table, verdict
 from work import Work
@@ -19,10 +19,19 @@ def product_row(work: Work) -> list[str]:
     return [work.path.stem, *cells, verdict(min(shares.values()) > 0.85)]
 
 
+def stream_ratios(work: Work, machine: str) -> tuple[float, float]:
+    """By the model; and with the replay's cycles in place of the model's, where they outlast DRAM."""
+    found = work.predicted(machine)
+    on_sms = work.replayed_cycles(machine) / found["clock_mhz"] / 1e3
+    replayed = found["launch_ms"] + max(on_sms, found["dram_ms"])
+    least = found["launch_ms"] + found["least_dram_ms"]
+    return found["ms"] / least, replayed / least
+
+
 def stream_row(work: Work) -> list[str]:
-    found = [work.predicted(machine) for machine in MACHINES]
-    ratios = [each["ms"] / (each["least_dram_ms"] + each["launch_ms"]) for each in found]
-    return [work.path.stem, work.sizes, *(f"{ratio:.2f}" for ratio in ratios), verdict(max(ratios) <= 1.2)]
+    ratios = [stream_ratios(work, machine) for machine in MACHINES]
+    cells = [f"{predicted:.2f}, {replayed:.2f}" for predicted, replayed in ratios]
+    return [work.path.stem, work.sizes, *cells, verdict(max(map(max, ratios)) <= 1.2)]
 
 
 def tabulate() -> str:
@@ -30,7 +39,7 @@ def tabulate() -> str:
         ["share of the type's rate", *MACHINES, "goal: over 85%"],
         map(product_row, PRODUCTS + BLACKWELL_PRODUCTS),
     )
-    heading = ["time over DRAM's and the launch's", "sizes", *MACHINES, "goal: 1.2"]
+    heading = ["time over DRAM's and the launch's: predicted, replayed", "sizes", *MACHINES, "goal: 1.2"]
     return text + "\n" + table(heading, map(stream_row, STREAMS))
 
 

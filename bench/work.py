@@ -1,5 +1,7 @@
 """A kernel file at some sizes: what a benchmark predicts, replays or times."""
 
+import json
+import subprocess
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from common import ROOT, defines, given_tables, predicted
+from common import ROOT, TWILLC, defines, given_tables, predicted
 
 
 @dataclass
@@ -43,6 +45,16 @@ class Work:
     def predicted(self, machine: str) -> dict[str, Any]:
         with tempfile.TemporaryDirectory() as folder:
             return predicted(self.path, f"--machine={machine}", *self.words(folder))
+
+    def replayed_cycles(self, machine: str) -> int:
+        """Of the first block, from its start to its end."""
+        with tempfile.TemporaryDirectory() as folder:
+            options = [f"--machine={machine}", "--format=json", *self.words(folder)]
+            done = subprocess.run([TWILLC, "replay", self.path, *options], capture_output=True, check=True)
+        simulated = json.loads(done.stdout)["simulated"]
+        if not simulated["finished"]:
+            raise SystemExit(f"error: the replay of {self.name} did not finish")
+        return int(simulated["cycles"])
 
 
 def automatic(example: str, sizes: str, **tables: Any) -> Work:

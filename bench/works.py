@@ -118,12 +118,13 @@ LARGE_CUBE = "M=8192 N=8192 K=8192"
 PLAIN_PRODUCT = automatic("gemm", LARGE_CUBE)
 PRODUCTS = [automatic(f"precision/gemm_{kind}", LARGE_CUBE) for kind in ("int8", "tf32")]
 BLACKWELL_PRODUCTS = [automatic(f"precision/gemm_{kind}", LARGE_CUBE) for kind in ("mxfp8", "nvfp4")]
+ROW_SHAPES = ["M=8 N=1024", "M=8 N=128256", "M=16384 N=1024", "M=16384 N=8192", "M=16384 N=128256"]
 STREAMS = [
-    automatic("rows/rmsnorm", "M=8 N=4096"),
-    automatic("rows/rmsnorm", "M=16384 N=1024"),
-    automatic("rows/rmsnorm", "M=16384 N=8192"),
-    automatic("rows/softmax", "M=8 N=128256"),
-    automatic("rows/softmax", "M=16384 N=4096"),
+    *(automatic(f"rows/{name}", shape) for name in ("rmsnorm", "softmax") for shape in ROW_SHAPES),
+    automatic("rows/layernorm", "M=16384 N=4096"),
+    automatic("rows/add_rmsnorm", "M=16384 N=4096"),
+    automatic("rows/cross_entropy", "M=16384 N=32000"),
+    automatic("rows/cross_entropy", "M=16384 N=50257"),
     automatic("decoding/decode_combine", "R=16384 SPLITS=16"),
     automatic("training/adamw", "N=67108864"),
 ]

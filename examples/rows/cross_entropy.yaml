@@ -1,10 +1,10 @@
 # The loss of each token, and its gradient in the place of the logits. The rows are written whole, however long.
 name: cross_entropy
-params: {BM: 1, N: 32000}
+params: {BM: 1, N: 50304}
 sizes: {M: 4}
 tensors:
   X: {type: bf16, shape: [M, N], tile: [BM, N]}
-  TARGET: {type: i32, shape: [M], tile: [BM], example: [0, 17, 31999, 5000]}
+  TARGET: {type: i32, shape: [M], tile: [BM], example: [0, 17, 50303, 5000]}
   LOSS: {type: f32, shape: [M], tile: [BM]}
 grid: {i: "cdiv(M, BM)"}
 after:

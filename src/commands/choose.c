@@ -257,11 +257,8 @@ static bool offer_splits(const Job *job, Diag *diag, const Program *program, Spl
     return offer_form(job, diag, program->swapped, swapped.picks, splits);
 }
 
-static Best choose(const Job *job, const Program *program, SolveOptions options) {
+static Best choose_split(const Job *job, const Program *program, SolveOptions options) {
     Best best = {.refusal.arena = job->arena, .unmet.arena = job->arena};
-    // With no loop, only a seam between work tiles can overlap two stages.
-    if (!program_has_loop(program))
-        options.max_stages = (int)min_of(options.max_stages, job->step || job->options.no_overlap ? 1 : 2);
     Splits splits = {0};
     if (!offer_splits(job, &best.refusal, program, &splits))
         return best;
@@ -291,6 +288,27 @@ static Best choose(const Job *job, const Program *program, SolveOptions options)
         !is_narrowed(job))
         prefer_fewer_stages(job, options, &best);
     return best;
+}
+
+static bool drains_between_work_tiles(const Job *job, const Best *best) {
+    Plan plan;
+    return plan_build(job->arena, &(Diag){.arena = job->arena}, &best->kernel, &best->schedule,
+                      &(WorkChoice){0}, (Dump){0}, &plan) &&
+           !plan_overlaps(&plan) && !plan_streams_work_tiles(&plan);
+}
+
+// With no loop, only a seam between work tiles can overlap two stages, and not every plan has room for one.
+static Best choose(const Job *job, const Program *program, SolveOptions options) {
+    if (program_has_loop(program))
+        return choose_split(job, program, options);
+    options.max_stages = (int)min_of(options.max_stages, job->step || job->options.no_overlap ? 1 : 2);
+    Best best = choose_split(job, program, options);
+    if (!best.found || best.schedule.stages == 1 || options.interval_only ||
+        !drains_between_work_tiles(job, &best))
+        return best;
+    options.max_stages = 1;
+    Best unpipelined = choose_split(job, program, options);
+    return unpipelined.found ? unpipelined : best;
 }
 
 static bool fits_with(const Job *job, const char *define) {

@@ -6,7 +6,7 @@
 #include "opt/rewrite.h"
 
 // Constants are equal by their numbers, since each keeps the name of its param.
-static bool same_operand(const Program *program, ValueId a, ValueId b) {
+bool same_operand(const Program *program, ValueId a, ValueId b) {
     if (a == b || a == NONE || b == NONE)
         return a == b;
     const Value *first = program_value(program, a);

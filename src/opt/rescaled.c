@@ -29,7 +29,7 @@ static bool is_weight_of_sum(const Matcher *m, ValueId v) {
     const Power *factor = &m->sum->factor;
     Power power;
     return find_power(m->program, &m->running, v, &power) && power.minuend == m->scores &&
-           power.function == factor->function && power.scale == factor->scale &&
+           power.function == factor->function && same_operand(m->program, power.scale, factor->scale) &&
            power.scaling == factor->scaling;
 }
 

@@ -62,6 +62,9 @@ void swap_all_operands(Rewriter *r);
 int index_for_common_trips(Arena *arena, const Program *program); // of the grid; NONE if there is none
 void run_common_trips(Rewriter *r, int index);
 
+// cse.c: whether they are one value, or equal constants. Either may be NONE.
+bool same_operand(const Program *program, ValueId a, ValueId b);
+
 // totals.c: whether it reduces a column with that function, as a whole or within each warp.
 bool totals_column(const Value *value, Function function);
 

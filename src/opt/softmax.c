@@ -18,8 +18,8 @@ static Scaled as_scaled(const Program *program, ValueId v) {
     return (Scaled){v, NONE, FN_MUL};
 }
 
-static bool are_scaled_alike(Scaled a, Scaled b) {
-    return a.scalar == b.scalar && a.function == b.function;
+static bool are_scaled_alike(const Program *program, Scaled a, Scaled b) {
+    return same_operand(program, a.scalar, b.scalar) && a.function == b.function;
 }
 
 static bool is_previous(const Program *program, ValueId v, CarryId carry) {
@@ -60,7 +60,7 @@ static ValueId factor_out_scale(Rewriter *r, ValueId v) {
     Scaled left = as_scaled(r->program, difference.args[0]);
     Scaled right = as_scaled(r->program, difference.args[1]);
     Value past = value_copy(r, left.tile);
-    if (left.scalar == NONE || !are_scaled_alike(left, right) || past.opcode != IR_PREV)
+    if (left.scalar == NONE || !are_scaled_alike(r->program, left, right) || past.opcode != IR_PREV)
         return NONE;
     LazyMaximum lazy = running_maximum(r->program, past.carry);
     if (lazy.maximum == NONE || unguarded(r->program, &lazy, right.tile) != lazy.maximum)
@@ -92,7 +92,7 @@ bool find_power(const Program *program, const LazyMaximum *lazy, ValueId v, Powe
                      outer.scalar,          outer.function,      false};
     Scaled left = as_scaled(program, power->minuend);
     Scaled right = as_scaled(program, power->subtrahend);
-    if (outer.scalar == NONE && right.scalar != NONE && are_scaled_alike(left, right))
+    if (outer.scalar == NONE && right.scalar != NONE && are_scaled_alike(program, left, right))
         *power = (Power){exponential->function, left.tile, right.tile, left.scalar, left.function, true};
     return unguarded(program, lazy, power->subtrahend) == lazy->maximum;
 }
@@ -128,9 +128,9 @@ bool is_weight(const Program *program, const LazyMaximum *lazy, ValueId v) {
     if (subtracted == lazy->maximum && newest.scalar == NONE) // s - m
         return difference->args[0] == scores;
     if (subtracted == lazy->maximum) // s * c - m, where m is of rowmax(s) * c
-        return left.tile == scores && are_scaled_alike(left, newest);
+        return left.tile == scores && are_scaled_alike(program, left, newest);
     Scaled right = as_scaled(program, subtracted); // s * c - m * c
-    return newest.scalar == NONE && left.tile == scores && are_scaled_alike(left, right) &&
+    return newest.scalar == NONE && left.tile == scores && are_scaled_alike(program, left, right) &&
            unguarded(program, lazy, right.tile) == lazy->maximum;
 }
 

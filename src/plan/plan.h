@@ -243,6 +243,10 @@ Instances role_trace(Arena *arena, const Role *role, int trips); // what its blo
 // What a role does in work tiles of those trip counts. An instance with no step is where it asks for a work
 // tile. The steps outside the loop are right only if the kernel has no other loop.
 Instances role_run(Arena *arena, const Role *role, const Ints *trip_counts);
+
+// With no loop, roles that each keep to one stage go from one work tile to the next as from trip to trip.
+bool plan_streams_work_tiles(const Plan *plan);
+
 bool plan_overlaps(const Plan *plan);                                     // whether any role does
 void describe_grouping(const Kernel *kernel, int64_t ii, Launch *launch); // of blocks, in clusters and on SMs
 int64_t unshared_traffic(const Kernel *kernel); // bytes from L2 in a trip, where no cluster forms

@@ -173,3 +173,10 @@ bool plan_overlaps(const Plan *plan) {
             return true;
     return false;
 }
+
+bool plan_streams_work_tiles(const Plan *plan) {
+    VEC_EACH (role, &plan->roles)
+        if (role->stages > 1)
+            return false;
+    return pipelined_loop(plan->kernel)->once;
+}

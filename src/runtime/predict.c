@@ -170,6 +170,23 @@ static double region_cycles(const Kernel *kernel, const Census *census, RegionId
     return (trip ? overlapped(moving, trip) : moving + computing) * runs / census->work_tiles;
 }
 
+// Of a work tile: a reduction down the columns passes through the lanes, and unless a warp has it all,
+// through shared memory and the lanes again. Outside a loop nothing hides that. The optimiser moves some
+// there.
+static double crossing_cycles(const Program *program, const Target *target) {
+    enum { SHUFFLES = 3 };
+    double lanes = SHUFFLES * (target->shuffle_latency + target->alu_latency);
+    double warps = 2 * target->shared_latency + target->barrier_arrive + target->barrier_wait;
+    double cycles = 0;
+    VEC_EACH (value, &program->values) {
+        if (region_loop(program, value->region) != NONE)
+            continue;
+        cycles += value->opcode == IR_WARP_REDUCE ? lanes : 0;
+        cycles += value->opcode == IR_COL_REDUCE ? 2 * lanes + warps : 0;
+    }
+    return cycles;
+}
+
 // Of a work tile's runs, one makes the trips of the loops after those that they share.
 static bool is_left_to_one_run(const Program *program, RegionId region) {
     VEC_EACH (loop, &program->loops)
@@ -181,7 +198,7 @@ static bool is_left_to_one_run(const Program *program, RegionId region) {
 static double outside_cycles(const Plan *plan, const Census *census, const Prediction *loop) {
     const Program *program = program_source(plan->kernel->program);
     const Target *target = plan->kernel->target;
-    double each = 0;
+    double each = crossing_cycles(plan->kernel->program, target);
     double rounds = ceil(loop->waves);
     double unshared = 0; // more for the busiest SM, which has whole ones of those
     for (RegionId region = 0; region < program->regions.count; region++) {
@@ -293,18 +310,10 @@ static void predict_trip(Arena *arena, const Plan *plan, const Grid *grid, Predi
     }
 }
 
-// With no loop, roles that each keep to one stage go from one work tile to the next as from trip to trip.
-static bool streams_work_tiles(const Plan *plan) {
-    VEC_EACH (role, &plan->roles)
-        if (role->stages > 1)
-            return false;
-    return pipelined_loop(plan->kernel)->once;
-}
-
 // Where work tiles overlap, the pipeline fills and drains only once. The replay finds no such gain for groups
 // that take turns, which already cover each other's fill.
 static double busiest_intervals(Arena *arena, const Plan *plan, const Census *census, int sms, double fill) {
-    double once = (plan_overlaps(plan) && !plan->turns) || streams_work_tiles(plan) ? fill : 0;
+    double once = (plan_overlaps(plan) && !plan->turns) || plan_streams_work_tiles(plan) ? fill : 0;
     fill -= once;
     if (plan->launch.work.tiles != TILES_STATIC)
         return once + balanced_intervals(arena, plan, census, sms, fill);

@@ -23,6 +23,17 @@ REDUCTIONS = [
     "rsqrt(rowsum({wide} * {wide}) / WIDTH + 1)",
     "rowsum({mask}) / WIDTH",
 ]
+ONLINE_SOFTMAX = [
+    "s: where(({2}) or t * WIDTH + cols(WIDTH) == 5, {0}, -inf)",
+    "m: max(prev(m), rowmax(s))",
+    "total: prev(total) * exp((prev(m) - m) * 0.5) + rowsum(exp(s * 0.5 - m * 0.5) * {1})",
+]
+TOTALS = [
+    ("total: 0", ["total: prev(total) + rowsum({0})"]),
+    ("total: 0", ["total: max(prev(total), rowmax({0}))"]),
+    ("total: 0, m: -inf", ONLINE_SOFTMAX),
+    ("total: 0, m: -1e30", ONLINE_SOFTMAX),
+]
 
 
 class Rows:
@@ -31,7 +42,7 @@ class Rows:
     def __init__(self, rng: random.Random) -> None:
         self.rng = rng
         self.rows = rng.choice([1, 1, 1, 2, 3, 4, 8, 8, 16])
-        self.has_loop = rng.random() < 0.25
+        self.has_loop = rng.random() < 0.3
         most = 16384 if self.has_loop else MOST_ELEMENTS
         self.width = rng.choice([length for length in LENGTHS if length * self.rows <= most])
         self.left = "t * WIDTH" if self.has_loop else "0"
@@ -106,9 +117,9 @@ class Rows:
     def loop(self, source: str) -> list[str]:
         if self.rng.random() < 0.5:
             self.write_rows(source)
-        total = self.rng.choice(["prev(total) + rowsum({})", "max(prev(total), rowmax({}))"])
-        ops = [*self.lines, f"total: {total.format(self.wide[-1])}"]
-        head = ["loop:", "  index: t", "  to: cdiv(N, WIDTH)", "  init: {total: 0}", "  ops:"]
+        inits, total = self.rng.choice(TOTALS)
+        ops = [*self.lines, *(line.format(self.wide[-1], self.wide[0], self.mask()) for line in total)]
+        head = ["loop:", "  index: t", "  to: cdiv(N, WIDTH)", f"  init: {{{inits}}}", "  ops:"]
         end = ["after:", f"  out: store({self.of_each_row('f32')}, total.T)"]
         return [*head, *(f"    {op}" for op in ops), *end]
 

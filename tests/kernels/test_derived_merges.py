@@ -48,6 +48,7 @@ SPELLINGS = {
         "p": "exp2(s * c - shift)",
     },
     "sums in another order": {"l": "rowsum(p) + alpha * prev(l)", "o": "prev(o) * alpha + mma(f16(p), v)"},
+    "a literal scale": {"alpha": "exp((prev(m) - m) * 0.3)", "p": "exp(s * 0.3 - m * 0.3)"},
     "a finite init": {"init": {"m": -1e30}},
 }
 NO_SOFTMAX = {

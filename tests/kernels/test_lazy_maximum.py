@@ -58,6 +58,11 @@ SCALED_MAXIMUM = {
 }
 CANCELS = {
     "as it is": {},
+    "a literal scale": {
+        "alpha": "exp2(prev(m) * 0.72134752 - m * 0.72134752)",
+        "p": "exp2(s * 0.72134752 - m * 0.72134752)",
+        "row": "m * 0.5 + log(l)",
+    },
     "natural exponentials": {"alpha": "exp((prev(m) - m) * scale)", "p": "exp((s - m) * scale)"},
     "a guard for empty rows": {"p": "exp2((s - where(m == -inf, 0, m)) * c)"},
     "scaled maxima": {"alpha": "exp2(prev(m) * c - m * c)"},

@@ -64,10 +64,10 @@ def test_rows_that_fit_stay_whole_unless_they_are_split(compiled, options, loops
     assert len(re.findall(r"^loop strip\d", dump, re.MULTILINE)) == loops
 
 
-@pytest.mark.parametrize(("joiner", "joins"), [("last", 0), ("all", 1), ("cluster", 1)])
-def test_only_runs_that_meet_share_the_loop_before_the_stores(compiled, joiner, joins):
-    dump = compiled(SCALED, f"N=70000 --split=4 --join={joiner} --dump=clean").stdout
-    assert dump.count("loop joined") == joins
+@pytest.mark.parametrize(("joiner", "whole_loops"), [("last", 2), ("all", 0), ("cluster", 0)])
+def test_runs_that_meet_share_every_loop(compiled, joiner, whole_loops):
+    dump = compiled(SOFTMAX, f"N=70000 --split=4 --join={joiner} --dump=clean").stdout
+    assert len(re.findall(r"loop strip\d from 0 ", dump)) == whole_loops
 
 
 def test_a_total_crosses_the_warps_only_after_its_loop(compiled):
@@ -109,8 +109,8 @@ def test_a_strip_stops_at_the_end_of_its_tile(check, normal):
     ("lines", "reason"),
     [
         ("  sums: rowcumsum(x)\n  out: store(Y[i, 0], sums)", "'sums' on line 12 needs other columns"),
-        ("  out: store(S[i], rowmin(rowtopk(x, 8)))", "would take 16 loops, and 12 is the most"),
-        ("  a: store(X[i, 0], x * 2)\n  b: store(S[i], rowsum(x))", "a store in place would not wait"),
+        ("  out: store(S[i], rowmin(rowtopk(x, 8)))", "would take 15 loops, and 12 is the most"),
+        ("  a: store(X[i, 0], x * 2)\n  b: store(Y[i, 0], x / rowsum(x))", "a store in place would not wait"),
     ],
 )
 def test_a_refusal_says_why_rows_cannot_be_cut(compiled, lines, reason):
@@ -152,3 +152,68 @@ def test_the_model_knows_that_the_loader_shifts_odd_rows(predicted):
 def test_auto_spreads_a_few_rows_over_the_sms(twillc):
     words = ["examples/rows/rmsnorm.yaml", "-DM=8", "-DN=128256", "--auto", "--emit=json"]
     assert re.search(r"--split=\d+ --join=(all|cluster)", twillc(*words).stderr)
+
+
+ONLINE = """
+params: {BM: 1, BN: 1024}
+sizes: {M: 3, N: 2500}
+tensors:
+  X: {type: f32, shape: [M, N], tile: [BM, BN]}
+  W: {type: f32, shape: [M, N], tile: [BM, BN]}
+  S: {type: f32, shape: [2, M], tile: [1, BM]}
+grid: {i: "cdiv(M, BM)"}
+loop:
+  index: t
+  to: cdiv(N, BN)
+  init: {m: -inf, l: 0, mean: 0}
+  ops:
+    x: where(t * BN + cols(BN) < N, load(X[i * BM, t * BN]), -inf)
+    m: max(prev(m), rowmax(x))
+    p: exp2(x * 1.442695041 - m * 1.442695041)
+    alpha: exp2((prev(m) - m) * 1.442695041)
+    l: prev(l) * alpha + rowsum(p)
+    mean: prev(mean) * alpha + rowsum(p * load(W[i * BM, t * BN]))
+after:
+  out_sum: store(S[0, i * BM], (m + log(l)).T)
+  out_mean: store(S[1, i * BM], (mean / l).T)
+"""
+
+
+@pytest.mark.parametrize(
+    "shape",
+    ["BM=1 BN=1000", pytest.param("BM=4 BN=1024", marks=slow), pytest.param("BM=1 --split=2", marks=slow)],
+)
+def test_threads_may_see_no_score_of_an_online_softmax(check, normal, shape):
+    """The first row has one score, and the second has a mask that is finite."""
+    x, w = 8 * normal("f32", 3, 2500), normal("f32", 3, 2500)
+    x[0, 1:], x[1, 8:] = -np.inf, np.float32(-1e30)
+    wanted = np.stack([np.log(np.exp(x).sum(1)), (softmax(x) * w).sum(1)])
+    check(ONLINE, f"{shape} --draws=normal", {"X": x, "W": w}, F32, S=wanted)
+
+
+@pytest.mark.parametrize(
+    ("last_line", "crosses"),
+    [("", False), ("    out: store(Y[i, t * BN], p)\n", True)],
+)
+def test_a_maximum_crosses_the_warps_in_each_trip_only_if_it_must(compiled, last_line, crosses):
+    text = ONLINE.replace("after:", last_line + "after:").replace(
+        "  S:", "  Y: {type: f32, shape: [M, N], tile: [BM, BN]}\n  S:"
+    )
+    lines = compiled(text, "--dump=clean").stdout.splitlines()
+    assert [line[0] == " " for line in lines if "= colmax" in line] == [crosses]
+
+
+@pytest.mark.parametrize(("length", "stages"), [(4096, 2), (32768, 1)])
+def test_a_second_stage_needs_room_for_a_seam(compiled, length, stages):
+    assert (
+        json.loads(compiled(SOFTMAX.replace("f32", "bf16"), f"N={length} --emit=json").stdout)["stages"]
+        == stages
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "hoists"),
+    [("rows/rmsnorm.yaml", 1), ("rows/add_rmsnorm.yaml -DBM=8", 0), ("gemm.yaml -DBN=32", 0)],
+)
+def test_indices_leave_the_loop_only_where_registers_are_plentiful(twillc, words, hoists):
+    assert f"#define TWILL_HOISTS_INDICES {hoists}" in twillc(*f"examples/{words}".split()).stdout

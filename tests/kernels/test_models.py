@@ -111,7 +111,9 @@ def test_layernorm(check, normal, rows):
     x, gain, bias = normal("bf16", 11, 768), normal("bf16", 768), normal("bf16", 768)
     mean, rstd = x.mean(1), 1 / np.sqrt(x.var(1) + 1e-5)
     y = (x - mean[:, None]) * rstd[:, None] * gain + bias
-    check("layernorm", f"BM={rows} M=11 N=768", {"X": x, "G": gain, "B": bias}, BF16, Y=y, MEAN=mean, RSTD=rstd)
+    check(
+        "layernorm", f"BM={rows} M=11 N=768", {"X": x, "G": gain, "B": bias}, BF16, Y=y, MEAN=mean, RSTD=rstd
+    )
 
 
 def test_add_rmsnorm(check, normal):
