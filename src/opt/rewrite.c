@@ -131,7 +131,7 @@ static void move_into(Program *program, ValueId old, ValueId fresh) {
 static bool sweep(Rewriter *r, Rule *rule) {
     Program *program = r->program;
     int count = program->values.count;
-    VEC(ValueId) map = {0};
+    Ints map = {.at = NEW(r->builder.arena, ValueId, count), .capacity = count};
     bool changed = false;
     for (ValueId v = 0; v < count; v++) {
         VEC_PUSH(r->builder.arena, &map, v);
