@@ -15,6 +15,10 @@ Program chain_pass(Arena *arena, const Program *arguments, const Walk *walk, con
     pass.sizes.at = arena_copy(arena, step->sizes.at, sizeof(Argument) * (size_t)step->sizes.count);
     for (int s = 0; s < pass.sizes.count; s++)
         pass.sizes.at[s].value.i = (int32_t)walk->spans[s].low;
+    if (step->written) {
+        Program written = chain_pass(arena, arguments, walk, step->written);
+        pass.written = arena_copy(arena, &written, sizeof written);
+    }
     return pass;
 }
 

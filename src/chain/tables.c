@@ -223,8 +223,18 @@ static void add_touches(Writer *w, const ChainStep *step) {
     add_aheads(w, step, uses);
 }
 
-static int count_trips(Writer *w) {
-    int trips = binary(w, TERM_CONSTANT, 1, 0);
+// Into which the one trip of a kernel with no loop was cut, in all its loops.
+static int count_strips(const Program *program) {
+    if (!program->written)
+        return 1;
+    int strips = 0;
+    VEC_EACH (loop, &program->loops)
+        strips += program_value(program, loop->to)->constant.i;
+    return strips;
+}
+
+static int count_trips(Writer *w, const ChainStep *step) {
+    int trips = binary(w, TERM_CONSTANT, count_strips(step_program(step)), 0);
     for (LoopId loop = w->program->pipelined; loop != NONE; loop = loop_parent(w->program, loop)) {
         int from = term_of(w, loop_at(w->program, loop)->from);
         int to = term_of(w, loop_at(w->program, loop)->to);
@@ -234,7 +244,7 @@ static int count_trips(Writer *w) {
 }
 
 static ScriptStep write_kernel(Writer *w, const ChainStep *step) {
-    begin_program(w, step_program(step));
+    begin_program(w, program_meaning(step_program(step)));
     const Program *program = w->program;
     ScriptStep written = {.index = NONE,
                           .terms = {w->terms.count},
@@ -254,7 +264,7 @@ static ScriptStep write_kernel(Writer *w, const ChainStep *step) {
     }
     written.grid[1] = w->terms.count;
     add_touches(w, step);
-    written.trips = count_trips(w);
+    written.trips = count_trips(w, step);
     const Schedule *schedule = step->plan->schedule;
     written.trip_cycles = (unsigned)min_of(schedule->ii, MAX_NUMBER);
     written.tile_cycles = (unsigned)min_of(

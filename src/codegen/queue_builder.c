@@ -111,7 +111,7 @@ static void emit_effect(const CostPrinter *w, const Effect *effect) {
 static void emit_weigher(Emitter *e) {
     static const char *const OWN[] = {"args",  "tensors", "context", "tile", "point",
                                       "tally", "costs",   "trips",   "tw",   "bands"};
-    const Program *program = program_source(e->program);
+    const Program *program = program_meaning(e->program);
     CostPrinter w = {.program = program,
                      .e = e,
                      .work = &e->plan->launch.work,

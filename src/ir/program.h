@@ -176,12 +176,13 @@ typedef struct Program {
     const struct Program *source;  // that the optimiser made this one from, or NULL
 } Program;
 
-// The program before it was optimised. The predictions and the host's work queues go by that one.
+// The program before it was optimised. The predictions go by that one.
 static inline const Program *program_source(const Program *program) {
     return program->source ? program->source : program;
 }
 
-// The program as its file has it, which the reference runs and whose tensors a caller gives.
+// The program as its file has it, which the reference runs, whose tensors a caller gives, and whose work
+// tiles the host plans.
 static inline const Program *program_meaning(const Program *program) {
     return program->written ? program->written : program_source(program);
 }

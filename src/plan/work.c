@@ -13,7 +13,7 @@ static void add_parameter(Arena *arena, Plan *plan, ParameterKind kind) {
 
 static void time_transfers(const Kernel *kernel, Work *work) {
     const Target *target = kernel->target;
-    const Program *program = program_source(kernel->program);
+    const Program *program = program_meaning(kernel->program);
     int64_t bits[MAX_LOOP_DEPTH + 1] = {0};
     VEC_EACH (value, &program->values) {
         const Tensor *tensor = value->access ? &program->tensors.at[value->access->tensor] : NULL;
@@ -32,7 +32,7 @@ static void use_queues(Arena *arena, const WorkChoice *choice, Plan *plan) {
     work->devices = (int)max_of(choice->devices, 1);
     work->ii = (uint32_t)min_of(plan->schedule->ii, MAX_CYCLES);
     work->stages = (int)max_of(plan->schedule->stages, 1);
-    find_host_values(arena, program_source(plan->kernel->program), work);
+    find_host_values(arena, program_meaning(plan->kernel->program), work);
     time_transfers(plan->kernel, work);
     add_parameter(arena, plan, PARAMETER_WORKSPACE);
 }

@@ -217,3 +217,35 @@ def test_a_second_stage_needs_room_for_a_seam(compiled, length, stages):
 )
 def test_indices_leave_the_loop_only_where_registers_are_plentiful(twillc, words, hoists):
     assert f"#define TWILL_HOISTS_INDICES {hoists}" in twillc(*f"examples/{words}".split()).stdout
+
+
+@pytest.mark.parametrize("tiles", ["planned", pytest.param("steal", marks=slow)])
+def test_strips_take_their_work_tiles_in_any_way(check, normal, tiles):
+    x = normal("f32", 5, 33000)
+    check(SCALED, f"M=5 N=33000 --tiles={tiles}", {"X": x}, F32, Y=x / x.max(1, keepdims=True))
+
+
+@pytest.mark.parametrize("options", ["--sms=3", pytest.param("--launches=each", marks=slow)])
+def test_a_program_s_steps_are_cut_too(twillc, tmp_path, machine, options):
+    (tmp_path / "scaled.yaml").write_text("name: scaled\n" + SCALED)
+    (program := tmp_path / "twice.yaml").write_text(
+        """
+        name: twice
+        sizes: {ROWS: 2}
+        tensors:
+          A: {type: f32, shape: [ROWS, 33000]}
+          B: {type: f32, shape: [2, ROWS, 33000]}
+          S: {type: f32, shape: [ROWS]}
+        steps:
+          - {kernel: scaled.yaml, with: {X: A, Y: "B[1]", S: S, N: 33000}}
+          - {kernel: scaled.yaml, with: {X: "B[1]", Y: "B[0]", S: S, N: 33000, BM: 4}}
+        """
+    )
+    twillc("run", program, f"--machine={machine}", "-DROWS=5", options)
+    few, many = (
+        json.loads(twillc("bench", program, "--predict", "--format=json", f"-DROWS={rows}").stdout)[
+            "predicted"
+        ]
+        for rows in (1000, 4000)
+    )
+    assert many["ms"] == pytest.approx(4 * few["ms"], rel=0.2)
