@@ -83,6 +83,10 @@ def first_cases() -> list[KernelCase]:
         # Blocks that share an SM, with and without setmaxnreg.
         example("gemm", "BN=64 M=2048 N=2048", problem="--blocks=2"),
         example("rows/rmsnorm", "M=2000", problem="--blocks=4"),
+        # Long rows: a warp for each, strips with rows that the loader shifts, and runs that meet.
+        example("rows/layernorm", "M=300 N=1000 BM=8"),
+        example("rows/cross_entropy", "N=50257"),
+        example("rows/rmsnorm", "N=128256", problem="--split=8 --join=cluster"),
         example("precision/gemm_mxfp8", ""),
         example("precision/gemm_nvfp4", ""),
     ]

@@ -88,7 +88,7 @@ static bool check_value(const Splitter *s, ValueId v) {
     if (value->opcode == IR_PREV && program->carries.at[value->carry].loop == s->loop && value->distance > 1)
         fault = "reads more than one trip back";
     if (value_has(value, WRITES_MEMORY) && value->region < loop->after) {
-        if (accessed_tensor(program, value)->read)
+        if (accessed_tensor(program, value)->read && !loop->strips)
             fault = "writes a tensor that another run may be loading";
         else if (s->recurs[v])
             fault = "writes what depends on earlier trips";

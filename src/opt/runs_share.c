@@ -5,14 +5,30 @@
 
 const char *const JOINER_NAMES[] = {"last", "all", "cluster", NULL};
 
-// Nothing orders one run's loads before another's stores once they have met.
-static bool check_no_updates(Diag *diag, const Program *program, Joiner joiner) {
-    VEC_EACH (store, &program->values)
-        if (value_has(store, WRITES_MEMORY) && accessed_tensor(program, store)->read)
+// A run has the same strips in every loop that is shared.
+static bool updates_own_strips(const Program *program, const Sharing *sharing, const Value *store) {
+    for (LoopId loop = 0; loop < program->loops.count; loop++)
+        if (!loop_at(program, loop)->strips || !sharing->shared[loop])
+            return false;
+    return region_loop(program, store->region) != NONE;
+}
+
+// Nothing orders one run's loads before another's stores, unless the last run alone goes on to store.
+static bool check_updates_by_runs(Diag *diag, const Program *program, Joiner joiner, const Sharing *sharing) {
+    VEC_EACH (store, &program->values) {
+        if (!value_has(store, WRITES_MEMORY) || !accessed_tensor(program, store)->read ||
+            updates_own_strips(program, sharing, store))
+            continue;
+        const char *name = accessed_tensor(program, store)->name;
+        if (joiner != JOINER_LAST)
             return diag_at(diag, store->place,
                            "with --join=%s one run may store '%s' while another loads it; --join=last can "
                            "update it in place",
-                           JOINER_NAMES[joiner], accessed_tensor(program, store)->name);
+                           JOINER_NAMES[joiner], name);
+        if (store->region < loop_at(program, sharing->last)->after || !sharing->joined[sharing->last])
+            return diag_at(diag, store->place,
+                           "the loop cannot be split: one run may store '%s' while another loads it", name);
+    }
     return true;
 }
 
@@ -147,11 +163,9 @@ bool share_out(Arena *arena, Diag *diag, const Program *program, int runs, Joine
     if (!joins)
         return false;
     share_loop(program, first, joins, sharing);
-    if (joiner == JOINER_LAST)
-        return true;
-    if (!check_no_updates(diag, program, joiner))
-        return false;
-    share_other_loops(arena, program, first, sharing);
-    slice_columns(arena, program, runs, sharing);
-    return true;
+    if (joiner != JOINER_LAST) {
+        share_other_loops(arena, program, first, sharing);
+        slice_columns(arena, program, runs, sharing);
+    }
+    return check_updates_by_runs(diag, program, joiner, sharing);
 }

@@ -125,7 +125,7 @@ static void start_loop(Cutter *c, int level) {
     Builder *builder = &c->builder;
     Place place = c->old->place;
     builder->line = arena_printf(builder->arena, "strip%d", level);
-    Loop loop = {.index = builder->line, .place = place};
+    Loop loop = {.index = builder->line, .place = place, .strips = true};
     loop.from = build_integer(builder, place, 0);
     loop.to = build_integer(builder, place, (int)ceil_div(c->survey->length, c->width));
     build_loop_start(builder, loop);

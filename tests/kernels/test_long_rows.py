@@ -249,3 +249,22 @@ def test_a_program_s_steps_are_cut_too(twillc, tmp_path, machine, options):
         for rows in (1000, 4000)
     )
     assert many["ms"] == pytest.approx(4 * few["ms"], rel=0.2)
+
+
+@pytest.mark.parametrize("joiner", ["cluster", pytest.param("all", marks=slow)])
+def test_runs_that_meet_update_their_own_strips(check, normal, joiner):
+    x = normal("f32", 3, 5001)
+    text = SOFTMAX.replace("store(Y", "store(X")
+    check(text, f"N=5001 --split=3 --join={joiner} --sms=7", {"X": x}, F32, X=softmax(x))
+
+
+@pytest.mark.parametrize(
+    ("lines", "joiner"),
+    [
+        ("  out: store(X[i, 0], tanh(exp(sin(x / rowmax(x)))))", "last"),
+        ("  out: store(Y[i, 0], x * load(S[i]))\n  top: store(S[i], rowmax(x))", "all"),
+        ("  gain: load(S[i])\n  out: store(Y[i, 0], x * gain)\n  half: store(S[i], gain / 2)", "last"),
+    ],
+)
+def test_no_run_stores_what_another_may_load(compiled, lines, joiner):
+    assert "while another loads it" in compiled(HEAD + lines, f"--split=2 --join={joiner}", status=2).stderr
