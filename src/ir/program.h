@@ -166,7 +166,7 @@ typedef struct Program {
     VEC(Merge) merges;
     int runs, record_words;        // of a program with a split loop, whose grid ends with the run; else 0
     Joiner joiner;                 // of those runs
-    bool merged;                   // a `merge` joins them
+    bool merged;                   // partial results are joined by a merge, among runs or among threads
     const struct Program *written; // as its file has it, if it was split or cut into strips; else NULL
     bool in_chain;                 // it is a step of one, which answers for what overlaps
     const struct Chain *chain;     // if it has only the arguments of that, and no loop; else NULL

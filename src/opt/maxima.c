@@ -139,6 +139,7 @@ static bool spread_maximum(Rewriter *r, CarryId maximum) {
     VEC_EACH (sum, &s.sums)
         spread_carry(&s, sum->carry);
     replace_last_values(&s, count);
+    r->program->merged = true;
     compact(r);
     return true;
 }

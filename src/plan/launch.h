@@ -63,7 +63,7 @@ typedef struct Launch {
     bool of_steps;         // it stands for the launches of a chain's steps
     bool cooperative;      // its blocks wait for each other, so all must be resident
     bool dependent;        // programmatic dependent launch: it waits for the kernel before it by itself
-    bool rescales;         // a running maximum lags, or a `merge` joins runs; either changes the rounding
+    bool rescales;         // a running maximum lags, or its parts are merged; either changes the rounding
     bool has_rare_paths;   // its warps vote on data to skip a rescale or a slow copy, and mostly do
     // Of a split loop: the blocks that share a work tile, and its part of a workspace. Else 0.
     int runs, record_bytes;
