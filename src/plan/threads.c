@@ -31,7 +31,9 @@ void assign_threads(Planner *p) {
     if (p->kernel->target && groups) {
         split = kernel_registers(p->kernel, groups);
         // Beside MMAs, the reads of transposed and padded operands have too many addresses to keep.
-        plan->hoists_indices = !program_has_mma(p->kernel->program) && has_registers_to_spare(p, groups);
+        // Blocks that share an SM replay slower with it on Hopper.
+        bool may_hoist = !program_has_mma(p->kernel->program) && p->kernel->target->blocks == 1;
+        plan->hoists_indices = may_hoist && has_registers_to_spare(p, groups);
     }
     bool moves_registers = groups < plan->roles.count && split.loader;
     int width = (groups + 1) * GROUP_THREADS <= BLOCK_THREADS ? GROUP_THREADS : WARP_THREADS;
