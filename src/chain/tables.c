@@ -225,12 +225,10 @@ static void add_touches(Writer *w, const ChainStep *step) {
 
 // Into which the one trip of a kernel with no loop was cut, in all its loops.
 static int count_strips(const Program *program) {
-    if (!program->written)
-        return 1;
     int strips = 0;
     VEC_EACH (loop, &program->loops)
-        strips += program_value(program, loop->to)->constant.i;
-    return strips;
+        strips += loop->strips ? program_value(program, loop->to)->constant.i : 0;
+    return strips ? strips : 1;
 }
 
 static int count_trips(Writer *w, const ChainStep *step) {

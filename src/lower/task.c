@@ -193,10 +193,10 @@ static int least_ops(const Lowering *l) {
 
 bool make_tasks(Lowering *l) {
     Kernel *kernel = l->kernel;
-    if (least_ops(l) > MAX_OPS)
+    int ops = least_ops(l);
+    if (ops > MAX_OPS)
         return diag_at(l->diag, pipelined_loop(kernel)->place,
-                       "this loop lowers to %d ops or more, and the solver takes at most %d", least_ops(l),
-                       MAX_OPS);
+                       "this loop lowers to %d ops or more, and the solver takes at most %d", ops, MAX_OPS);
     int count = kernel->nodes.count;
     TaskBuilder m = {l, NEW(l->arena, int, count), NEW(l->arena, int, count), NEW(l->arena, int, count)};
     for (NodeId n = 0; n < count; n++)

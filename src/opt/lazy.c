@@ -151,8 +151,9 @@ static ValueId without_guard(const Analysis *a, ValueId v) {
     LazyMaximum lazy = a->lazy;
     for (CarryId c = 0; c < a->program->carries.count; c++) {
         lazy.maximum = a->program->carries.at[c].value;
-        if (a->is_maximum[c] && unguarded(a->program, &lazy, v) != v)
-            return unguarded(a->program, &lazy, v);
+        ValueId bare = a->is_maximum[c] ? unguarded(a->program, &lazy, v) : v;
+        if (bare != v)
+            return bare;
     }
     return v;
 }

@@ -75,8 +75,15 @@ static void add_merge(Builder *builder, const RescaledSum *sum) {
     VEC_PUSH(builder->arena, &program->merges, merge);
 }
 
+static bool takes_maximum(const Program *program) {
+    VEC_EACH (value, &program->values)
+        if (value_applies(value, FN_MAX))
+            return true;
+    return false;
+}
+
 const Program *derive_merges(Arena *arena, const Program *source) {
-    if (source->merges.count)
+    if (source->merges.count || !takes_maximum(source))
         return source;
     Diag mistyped = {.arena = arena};
     Rewriter r = simplified_copy(arena, &mistyped, source);

@@ -48,8 +48,9 @@ static bool is_weighted_function(const Matcher *m, const Value *value, Opcode al
         return type_is_float(value->type) && type_bits(value->type) >= 16 &&
                is_weighted(m, args[0], along, depth);
     case FN_MUL:
-        return !m->recurs[args[m->recurs[args[0]]]] &&
-               is_weighted(m, args[!m->recurs[args[0]]], along, depth);
+        if (!m->recurs[args[0]])
+            return is_weighted(m, args[1], along, depth);
+        return !m->recurs[args[1]] && is_weighted(m, args[0], along, depth);
     case FN_DIV:
         return !m->recurs[args[1]] && is_weighted(m, args[0], along, depth);
     case FN_ADD:

@@ -292,6 +292,10 @@ const char *why_rows_stay_whole(Arena *arena, const Program *program) {
     bool can_cut = take_survey(arena, program, &survey);
     if (survey.length <= STRIP_STEP_ELEMENTS)
         return NULL;
+    if (survey.obstacle && is_long(survey.obstacle) && works_by_columns(survey.program, survey.obstacle))
+        return arena_printf(arena,
+                            "one strip of a store could overwrite what '%s' on line %d loads for another",
+                            survey.obstacle->name, survey.obstacle->place.line);
     if (survey.obstacle)
         return arena_printf(arena, "'%s' on line %d needs other columns than its own", survey.obstacle->name,
                             survey.obstacle->place.line);

@@ -217,11 +217,11 @@ static double outside_cycles(const Plan *plan, const Census *census, const Predi
            joining_cycles(plan->kernel->program, target, loop);
 }
 
-// The bytes of one tensor that the accesses move: in all, and in the loop that moves the most.
+// The bytes of one tensor that the accesses move.
 typedef struct Moved {
-    double all, most;
-    double stored; // of all
-    int loops;     // that load it
+    double loaded, stored;
+    double most; // loaded by one loop
+    int loops;   // that load it
 } Moved;
 
 static Moved moved_of(const Program *program, const Census *census, TensorId tensor) {
@@ -232,8 +232,7 @@ static Moved moved_of(const Program *program, const Census *census, TensorId ten
             continue;
         double bytes = bytes_moved(program, value) * runs_of(program, census, value);
         LoopId loop = region_loop(program, value->region);
-        moved.all += bytes;
-        moved.stored += value->opcode == IR_LOAD ? 0 : bytes;
+        *(value->opcode == IR_LOAD ? &moved.loaded : &moved.stored) += bytes;
         if (loop == NONE || value->opcode != IR_LOAD || bytes <= 0)
             continue;
         moved.loops += in_loop[loop] <= 0;
@@ -253,7 +252,7 @@ static double dram_bytes(Arena *arena, const Plan *plan, const Census *census, i
         Moved moved = moved_of(program, census, t);
         double size = tensor_bytes(arena, program, t);
         bool is_evicted = fmin(size, moved.most / census->work_tiles * resident) > l2_bytes;
-        total += fmin(size * (is_evicted ? moved.loops : 1), moved.all - moved.stored);
+        total += fmin(size * (is_evicted ? moved.loops : 1), moved.loaded);
         total += fmin(size, moved.stored);
     }
     return total;

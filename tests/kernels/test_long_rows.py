@@ -109,6 +109,7 @@ def test_a_strip_stops_at_the_end_of_its_tile(check, normal):
     ("lines", "reason"),
     [
         ("  sums: rowcumsum(x)\n  out: store(Y[i, 0], sums)", "'sums' on line 12 needs other columns"),
+        ("  out: store(X[i, 8], x * 2)", "could overwrite what 'x' on line 11 loads"),
         ("  out: store(S[i], rowmin(rowtopk(x, 8)))", "would take 15 loops, and 12 is the most"),
         ("  a: store(X[i, 0], x * 2)\n  b: store(Y[i, 0], x / rowsum(x))", "a store in place would not wait"),
     ],
