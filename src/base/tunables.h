@@ -127,7 +127,7 @@ enum {
 };
 
 // Registers move from the groups to the loader, up to what is enough for it. A group keeps so many beyond
-// what its loop is thought to need, for the code before and after it.
+// what it is thought to need.
 enum { KEPT_SPARE = 48, ENOUGH_FOR_LOADER = 104 };
 
 // --auto.

@@ -192,6 +192,10 @@ static NodeId make_mask(Lowering *l, Function function, NodeId condition, bool w
     if (!tests || tests & VARIES_BY_DATA || node_at(l->kernel, kept)->varies != DATA_TILE ||
         node_at(l->kernel, other)->varies || node_at(l->kernel, kept)->type != TYPE_F32)
         return NONE;
+    // A mask is a result, for which there may be no room beside its operand. A `where` fuses into its reader.
+    if (l->context.region != kernel_body(l->kernel) &&
+        thread_elements(l->kernel, VARIES_BOTH, width) >= MOST_COPIED_REGS)
+        return NONE;
     NodeId keeps_all = always(l, condition, wanted, 0);
     if (is_fixed(l, keeps_all, 0))
         return node_is_true(node_at(l->kernel, keeps_all)) ? kept : NONE;

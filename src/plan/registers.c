@@ -6,17 +6,67 @@
 #include "graph/schedule.h"
 #include "plan/planner.h"
 
+#include <stdlib.h>
+
 enum { MOST_REGISTERS = 256, FEWEST_REGISTERS = 24, ENOUGH_FOR_SINGLE_WARPS = 64 };
 
-// The most of: the peak of a group's loop, its largest tile, and the columns that it passes through at a
-// time.
+// The loader keeps what it can of each fetch's indices and bounds.
+enum { LOADER_REGISTERS = 8, FETCH_REGISTERS = 6 };
+
+// Groups whose needs differ by less get equal shares, so that they can also share their code.
+enum { UNEVEN_REGISTERS = 32 };
+
+// Of a role's tasks in program order, the first that writes a variable and the last that uses it.
+typedef struct Lifetime {
+    TaskId first, last;
+} Lifetime;
+
+static Lifetime *find_lifetimes(const Planner *p, int r) {
+    const Kernel *kernel = p->kernel;
+    Lifetime *lifetimes = NEW(p->arena, Lifetime, kernel->variables.count);
+    for (VariableId v = 0; v < kernel->variables.count; v++)
+        lifetimes[v] = (Lifetime){kernel->tasks.count, NONE};
+    for (TaskId t = 0; t < kernel->tasks.count; t++) {
+        const Task *task = &kernel->tasks.at[t];
+        if (!p->assigned[r].has[t])
+            continue;
+        if (task->variable != NONE)
+            lifetimes[task->variable] = (Lifetime){(TaskId)min_of(lifetimes[task->variable].first, t), t + 1};
+        VEC_EACH (input, &task->variables)
+            lifetimes[input->from].last = (TaskId)max_of(lifetimes[input->from].last, t);
+    }
+    return lifetimes;
+}
+
+// Outside the pipelined loop tasks run in order. A result takes over the registers of an operand that dies.
+static int peak_outside_loop(const Planner *p, int r) {
+    const Kernel *kernel = p->kernel;
+    const Lifetime *lifetimes = find_lifetimes(p, r);
+    int peak = 0;
+    for (TaskId t = 0; t < kernel->tasks.count; t++) {
+        if (!p->assigned[r].has[t] || kernel->tasks.at[t].op != NONE)
+            continue;
+        int live = 0;
+        for (VariableId v = 0; v < kernel->variables.count; v++)
+            live += lifetimes[v].first <= t && t < lifetimes[v].last ? kernel->variables.at[v].regs : 0;
+        peak = (int)max_of(peak, live);
+    }
+    return peak;
+}
+
+// The most of: a group's peaks inside its loop and outside, and the columns that it passes through at a time.
 static int registers_wanted(const Planner *p, int r) {
     const Kernel *kernel = p->kernel;
     int64_t regs = schedule_register_peak(p->arena, &kernel->graph, p->schedule, p->plan->roles.at[r].group);
-    for (TaskId t = 0; t < kernel->tasks.count; t++)
-        if (p->assigned[r].has[t] && kernel->tasks.at[t].variable != NONE)
-            regs = max_of(regs, kernel->variables.at[kernel->tasks.at[t].variable].regs);
+    regs = max_of(regs, peak_outside_loop(p, r));
     return (int)max_of(regs, thread_elements(kernel, VARIES_BOTH, CHUNK_COLS)) + kernel->target->spare_regs;
+}
+
+static int loader_registers_wanted(const Kernel *kernel) {
+    int regs = LOADER_REGISTERS;
+    VEC_EACH (task, &kernel->tasks)
+        regs += task->kind == TASK_FETCH ? FETCH_REGISTERS : 0;
+    return (int)max_of(regs, kernel->target->spare_regs);
 }
 
 // Hands out registers eight at a time, each time to the warp group that is furthest below what it wants.
@@ -28,7 +78,7 @@ static void share_by_need(Planner *p, int groups, int pool) {
     int regs[MAX_COMPUTE_GROUPS + 1];
     int surplus = pool;
     for (int g = 0; g <= groups; g++) {
-        surplus -= wanted[g] = g < groups ? registers_wanted(p, g) : p->kernel->target->spare_regs;
+        surplus -= wanted[g] = g < groups ? registers_wanted(p, g) : loader_registers_wanted(p->kernel);
         pool -= regs[g] = FEWEST_REGISTERS;
     }
     if (p->kernel->has_issuer)
@@ -48,22 +98,20 @@ static void share_by_need(Planner *p, int groups, int pool) {
         p->plan->roles.at[r].regs = regs[min_of(r, groups)];
 }
 
-static bool can_give_more(const Planner *p) {
-    VEC_EACH (role, &p->plan->roles) {
-        if (role->single_warp && role->regs >= ENOUGH_FOR_LOADER)
+static bool can_give_more(const Planner *p, int groups) {
+    const Role *roles = p->plan->roles.at;
+    int loader = roles[groups].regs;
+    // Until the loader has what it wants, the groups keep less in reserve.
+    int kept = loader < loader_registers_wanted(p->kernel) ? KEPT_SPARE / 2 : KEPT_SPARE;
+    for (int g = 0; g < groups; g++)
+        if (registers_wanted(p, g) + kept > roles[g].regs - REGISTER_STEP)
             return false;
-        if (role->single_warp)
-            continue;
-        int64_t peak = schedule_register_peak(p->arena, &p->kernel->graph, p->schedule, role->group);
-        if (peak + p->kernel->target->spare_regs + KEPT_SPARE > role->regs - REGISTER_STEP)
-            return false;
-    }
-    return true;
+    return loader < ENOUGH_FOR_LOADER;
 }
 
 // What equal groups do not need goes to the loader, which spills if it has many fetches.
 static void give_to_loader(Planner *p, int groups) {
-    while (can_give_more(p))
+    while (can_give_more(p, groups))
         VEC_EACH (role, &p->plan->roles)
             role->regs += role->single_warp ? groups * REGISTER_STEP : -REGISTER_STEP;
 }
@@ -76,8 +124,16 @@ bool has_registers_to_spare(const Planner *p, int groups) {
     return true;
 }
 
+static bool have_uneven_needs(const Planner *p, int groups) {
+    for (int g = 1; g < groups; g++)
+        if (abs(registers_wanted(p, g) - registers_wanted(p, 0)) >= UNEVEN_REGISTERS)
+            return true;
+    return false;
+}
+
 void assign_registers(Planner *p, int groups, int pool) {
-    if (p->kernel->has_issuer || groups > p->kernel->split.groups * p->kernel->teams)
+    bool has_helper = groups > p->kernel->split.groups * p->kernel->teams;
+    if (p->kernel->has_issuer || has_helper || have_uneven_needs(p, groups))
         share_by_need(p, groups, pool);
     else
         give_to_loader(p, groups);

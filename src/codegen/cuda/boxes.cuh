@@ -53,7 +53,7 @@ TWILL_DEVICE void load_box(unsigned char *tile, const View &view, const int (&at
     constexpr int BITS = Layout::Type::bits, SIZE = (BITS + 7) / 8, CHUNKS = PANELS * Layout::pitch / 16;
     const Box<DOWN, RANK> box(view, at);
 #pragma unroll 1
-    for (unsigned i = lane(); i < Layout::rows * CHUNKS; i += 32) {
+    for (unsigned i = fresh_lane(); i < Layout::rows * CHUNKS; i += 32) {
         const unsigned y = i / CHUNKS, byte = i % CHUNKS * 16, x = at[0] + byte / SIZE;
         const bool inside = (int)y < rows && box.has_row(y) && x < (unsigned)view.extents[0];
         const int bytes = inside ? min(view.extents[0] - (int)x, 16 / SIZE) * SIZE : 0;

@@ -338,7 +338,7 @@ template <class Layout, int COLS, class Make> TWILL_DEVICE void copy_tile(unsign
     using T = typename Layout::Type;
     constexpr int STEP = T::bits == 4 ? 2 : 1;
 #pragma unroll 4
-    for (unsigned i = lane() * STEP; i < Layout::rows * COLS; i += 32 * STEP) {
+    for (unsigned i = fresh_lane() * STEP; i < Layout::rows * COLS; i += 32 * STEP) {
         typename T::Stored stored = element(i / COLS, i % COLS);
         if constexpr (STEP == 2)
             stored |= element(i / COLS, i % COLS + 1) << 4;

@@ -10,6 +10,15 @@ TWILL_DEVICE unsigned lane() {
     return threadIdx.x % 32;
 }
 
+//- fresh_lane
+// The same, but the compiler cannot see through it. It would else hoist the addresses of every copy out of the
+// loader's loops, and spill them.
+TWILL_DEVICE unsigned fresh_lane() {
+    unsigned id;
+    asm volatile("mov.u32 %0, %%laneid;" : "=r"(id));
+    return id % 32;
+}
+
 //- warp_index
 // Through a shuffle, so that ptxas knows that the whole warp agrees.
 TWILL_DEVICE int warp_index() {
