@@ -126,9 +126,9 @@ enum {
     WHAT_IF_BUDGET = 3000000, // and once for each change that it weighs, as for a split
 };
 
-// Registers move from the groups to the loader, up to what is enough for it. A group keeps so many beyond
-// what it is thought to need.
-enum { KEPT_SPARE = 48, ENOUGH_FOR_LOADER = 104 };
+// Registers move from equal groups to the loader. A group keeps, and the loader gets, so many beyond what it
+// is thought to need. The loader of a program, which serves every step, gets up to the last figure.
+enum { KEPT_SPARE = 48, LOADER_SPARE = 32, ENOUGH_FOR_LOADER = 104 };
 
 // --auto.
 enum {

@@ -16,29 +16,43 @@ enum { LOADER_REGISTERS = 8, FETCH_REGISTERS = 6 };
 // Groups whose needs differ by less get equal shares, so that they can also share their code.
 enum { UNEVEN_REGISTERS = 32 };
 
-// Of a role's tasks in program order, the first that writes a variable and the last that uses it.
+// Of a variable in one role, whose tasks are taken in program order.
 typedef struct Lifetime {
-    TaskId first, last;
+    TaskId first, end; // from the first that writes it to the last that reads it
+    int distance;      // the most trips for which it is kept
 } Lifetime;
 
 static Lifetime *find_lifetimes(const Planner *p, int r) {
     const Kernel *kernel = p->kernel;
     Lifetime *lifetimes = NEW(p->arena, Lifetime, kernel->variables.count);
     for (VariableId v = 0; v < kernel->variables.count; v++)
-        lifetimes[v] = (Lifetime){kernel->tasks.count, NONE};
+        lifetimes[v] = (Lifetime){.first = kernel->tasks.count};
     for (TaskId t = 0; t < kernel->tasks.count; t++) {
         const Task *task = &kernel->tasks.at[t];
         if (!p->assigned[r].has[t])
             continue;
-        if (task->variable != NONE)
-            lifetimes[task->variable] = (Lifetime){(TaskId)min_of(lifetimes[task->variable].first, t), t + 1};
-        VEC_EACH (input, &task->variables)
-            lifetimes[input->from].last = (TaskId)max_of(lifetimes[input->from].last, t);
+        VEC_EACH (input, &task->variables) {
+            Lifetime *read = &lifetimes[input->from];
+            read->end = t;
+            read->distance = (int)max_of(read->distance, input->distance);
+        }
+        if (task->variable != NONE) {
+            Lifetime *written = &lifetimes[task->variable];
+            written->first = (TaskId)min_of(written->first, t);
+            written->end = t + 1;
+        }
     }
     return lifetimes;
 }
 
-// Outside the pipelined loop tasks run in order. A result takes over the registers of an operand that dies.
+// A result takes over the registers of an operand that dies, but versions need one more copy to rotate.
+static int live_registers(const Variable *variable, Lifetime lifetime, TaskId at) {
+    if (at < lifetime.first || at >= lifetime.end)
+        return 0;
+    return variable->regs * (lifetime.distance > 1 ? lifetime.distance + 1 : 1);
+}
+
+// Outside the pipelined loop, tasks run in order.
 static int peak_outside_loop(const Planner *p, int r) {
     const Kernel *kernel = p->kernel;
     const Lifetime *lifetimes = find_lifetimes(p, r);
@@ -48,7 +62,7 @@ static int peak_outside_loop(const Planner *p, int r) {
             continue;
         int live = 0;
         for (VariableId v = 0; v < kernel->variables.count; v++)
-            live += lifetimes[v].first <= t && t < lifetimes[v].last ? kernel->variables.at[v].regs : 0;
+            live += live_registers(&kernel->variables.at[v], lifetimes[v], t);
         peak = (int)max_of(peak, live);
     }
     return peak;
@@ -72,7 +86,7 @@ static int loader_registers_wanted(const Kernel *kernel) {
 // Hands out registers eight at a time, each time to the warp group that is furthest below what it wants.
 // The single-warp roles make up the last warp group.
 // With an issuer they want a part of any surplus too, for its descriptors. But once they have enough, a group
-// with little to spare comes first.
+// with little to spare comes first; and once they have plenty, any group does.
 static void share_by_need(Planner *p, int groups, int pool) {
     int wanted[MAX_COMPUTE_GROUPS + 1];
     int regs[MAX_COMPUTE_GROUPS + 1];
@@ -81,13 +95,15 @@ static void share_by_need(Planner *p, int groups, int pool) {
         surplus -= wanted[g] = g < groups ? registers_wanted(p, g) : loader_registers_wanted(p->kernel);
         pool -= regs[g] = FEWEST_REGISTERS;
     }
+    int enough = (int)max_of(wanted[groups], ENOUGH_FOR_SINGLE_WARPS);
+    int plenty = enough + LOADER_SPARE;
     if (p->kernel->has_issuer)
         wanted[groups] += (int)max_of(surplus, 0) / 4;
     for (; pool >= REGISTER_STEP; pool -= REGISTER_STEP) {
         int neediest = groups;
         for (int g = 0; g < groups; g++) {
-            bool comes_first = neediest == groups && regs[groups] >= ENOUGH_FOR_SINGLE_WARPS &&
-                               regs[g] < wanted[g] + 2 * p->kernel->target->spare_regs;
+            bool is_tight = regs[g] < wanted[g] + 2 * p->kernel->target->spare_regs;
+            bool comes_first = neediest == groups && regs[groups] >= (is_tight ? enough : plenty);
             if (regs[g] < MOST_REGISTERS &&
                 (comes_first || wanted[g] - regs[g] > wanted[neediest] - regs[neediest]))
                 neediest = g;
@@ -101,12 +117,13 @@ static void share_by_need(Planner *p, int groups, int pool) {
 static bool can_give_more(const Planner *p, int groups) {
     const Role *roles = p->plan->roles.at;
     int loader = roles[groups].regs;
+    int wanted = loader_registers_wanted(p->kernel);
     // Until the loader has what it wants, the groups keep less in reserve.
-    int kept = loader < loader_registers_wanted(p->kernel) ? KEPT_SPARE / 2 : KEPT_SPARE;
+    int kept = loader < wanted ? KEPT_SPARE / 2 : KEPT_SPARE;
     for (int g = 0; g < groups; g++)
         if (registers_wanted(p, g) + kept > roles[g].regs - REGISTER_STEP)
             return false;
-    return loader < ENOUGH_FOR_LOADER;
+    return loader < wanted + LOADER_SPARE;
 }
 
 // What equal groups do not need goes to the loader, which spills if it has many fetches.
