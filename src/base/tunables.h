@@ -68,6 +68,8 @@ enum {
     MOST_BUSY_PERCENT = 60,
     // Two groups that keep a unit this busy meet on it often enough to pay for taking turns.
     CONTENDED_PERCENT = 40,
+    // Groups take no turns on tensor cores that are busy for less of the time than this.
+    LEAST_TURNS_PERCENT = 25,
     // The loader computes the indices of a gather if they have no more terms than this. Else the groups load
     // it.
     MOST_INDEX_TERMS = 128,

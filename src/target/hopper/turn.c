@@ -6,6 +6,9 @@
 // Leaves: Planner.handovers, the plan's turns, and the first pass of each token.
 #include "target/hopper/hopper.h"
 
+#include "base/tunables.h"
+#include "graph/bound.h"
+
 // With nothing but MMAs in the loop, any order keeps the tensor cores busy.
 bool hopper_has_work_to_hide(const Kernel *kernel) {
     VEC_EACH (task, &kernel->tasks)
@@ -76,6 +79,13 @@ static void add_handover(Planner *p, StepKind kind, int turn, TaskId task, int64
     VEC_PUSH(p->arena, &p->handovers, (Step){.kind = kind, .turn = turn, .stage = stage, .anchor = task});
 }
 
+// The tensor cores take MMAs in the order of their issue, so turns serve to keep a group's run of several
+// together. They only cost time where each turn has one MMA, or where the tensor cores are mostly idle.
+static bool needs_turns(const Planner *p, int turns, int mmas) {
+    int64_t busy = unit_bound(&p->kernel->graph, p->kernel->target->tc);
+    return turns < mmas && busy * 100 >= p->schedule->ii * LEAST_TURNS_PERCENT;
+}
+
 static void add_token(Planner *p, int unit) {
     Ints users = users_by_cycle(p, unit);
     int first = NONE;
@@ -88,6 +98,8 @@ static void add_token(Planner *p, int unit) {
         if (first == NONE || start_of(p, users.at[i]) < start_of(p, users.at[first]))
             first = i;
     }
+    if (unit == p->kernel->target->tc && !needs_turns(p, turns, count))
+        return;
     // Named barrier 0 is the whole block's, and the last one is kept for the runs of a split loop.
     int base = p->plan->turns;
     if (!turns || base + turns >= ARRIVAL_BARRIER)
