@@ -36,6 +36,8 @@ enum {
     // A row of this length or more is long, and is folded. A shorter one gains less than its reduction across
     // lanes costs.
     LEAST_LONG_ROW = 256,
+    // A row of an odd length is cut into aligned strips from this length on, even if it would fit whole.
+    LEAST_ALIGNED_ROW = 4096,
     // It is folded, as far as it can be, into a sub-tile for each of this many groups, if a block has them.
     FOLDED_GROUPS = 2,
     // Up to this many rows get a warp each. More fill half of a sub-tile as they are.

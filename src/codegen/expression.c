@@ -126,6 +126,8 @@ static const char *leaf_text(Emitter *e, NodeId index, const char *ci) {
         return e->names.scalars[node->position];
     case NODE_GRID:
         return e->names.grid[node->position];
+    case NODE_STRIDE:
+        return arena_printf(e->arena, "int(%s)", e->names.strides[node->position]);
     case NODE_TRIP:
         return e->names.trip[node->loop];
     case NODE_ROW:

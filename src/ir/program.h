@@ -85,6 +85,7 @@ typedef struct Loop {
     Place place;
     RegionId before, first, last, after;
     bool once;   // it is the whole of a kernel that has no loop, and makes one trip
+    bool aligns; // its strips start at multiples of 16 bytes, wherever their row does
     bool strips; // each trip of such loops touches only its own columns of a tensor that is updated in place
     bool shared; // its trips are split among the runs
     bool joins;  // each trip joins one more run of a split loop

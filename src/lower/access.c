@@ -185,7 +185,9 @@ void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
                 transfer.copying == COPY_ELEMENTS && can_be_mapped(l, value), &node);
     transfer.rows = folded ? value->access->fold.rows : value->rows;
     transfer.cols = value->cols;
-    transfer.shifts = folded && has_odd_rows(l, value);
+    LoopId around = region_loop(l->program, value->region);
+    transfer.shifts =
+        folded && has_odd_rows(l, value) && (around == NONE || !loop_at(l->program, around)->aligns);
     TransferId index = add_transfer(l, value, node, transfer);
     Transfer *added = &l->kernel->transfers.at[index];
     added->trims = added->tma && !line && value->access->end[tensor->row_dim] != NONE;

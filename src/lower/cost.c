@@ -173,7 +173,7 @@ static int fetch_latency(const Kernel *kernel, int bytes) {
 }
 
 // The loader waits for each batch of a row that it shifts, and once more for the row's ends.
-static int shifting_cycles(const Kernel *kernel, const Transfer *transfer) {
+int shifting_cycles(const Kernel *kernel, const Transfer *transfer) {
     SharedLayout layout = fetched_layout(kernel, transfer);
     int batches = (int)ceil_div(layout_bytes(&layout) / layout.lines, SHIFTED_BYTES);
     return layout.lines * (batches + 1) * kernel->target->load_latency;

@@ -319,6 +319,9 @@ static inline RegisterSplit kernel_registers(const Kernel *kernel, int groups) {
     return target_registers(kernel->target, groups, kernel->loader_copies || kernel->has_issuer);
 }
 
+// cost.c: what the loader spends on a fetch of folded rows that start at no multiple of 16 bytes.
+int shifting_cycles(const Kernel *kernel, const Transfer *transfer);
+
 static inline int issuer_group(const Kernel *kernel) {
     return kernel->has_issuer ? kernel->graph.machine.groups - 1 : NONE;
 }

@@ -12,12 +12,12 @@ enum { CUT_COLS = 16 };
 
 // An MMA of 128 rows, or of integers, gives a multiple of 16 columns.
 static int padded_width(const Lowering *l, int cols) {
-    if (cols % CUT_COLS == 0)
-        return cols;
+    if (cols <= COL_BLOCK || cols % CUT_COLS == 0)
+        return (int)round_up(cols, COL_BLOCK);
     bool is_coarse = l->split->tall;
     VEC_EACH (value, &l->program->values)
         is_coarse |= value->opcode == IR_MMA && value->type == TYPE_I32;
-    return (int)round_up(cols, is_coarse && cols > COL_BLOCK ? CUT_COLS : COL_BLOCK);
+    return (int)round_up(cols, is_coarse ? CUT_COLS : COL_BLOCK);
 }
 
 static int subtile_width(const Lowering *l, int cols, int across) {

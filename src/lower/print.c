@@ -45,6 +45,10 @@ static bool print_leaf(Text *out, const Kernel *kernel, const Node *node) {
     case NODE_SCALAR:
         text_add(out, program->scalars.at[node->position].name);
         return true;
+    case NODE_STRIDE:
+        text_printf(out, "stride(%s, %d)", program->tensors.at[node->position / MAX_RANK].name,
+                    node->position % MAX_RANK);
+        return true;
     case NODE_GRID:
         text_add(out, program->grid.at[node->position].name);
         return true;

@@ -102,6 +102,8 @@ static NodeId compute(Lowering *l, ValueId v, Window window) {
         return leaf(l, NODE_SCALAR, value);
     case IR_GRID:
         return leaf(l, NODE_GRID, value);
+    case IR_STRIDE:
+        return leaf(l, NODE_STRIDE, value);
     case IR_INDEX: {
         int from = scalar_node(l, l->program->loops.at[value->loop].from);
         return node_binary(l, FN_ADD, from, leaf(l, NODE_TRIP, value));

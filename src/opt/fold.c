@@ -185,7 +185,9 @@ static ValueId fold_reduction(Folder *f, Value reduction) {
     Builder *builder = builder_at(f, &reduction);
     Place place = reduction.place;
     if (is_padded(f))
-        matrix = mask_padding(builder, &reduction, matrix, folded_columns(f, place), f->length);
+        matrix =
+            mask_padding(builder, &reduction, matrix,
+                         build_with_integer(builder, place, FN_LESS, folded_columns(f, place), f->length));
     ValueId column = build_reduce(builder, place, IR_ROW_REDUCE, reduction.function, matrix);
     return build_reduce(builder, place, f->lines == 1 ? IR_COL_REDUCE : IR_WARP_REDUCE, reduction.function,
                         column);

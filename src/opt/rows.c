@@ -38,10 +38,9 @@ void end_at_last_column(Builder *builder, Value *access) {
     own_access(builder, access)->end[dim] = end;
 }
 
-ValueId mask_padding(Builder *builder, const Value *reduction, ValueId operand, ValueId columns, int length) {
+ValueId mask_padding(Builder *builder, const Value *reduction, ValueId operand, ValueId inside) {
     Place place = reduction->place;
     Element identity = reduction_identity(reduction->function, reduction->type);
-    ValueId inside = build_with_integer(builder, place, FN_LESS, columns, length);
     return build_where(builder, place, inside, operand,
                        build_constant(builder, place, reduction->type, identity));
 }

@@ -14,8 +14,9 @@ typedef struct Survey {
     const Program *program; // simplified
     int *level;             // of each value: the loops that end before it can be computed
     int loops;
-    int rows, length;      // the most of any long value
-    const Value *obstacle; // the first value that allows no strips, or NULL
+    int rows, length;        // the most of any long value
+    const Value *obstacle;   // the first value that allows no strips, or NULL
+    const Value *misaligned; // the load to whose row the strips are aligned, or NULL
 } Survey;
 
 static bool reduces_long_rows(const Program *program, const Value *value) {
@@ -78,7 +79,14 @@ static bool take_survey(Arena *arena, const Program *source, Survey *survey) {
         survey->rows = (int)max_of(survey->rows, value->rows);
         survey->length = (int)max_of(survey->length, value->cols);
     }
+    if (!survey->obstacle && survey->rows == 1 && survey->length >= LEAST_ALIGNED_ROW)
+        survey->misaligned = find_misaligned_load(program);
     return !survey->obstacle && survey->loops && survey->loops <= MAX_WRITTEN_LOOPS;
+}
+
+// The columns that the strips must cover.
+static int covered_length(const Survey *survey) {
+    return survey->length + (survey->misaligned ? most_lead(survey->program, survey->misaligned) : 0);
 }
 
 typedef struct Cutter {
@@ -88,6 +96,7 @@ typedef struct Cutter {
     int width;
     ValueId *copies; // of each old value: a short one's copy, or a long one's strip in the loop that is open
     ValueId left;    // the first column of that strip
+    ValueId lead;    // the columns by which the first strip starts before the row, or NONE
 } Cutter;
 
 static ValueId strip_columns(Cutter *c, Place place) {
@@ -96,7 +105,7 @@ static ValueId strip_columns(Cutter *c, Place place) {
 }
 
 static bool is_padded(const Cutter *c, const Value *row) {
-    return row->cols < round_up(c->survey->length, c->width);
+    return row->cols < round_up(covered_length(c->survey), c->width);
 }
 
 static ValueId copy_of(Cutter *c, ValueId v) {
@@ -121,18 +130,30 @@ static ValueId copy_of(Cutter *c, ValueId v) {
     return c->copies[v] = build_value(&c->builder, value);
 }
 
+static ValueId find_lead(Cutter *c) {
+    Value load = *c->survey->misaligned;
+    ValueId operands[MAX_OPERANDS];
+    for (int i = value_operands(c->old, &load, operands); i-- > 0;)
+        copy_of(c, operands[i]);
+    value_map_operands(c->builder.arena, c->old, &load, c->copies);
+    c->builder.line = load.name;
+    return build_lead(&c->builder, &load);
+}
+
 static void start_loop(Cutter *c, int level) {
     Builder *builder = &c->builder;
     Place place = c->old->place;
     builder->line = arena_printf(builder->arena, "strip%d", level);
-    Loop loop = {.index = builder->line, .place = place, .strips = true};
+    Loop loop = {.index = builder->line, .place = place, .aligns = c->lead != NONE, .strips = true};
     loop.from = build_integer(builder, place, 0);
-    loop.to = build_integer(builder, place, (int)ceil_div(c->survey->length, c->width));
+    loop.to = build_integer(builder, place, (int)ceil_div(covered_length(c->survey), c->width));
     build_loop_start(builder, loop);
 
     Value index = value_of(IR_INDEX, TYPE_I32, place);
     index.loop = level;
     c->left = build_with_integer(builder, place, FN_MUL, build_value(builder, index), c->width);
+    if (c->lead != NONE)
+        c->left = build_binary(builder, place, FN_SUB, c->left, c->lead);
     for (ValueId v = 0; v < c->old->values.count; v++)
         if (is_long(program_value(c->old, v)))
             c->copies[v] = NONE;
@@ -147,6 +168,16 @@ static void start_total(Cutter *c, const Value *reduction, int level) {
     VEC_PUSH(builder->arena, &builder->program->carries, (Carry){reduction->name, level, NONE, init});
 }
 
+static ValueId is_inside_row(Cutter *c, Place place, const Value *row) {
+    Builder *builder = &c->builder;
+    ValueId columns = strip_columns(c, place);
+    ValueId before_end = build_with_integer(builder, place, FN_LESS, columns, row->cols);
+    if (c->lead == NONE)
+        return before_end;
+    ValueId from_start = build_with_integer(builder, place, FN_GREATER_EQUAL, columns, 0);
+    return build_binary(builder, place, FN_AND, from_start, before_end);
+}
+
 static void add_to_total(Cutter *c, const Value *reduction, CarryId carry) {
     Builder *builder = &c->builder;
     Place place = reduction->place;
@@ -154,7 +185,7 @@ static void add_to_total(Cutter *c, const Value *reduction, CarryId carry) {
     ValueId strip = copy_of(c, reduction->args[0]);
     builder->line = reduction->name;
     if (is_padded(c, row))
-        strip = mask_padding(builder, reduction, strip, strip_columns(c, place), row->cols);
+        strip = mask_padding(builder, reduction, strip, is_inside_row(c, place, row));
     ValueId part = build_reduce(builder, place, IR_ROW_REDUCE, reduction->function, strip);
     ValueId earlier = build_carried(builder, IR_PREV, carry, part);
     ValueId total = build_binary(builder, place, reduction->function, earlier, part);
@@ -227,6 +258,7 @@ static Program *cut(Arena *arena, const Survey *survey, int width) {
     build_start(&c.builder);
     copy_extents(&c);
     add_short_values(&c, 0);
+    c.lead = survey->misaligned ? find_lead(&c) : NONE;
     for (int level = 0; level < survey->loops; level++) {
         add_loop(&c, level);
         add_short_values(&c, level + 1);
@@ -267,15 +299,15 @@ static int strip_width(Arena *arena, const Survey *survey, StripOptions options)
     int64_t step_bytes = max_of(loaded_bytes(cut(arena, survey, step)), 1);
     int64_t steps = min_of(MOST_STRIP_ELEMENTS / step / occupied_rows(survey),
                            options.shared_bytes / STRIP_SLOTS / step_bytes);
-    int64_t strips = round_up(ceil_div(survey->length, step * max_of(steps, 1)), options.runs);
-    return (int)round_up(ceil_div(survey->length, strips), step);
+    int64_t strips = round_up(ceil_div(covered_length(survey), step * max_of(steps, 1)), options.runs);
+    return (int)round_up(ceil_div(covered_length(survey), strips), step);
 }
 
 const Program *cut_into_strips(Arena *arena, const Program *program, StripOptions options) {
     Survey survey;
     if (!take_survey(arena, program, &survey) || survey.length <= width_step(&survey))
         return program;
-    if (options.runs == 1 && fits_whole(&survey, options.shared_bytes))
+    if (options.runs == 1 && !survey.misaligned && fits_whole(&survey, options.shared_bytes))
         return program;
     Program *strips = cut(arena, &survey, strip_width(arena, &survey, options));
     strips->written = program;

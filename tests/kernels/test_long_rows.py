@@ -22,6 +22,16 @@ after:
 """
 SOFTMAX = HEAD + "  e: exp(x - rowmax(x))\n  out: store(Y[i * BM, 0], e / rowsum(e))\n"
 SCALED = HEAD + "  out: store(Y[i * BM, 0], x / rowmax(x))\n"
+LOOPED = """
+sizes: {M: 3, N: 100}
+tensors:
+  X: {type: f32, shape: [M, N], tile: [1, 4096]}
+  Y: {type: f32, shape: [M, N], tile: [1, 4096]}
+grid: {i: M}
+loop:
+  - {index: t, to: "cdiv(N, 4096)", init: {m: 0}, ops: {m: "max(prev(m), rowmax(load(X[i, t * 4096])))"}}
+  - {index: u, to: "cdiv(N, 4096)", ops: {out: "store(Y[i, u * 4096], load(X[i, u * 4096]) / m)"}}
+"""
 
 
 @pytest.fixture
@@ -39,6 +49,8 @@ def compiled(twillc):
         "BM=8 N=1000",
         "BM=3 N=9001",
         "BM=1 N=70000",
+        "BM=1 N=6143",
+        pytest.param("BM=1 N=8191 --split=3 --join=all --sms=3", marks=slow),
         pytest.param("BM=16 N=256", marks=slow),
         pytest.param("BM=2 N=12288", marks=slow),
         pytest.param("BM=1 N=50257", marks=slow),
@@ -85,6 +97,23 @@ def test_the_names_of_the_loops_do_not_clash_with_the_file_s(check, normal):
     x = normal("f32", 2, 3000)
     text = HEAD + "  strip0: rowmax(x)\n  strip1: store(Y[i * BM, 0], x - strip0)\n"
     check(text, "M=2 N=3000 --split=2", {"X": x}, F32, Y=x - x.max(1, keepdims=True))
+
+
+def test_aligned_strips_update_only_their_own_row(check, normal):
+    """Each row has another lead, and the tile ends before its tensor does."""
+    text = """
+        tensors:
+          X: {type: bf16, shape: [3, 3, 5003], tile: [1, 1, 5001]}
+        grid: {b: 3, i: 3}
+        after:
+          x: load(X[b, i, 0])
+          out: store(X[b, i, 0], x - rowmin(x) + cols(5001) % 4)
+    """
+    x = 1 + np.abs(normal("bf16", 3, 3, 5003))
+    x[..., 5001:] = -64
+    wanted = x.copy()
+    wanted[..., :5001] += np.arange(5001) % 4 - x[..., :5001].min(2, keepdims=True)
+    check(text, "", {"X": x}, BF16, X=wanted)
 
 
 def test_a_strip_stops_at_the_end_of_its_tile(check, normal):
@@ -144,8 +173,16 @@ def test_an_update_in_place_moves_its_tensor_both_ways(predicted):
     assert in_place["least_dram_ms"] == pytest.approx(predicted(SCALED, "-DM=4096")["least_dram_ms"])
 
 
-def test_the_model_knows_that_the_loader_shifts_odd_rows(predicted):
+def test_odd_rows_cost_little_more_in_aligned_strips(predicted):
     even, odd = (predicted(SCALED, "-DM=4096", f"-DN={length}") for length in (70000, 70001))
+    assert odd["ms"] < 1.1 * even["ms"]
+
+
+@pytest.mark.parametrize(
+    "text", [SCALED.replace("load(X[i * BM, 0])", "load(X[i * BM, 1])"), LOOPED], ids=["a param", "a size"]
+)
+def test_the_model_knows_that_the_loader_shifts_other_odd_rows(predicted, text):
+    even, odd = (predicted(text, "-DM=4096", f"-DN={length}") for length in (70000, 70001))
     assert odd["loop_cycles"] > 2 * even["loop_cycles"]
     assert odd["outside_cycles"] > 2 * even["outside_cycles"]
 
