@@ -6,6 +6,7 @@
 #include "graph/structure.h"
 #include "plan/queues.h"
 #include "runtime/grid.h"
+#include "runtime/unaligned.h"
 #include "runtime/walk.h"
 #include "runtime/workspace.h"
 
@@ -146,37 +147,17 @@ static double joining_cycles(const Program *program, const Target *target, const
     return cycles;
 }
 
-// The kernel's costs take rows to be aligned if their length is a size. At these sizes they may not be.
-static bool turns_out_odd(const Kernel *kernel, TensorId index) {
-    const Program *program = kernel->program;
-    const Tensor *tensor = &program->tensors.at[index];
-    ValueId length = tensor->shape[tensor->rank - 1];
-    if (tensor->rank == 1 || program_value(program, length)->opcode == IR_CONSTANT)
-        return false;
-    int64_t elements = extent_of(kernel->arena, program, program->sizes.at, length);
-    return elements * type_bits(tensor->type) % (8 * MAP_ALIGNMENT);
-}
-
-// What the loader then spends on shifting them, in a trip of the loop with that index.
-static double late_shifting_cycles(const Kernel *kernel, const char *index) {
-    const Program *program = kernel->program;
-    double cycles = 0;
-    VEC_EACH (task, &kernel->tasks) {
-        LoopId loop = region_loop(program, task->region);
-        if (task->kind != TASK_FETCH || loop == NONE || loop_at(program, loop)->index != index)
-            continue;
-        const Transfer *transfer = task_transfer(kernel, task);
-        if (transfer->copying == COPY_LONG_ROW && turns_out_odd(kernel, transfer->tensor))
-            cycles += shifting_cycles(kernel, transfer);
-    }
-    return cycles;
+// A trip of so many cycles, of the loop with that index, at sizes that may leave tensors unaligned.
+static double with_unaligned(const Kernel *kernel, const char *index, double cycles) {
+    Unaligned unaligned = unaligned_cycles(kernel, index);
+    return fmax(cycles + unaligned.storing, unaligned.fetching);
 }
 
 // The kernel's own figure for a trip of a loop of its source; or 0.
 static double sequential_cycles(const Kernel *kernel, const Loop *loop) {
     VEC_EACH (timed, &kernel->sequential_loops)
         if (timed->index == loop->index)
-            return fmax((double)timed->cycles, late_shifting_cycles(kernel, loop->index));
+            return with_unaligned(kernel, loop->index, (double)timed->cycles);
     return 0;
 }
 
@@ -224,7 +205,8 @@ static bool is_left_to_one_run(const Program *program, RegionId region) {
 static double outside_cycles(const Plan *plan, const Census *census, const Prediction *loop) {
     const Program *program = program_source(plan->kernel->program);
     const Target *target = plan->kernel->target;
-    double each = crossing_cycles(plan->kernel->program, target);
+    Unaligned unaligned = unaligned_cycles(plan->kernel, NULL);
+    double each = crossing_cycles(plan->kernel->program, target) + unaligned.fetching + unaligned.storing;
     double rounds = ceil(loop->waves);
     double unshared = 0; // more for the busiest SM, which has whole ones of those
     for (RegionId region = 0; region < program->regions.count; region++) {
@@ -321,14 +303,15 @@ static void predict_trip(Arena *arena, const Plan *plan, const Grid *grid, Predi
     double shared_rate = target->machine.bandwidth.at[target->l2_bandwidth].amount;
     double rate = fmin(shared_rate * target->sms * target->blocks / grid->resident,
                        fmax(shared_rate, target->sm_load_rate));
+    double scheduled = interval_without_l2(arena, plan);
     const struct {
         double cycles;
         const char *name;
     } limits[] = {
-        {interval_without_l2(arena, plan), "the schedule"},
+        {scheduled, "the schedule"},
         {l2_traffic(plan->kernel, grid) / rate, "L2"},
         {scheduler_cycles(plan->kernel), "the schedulers"},
-        {late_shifting_cycles(plan->kernel, pipelined_loop(plan->kernel)->index), "unaligned rows"}};
+        {with_unaligned(plan->kernel, pipelined_loop(plan->kernel)->index, scheduled), "unaligned rows"}};
     for (int i = 0; i < COUNT_OF(limits); i++) {
         if (limits[i].cycles <= prediction->trip_cycles)
             continue;

@@ -2,14 +2,16 @@
 // come innermost first, and its first element lies a multiple of 16 bytes into a row. Its rows run along DOWN.
 
 //- Box
-template <int DOWN, int RANK> struct Box {
+// Its elements have SIZE bytes.
+template <int SIZE, int DOWN, int RANK> struct Box {
     unsigned long long corner; // the address of its first element, which may lie outside the tensor
     long long stride;          // from one of its rows to the next
     unsigned top, height;      // its first row, and the tensor's count of rows; none if it is outside otherwise
+    unsigned left, width;      // the same, of its columns
 
     TWILL_DEVICE Box(const View &view, const int (&at)[RANK])
         : corner(view.address), stride(DOWN ? view.strides[DOWN] : 0), top(DOWN ? at[DOWN] : 0),
-          height(DOWN ? view.extents[DOWN] : 1) {
+          height(DOWN ? view.extents[DOWN] : 1), left(at[0]), width(view.extents[0]) {
 #pragma unroll
         for (int d = 0; d < RANK; d++) {
             corner += (unsigned long long)at[d] * view.strides[d];
@@ -18,58 +20,78 @@ template <int DOWN, int RANK> struct Box {
         }
     }
     TWILL_DEVICE bool has_row(unsigned y) const { return top + y < height; }
+    TWILL_DEVICE bool has_column(unsigned x) const { return left + x < width; }
+    // Of `most` bytes from `byte` on in a row, those that lie in the tensor.
+    TWILL_DEVICE int bytes_at(unsigned byte, unsigned most) const {
+        return has_column(byte / SIZE) ? min(width - (left + byte / SIZE), most / SIZE) * SIZE : 0;
+    }
     TWILL_DEVICE unsigned long long row(unsigned y) const { return corner + y * (unsigned long long)stride; }
 };
 
-//- copy_pieces
-// Starts the copy of 16 bytes in pieces of SIZE. Those from `bytes` on become zeros.
-template <int SIZE> TWILL_DEVICE void copy_pieces(unsigned char *to, unsigned long long from, int bytes) {
-#pragma unroll
-    for (int done = 0; done < 16; done += SIZE) {
-        const int read = min(max(bytes - done, 0), SIZE);
-        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address_of(to) + done),
-                     "l"(read ? from + done : from), "n"(SIZE), "r"(read)
-                     : "memory");
-    }
+//- start_piece
+// Starts the copy of SIZE bytes. Those from `bytes` on become zeros.
+template <int SIZE> TWILL_DEVICE void start_piece(unsigned char *to, unsigned long long from, int bytes) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address_of(to)), "l"(from), "n"(SIZE), "r"(bytes) : "memory");
 }
 
-//- gather_chunk
-// 16 bytes from any element's address. Those from `bytes` on are zeros.
-template <class Unit> TWILL_DEVICE uint4 gather_chunk(unsigned long long from, int bytes) {
-    const auto *elements = (const Unit *)__cvta_global_to_generic(from);
-    unsigned words[4] = {};
-#pragma unroll
-    for (int byte = 0; byte < 16; byte += sizeof(Unit))
-        if (byte < bytes)
-            words[byte / 4] |= (unsigned)elements[byte / sizeof(Unit)] << byte % 4 * 8;
-    return make_uint4(words[0], words[1], words[2], words[3]);
+//- load_unit
+// The n-th byte, or pair of bytes, from an address.
+template <int UNIT> TWILL_DEVICE unsigned load_unit(unsigned long long from, int n) {
+    const void *units = __cvta_global_to_generic(from);
+    return UNIT == 1 ? static_cast<const unsigned char *>(units)[n] : static_cast<const unsigned short *>(units)[n];
+}
+
+//- load_pieces
+// Fills a tile in pieces of SIZE bytes. A lane keeps to one piece of a panel's rows, and goes down them. If the pieces are
+// not aligned, they are words that it puts together from UNIT bytes at a time, for several rows at once.
+template <class Layout, int PANELS, int SIZE, int UNIT = SIZE, class Place>
+TWILL_DEVICE void load_pieces(unsigned char *tile, const Place &box, int rows) {
+    constexpr int LANES = Layout::pitch / SIZE, DOWN = 32 / LANES, PASSES = (Layout::rows + DOWN - 1) / DOWN;
+    constexpr int BATCH = UNIT == 1 || PASSES % 8 ? 4 : 8, UNITS = SIZE / UNIT;
+    const unsigned own = fresh_lane();
+#pragma unroll 1
+    for (unsigned byte = own % LANES * SIZE; byte < PANELS * Layout::pitch; byte += Layout::pitch) {
+        const int bytes = box.bytes_at(byte, SIZE);
+        unsigned long long from = box.row(own / LANES) + byte;
+#pragma unroll 1
+        for (unsigned first = 0; first < PASSES; first += BATCH) {
+            auto row = [&](int pass) TWILL_INLINE { return (first + pass) * DOWN + own / LANES; };
+            auto place = [&](int pass) TWILL_INLINE { return tile + Layout::offset(row(pass), byte * 8 / Layout::Type::bits); };
+            auto is_in_tile = [&](int pass) TWILL_INLINE { return Layout::rows % (BATCH * DOWN) == 0 || row(pass) < Layout::rows; };
+            unsigned units[BATCH][UNITS];
+            for_each<1, BATCH>([&](int, int pass) TWILL_INLINE {
+                const int read = (int)row(pass) < rows && box.has_row(row(pass)) ? bytes : 0;
+                if constexpr (UNIT < SIZE)
+                    for_each<1, UNITS>([&](int, int n) TWILL_INLINE { units[pass][n] = n * UNIT < read ? load_unit<UNIT>(from, n) : 0; });
+                else if (is_in_tile(pass))
+                    start_piece<SIZE>(place(pass), from, read);
+                from += DOWN * box.stride;
+            });
+            for_each<1, UNIT < SIZE ? BATCH : 0>([&](int, int pass) TWILL_INLINE {
+                unsigned word = 0;
+                for_each<1, UNITS>([&](int, int n) TWILL_INLINE { word |= units[pass][n] << n * UNIT * 8; });
+                if (is_in_tile(pass))
+                    *reinterpret_cast<unsigned *>(place(pass)) = word;
+            });
+        }
+    }
 }
 
 //- load_box
-// Fills the PANELS of a tile, with zeros outside the tensor and from row `rows` on. Each lane takes chunks of 16
-// bytes, in the largest pieces that their address allows, and has finished with them when it returns.
+// Fills the PANELS of a tile, with zeros outside the tensor and from row `rows` on. It takes the largest pieces that all
+// the rows' addresses allow, and each lane has finished with its own when it returns.
 template <class Layout, int PANELS, int DOWN, int RANK>
 TWILL_DEVICE void load_box(unsigned char *tile, const View &view, const int (&at)[RANK], int rows = Layout::rows) {
-    constexpr int BITS = Layout::Type::bits, SIZE = (BITS + 7) / 8, CHUNKS = PANELS * Layout::pitch / 16;
-    const Box<DOWN, RANK> box(view, at);
-#pragma unroll 1
-    for (unsigned i = fresh_lane(); i < Layout::rows * CHUNKS; i += 32) {
-        const unsigned y = i / CHUNKS, byte = i % CHUNKS * 16, x = at[0] + byte / SIZE;
-        const bool inside = (int)y < rows && box.has_row(y) && x < (unsigned)view.extents[0];
-        const int bytes = inside ? min(view.extents[0] - (int)x, 16 / SIZE) * SIZE : 0;
-        const unsigned long long from = box.row(y) + byte;
-        unsigned char *to = tile + Layout::offset(y, byte * 8 / BITS);
-        if (inside && from % 16 == 0)
-            copy_pieces<16>(to, from, bytes);
-        else if (inside && from % 8 == 0)
-            copy_pieces<8>(to, from, bytes);
-        else if (inside && from % 4 == 0)
-            copy_pieces<4>(to, from, bytes);
-        else if constexpr (SIZE == 1)
-            *(uint4 *)to = gather_chunk<unsigned char>(from, bytes);
-        else
-            *(uint4 *)to = gather_chunk<unsigned short>(from, SIZE == 2 ? bytes : 0);
-    }
+    constexpr int SIZE = (Layout::Type::bits + 7) / 8;
+    const Box<SIZE, DOWN, RANK> box(view, at);
+    const unsigned addresses = box.corner | box.stride;
+    rows = min(rows, Layout::rows);
+    if (addresses % 8 == 0)
+        load_pieces<Layout, PANELS, 8>(tile, box, rows);
+    else if (SIZE >= 4 || addresses % 4 == 0)
+        load_pieces<Layout, PANELS, 4>(tile, box, rows);
+    else if constexpr (SIZE < 4)
+        load_pieces<Layout, PANELS, 4, SIZE>(tile, box, rows);
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
@@ -87,17 +109,28 @@ template <class Chunk, bool ADDS, int DOWN, int RANK>
 TWILL_DEVICE void store_box(const unsigned char *chunk, const View &view, const int (&at)[RANK]) {
     using T = typename Chunk::Type;
     constexpr int COLS = Chunk::pitch * 8 / T::bits;
-    const Box<DOWN, RANK> box(view, at);
-#pragma unroll 2
-    for (unsigned i = lane(); i < Chunk::rows * COLS; i += 32) {
-        const unsigned y = i / COLS, x = i % COLS;
-        if (!box.has_row(y) || at[0] + x >= (unsigned)view.extents[0])
-            continue;
-        auto *to = (typename T::Stored *)__cvta_global_to_generic(box.row(y)) + x;
-        if constexpr (ADDS)
-            T::add(to, T::decode(Chunk::stored(chunk, y, x)));
-        else
-            *to = Chunk::stored(chunk, y, x);
+    constexpr int LANES = COLS < 32 ? COLS : 32, ROWS_AT_ONCE = 32 / LANES, BATCH = Chunk::rows / ROWS_AT_ONCE % 8 ? 1 : 8;
+    static_assert(32 % LANES == 0 && Chunk::rows % ROWS_AT_ONCE == 0);
+    const Box<T::bits / 8, DOWN, RANK> box(view, at);
+    const unsigned own = fresh_lane();
+#pragma unroll 1
+    for (unsigned x = own % LANES; x < COLS; x += LANES) {
+        unsigned long long address = box.row(own / LANES) + x * sizeof(typename T::Stored);
+#pragma unroll 1
+        for (unsigned top = own / LANES; top < Chunk::rows; top += BATCH * ROWS_AT_ONCE) {
+            typename T::Stored elements[BATCH];
+            for_each<1, BATCH>([&](int, int n) TWILL_INLINE { elements[n] = Chunk::stored(chunk, top + n * ROWS_AT_ONCE, x); });
+            for_each<1, BATCH>([&](int, int n) TWILL_INLINE {
+                auto *to = (typename T::Stored *)__cvta_global_to_generic(address);
+                address += ROWS_AT_ONCE * box.stride;
+                if (!box.has_column(x) || !box.has_row(top + n * ROWS_AT_ONCE))
+                    return;
+                if constexpr (ADDS)
+                    T::add(to, T::decode(elements[n]));
+                else
+                    *to = elements[n];
+            });
+        }
     }
     if (elect())
         commit_stores();
