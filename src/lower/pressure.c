@@ -7,8 +7,9 @@
 // spare, a sub-tile's values stay within one pass through its group's loop body.
 //
 // Needs: the graph, with its machine.
-// Leaves: Kernel.cautious, Kernel.half_cautious and Kernel.starves_mmas.
+// Leaves: Kernel.cautious, Kernel.half_cautious and Kernel.starves_mmas; and some waits longer.
 #include "base/tunables.h"
+#include "graph/bound.h"
 #include "graph/structure.h"
 #include "lower/count.h"
 
@@ -56,9 +57,33 @@ static int mma_registers(const Lowering *l) {
     return regs / l->split->groups;
 }
 
+static bool mmas_share_registers(const Lowering *l) {
+    return mma_registers(l) > l->kernel->graph.machine.regs - steady_registers(l);
+}
+
+// The next MMA then starts when a wait has freed an operand's registers. No edge says so, and so none gives
+// it the time to be issued. Where the tensor cores have no time to spare, the wait takes that time instead,
+// so that the solver fills the gap with another group's MMA.
+static void lengthen_waits(Lowering *l) {
+    Graph *graph = &l->kernel->graph;
+    if (unit_bound(graph, l->kernel->target->tc) * 100 <
+        graph_bound(l->arena, graph).ii * GOOD_ENOUGH_PERCENT)
+        return;
+    VEC_EACH (task, &l->kernel->tasks) {
+        if (task->kind != TASK_WAIT || task->op == NONE)
+            continue;
+        const Task *mma = task - 1;
+        if (!has_register_operand(node_at(l->kernel, mma->node)))
+            continue;
+        Op *wait = &graph->ops.at[task->op];
+        wait->cycles += issue_delay(l->kernel, mma);
+        wait->issue = wait->cycles;
+    }
+}
+
 static bool is_crowded(const Lowering *l) {
     int spare = l->kernel->graph.machine.regs - steady_registers(l);
-    if (mma_registers(l) > spare)
+    if (mmas_share_registers(l))
         return true;
     VEC_EACH (task, &l->kernel->tasks)
         if (task->kind == TASK_COMPUTE && task->op != NONE && task_registers(l, task) > spare)
@@ -129,6 +154,8 @@ static Graph *with_margin(const Lowering *l, int margin) {
 void allow_for_assembler(Lowering *l) {
     Kernel *kernel = l->kernel;
     kernel->starves_mmas = starves_mmas(l);
+    if (!kernel->has_issuer && mmas_share_registers(l))
+        lengthen_waits(l);
     int margin = mma_margin(kernel);
     bool any_needs_helper = false;
     VEC_EACH (task, &kernel->tasks) {
