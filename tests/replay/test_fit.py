@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -40,3 +42,13 @@ def test_it_needs_a_kernel_file_and_the_assembler(twillc, tmp_path):
 def test_no_rescale_is_skipped_while_scores_fill_half_of_the_registers(twillc, tmp_path):
     made = twillc("examples/attention.yaml", "-DD=64", "-DBN=256", "-o", tmp_path / "k.cubin")
     assert "spill stores" not in made.stderr and "serialized" not in made.stderr
+
+
+# Its loader has many fetches, or its groups have very different needs.
+@pytest.mark.parametrize(
+    "seed", [2233, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2128, 2141))]
+)
+def test_each_role_gets_the_registers_that_it_needs(twillc, root, seed):
+    writer = [sys.executable, root / "tests/kernels/random_kernel.py", str(seed)]
+    kernel = subprocess.run(writer, capture_output=True, text=True, check=True).stdout
+    assert "spill stores" not in twillc("-", "--emit=ptx", stdin=kernel).stderr

@@ -116,3 +116,17 @@ def test_threads_do_not_copy_the_padding_of_a_narrow_tile(twillc):
     )
     assert wide["simulated"]["trip_cycles"] == pytest.approx(wide["ii"], rel=0.1)
     assert narrow["simulated"]["trip_cycles"] < wide["simulated"]["trip_cycles"] / 2
+
+
+@pytest.mark.parametrize(
+    "example, takes_turns",
+    [("attention", True), ("gemm_fp8_blockwise", False), ("training/attention_dropout", False)],
+)
+def test_turns_only_keep_runs_of_mmas_together_on_busy_tensor_cores(twillc, example, takes_turns):
+    assert ("take turn" in twillc(f"examples/{example}.yaml", "--emit=listing").stdout) == takes_turns
+
+
+def test_groups_whose_mmas_share_registers_leave_no_gap_on_the_tensor_cores(twillc):
+    words = ["examples/attention.yaml", "-DBM=192", "-DSQ=192", "-DH=1", "-DSK=4096", "--format=json"]
+    found = json.loads(twillc("replay", *words).stdout)
+    assert found["simulated"]["trip_cycles"] < 1.04 * found["ii"]

@@ -32,6 +32,11 @@ def test_it_is_never_slower_than_the_files_own_params(twillc):
     assert predicted(twillc, *sizes, "--auto") <= predicted(twillc, *sizes)
 
 
+def test_the_files_own_params_win_a_near_tie(twillc):
+    sizes = ["examples/attention.yaml", "-DB=4", "-DH=16", "-DSQ=8192", "-DSK=8192"]
+    assert choice(twillc, *sizes) == "-D BN=128 -D BM=128"
+
+
 def test_what_the_user_sets_stays(twillc):
     chosen = choice(twillc, GEMM, "-DM=16", "-DN=512", "-DK=8192", "-DBN=64", "--split=2")
     assert "BM=" in chosen and "BN=" not in chosen and "--split" not in chosen
