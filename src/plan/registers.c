@@ -10,8 +10,8 @@
 
 enum { MOST_REGISTERS = 256, FEWEST_REGISTERS = 24, ENOUGH_FOR_SINGLE_WARPS = 64 };
 
-// The loader keeps what it can of each fetch's indices and bounds.
-enum { LOADER_REGISTERS = 8, FETCH_REGISTERS = 6 };
+// The loader keeps what it can of each fetch's indices and bounds. It needs more if its lanes copy.
+enum { LOADER_REGISTERS = 8, FETCH_REGISTERS = 6, COPYING_REGISTERS = 40 };
 
 // Groups whose needs differ by less get equal shares, so that they can also share their code.
 enum { UNEVEN_REGISTERS = 32 };
@@ -80,7 +80,7 @@ static int loader_registers_wanted(const Kernel *kernel) {
     int regs = LOADER_REGISTERS;
     VEC_EACH (task, &kernel->tasks)
         regs += task->kind == TASK_FETCH ? FETCH_REGISTERS : 0;
-    return (int)max_of(regs, kernel->target->spare_regs);
+    return (int)max_of(regs, kernel->loader_copies ? COPYING_REGISTERS : kernel->target->spare_regs);
 }
 
 // Hands out registers eight at a time, each time to the warp group that is furthest below what it wants.
@@ -92,8 +92,10 @@ static void share_by_need(Planner *p, int groups, int pool) {
     int regs[MAX_COMPUTE_GROUPS + 1];
     int surplus = pool;
     for (int g = 0; g <= groups; g++) {
-        surplus -= wanted[g] = g < groups ? registers_wanted(p, g) : loader_registers_wanted(p->kernel);
-        pool -= regs[g] = FEWEST_REGISTERS;
+        wanted[g] = g < groups ? registers_wanted(p, g) : loader_registers_wanted(p->kernel);
+        surplus -= wanted[g];
+        regs[g] = FEWEST_REGISTERS;
+        pool -= regs[g];
     }
     int enough = (int)max_of(wanted[groups], ENOUGH_FOR_SINGLE_WARPS);
     int plenty = enough + LOADER_SPARE;
