@@ -79,6 +79,8 @@ def place(loop: sass.Loop, steps: range, rows: list[str]) -> list[Placed]:
         copies = [line for line in instruction.lines if rows[line - 1].lstrip().startswith("iterate(")]
         if own and (has_tested or not is_branch):
             placed.append(Placed(instruction, max(copies, default=0), own[0]))
+        elif placed and sass.WGMMA.match(instruction.opcode):  # its line may be one outside the loop
+            placed.append(replace(placed[-1], instruction=instruction))
         has_tested = instruction.opcode.startswith("SYNCS.PHASECHK") or (has_tested and not is_branch)
     return with_own_lines(placed, rows)
 
