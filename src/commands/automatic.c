@@ -74,12 +74,9 @@ static bool take_census(const Chooser *chooser, const Job *trial, const Program 
            census->work_tiles;
 }
 
-// A split is more than the model sees, and may give the caller a workspace to keep. So it must gain. So must other
-// params than the file's own, of which its author may know more than the model.
+// A split is more than the model sees, and may give the caller a workspace to keep. So it must gain.
 static double weighed_time(Candidate candidate, const Prediction *prediction) {
-    double for_split = candidate.runs ? AUTO_GAIN_PERCENT / 100.0 : 1;
-    double for_params = candidate.point ? AUTO_GAIN_PERCENT / 100.0 : 1;
-    return prediction->milliseconds * for_split * for_params;
+    return prediction->milliseconds * (candidate.runs ? AUTO_GAIN_PERCENT / 100.0 : 1);
 }
 
 // The time that the candidate cannot beat; INFINITY if it has no prediction.

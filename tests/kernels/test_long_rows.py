@@ -271,12 +271,12 @@ def test_a_program_s_steps_are_cut_too(twillc, tmp_path, machine, options):
         name: twice
         sizes: {ROWS: 2}
         tensors:
-          A: {type: f32, shape: [ROWS, 33000]}
-          B: {type: f32, shape: [2, ROWS, 33000]}
+          A: {type: f32, shape: [ROWS, 33001]}
+          B: {type: f32, shape: [2, ROWS, 33001]}
           S: {type: f32, shape: [ROWS]}
         steps:
-          - {kernel: scaled.yaml, with: {X: A, Y: "B[1]", S: S, N: 33000}}
-          - {kernel: scaled.yaml, with: {X: "B[1]", Y: "B[0]", S: S, N: 33000, BM: 4}}
+          - {kernel: scaled.yaml, with: {X: A, Y: "B[1]", S: S, N: 33001}}
+          - {kernel: scaled.yaml, with: {X: "B[1]", Y: "B[0]", S: S, N: 33001, BM: 4}}
         """
     )
     twillc("run", program, f"--machine={machine}", "-DROWS=5", options)

@@ -32,7 +32,8 @@ def test_it_is_never_slower_than_the_files_own_params(twillc):
     assert predicted(twillc, *sizes, "--auto") <= predicted(twillc, *sizes)
 
 
-def test_the_files_own_params_win_a_near_tie(twillc):
+def test_long_attention_on_hopper_keeps_two_groups(twillc):
+    """Three have no registers for an MMA to run beside their own softmax, and replay no faster."""
     sizes = ["examples/attention.yaml", "-DB=4", "-DH=16", "-DSQ=8192", "-DSK=8192"]
     assert choice(twillc, *sizes) == "-D BN=128 -D BM=128"
 

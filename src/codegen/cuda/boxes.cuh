@@ -34,11 +34,17 @@ template <int SIZE> TWILL_DEVICE void start_piece(unsigned char *to, unsigned lo
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address_of(to)), "l"(from), "n"(SIZE), "r"(bytes) : "memory");
 }
 
-//- load_unit
-// The n-th byte, or pair of bytes, from an address.
-template <int UNIT> TWILL_DEVICE unsigned load_unit(unsigned long long from, int n) {
-    const void *units = __cvta_global_to_generic(from);
-    return UNIT == 1 ? static_cast<const unsigned char *>(units)[n] : static_cast<const unsigned short *>(units)[n];
+//- gather_word
+// 4 bytes from an address that is a multiple of UNIT, which is 1 or 2. Those from `bytes` on are zeros.
+template <int UNIT> TWILL_DEVICE unsigned gather_word(unsigned long long from, int bytes) {
+    const auto *start = static_cast<const unsigned char *>(__cvta_global_to_generic(from));
+    unsigned word = 0;
+#pragma unroll
+    for (int byte = 0; byte < 4; byte += UNIT) {
+        const unsigned unit = byte >= bytes ? 0 : UNIT == 1 ? start[byte] : *reinterpret_cast<const unsigned short *>(start + byte);
+        word |= unit << byte * 8;
+    }
+    return word;
 }
 
 //- load_pieces
@@ -47,7 +53,7 @@ template <int UNIT> TWILL_DEVICE unsigned load_unit(unsigned long long from, int
 template <class Layout, int PANELS, int SIZE, int UNIT = SIZE, class Place>
 TWILL_DEVICE void load_pieces(unsigned char *tile, const Place &box, int rows) {
     constexpr int LANES = Layout::pitch / SIZE, DOWN = 32 / LANES, PASSES = (Layout::rows + DOWN - 1) / DOWN;
-    constexpr int BATCH = UNIT == 1 || PASSES % 8 ? 4 : 8, UNITS = SIZE / UNIT;
+    constexpr int BATCH = UNIT == 1 || PASSES % 8 ? 4 : 8;
     const unsigned own = fresh_lane();
 #pragma unroll 1
     for (unsigned byte = own % LANES * SIZE; byte < PANELS * Layout::pitch; byte += Layout::pitch) {
@@ -58,21 +64,24 @@ TWILL_DEVICE void load_pieces(unsigned char *tile, const Place &box, int rows) {
             auto row = [&](int pass) TWILL_INLINE { return (first + pass) * DOWN + own / LANES; };
             auto place = [&](int pass) TWILL_INLINE { return tile + Layout::offset(row(pass), byte * 8 / Layout::Type::bits); };
             auto is_in_tile = [&](int pass) TWILL_INLINE { return Layout::rows % (BATCH * DOWN) == 0 || row(pass) < Layout::rows; };
-            unsigned units[BATCH][UNITS];
-            for_each<1, BATCH>([&](int, int pass) TWILL_INLINE {
-                const int read = (int)row(pass) < rows && box.has_row(row(pass)) ? bytes : 0;
-                if constexpr (UNIT < SIZE)
-                    for_each<1, UNITS>([&](int, int n) TWILL_INLINE { units[pass][n] = n * UNIT < read ? load_unit<UNIT>(from, n) : 0; });
-                else if (is_in_tile(pass))
-                    start_piece<SIZE>(place(pass), from, read);
-                from += DOWN * box.stride;
-            });
-            for_each<1, UNIT < SIZE ? BATCH : 0>([&](int, int pass) TWILL_INLINE {
-                unsigned word = 0;
-                for_each<1, UNITS>([&](int, int n) TWILL_INLINE { word |= units[pass][n] << n * UNIT * 8; });
-                if (is_in_tile(pass))
-                    *reinterpret_cast<unsigned *>(place(pass)) = word;
-            });
+            auto read = [&](int pass) TWILL_INLINE { return (int)row(pass) < rows && box.has_row(row(pass)) ? bytes : 0; };
+            if constexpr (UNIT == SIZE) {
+                for_each<1, BATCH>([&](int, int pass) TWILL_INLINE {
+                    if (is_in_tile(pass))
+                        start_piece<SIZE>(place(pass), from, read(pass));
+                    from += DOWN * box.stride;
+                });
+            } else {
+                unsigned words[BATCH];
+                for_each<1, BATCH>([&](int, int pass) TWILL_INLINE {
+                    words[pass] = gather_word<UNIT>(from, read(pass));
+                    from += DOWN * box.stride;
+                });
+                for_each<1, BATCH>([&](int, int pass) TWILL_INLINE {
+                    if (is_in_tile(pass))
+                        *reinterpret_cast<unsigned *>(place(pass)) = words[pass];
+                });
+            }
         }
     }
 }

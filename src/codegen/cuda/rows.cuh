@@ -130,7 +130,7 @@ TWILL_DEVICE void copy_odd_rows(unsigned char *tile, const void *array, Barrier 
     bool are_aligned = true;
 #pragma unroll WORDS <= 4 ? 4 : 1
     for (int top = 0; top < Layout::rows; top += 32) {
-        const int y = top + (WORDS <= 4 ? lane() : fresh_lane());
+        const int y = top + (WORDS <= 4 ? lane() : fresh_lane()); // a few addresses are worth keeping
         const Row row = where(y);
         const unsigned long long start = base + row.offset * T::bits / 8;
         const bool is_aligned = !row.first & (start % 4 == 0) & ((row.offset | row.end) % PAIR == 0);
