@@ -193,8 +193,8 @@ static NodeId make_mask(Lowering *l, Function function, NodeId condition, bool w
         node_at(l->kernel, other)->varies || node_at(l->kernel, kept)->type != TYPE_F32)
         return NONE;
     // A mask is a result, for which there may be no room beside its operand. A `where` fuses into its reader.
-    if (l->context.region != kernel_body(l->kernel) &&
-        thread_elements(l->kernel, VARIES_BOTH, width) >= MOST_COPIED_REGS)
+    bool is_outside_loops = region_loop(l->program, l->context.region) == NONE;
+    if (is_outside_loops && thread_elements(l->kernel, VARIES_BOTH, width) >= MOST_COPIED_REGS)
         return NONE;
     NodeId keeps_all = always(l, condition, wanted, 0);
     if (is_fixed(l, keeps_all, 0))
