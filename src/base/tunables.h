@@ -131,7 +131,8 @@ enum {
 };
 
 // Registers move from equal groups to the loader. A group keeps, and the loader gets, so many beyond what it
-// is thought to need. The loader of a program, which serves every step, gets up to the last figure.
+// is thought to need. A loader whose lanes copy, or that serves every step of a program, gets up to the last
+// figure.
 enum { KEPT_SPARE = 48, LOADER_SPARE = 32, ENOUGH_FOR_LOADER = 104 };
 
 // --auto.

@@ -83,6 +83,12 @@ static int loader_registers_wanted(const Kernel *kernel) {
     return (int)max_of(regs, kernel->loader_copies ? COPYING_REGISTERS : kernel->target->spare_regs);
 }
 
+// Beyond these it has no use for more. Its lanes copy faster with many addresses at hand.
+static int loader_registers_useful(const Kernel *kernel) {
+    int regs = loader_registers_wanted(kernel) + LOADER_SPARE;
+    return kernel->loader_copies ? (int)max_of(regs, ENOUGH_FOR_LOADER) : regs;
+}
+
 // Hands out registers eight at a time, each time to the warp group that is furthest below what it wants.
 // The single-warp roles make up the last warp group.
 // With an issuer they want a part of any surplus too, for its descriptors. But once they have enough, a group
@@ -98,7 +104,7 @@ static void share_by_need(Planner *p, int groups, int pool) {
         pool -= regs[g];
     }
     int enough = (int)max_of(wanted[groups], ENOUGH_FOR_SINGLE_WARPS);
-    int plenty = enough + LOADER_SPARE;
+    int plenty = (int)max_of(enough + LOADER_SPARE, loader_registers_useful(p->kernel));
     if (p->kernel->has_issuer)
         wanted[groups] += (int)max_of(surplus, 0) / 4;
     for (; pool >= REGISTER_STEP; pool -= REGISTER_STEP) {
@@ -119,13 +125,12 @@ static void share_by_need(Planner *p, int groups, int pool) {
 static bool can_give_more(const Planner *p, int groups) {
     const Role *roles = p->plan->roles.at;
     int loader = roles[groups].regs;
-    int wanted = loader_registers_wanted(p->kernel);
     // Until the loader has what it wants, the groups keep less in reserve.
-    int kept = loader < wanted ? KEPT_SPARE / 2 : KEPT_SPARE;
+    int kept = loader < loader_registers_wanted(p->kernel) ? KEPT_SPARE / 2 : KEPT_SPARE;
     for (int g = 0; g < groups; g++)
         if (registers_wanted(p, g) + kept > roles[g].regs - REGISTER_STEP)
             return false;
-    return loader < wanted + LOADER_SPARE;
+    return loader < loader_registers_useful(p->kernel);
 }
 
 // What equal groups do not need goes to the loader, which spills if it has many fetches.
