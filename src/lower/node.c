@@ -113,9 +113,8 @@ static size_t identity_bytes(const Node *node) {
 
 static int *bucket_of(Lowering *l, const Node *node) {
     uint32_t hash = 2166136261U;
-    for (size_t i = 0; i < identity_bytes(node) / sizeof(int); i++)
-        hash = (hash ^ ((const uint32_t *)node)[i]) * 2654435761U;
-    hash ^= hash >> 16;
+    for (size_t i = 0; i < identity_bytes(node); i++)
+        hash = (hash ^ ((const unsigned char *)node)[i]) * 16777619U;
     for (;; hash++) {
         int *bucket = &l->buckets.at[hash & (uint32_t)(l->buckets.count - 1)];
         if (!*bucket || !memcmp(node_at(l->kernel, *bucket - 1), node, identity_bytes(node)))

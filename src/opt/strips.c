@@ -108,16 +108,22 @@ static bool is_padded(const Cutter *c, const Value *row) {
     return row->cols < round_up(covered_length(c->survey), c->width);
 }
 
-static ValueId copy_of(Cutter *c, ValueId v) {
-    if (c->copies[v] != NONE)
-        return c->copies[v];
-    Value value = *program_value(c->old, v);
+static ValueId copy_of(Cutter *c, ValueId v);
+
+// Begins the line of an old value, and gives that value on the copies of its operands.
+static Value on_copied_operands(Cutter *c, Value value) {
     ValueId operands[MAX_OPERANDS];
     for (int i = value_operands(c->old, &value, operands); i-- > 0;)
         copy_of(c, operands[i]);
     value_map_operands(c->builder.arena, c->old, &value, c->copies);
-
     c->builder.line = value.name;
+    return value;
+}
+
+static ValueId copy_of(Cutter *c, ValueId v) {
+    if (c->copies[v] != NONE)
+        return c->copies[v];
+    Value value = on_copied_operands(c, *program_value(c->old, v));
     if (!is_long(&value))
         return c->copies[v] = build_value(&c->builder, value);
     if (value.opcode == IR_COLS)
@@ -131,12 +137,7 @@ static ValueId copy_of(Cutter *c, ValueId v) {
 }
 
 static ValueId find_lead(Cutter *c) {
-    Value load = *c->survey->misaligned;
-    ValueId operands[MAX_OPERANDS];
-    for (int i = value_operands(c->old, &load, operands); i-- > 0;)
-        copy_of(c, operands[i]);
-    value_map_operands(c->builder.arena, c->old, &load, c->copies);
-    c->builder.line = load.name;
+    Value load = on_copied_operands(c, *c->survey->misaligned);
     return build_lead(&c->builder, &load);
 }
 

@@ -122,20 +122,21 @@ static void share_by_need(Planner *p, int groups, int pool) {
         p->plan->roles.at[r].regs = regs[min_of(r, groups)];
 }
 
-static bool can_give_more(const Planner *p, int groups) {
-    const Role *roles = p->plan->roles.at;
-    int loader = roles[groups].regs;
+// If the neediest group wants so many.
+static bool can_give_more(const Planner *p, int groups, int wanted) {
+    int each = p->plan->roles.at[0].regs;
+    int loader = p->plan->roles.at[groups].regs;
     // Until the loader has what it wants, the groups keep less in reserve.
     int kept = loader < loader_registers_wanted(p->kernel) ? KEPT_SPARE / 2 : KEPT_SPARE;
-    for (int g = 0; g < groups; g++)
-        if (registers_wanted(p, g) + kept > roles[g].regs - REGISTER_STEP)
-            return false;
-    return loader < loader_registers_useful(p->kernel);
+    return wanted + kept <= each - REGISTER_STEP && loader < loader_registers_useful(p->kernel);
 }
 
 // What equal groups do not need goes to the loader, which spills if it has many fetches.
 static void give_to_loader(Planner *p, int groups) {
-    while (can_give_more(p, groups))
+    int wanted = 0;
+    for (int g = 0; g < groups; g++)
+        wanted = (int)max_of(wanted, registers_wanted(p, g));
+    while (can_give_more(p, groups, wanted))
         VEC_EACH (role, &p->plan->roles)
             role->regs += role->single_warp ? groups * REGISTER_STEP : -REGISTER_STEP;
 }
@@ -149,8 +150,9 @@ bool has_registers_to_spare(const Planner *p, int groups) {
 }
 
 static bool have_uneven_needs(const Planner *p, int groups) {
+    int first = registers_wanted(p, 0);
     for (int g = 1; g < groups; g++)
-        if (abs(registers_wanted(p, g) - registers_wanted(p, 0)) >= UNEVEN_REGISTERS)
+        if (abs(registers_wanted(p, g) - first) >= UNEVEN_REGISTERS)
             return true;
     return false;
 }

@@ -264,20 +264,21 @@ def test_strips_take_their_work_tiles_in_any_way(check, normal, tiles):
 
 
 @pytest.mark.parametrize("options", ["--sms=3", pytest.param("--launches=each", marks=slow)])
-def test_a_program_s_steps_are_cut_too(twillc, tmp_path, machine, options):
+@pytest.mark.parametrize("length", ["33000", "33001"])
+def test_a_program_s_steps_are_cut_too(twillc, tmp_path, machine, options, length):
     (tmp_path / "scaled.yaml").write_text("name: scaled\n" + SCALED)
     (program := tmp_path / "twice.yaml").write_text(
         """
         name: twice
         sizes: {ROWS: 2}
         tensors:
-          A: {type: f32, shape: [ROWS, 33001]}
-          B: {type: f32, shape: [2, ROWS, 33001]}
+          A: {type: f32, shape: [ROWS, LENGTH]}
+          B: {type: f32, shape: [2, ROWS, LENGTH]}
           S: {type: f32, shape: [ROWS]}
         steps:
-          - {kernel: scaled.yaml, with: {X: A, Y: "B[1]", S: S, N: 33001}}
-          - {kernel: scaled.yaml, with: {X: "B[1]", Y: "B[0]", S: S, N: 33001, BM: 4}}
-        """
+          - {kernel: scaled.yaml, with: {X: A, Y: "B[1]", S: S, N: LENGTH}}
+          - {kernel: scaled.yaml, with: {X: "B[1]", Y: "B[0]", S: S, N: LENGTH, BM: 4}}
+        """.replace("LENGTH", length)
     )
     twillc("run", program, f"--machine={machine}", "-DROWS=5", options)
     few, many = (

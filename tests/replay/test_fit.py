@@ -2,10 +2,9 @@
 
 import json
 import re
-import subprocess
-import sys
 
 import pytest
+from random_kernel import random_kernel
 
 # With no spare registers the model promises more than the assembler can keep.
 TIGHT = ["examples/attention.yaml", "--machine=b200", "-DBN=192", "--set=machine.costs.spare_regs=1"]
@@ -48,7 +47,5 @@ def test_no_rescale_is_skipped_while_scores_fill_half_of_the_registers(twillc, t
 @pytest.mark.parametrize(
     "seed", [2233, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2128, 2141))]
 )
-def test_each_role_gets_the_registers_that_it_needs(twillc, root, seed):
-    writer = [sys.executable, root / "tests/kernels/random_kernel.py", str(seed)]
-    kernel = subprocess.run(writer, capture_output=True, text=True, check=True).stdout
-    assert "spill stores" not in twillc("-", "--emit=ptx", stdin=kernel).stderr
+def test_each_role_gets_the_registers_that_it_needs(twillc, seed):
+    assert "spill stores" not in twillc("-", "--emit=ptx", stdin=random_kernel(seed)).stderr

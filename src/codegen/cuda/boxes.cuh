@@ -28,12 +28,6 @@ template <int SIZE, int DOWN, int RANK> struct Box {
     TWILL_DEVICE unsigned long long row(unsigned y) const { return corner + y * (unsigned long long)stride; }
 };
 
-//- start_piece
-// Starts the copy of SIZE bytes. Those from `bytes` on become zeros.
-template <int SIZE> TWILL_DEVICE void start_piece(unsigned char *to, unsigned long long from, int bytes) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address_of(to)), "l"(from), "n"(SIZE), "r"(bytes) : "memory");
-}
-
 //- gather_word
 // 4 bytes from an address that is a multiple of UNIT, which is 1 or 2. Those from `bytes` on are zeros.
 template <int UNIT> TWILL_DEVICE unsigned gather_word(unsigned long long from, int bytes) {
@@ -68,7 +62,7 @@ TWILL_DEVICE void load_pieces(unsigned char *tile, const Place &box, int rows) {
             if constexpr (UNIT == SIZE) {
                 for_each<1, BATCH>([&](int, int pass) TWILL_INLINE {
                     if (is_in_tile(pass))
-                        start_piece<SIZE>(place(pass), from, read(pass));
+                        copy_word<SIZE>(address_of(place(pass)), from, read(pass));
                     from += DOWN * box.stride;
                 });
             } else {

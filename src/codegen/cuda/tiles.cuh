@@ -353,9 +353,9 @@ TWILL_DEVICE void await_copies(Barrier *full) {
 }
 
 //- copy_word
-// 4 bytes, of which those from `bytes` on are zeros.
-TWILL_DEVICE void copy_word(unsigned to, unsigned long long from, int bytes) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
+// Of SIZE bytes, of which those from `bytes` on are zeros.
+template <int SIZE = 4> TWILL_DEVICE void copy_word(unsigned to, unsigned long long from, int bytes) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(from), "n"(SIZE), "r"(bytes) : "memory");
 }
 
 //- Element
