@@ -89,12 +89,12 @@ static const char *input_element(const Emitter *e, const Input *input, const cha
 }
 
 static const char *view_text(const Emitter *e, const Node *view, const char *own) {
-    int cols = node_at(e->kernel, view->args[0])->width / 4;
-    int shift = view->left / 4;
+    int cols = thread_cols(e->kernel, node_at(e->kernel, view->args[0])->width);
+    int shift = thread_cols(e->kernel, view->left);
     const char *ci = shifted(e, own, shift);
     if (view->pair != EACH_COLUMN)
         ci = arena_printf(e->arena, view->pair == ODD_COLUMN ? "(%s) | 1" : "(%s) & ~1", ci);
-    if (shift < 0 || shift + view->width / 4 > cols)
+    if (shift < 0 || shift + thread_cols(e->kernel, view->width) > cols)
         ci = arena_printf(e->arena, "tw::within<%d>(%s)", cols, ci);
     return input_element(e, task_input(e->task, view->args[0]), ci);
 }

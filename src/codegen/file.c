@@ -116,7 +116,8 @@ void codegen_cuda(Text *out, const Plan *plan) {
     const char *kernel = capture(&e, emit_kernel);
     const char *launcher = capture(&e, emit_launcher);
     e.program = plan->kernel->program;
-    const char *device = needed_wrappers(e.arena, DEVICE, e.kernel->chip->wrapper_files, kernel, "");
+    const char *device =
+        needed_wrappers(e.arena, DEVICE, e.kernel->chip->wrapper_files(e.kernel), kernel, "");
     const char *host = needed_wrappers(e.arena, HOST, NULL, launcher, "");
     const char *wrappers = arena_printf(e.arena, "%s%s", device, host);
     const char *shared =
@@ -157,7 +158,8 @@ FilePart part_of_plan(Text *out, const Plan *plan) {
 
 static const char *own_wrappers(const FilePart *part) {
     static const char *const OWN[] = {OWN_FILES, NULL};
-    return needed_wrappers(part->e.arena, OWN, part->e.kernel->chip->wrapper_files, part->kernel, "");
+    const Kernel *kernel = part->e.kernel;
+    return needed_wrappers(part->e.arena, OWN, kernel->chip->wrapper_files(kernel), part->kernel, "");
 }
 
 static void emit_part(const FilePart *part) {

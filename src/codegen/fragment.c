@@ -86,13 +86,15 @@ static void emit_reduction(Emitter *e, NodeId index) {
     const char *call =
         arena_printf(e->arena, "tw::reduce_%s<%s>(%s, ", node->scope == SCOPE_ROW ? "row" : "warp", op, name);
     if (node->scope == SCOPE_THREAD)
-        call = arena_printf(e->arena, "tw::reduce_own<%s, %d>(%s, ", op, node->left / 4, name);
+        call = arena_printf(e->arena, "tw::reduce_own<%s, %d>(%s, ", op, thread_cols(e->kernel, node->left),
+                            name);
     if (node->scope == SCOPE_THREAD && node->function == FN_ADD && node->type == TYPE_F32 &&
         e->kernel->chip->pairs_floats)
-        call = arena_printf(e->arena, "tw::sum_own<%d>(%s, ", node->left / 4, name);
+        call = arena_printf(e->arena, "tw::sum_own<%d>(%s, ", thread_cols(e->kernel, node->left), name);
     if (node->scope == SCOPE_PREFIX)
         call = arena_printf(e->arena, "tw::scan_rows<%d, %d>(%s, ",
-                            node->varies & VARIES_BY_ROW ? thread_rows(e->kernel) : 1, node->width / 4, name);
+                            node->varies & VARIES_BY_ROW ? thread_rows(e->kernel) : 1,
+                            thread_cols(e->kernel, node->width), name);
     emit_value_call(e, call, node->args[0], ");");
     e->locals[index] = name;
 }
@@ -107,7 +109,7 @@ static void emit_matrix_read(Emitter *e, NodeId index) {
 }
 
 static void emit_fill(Emitter *e, const Variable *variable, const char *name, NodeId node) {
-    int cols = variable->varies & VARIES_BY_COL ? variable->width / 4 : 1;
+    int cols = variable->varies & VARIES_BY_COL ? thread_cols(e->kernel, variable->width) : 1;
     if (variable->packed)
         emit_pair_call(e,
                        arena_printf(e->arena, "tw::fill_%s(%s, ",
@@ -166,7 +168,7 @@ static void open_rare_update(Emitter *e, const char *condition) {
     open_block(e, "if (%s)", condition);
     line(e, "tw::keep_order(tiles);");
     open_block(e, "tw::fill<%d, %d>(%s, [&](int ri, int ci) TWILL_INLINE", thread_rows(e->kernel),
-               mask->width / 4, variable_text(e, e->task->variable, 0));
+               thread_cols(e->kernel, mask->width), variable_text(e, e->task->variable, 0));
 }
 
 static void close_rare_update(Emitter *e) {
@@ -243,7 +245,7 @@ void emit_share(Emitter *e) {
         return;
     }
     open_block(e, "tw::write_each<%s, %d, %d>(%s, [&](int ri, int ci) TWILL_INLINE", layout,
-               thread_rows(e->kernel), node->width / 4, slot);
+               thread_rows(e->kernel), thread_cols(e->kernel, node->width), slot);
     const char *texts[4];
     print_expressions(e, 4, node->args, texts);
     line(e, "return tw::placed(%s, %s, %s, %s);", texts[SHARE_WHEN], texts[SHARE_ROW], texts[SHARE_COL],

@@ -93,9 +93,10 @@ static void emit_tiles(Emitter *e) {
 }
 
 static bool releases_to_cluster(const Emitter *e) {
-    VEC_EACH (step, &e->role->regions[kernel_body(e->kernel)])
-        if (step->kind == STEP_RELEASE && step->destination == TO_CLUSTER && !step->commits)
-            return true;
+    for (RegionId region = 0; region < e->program->regions.count; region++)
+        VEC_EACH (step, &e->role->regions[region])
+            if (step->kind == STEP_RELEASE && step->destination == TO_CLUSTER && !step->commits)
+                return true;
     return false;
 }
 

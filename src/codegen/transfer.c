@@ -367,7 +367,7 @@ static void emit_elements(Emitter *e, const Move *move) {
     memcpy(nodes, move->node->args, sizeof(int) * (size_t)count);
     nodes[count] = move->node->args[move->node->count - 1];
     open_block(e, "tw::for_each<%d, %d>([&](int ri, int ci) TWILL_INLINE", thread_rows(e->kernel),
-               move->node->width / 4);
+               thread_cols(e->kernel, move->node->width));
     const char *texts[2 + MAX_RANK];
     print_expressions(e, count + 1, nodes, texts);
     line(e, "if (%s)", texts[ARG_INSIDE]);

@@ -1,5 +1,6 @@
 // Picks from the embedded CUDA files the wrappers that a kernel uses. In those files a line `//- name ...`
-// begins each wrapper, and a wrapper uses only earlier ones.
+// begins each wrapper, and a wrapper uses only earlier ones. One with the names of an earlier one takes its
+// place.
 #include "base/embedded.h"
 #include "codegen/emitter.h"
 
@@ -13,6 +14,16 @@ typedef struct Wrapper {
 } Wrapper;
 typedef VEC(Wrapper) Wrappers;
 
+static void add_wrapper(Arena *arena, Wrappers *wrappers, Wrapper wrapper) {
+    VEC_EACH (earlier, wrappers) {
+        if (!strcmp(earlier->names, wrapper.names)) {
+            *earlier = wrapper;
+            return;
+        }
+    }
+    VEC_PUSH(arena, wrappers, wrapper);
+}
+
 static void split_file(Arena *arena, const char *name, Wrappers *wrappers) {
     const EmbeddedFile *file = EMBEDDED_CUDA;
     while (strcmp(file->name, name) != 0)
@@ -21,9 +32,9 @@ static void split_file(Arena *arena, const char *name, Wrappers *wrappers) {
         const char *names = mark + strlen(MARK);
         const char *text = strchr(names, '\n');
         next = strstr(text, MARK);
-        VEC_PUSH(arena, wrappers,
-                 (Wrapper){arena_string(arena, names, (size_t)(text - names)),
-                           arena_string(arena, text, next ? (size_t)(next - text) : strlen(text))});
+        add_wrapper(arena, wrappers,
+                    (Wrapper){arena_string(arena, names, (size_t)(text - names)),
+                              arena_string(arena, text, next ? (size_t)(next - text) : strlen(text))});
     }
 }
 

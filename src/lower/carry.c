@@ -64,7 +64,7 @@ static void fill_phi(Lowering *l, CarryId c, int subtile) {
     NodeId first = window_node(l, carry->init, window);
     if (l->carries[c].partial &&
         !node_is_zero(node_at(l->kernel, first))) // each of a row's threads has a share
-        first = node_binary(l, FN_MUL, first, node_float(l, 0.25F));
+        first = node_binary(l, FN_MUL, first, node_float(l, 1.0F / (float)l->kernel->row_threads));
     NodeId init = node_copy(l, first, varies, window.width, "init");
     l->context = outer;
     l->kernel->phis.at[l->carries[c].phis.at[subtile]] = (Phi){carry->loop, written, init};

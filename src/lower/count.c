@@ -32,7 +32,7 @@ static void count_conversion(Counter *c, const Node *node, int elements) {
     const Node *source = node_at(c->kernel, node->args[0]);
     // A thread's rows share the values of a tile of indices, such as distances, and the compiler keeps them.
     if (source->type == TYPE_I32 && source->varies == VARIES_BOTH)
-        c->work.scratch += node->width / 4;
+        c->work.scratch += node->width / QUAD_THREADS;
     c->work.reads += elements;
     if (node->type == TYPE_I32)
         c->work.sfu += elements;
@@ -45,6 +45,11 @@ static void count_conversion(Counter *c, const Node *node, int elements) {
 // For each pair: its sum, two rounds across the row's threads, and the total that the next pair starts from.
 static void count_scan(Counter *c, const Node *node, int elements) {
     const Target *target = c->kernel->target;
+    if (holds_whole_rows(c->kernel)) { // or else one sum after another
+        c->work.fma += elements;
+        c->work.chain += elements * target->alu_latency;
+        return;
+    }
     c->work.fma += 4 * elements;
     c->work.shuffle += 2 * elements;
     c->work.scratch += elements;
@@ -54,13 +59,16 @@ static void count_scan(Counter *c, const Node *node, int elements) {
 
 static void count_reduction(Counter *c, const Node *node, int elements) {
     const Target *target = c->kernel->target;
-    static const int SHUFFLE_ROUNDS[] = {[SCOPE_THREAD] = 0, [SCOPE_ROW] = 2, [SCOPE_WARP] = 3};
-    int rounds = SHUFFLE_ROUNDS[node->scope];
-    int combined = node->scope == SCOPE_THREAD ? elements * node->left / 4
+    const int lanes[] = {[SCOPE_THREAD] = 1,
+                         [SCOPE_ROW] = c->kernel->row_threads,
+                         [SCOPE_WARP] = WARP_THREADS / c->kernel->row_threads};
+    int rounds = __builtin_ctz((unsigned)lanes[node->scope]);
+    int combined = node->scope == SCOPE_THREAD ? elements * thread_cols(c->kernel, node->left)
                                                : elements * (rounds + (node->scope == SCOPE_WARP));
     const Node *operand = node_at(c->kernel, node->args[0]);
-    if (node->scope == SCOPE_THREAD) // each row is one chain, of single columns or of pairs
-        c->work.chain += node->left / 4 * target->alu_latency / (target->chip->pairs_floats ? 2 : 1);
+    if (node->scope == SCOPE_THREAD) // each quarter of a row is one chain, of single columns or of pairs
+        c->work.chain +=
+            node->left / QUAD_THREADS * target->alu_latency / (target->chip->pairs_floats ? 2 : 1);
     if (node->function == FN_ADD && node->scope == SCOPE_THREAD && operand->kind == NODE_APPLY &&
         operand->function == FN_MUL && !task_input(c->task, node->args[0]))
         combined = 0; // the products are fused with their sum
@@ -107,16 +115,31 @@ static bool is_kept(const Counter *c, const Node *read) {
                                             thread_elements(c->kernel, read->varies, read->width) / 2;
 }
 
+// A thread that holds a whole row moves its elements 16 bytes at a time.
+static int pieces_of(int elements, Type type) {
+    return (int)ceil_div(elements * type_bits(type), 8 * MAP_ALIGNMENT);
+}
+
+static int read_instructions(const Kernel *kernel, const Node *read, int elements) {
+    if (!holds_whole_rows(kernel))
+        return reads_matrix(read) ? elements / 8 : elements / (reads_singly(read) ? 1 : 2);
+    if (reads_singly(read) || read->mode == READ_TRANSPOSED)
+        return elements;
+    return pieces_of(elements, kernel->buffers.at[read->buffer].layout.type);
+}
+
 static void count_read(Counter *c, const Node *node, int elements) {
     bool whole = reads_matrix(node);
+    int loads = read_instructions(c->kernel, node, elements);
     int accesses = reads_singly(node) ? elements : elements / 2;
     int bytes = node->varies & VARIES_BY_ROW ? elements * GROUP_THREADS * type_bits(node->type) / 8 : 0;
-    c->work.other += whole ? elements / 8 : accesses;
+    c->work.other += loads;
     if ((node->varies & VARIES_BOTH) != VARIES_BOTH)
         c->work.loaded += elements;
     else if (whole && !is_kept(c, node))
         c->work.loaded += elements / 2;
-    c->work.shared_bytes += (int)max_of(wavefront_bytes(accesses), type_is_float(node->type) ? bytes : 0);
+    int wavefronts = holds_whole_rows(c->kernel) ? loads : accesses;
+    c->work.shared_bytes += (int)max_of(wavefront_bytes(wavefronts), type_is_float(node->type) ? bytes : 0);
     Type stored = c->kernel->buffers.at[node->buffer].layout.type;
     if (stored == TYPE_E8M0)
         c->work.alu += elements * E8M0_INSTRUCTIONS;
@@ -158,9 +181,10 @@ static bool count_dequantisation(Counter *c, NodeId index, int elements) {
     int pairs = elements / 2;
     const SharedLayout *layout = &c->kernel->buffers.at[node_at(c->kernel, found.codes)->buffer].layout;
     bool is_4_bit = layout->type == TYPE_U4;
-    int loads = is_4_bit ? pairs / 4 : pairs;
+    int loads = is_4_bit ? pairs * c->kernel->row_threads / 16 : pairs;
     c->work.other += loads + address_instructions(layout);
-    c->work.shared_bytes += wavefront_bytes(loads);
+    // Where each thread has a row of its own, four rows of a warp meet in the same banks.
+    c->work.shared_bytes += wavefront_bytes(loads * QUAD_THREADS / c->kernel->row_threads);
     int spreading = layout->type == TYPE_E2M1 ? E2M1_INSTRUCTIONS : 1 + is_4_bit + (node->type == TYPE_BF16);
     c->work.alu += spreading * pairs + ROW_CONSTANTS * thread_rows(c->kernel);
     c->work.fma += (1 + (found.scale != NONE)) * pairs;
@@ -191,7 +215,7 @@ static int distinct_elements(const Kernel *kernel, NodeId index) {
     const Node *node = node_at(kernel, index);
     int elements = thread_elements(kernel, node->varies, node->width);
     int run = node->varies & VARIES_BY_COL ? run_of_equal_columns(kernel, index) : 1;
-    return elements / (int)min_of(run, max_of(min_of(run, 32) / 4, 2));
+    return elements / (int)min_of(run, max_of(thread_cols(kernel, (int)min_of(run, 32)), 2));
 }
 
 static void count(Counter *c, NodeId index) {
@@ -251,7 +275,7 @@ static void count_output(Counter *c, const Node *node) {
         int bits = type_bits(kernel->buffers.at[node->buffer].layout.type);
         int words = elements * bits / 32;
         count_tensor_access(c, words, 1);
-        if (bits == 8) { // neighbouring threads exchange halves of each word
+        if (bits == 8 && !holds_whole_rows(kernel)) { // neighbouring threads exchange halves of each word
             c->work.shuffle += words;
             c->work.alu += words;
         }
@@ -271,8 +295,11 @@ static void count_output(Counter *c, const Node *node) {
         bool pairs = node->whole_rows && type_bits(layout->type) <= 16;
         c->work.shared_bytes += wavefront_bytes(pairs || !layout->swizzled ? elements / 2 : elements);
         int stores = type_bits(layout->type) == 16 && pairs ? elements / 8 : elements;
+        if (node->whole_rows && holds_whole_rows(kernel))
+            stores = pieces_of(elements, layout->type);
         c->work.other += address_instructions(layout) + (layout->swizzled ? stores : 2);
-        if (node->whole_rows && type_bits(layout->type) == 32 && layout->pitch == MAX_PITCH)
+        if (node->whole_rows && type_bits(layout->type) == 32 && layout->pitch == MAX_PITCH &&
+            !holds_whole_rows(kernel))
             c->work.alu += elements; // to keep rows out of each other's banks
         if (only_moves_bytes(node_at(kernel, node->args[SHARE_VALUE]), layout->type))
             c->work.alu += elements / 2;
@@ -288,11 +315,13 @@ static void count_output(Counter *c, const Node *node) {
     if (transfer->tma) { // written to the staging buffer, and read from it
         c->work.shared_bytes += 2 * transfer->rows * node->width * type_bits(transfer->staging.type) / 8;
         int chunks = node->width / (transfer->turns ? transfer->staging.rows : transfer->staging.cols);
-        if (type_bits(transfer->staging.type) == 32) // to keep rows out of each other's banks
+        int stores = type_bits(transfer->staging.type) == 16 ? elements / 8 : elements / 2;
+        if (holds_whole_rows(kernel))
+            stores = transfer->turns ? elements : pieces_of(elements, transfer->staging.type);
+        else if (type_bits(transfer->staging.type) == 32) // to keep rows out of each other's banks
             c->work.alu += elements;
         c->work.latency += chunks * kernel->target->proxy_fence;
-        c->work.other += (type_bits(transfer->staging.type) == 16 ? elements / 8 : elements / 2) +
-                         chunks * CHUNK_INSTRUCTIONS;
+        c->work.other += stores + chunks * CHUNK_INSTRUCTIONS;
     } else if (transfer->copying == COPY_ROWS) {
         c->work.other += elements / 2 + thread_rows(kernel) * ROW_INSTRUCTIONS;
         c->work.alu += transfer->ends_early ? elements / 2 : 0;

@@ -129,9 +129,10 @@ static void connect_variable(Lowering *l, TaskId t, const Input *input) {
 static int done_after(const Lowering *l, TaskId t, BufferId buffer) {
     const Target *target = l->kernel->target;
     int cycles = op_of(l, t)->cycles;
+    int way = l->kernel->paired ? peer_signal_latency(target) : 0;
     if (task_at(l, t)->kind == TASK_TMEM_MMA)
-        return cycles + target->mma_latency;
-    return cycles + (buffer_allocation(l->kernel, buffer) ? target->barrier_arrive : 0);
+        return cycles + target->mma_latency + way;
+    return cycles + (buffer_allocation(l->kernel, buffer) ? target->barrier_arrive + way : 0);
 }
 
 // A fetch runs ahead of the loop, so its latency is charged to its ring: a slot stays taken until it could

@@ -261,6 +261,7 @@ typedef struct Kernel {
     Ints shapes;           // the node of dimension d of tensor t, at t * MAX_RANK + d
     int groups;            // that compute: the split's, and any helper
     int subtile_rows;      // of every sub-tile
+    int row_threads;       // that share each of its rows: a quad, or 1
     int polynomial;        // of POLYNOMIAL_SHARES exponentials in the loop, how many are polynomials
     bool contends_for_sfu; // the special function unit is as busy as any, and two groups take turns on it
     bool has_issuer;       // a warp of its own issues the MMAs: the graph's last group
@@ -307,12 +308,21 @@ static inline int warp_rows(const Kernel *kernel) {
 }
 
 static inline int thread_rows(const Kernel *kernel) {
-    return 2 * kernel->subtile_rows / FRAGMENT_ROWS;
+    return kernel->subtile_rows * kernel->row_threads / GROUP_THREADS;
+}
+
+static inline int thread_cols(const Kernel *kernel, int width) {
+    return width / kernel->row_threads;
+}
+
+static inline bool holds_whole_rows(const Kernel *kernel) {
+    return kernel->row_threads == 1;
 }
 
 // How many elements of a window each thread has.
 static inline int thread_elements(const Kernel *kernel, int varies, int width) {
-    return (varies & VARIES_BY_ROW ? thread_rows(kernel) : 1) * (varies & VARIES_BY_COL ? width / 4 : 1);
+    return (varies & VARIES_BY_ROW ? thread_rows(kernel) : 1) *
+           (varies & VARIES_BY_COL ? thread_cols(kernel, width) : 1);
 }
 
 static inline RegisterSplit kernel_registers(const Kernel *kernel, int groups) {

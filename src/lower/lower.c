@@ -121,6 +121,7 @@ bool lower_program(Arena *arena, Diag *diag, const Program *program, const Targe
                        .split = *split,
                        .groups = split->groups + split->helper,
                        .subtile_rows = split->tall ? 2 * FRAGMENT_ROWS : FRAGMENT_ROWS,
+                       .row_threads = QUAD_THREADS,
                        .teams = split->uses_teams ? 2 : 1,
                        .fastest = NONE,
                        .even_size = NONE,

@@ -17,7 +17,7 @@ static NodeId reduction(Lowering *l, Function function, ReductionScope scope, No
 }
 
 NodeId row_total(Lowering *l, Function function, NodeId partial) {
-    return reduction(l, function, SCOPE_ROW, partial, 0);
+    return holds_whole_rows(l->kernel) ? partial : reduction(l, function, SCOPE_ROW, partial, 0);
 }
 
 // A column takes nothing from those after it, so the window's padding does no harm.

@@ -17,6 +17,7 @@ void lower_graph(Arena *arena, const Graph *graph, const Program *program, Kerne
     kernel->chip = CHIPS[0]; // it uses nothing that only some chips have
     kernel->teams = 1;
     kernel->subtile_rows = FRAGMENT_ROWS;
+    kernel->row_threads = QUAD_THREADS;
     kernel->fastest = kernel->banded = kernel->even_size = NONE;
     int ops = graph->ops.count;
     NodeId trips = add_node(kernel, NODE_SIZE, 0);

@@ -142,7 +142,8 @@ static bool check_ring(Diag *diag, const Plan *plan, RingId c) {
         Protocol found = protocol_of(plan, role, c);
         int warps = role->team ? 0 : role->threads / WARP_THREADS;
         full += found.fetch_arrivals ? found.fetch_arrivals : found.publish.count * warps;
-        empty += found.release.count * warps;
+        bool in_both_blocks = ring->released_to != TO_BLOCK && role->group != issuer_group(plan->kernel);
+        empty += found.release.count * warps << in_both_blocks;
         if (in_tensor_memory)
             complete(plan, role, c, is_read, &found);
         if (!encloses(plan, ring, found.acquire, found.write, found.publish))
@@ -157,7 +158,6 @@ static bool check_ring(Diag *diag, const Plan *plan, RingId c) {
             return plan_fault(diag, role, ring->name, "is awaited in an earlier section than publishes it");
     }
     full <<= ring->joining == JOINS_DIRECTLY;
-    empty <<= plan->kernel->paired && in_tensor_memory;
     if ((!in_tensor_memory && (!full || !empty)) || full != ring->full_count || empty != ring->empty_count)
         return plan_fault(diag, NULL, ring->name, "has barriers that count other arrivals than they get");
     if (ring->region != kernel_body(plan->kernel) && ring->depth % plan->kernel->teams)
@@ -167,14 +167,37 @@ static bool check_ring(Diag *diag, const Plan *plan, RingId c) {
     return true;
 }
 
-// A pair's issuer must hear of both blocks' slots, and threads signal only their own block.
+// Who waits for one of a ring's barriers.
+typedef struct Waiters {
+    bool issuer, others;
+} Waiters;
+
+static Waiters waiters_of(const Plan *plan, RingId c, StepKind kind) {
+    Waiters waiters = {0};
+    VEC_EACH (role, &plan->roles) {
+        bool *waits = role->group == issuer_group(plan->kernel) ? &waiters.issuer : &waiters.others;
+        for (RegionId region = 0; region < plan->kernel->program->regions.count; region++)
+            VEC_EACH (step, &role->regions[region])
+                *waits |= step->kind == kind &&
+                          (kind == STEP_ACQUIRE ? plan->rings.at[step->ring].follows : step->ring) == c;
+    }
+    return waiters;
+}
+
+// A pair's issuer must hear of both blocks' slots, and the loader's threads signal only their own block. Any
+// other role waits in its own block.
 static bool check_joining(Diag *diag, const Plan *plan, RingId c) {
     const RingBuffer *ring = &plan->rings.at[c];
-    Joining needed = JOINS_NOT;
-    if (plan->kernel->paired && ring->region == kernel_body(plan->kernel) && !ring_allocation(plan, c))
-        needed = ring_needs_relay(plan, c) ? JOINS_BY_RELAY : JOINS_DIRECTLY;
-    return ring->joining == needed ||
-           plan_fault(diag, NULL, ring->name, "does not tell the pair's issuer of both blocks' slots");
+    Waiters full = plan->kernel->paired ? waiters_of(plan, c, STEP_AWAIT) : (Waiters){0};
+    Waiters empty = plan->kernel->paired ? waiters_of(plan, c, STEP_ACQUIRE) : (Waiters){0};
+    Joining needed = ring_needs_relay(plan, c) ? JOINS_BY_RELAY : JOINS_DIRECTLY;
+    if (ring->joining != (full.issuer ? needed : JOINS_NOT) ||
+        (empty.issuer && ring->released_to == TO_BLOCK))
+        return plan_fault(diag, NULL, ring->name, "does not tell the pair's issuer of both blocks' slots");
+    if ((full.issuer && full.others) || (empty.others && ring->released_to == TO_LEADER))
+        return plan_fault(diag, NULL, ring->name,
+                          "is signalled in the first block alone, but awaited in both");
+    return true;
 }
 
 typedef struct Bytes {

@@ -103,10 +103,10 @@ static bool reaches_its_waiters(const Walk *walk, const Step *signal) {
     const Plan *plan = walk->plan;
     if (plan->kernel->paired && signal->commits)
         return signal->destination == TO_CLUSTER;
-    if (signal->kind == STEP_RELEASE && plan->kernel->paired && ring_allocation(plan, signal->ring))
-        return signal->destination == TO_LEADER;
-    bool is_shared = signal->kind == STEP_RELEASE && plan->rings.at[signal->ring].multicast;
-    return signal->destination == (is_shared ? TO_CLUSTER : TO_BLOCK);
+    const RingBuffer *ring = &plan->rings.at[signal->ring];
+    if (signal->kind == STEP_PUBLISH)
+        return signal->destination == (ring->joining == JOINS_DIRECTLY ? TO_LEADER : TO_BLOCK);
+    return signal->destination == (ring->multicast ? TO_CLUSTER : ring->released_to);
 }
 
 static bool give_signal(const Walk *walk, const Step *signal) {

@@ -9,10 +9,13 @@
 
 DEFINE_ID(RingId);
 
+// The blocks in which a signal arrives.
+typedef enum Destination { TO_BLOCK, TO_LEADER, TO_CLUSTER } Destination;
+
 // How the issuer of a pair learns that the slots of both blocks are full.
 typedef enum Joining {
     JOINS_NOT,      // there is no pair, or the issuer does not read the ring
-    JOINS_DIRECTLY, // the fetches of both arrive at the first block's barrier
+    JOINS_DIRECTLY, // the writers of both arrive at the first block's barrier
     JOINS_BY_RELAY, // the second block's issuer waits for its own, and then is one more arrival at the
                     // first's
 } Joining;
@@ -28,6 +31,7 @@ typedef struct RingBuffer {
     int depth, slot_bytes, alignment;
     int least_depth; // that the schedule needs
     Joining joining;
+    Destination released_to;     // in a pair, by the groups
     int full_count, empty_count; // arrivals that complete a phase; with `multicast`, empty_count a block
     int offset, barriers;        // in shared memory: the slots; the full barriers, then the empty ones
     int trim_barrier;            // in shared memory, or NONE: where a fetch lands that must be trimmed
@@ -57,9 +61,6 @@ typedef enum StepKind {
     STEP_TAKE_TURN, // waits until `turn` on a unit is passed to it
     STEP_PASS_TURN,
 } StepKind;
-
-// The blocks in which a signal arrives.
-typedef enum Destination { TO_BLOCK, TO_LEADER, TO_CLUSTER } Destination;
 
 // In the innermost loop, iteration i does each step for trip i - stage, if there is such a trip. A
 // STEP_ROTATE is done in every iteration.

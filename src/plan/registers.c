@@ -16,6 +16,10 @@ enum { LOADER_REGISTERS = 8, FETCH_REGISTERS = 6, COPYING_REGISTERS = 40 };
 // Groups whose needs differ by less get equal shares, so that they can also share their code.
 enum { UNEVEN_REGISTERS = 32 };
 
+// Tensor memory is moved in runs of neighbouring registers. Beside a large tile, ptxas needs room for one
+// more.
+enum { RUN_REGISTERS = 16 };
+
 // Of a variable in one role, whose tasks are taken in program order.
 typedef struct Lifetime {
     TaskId first, end; // from the first that writes it to the last that reads it
@@ -73,6 +77,8 @@ static int registers_wanted(const Planner *p, int r) {
     const Kernel *kernel = p->kernel;
     int64_t regs = schedule_register_peak(p->arena, &kernel->graph, p->schedule, p->plan->roles.at[r].group);
     regs = max_of(regs, peak_outside_loop(p, r));
+    if (holds_whole_rows(kernel) && regs >= MOST_COPIED_REGS)
+        regs += RUN_REGISTERS;
     return (int)max_of(regs, thread_elements(kernel, VARIES_BOTH, CHUNK_COLS)) + kernel->target->spare_regs;
 }
 

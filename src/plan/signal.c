@@ -60,14 +60,12 @@ static bool needs_join(const Plan *plan, const Role *role, const Step *signal) {
 }
 
 static Destination destination_of(const Plan *plan, const Step *signal) {
-    bool paired = plan->kernel->paired;
-    if (signal->commits && paired)
+    const RingBuffer *ring = &plan->rings.at[signal->ring];
+    if (signal->commits && plan->kernel->paired)
         return TO_CLUSTER;
     if (signal->kind == STEP_PUBLISH)
-        return TO_BLOCK;
-    if (plan->rings.at[signal->ring].multicast)
-        return TO_CLUSTER;
-    return paired && ring_allocation(plan, signal->ring) ? TO_LEADER : TO_BLOCK;
+        return ring->joining == JOINS_DIRECTLY ? TO_LEADER : TO_BLOCK;
+    return ring->multicast ? TO_CLUSTER : ring->released_to;
 }
 
 static bool only_synchronises(const Step *step) {

@@ -141,6 +141,8 @@ void replay_mbarrier_arrive(ReplayWarp *warp, const Sass *instruction) {
         else if (amount && !sass_has(instruction, MOD_A1T0))
             expect_bytes(warp, barrier, amount);
         int64_t cycle = replay->now + replay->target->barrier_arrive;
+        if (barrier != mbarrier_of_block(replay, warp->block->rank, lane_value(&addresses, lane)))
+            cycle += peer_signal_latency(replay->target);
         add_event(replay, (Event){.cycle = cycle, .barrier = barrier, .arrivals = arrivals});
     }
 }

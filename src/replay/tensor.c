@@ -123,7 +123,10 @@ static void pass_commits(ReplaySm *sm, int64_t now) {
         int64_t cycle = max_of(sm->mmas_done, now + replay->target->barrier_arrive);
         EACH_LANE (rank, commit->ranks) {
             Mbarrier *barrier = mbarrier_of_block(replay, (int)rank, commit->barrier);
-            add_event(replay, (Event){.cycle = cycle, .barrier = barrier, .arrivals = 1});
+            int way = replay->blocks[(int)rank % replay->block_count].sm == sm
+                          ? 0
+                          : peer_signal_latency(replay->target);
+            add_event(replay, (Event){.cycle = cycle + way, .barrier = barrier, .arrivals = 1});
         }
     }
 }

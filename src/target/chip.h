@@ -8,6 +8,7 @@
 #include "graph/graph.h"
 
 struct Emitter;
+struct Kernel;
 struct Lowering;
 struct Offers;
 struct Plan;
@@ -40,7 +41,7 @@ typedef struct Chip {
     bool has_launch_control;  // a block can cancel the launch of another, and take its work
     int descriptor_version;   // a field of every matrix descriptor
     ConstantBank constant_bank;
-    const char *const *wrapper_files; // its own .cuh files, up to a NULL
+    const char *const *(*wrapper_files)(const struct Kernel *kernel); // its own .cuh files, up to a NULL
 
     // Optional: reads what only this chip's machine files have.
     bool (*read_machine)(Diag *diag, struct Target *target);

@@ -12,6 +12,7 @@ enum {
     BLOCK_THREADS = 1024,
     MAX_COMPUTE_GROUPS = 4,
     FRAGMENT_ROWS = 64, // over which a warp group has two rows a thread; a sub-tile has one or two of these
+    QUAD_THREADS = 4,   // that share a row of it
     COL_BLOCK = 8,      // a sub-tile's width is a multiple of this
     MAX_SUBTILE_COLS = 256,
     CHUNK_COLS = 32,     // of tensor memory, that a group loads at a time unless it keeps them all
@@ -110,5 +111,10 @@ typedef struct RegisterSplit {
 
 // A loader that copies with its threads, or has an issuer of MMAs beside it, needs more registers.
 RegisterSplit target_registers(const Target *target, int groups, bool busy_loader);
+
+// More for a signal to another block of the cluster: half of a load's round trip.
+static inline int peer_signal_latency(const Target *target) {
+    return target->peer_latency / 2;
+}
 
 #endif

@@ -233,6 +233,11 @@ def can_split(twillc: Path, seed: int) -> bool:
     return not re.search(r"cannot be split|no loop to split|--join=last can", done.stderr)
 
 
+def can_choose(twillc: Path, seed: int, machine: str, pick: str) -> bool:
+    command = [str(twillc), "-", "--emit=graph", "--budget=1", f"--machine={machine}", f"--choose={pick}"]
+    return not subprocess.run(command, input=random_kernel(seed), capture_output=True, text=True).returncode
+
+
 def outcome(twillc: Path, seed: int, machine: str, more: Sequence[str] = ()) -> tuple[str, str]:
     """One of "right", "refused" (for a limit of the hardware) and "failed"; and the error."""
     command = [str(twillc), "run", "-", f"--machine={machine}", *run_options(seed), *more]
@@ -249,12 +254,14 @@ def outcome(twillc: Path, seed: int, machine: str, more: Sequence[str] = ()) -> 
     return "refused" if refused else "failed", error
 
 
-def campaign(twillc: Path, seeds: Sequence[int], machine: str, split: bool = False) -> bool:
-    """With `split`, it passes over the kernels whose loops cannot be."""
+def campaign(twillc: Path, seeds: Sequence[int], machine: str, split: bool = False, pick: str = "") -> bool:
+    """With `split`, it passes over the kernels whose loops cannot be; with a `pick`, those that lack it."""
     seeds = [seed for seed in seeds if not split or can_split(twillc, seed)]
+    seeds = [seed for seed in seeds if not pick or can_choose(twillc, seed, machine, pick)]
     counts: Counter[str] = Counter()
     for seed in seeds:
         more = split_options(seed) if split else []
+        more += [f"--choose={pick}"] if pick else []
         kind, error = outcome(twillc, seed, machine, more)
         counts[kind] += 1
         if kind != "right":
@@ -274,12 +281,13 @@ def main() -> int:
     parser.add_argument(
         "--split", action="store_true", help="run only those whose loop can be split, and split it"
     )
+    parser.add_argument("--choose", default="", help="run only those that have this CHOICE=OPTION, with it")
     options = parser.parse_args()
     if not options.twillc:
         print(random_kernel(options.seed), end="")
         return 0
     seeds = range(options.seed, options.seed + options.count)
-    return 0 if campaign(options.twillc, seeds, options.machine, options.split) else 1
+    return 0 if campaign(options.twillc, seeds, options.machine, options.split, options.choose) else 1
 
 
 if __name__ == "__main__":

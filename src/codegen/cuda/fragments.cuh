@@ -1,8 +1,11 @@
 // Tiles in registers. A warp group holds a sub-tile as a wgmma accumulator does: each thread has every eighth of
 // its warp's rows, counted by `ri`, and a quarter of the columns, counted by `ci`. A `value` is a function of both.
 
+//- ROW_THREADS
+constexpr int ROW_THREADS = 4;
+
 //- THREAD_ROWS
-constexpr int THREAD_ROWS = TWILL_SUB_TILE_ROWS / 32;
+constexpr int THREAD_ROWS = TWILL_SUB_TILE_ROWS * ROW_THREADS / 128;
 
 //- Thread
 // A thread's place in its group. Unless registers are plentiful, each use makes its own, which the compiler cannot

@@ -32,14 +32,14 @@ template <class T, class Layout>
 TWILL_DEVICE unsigned widen_integers(const unsigned char *tile, int y, int left, const Thread &me, int ci, int zero) {
     constexpr bool IS_HALF = Same<T, f16>, IS_SIGNED = Same<typename Layout::Type::Stored, signed char>;
     constexpr unsigned BIAS = IS_HALF ? 1024 : 128, BIASES = IS_HALF ? 0x64006400 : 0x43004300;
-    const int col = left + ci / 2 * 8;
+    const int col = left + me.past_first_col(ci);
     const unsigned zeros = twice<IS_HALF>(zero + (int)BIAS + IS_SIGNED * 128);
     unsigned pair;
     if constexpr (Layout::Type::bits == 4) {
         // The compiler shares this load among the thread's four pairs in it.
         const uint4 codes = *reinterpret_cast<const uint4 *>(tile + Layout::onward(Layout::offset(y, 0), col / 32 * 32));
         const unsigned words[] = {codes.x, codes.y, codes.z, codes.w}, word = words[col / 8 % 4];
-        const unsigned both = __byte_perm(word, IS_HALF ? word : word >> 4, 0x0400 + me.col(0) / 2 * 0x0101);
+        const unsigned both = __byte_perm(word, IS_HALF ? word : word >> 4, 0x0400 + (me.col(0) + col % 8) / 2 * 0x0101);
         asm("lop3.b32 %0, %1, %2, %3, 0xEA;" : "=r"(pair) : "r"(both), "n"(IS_HALF ? 0x00F0000F : 0x000F000F), "r"(BIASES));
     } else {
         const unsigned char *codes = tile + Layout::onward(Layout::offset(y, me.col(0)), col);
@@ -61,7 +61,7 @@ template <class T, class Layout>
 TWILL_DEVICE unsigned widen_floats(const unsigned char *tile, int y, int left, const Thread &me, int ci) {
     constexpr bool IS_HALF = Same<T, f16>;
     constexpr unsigned PLACE = IS_HALF ? 9 : 6, RAISE = IS_HALF ? 0x74007400 : 0x7E807E80; // 2^14 and 2^126
-    const unsigned codes = tile[Layout::onward(Layout::offset(y, me.col(0)), left + ci / 2 * 8)];
+    const unsigned codes = tile[Layout::onward(Layout::offset(y, me.col(0)), left + me.past_first_col(ci))];
     unsigned pair = (codes * (0x1001 << PLACE) & 0x00070007 << PLACE) | (codes * (0x1001 << 12) & 0x80008000);
     TWILL_PACKED("mul", "%1", "r"(RAISE));
     return pair;

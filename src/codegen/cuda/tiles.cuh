@@ -52,12 +52,13 @@ template <class Layout, int ROWS> struct Rows : Layout {
 //- bytes_of
 template <class Layout, int PANELS> constexpr int bytes_of = PANELS * Layout::rows * Layout::pitch;
 
-//- read_pair
+//- decode_half
 // One of two neighbours. A type may have a better way of its own.
 template <class T> TWILL_DEVICE auto decode_half(T, typename T::Pair pair, int odd) {
     return T::decode(pair >> odd * T::bits);
 }
 
+//- read_pair
 // The thread's column `ci` of row y, from column `left` on. It comes with its neighbour in one access.
 template <class Layout> TWILL_DEVICE auto read_pair(const unsigned char *tile, int y, int left, const Thread &me, int ci) {
     using T = typename Layout::Type;
@@ -323,9 +324,9 @@ TWILL_DEVICE void store_rows(unsigned char (&staging)[SLOTS][SLOT_BYTES], Pair p
         if (n >= SLOTS)
             wait_for_stores<SLOTS - 1>();
         if constexpr (TURNS)
-            write_columns<Chunk>(staging[n % SLOTS], n * CHUNK_COLS / 4, pair);
+            write_columns<Chunk>(staging[n % SLOTS], n * CHUNK_COLS / ROW_THREADS, pair);
         else
-            write_rows<Chunk, CHUNK_COLS>(staging[n % SLOTS], 0, 0, n * CHUNK_COLS / 4, pair);
+            write_rows<Chunk, CHUNK_COLS>(staging[n % SLOTS], 0, 0, n * CHUNK_COLS / ROW_THREADS, pair);
         fence_async();
         __syncwarp();
         send(staging[n % SLOTS], n * CHUNK_COLS);

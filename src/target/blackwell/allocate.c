@@ -111,23 +111,45 @@ int blackwell_place_shared(Planner *p, int offset) {
     return offset + plan->tmem_address_bytes;
 }
 
-// In a pair, both blocks signal the barriers that the issuer waits for.
-static void count_for_pair(Plan *plan) {
+static bool is_multiplied(const Plan *plan, RingId ring) {
+    VEC_EACH (task, &plan->kernel->tasks)
+        VEC_EACH (input, &task->buffers)
+            if (task->kind == TASK_TMEM_MMA && plan->ring_of_buffer[input->from] == ring)
+                return true;
+    return false;
+}
+
+// Whether a task of that kind waits for the ring to be empty.
+static bool is_acquired_by(const Plan *plan, RingId ring, TaskKind kind) {
+    VEC_EACH (task, &plan->kernel->tasks)
+        for (RingId next = 0; task->kind == kind && next < plan->rings.count; next++)
+            if (task_writes(plan, task, next) && plan->rings.at[next].follows == ring)
+                return true;
+    return false;
+}
+
+// In a pair, both blocks signal the barriers that the issuer waits for. Its own commits count once.
+static void count_for_pair(const Planner *p, int issuer) {
+    Plan *plan = p->plan;
     for (RingId c = 0; c < plan->rings.count; c++) {
         RingBuffer *ring = &plan->rings.at[c];
-        if (ring_allocation(plan, c)) {
-            ring->empty_count *= CLUSTER_BLOCKS;
-        } else if (ring->region == kernel_body(plan->kernel)) {
+        if (is_multiplied(plan, c)) {
             ring->joining = ring_needs_relay(plan, c) ? JOINS_BY_RELAY : JOINS_DIRECTLY;
             ring->full_count *= ring->joining == JOINS_DIRECTLY ? CLUSTER_BLOCKS : 1;
+        }
+        if (is_acquired_by(plan, c, TASK_TMEM_MMA)) {
+            int commits = role_releases(p, &p->assigned[issuer], c);
+            ring->released_to = is_acquired_by(plan, c, TASK_SHARE) ? TO_CLUSTER : TO_LEADER;
+            ring->empty_count = commits + (ring->empty_count - commits) * CLUSTER_BLOCKS;
         }
     }
 }
 
 void blackwell_count_arrivals(Planner *p) {
-    VEC_EACH (role, &p->plan->roles)
+    VEC_EACH (role, &p->plan->roles) {
         if (p->kernel->has_issuer && role->group != LOADER)
             p->plan->tensor_threads += role->threads;
-    if (p->kernel->paired)
-        count_for_pair(p->plan);
+        if (p->kernel->paired && role->group == issuer_group(p->kernel))
+            count_for_pair(p, (int)(role - p->plan->roles.at));
+    }
 }

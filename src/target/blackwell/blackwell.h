@@ -21,8 +21,9 @@ bool blackwell_lower_pending(Lowering *l);
 bool blackwell_is_block_scaled(const Lowering *l, ValueId mma);
 Product blackwell_scaled_steps(Lowering *l, ValueId v, Window window);
 
-// alias.c, pair.c, polynomial.c, shadow.c
+// alias.c, lanes.c, pair.c, polynomial.c, shadow.c
 bool blackwell_alias_buffers(Lowering *l);
+void blackwell_choose_lanes(Lowering *l);
 bool blackwell_pair_blocks(Lowering *l, const bool *depends);
 void blackwell_choose_polynomial(Lowering *l);
 void blackwell_order_sums(Lowering *l);

@@ -12,12 +12,21 @@ static bool read_machine(Diag *diag, Target *target) {
     return read;
 }
 
+static void place_values(Lowering *l) {
+    blackwell_find_residents(l);
+    blackwell_choose_lanes(l);
+}
+
 static void refine_tasks(Lowering *l) {
     blackwell_choose_polynomial(l);
     blackwell_order_sums(l);
 }
 
-static const char *const WRAPPER_FILES[] = {"pairs", "tcgen05", "scales", NULL};
+static const char *const *wrapper_files(const Kernel *kernel) {
+    static const char *const USUAL[] = {"pairs", "tcgen05", "scales", NULL};
+    static const char *const WHOLE_ROWS[] = {"pairs", "tcgen05", "scales", "whole_rows", NULL};
+    return holds_whole_rows(kernel) ? WHOLE_ROWS : USUAL;
+}
 
 const Chip BLACKWELL = {
     .name = "blackwell",
@@ -42,12 +51,12 @@ const Chip BLACKWELL = {
                       .clustered = 0x36C,
                       .stack = 0x37C,
                       .parameters = 0x380},
-    .wrapper_files = WRAPPER_FILES,
+    .wrapper_files = wrapper_files,
 
     .read_machine = read_machine,
 
     .offer_splits = blackwell_offer_splits,
-    .place_values = blackwell_find_residents,
+    .place_values = place_values,
     .lower_mma = blackwell_lower_mma,
     .lower_carried = blackwell_lower_carried,
     .lower_pending = blackwell_lower_pending,

@@ -34,7 +34,7 @@ static Axis halving_axis(const Lowering *l, BufferId buffer) {
 
 static const Task *fetch_of(const Kernel *kernel, BufferId buffer) {
     VEC_EACH (task, &kernel->tasks)
-        if (task->kind == TASK_FETCH && task->buffer == buffer && task->region == kernel_body(kernel))
+        if (task->kind == TASK_FETCH && task->buffer == buffer)
             return task;
     return NULL;
 }
@@ -55,36 +55,56 @@ static bool is_common(const Kernel *kernel, BufferId buffer, const bool *depends
 
 static bool can_share(const Lowering *l, const Product *product, const bool *depends) {
     const Kernel *kernel = l->kernel;
-    VEC_EACH (step, &product->steps)
-        if (!fetch_of(kernel, step->a.buffer) || !is_common(kernel, step->b.buffer, depends) ||
+    VEC_EACH (step, &product->steps) {
+        bool has_own_a = fetch_of(kernel, step->a.buffer) || buffer_allocation(kernel, step->a.buffer);
+        if (!has_own_a || !is_common(kernel, step->b.buffer, depends) ||
             !can_halve(l, fetch_of(kernel, step->b.buffer)))
             return false;
+    }
     return !product->scale_block || (fetch_of(kernel, product->scales[ARG_A].buffer) &&
                                      is_common(kernel, product->scales[ARG_B].buffer, depends));
 }
 
-// The loop must do nothing but fetch tiles and accumulate their products.
+static bool is_multiplied(const Kernel *kernel, BufferId buffer) {
+    VEC_EACH (task, &kernel->tasks)
+        VEC_EACH (input, &task->buffers)
+            if (input->from == buffer && task->kind == TASK_TMEM_MMA)
+                return true;
+    return false;
+}
+
+// What the issuer waits for is signalled in the first block alone, so no other role may read it.
 static bool can_pair(const Lowering *l, const bool *depends) {
     const Kernel *kernel = l->kernel;
     VEC_EACH (task, &kernel->tasks) {
-        bool in_loop = task->region == kernel_body(kernel);
         if (task->kind == TASK_TMEM_MMA) {
-            if (!in_loop ||
+            if (task->region != kernel_body(kernel) ||
                 !can_share(l, &kernel->products.at[node_at(kernel, task->node)->product], depends))
                 return false;
-        } else if (task->kind == TASK_SCALAR) {
-            if (task->buffers.count) // the second block's issuer would not release it
-                return false;
-        } else if (in_loop && task->kind != TASK_FETCH) {
-            return false;
+            continue;
         }
+        VEC_EACH (input, &task->buffers)
+            if (task->kind == TASK_SCALAR || is_multiplied(kernel, input->from))
+                return false; // the second block's issuer would not release a scalar's buffer
     }
+    return true;
+}
+
+// A pair needs an even count of work tiles, and has no seams. That is worth it where the loop only
+// multiplies. Where it also computes, the search finds out.
+static bool wants_pair(const Lowering *l) {
+    static const char *const BLOCKS[] = {"1", "2", NULL};
+    VEC_EACH (task, &l->kernel->tasks)
+        if (task->region == kernel_body(l->kernel) && task->kind != TASK_TMEM_MMA &&
+            task->kind != TASK_SCALAR && task->kind != TASK_FETCH)
+            return decide(l, "mma.blocks", BLOCKS);
     return true;
 }
 
 bool blackwell_pair_blocks(Lowering *l, const bool *depends) {
     Kernel *kernel = l->kernel;
-    if (!kernel->has_issuer || kernel->subtile_rows < kernel->chip->most_rows || !can_pair(l, depends))
+    if (!kernel->has_issuer || kernel->subtile_rows < kernel->chip->most_rows || !can_pair(l, depends) ||
+        !wants_pair(l))
         return false;
     VEC_EACH (task, &kernel->tasks)
         if (task->kind == TASK_FETCH)

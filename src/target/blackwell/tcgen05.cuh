@@ -137,6 +137,10 @@ template <int DEPTH, unsigned FIRST, int WIDTH> struct TensorRing : Ring<DEPTH, 
         fence_before();
         Barriers::publish(n);
     }
+    template <class Blocks> TWILL_DEVICE void publish(Use n, const Blocks &leader) const {
+        fence_before();
+        leader.arrive(Barriers::full(n));
+    }
     template <class... Blocks> TWILL_DEVICE void release(Use n, const Blocks &...all) const {
         fence_before();
         Barriers::release(n, all...);
@@ -203,6 +207,27 @@ TWILL_DEVICE unsigned own_lanes(unsigned tile, int warp, int half) {
 #define TWILL_BLOCKS(KIND, r, block) TWILL_BLOCK(KIND, r, block), TWILL_BLOCK(KIND, r, block + 1), \
     TWILL_BLOCK(KIND, r, block + 2), TWILL_BLOCK(KIND, r, block + 3)
 
+//- load_columns
+// Those of `held` that come before column COLS, from column `first` on.
+template <int COLS, int N> TWILL_DEVICE void load_columns(float (&held)[N], unsigned tile, int warp, int first) {
+    constexpr int BLOCKS = N / THREAD_ROWS / 2;
+#pragma unroll
+    for (int block = 0; block < BLOCKS; block++) {
+#pragma unroll
+        for (int half = 0; half < THREAD_ROWS / 2; half++) {
+            const unsigned from = own_lanes(tile, warp, half) + first + 8 * block;
+            if (block / 4 * 4 + 4 > BLOCKS || first + block / 4 * 32 + 32 > COLS) {
+                if (first + 8 * block < COLS)
+                    asm volatile("tcgen05.ld.sync.aligned.16x256b.x1.b32 {%0, %1, %2, %3}, [%4];"
+                                 : TWILL_BLOCK("=f", held, block) : "r"(from) : "memory");
+            } else if (block % 4 == 0) {
+                asm volatile("tcgen05.ld.sync.aligned.16x256b.x4.b32 {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15}, [%16];"
+                             : TWILL_BLOCKS("=f", held, block) : "r"(from) : "memory");
+            }
+        }
+    }
+}
+
 //- Columns
 // A window of tensor memory as a function of (ri, ci), which a whole warp must call together. It loads CHUNK
 // columns when it is first asked for one of them, so a wide tile passes through few registers. Once its caller
@@ -212,52 +237,52 @@ template <int COLS, int CHUNK> struct Columns {
     int warp;
     bool exists;
     int first = -1;
-    float held[THREAD_ROWS * CHUNK / 4];
+    float held[THREAD_ROWS * CHUNK / ROW_THREADS];
 
     TWILL_DEVICE Columns(unsigned address, int own_warp, bool is_there) : tile(address), warp(own_warp), exists(is_there) {
         if constexpr (CHUNK == COLS)
             move_to(0);
     }
-    TWILL_DEVICE void load() {
-#pragma unroll
-        for (int block = 0; block < CHUNK / 8; block++) {
-#pragma unroll
-            for (int half = 0; half < THREAD_ROWS / 2; half++) {
-                const unsigned from = own_lanes(tile, warp, half) + first + 8 * block;
-                if (block / 4 * 4 + 4 > CHUNK / 8 || first + block / 4 * 32 + 32 > COLS) {
-                    if (first + 8 * block < COLS)
-                        asm volatile("tcgen05.ld.sync.aligned.16x256b.x1.b32 {%0, %1, %2, %3}, [%4];"
-                                     : TWILL_BLOCK("=f", held, block) : "r"(from) : "memory");
-                } else if (block % 4 == 0) {
-                    asm volatile("tcgen05.ld.sync.aligned.16x256b.x4.b32 {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15}, [%16];"
-                                 : TWILL_BLOCKS("=f", held, block) : "r"(from) : "memory");
-                }
-            }
-        }
-        asm volatile("tcgen05.wait::ld.sync.aligned;" ::: "memory");
-    }
     TWILL_DEVICE void move_to(int col) {
         first = col;
 #pragma unroll
-        for (int i = 0; i < THREAD_ROWS * CHUNK / 4; i++)
+        for (int i = 0; i < THREAD_ROWS * CHUNK / ROW_THREADS; i++)
             held[i] = 0;
-        if (exists)
-            load();
+        if (!exists)
+            return;
+        load_columns<COLS>(held, tile, warp, first);
+        asm volatile("tcgen05.wait::ld.sync.aligned;" ::: "memory");
     }
     TWILL_DEVICE float operator()(int ri, int ci) {
         if constexpr (CHUNK < COLS) {
-            if (first != 4 * ci / CHUNK * CHUNK)
-                move_to(4 * ci / CHUNK * CHUNK);
+            if (first != ROW_THREADS * ci / CHUNK * CHUNK)
+                move_to(ROW_THREADS * ci / CHUNK * CHUNK);
         }
         return beside(ri, ci);
     }
     // An element of the chunk that was last asked for.
-    TWILL_DEVICE float beside(int ri, int ci) const { return held[at(ri, ci % (CHUNK / 4))]; }
+    TWILL_DEVICE float beside(int ri, int ci) const { return held[at(ri, ci % (CHUNK / ROW_THREADS))]; }
 };
 
 //- finish_writing
 TWILL_DEVICE void finish_writing() {
     asm volatile("tcgen05.wait::st.sync.aligned;" ::: "memory");
+}
+
+//- store_columns
+// To the thread's own lane, from the address `to` on.
+template <int N> TWILL_DEVICE void store_columns(unsigned to, const unsigned (&words)[N]) {
+#pragma unroll
+    for (int x = 0; x < N; x += 16) {
+        const unsigned *r = words + x;
+        if constexpr (N == 8)
+            asm volatile("tcgen05.st.sync.aligned.32x32b.x8.b32 [%0], {%1, %2, %3, %4, %5, %6, %7, %8};" ::"r"(to),
+                         "r"(r[0]), "r"(r[1]), "r"(r[2]), "r"(r[3]), "r"(r[4]), "r"(r[5]), "r"(r[6]), "r"(r[7]) : "memory");
+        else
+            asm volatile("tcgen05.st.sync.aligned.32x32b.x16.b32 [%0], {%1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16};" ::"r"(to + x),
+                         "r"(r[0]), "r"(r[1]), "r"(r[2]), "r"(r[3]), "r"(r[4]), "r"(r[5]), "r"(r[6]), "r"(r[7]),
+                         "r"(r[8]), "r"(r[9]), "r"(r[10]), "r"(r[11]), "r"(r[12]), "r"(r[13]), "r"(r[14]), "r"(r[15]) : "memory");
+    }
 }
 
 //- as_floats

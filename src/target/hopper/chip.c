@@ -1,6 +1,10 @@
 #include "target/hopper/hopper.h"
 
-static const char *const WRAPPER_FILES[] = {"wgmma", NULL};
+static const char *const *wrapper_files(const Kernel *kernel) {
+    static const char *const FILES[] = {"wgmma", NULL};
+    (void)kernel;
+    return FILES;
+}
 
 static bool read_machine(Diag *diag, Target *target) {
     bool read = true;
@@ -30,7 +34,7 @@ const Chip HOPPER = {
                       .clustered = 0x140,
                       .stack = 0x28,
                       .parameters = 0x210},
-    .wrapper_files = WRAPPER_FILES,
+    .wrapper_files = wrapper_files,
 
     .read_machine = read_machine,
 
