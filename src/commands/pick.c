@@ -45,7 +45,7 @@ static Promises find_promises(const Job *job, const Program *program, const Spli
     Promises promises = {0};
     VEC_EACH (choice, choices) {
         Promise promise = {.bound = below};
-        for (int i = 1; i < choice->options.count && is_open(job, choice); i++) {
+        for (int i = 1; i < choice->options.count && is_open(job, choice) && !picks_find(&split->picks, choice->name); i++) {
             Pick pick = {choice->name, choice->options.at[i]};
             Split trial = with_pick(job, *split, pick);
             int64_t bound = bound_of(job, program, &trial);
@@ -62,23 +62,39 @@ static Promises find_promises(const Job *job, const Program *program, const Spli
     return promises;
 }
 
-// A split may be good only with other options. These are the ones that lower its bound, or make it fit.
+// What a bound must get below, for an option to count as a step on the way.
+static int64_t step_below(int64_t bound) {
+    return bound - bound / STEP_MARGIN;
+}
+
+// Takes each promise that still holds beside the earlier ones, and gives the bound then.
+static int64_t take_promises(const Job *job, const Program *program, const Choices *choices, int64_t bound,
+                             Split *split) {
+    Promises promises = find_promises(job, program, split, choices, step_below(bound));
+    VEC_EACH (promise, &promises) {
+        Split trial = with_pick(job, *split, promise->pick);
+        int64_t lower = promise == promises.at ? promise->bound : bound_of(job, program, &trial);
+        if (lower < step_below(bound)) {
+            *split = trial;
+            bound = lower;
+        }
+    }
+    return bound;
+}
+
+// A split may be good only with other options. These are the ones that lower its bound, or make it fit. One
+// may gain little until another has relieved the next busiest unit, so only their sum must win by the margin.
 Split with_promising_picks(const Job *job, const Program *program, Split split) {
     Kernel kernel;
     bool fits = lower_split(job, &(Diag){.arena = job->arena}, program, &split, &kernel);
     if (!fits && kernel.choices.count > MOST_MISFIT_CHOICES)
         return split;
-    int64_t bound = fits ? graph_bound(job->arena, &kernel.graph).ii : INT64_MAX;
-    Promises promises = find_promises(job, program, &split, &kernel.choices, interval_to_beat(bound));
-    VEC_EACH (promise, &promises) {
-        Split trial = with_pick(job, split, promise->pick);
-        int64_t lower = bound_of(job, program, &trial);
-        if (lower < interval_to_beat(bound)) {
-            split = trial;
-            bound = lower;
-        }
-    }
-    return split;
+    const int64_t first = fits ? graph_bound(job->arena, &kernel.graph).ii : INT64_MAX;
+    Split promising = split;
+    int64_t bound = take_promises(job, program, &kernel.choices, first, &promising);
+    if (bound < first)
+        bound = take_promises(job, program, &kernel.choices, bound, &promising);
+    return bound < interval_to_beat(first) ? promising : split;
 }
 
 // The best of the other options must win by the margin. Any that replaces one which has won needs none.
