@@ -178,11 +178,10 @@ template <int COLS, int N> TWILL_DEVICE void load_columns(float (&held)[N], unsi
 
 //- write_accumulator
 template <int COLS, class Value> TWILL_DEVICE void write_accumulator(unsigned tile, int warp, Value value) {
-    constexpr int STEP = COLS % 32 ? 8 : 32;
 #pragma unroll
-    for (int x = 0; x < COLS; x += STEP) {
-        unsigned chunk[STEP];
-        for_each<1, STEP / 2>([&](int, int n) TWILL_INLINE {
+    for (int x = 0; x < COLS; x += 8) {
+        unsigned chunk[8];
+        for_each<1, 4>([&](int, int n) TWILL_INLINE {
             const float2 pair = two_of(value, 0, x + 2 * n);
             chunk[2 * n] = __float_as_uint(pair.x);
             chunk[2 * n + 1] = __float_as_uint(pair.y);
