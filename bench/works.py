@@ -2,6 +2,7 @@
 
 import csv
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,13 @@ def long_loops() -> list[Work]:
     """Every example and workload that has one loop, for bench/replay.py."""
     paths = [*sorted(EXAMPLES.glob("*.yaml")), *examples_in_folders(), *sorted(WORKLOADS.glob("*.yaml"))]
     return [work for work in map(long_loop, paths) if isinstance(work.kernel_file.get("loop"), dict)]
+
+
+def other_tiles(work: Work) -> list[Work]:
+    """A long loop with one param halved, for each of those that set a tile's sides."""
+    params = work.kernel_file.get("params", {})
+    names = [name for name in ("BM", "BN", "D") if params.get(name, 0) >= 128]
+    return [replace(work, sizes=f"{work.sizes} {name}={params[name] // 2}") for name in names]
 
 
 SERVING = {"gemm": "gemm", "prefill": "attention_causal", "decode": "attention_paged", "latent": "mla_decode"}

@@ -8,8 +8,6 @@ enum {
 
     // A later split has more exchanges than the model sees, so it must win by one part in this many.
     SPLIT_MARGIN = 32,
-    // Options may win by that margin together, if each lowers the bound by one part in this many.
-    STEP_MARGIN = 64,
     // A schedule that keeps a unit or a bandwidth this busy leaves other splits little to gain, so those
     // that are marked TRY_IF_SLOW are not solved.
     GOOD_ENOUGH_PERCENT = 92,

@@ -92,10 +92,10 @@ static void emit_tiles(Emitter *e) {
     close_block(e, "");
 }
 
-static bool releases_to_cluster(const Emitter *e) {
+static bool signals_cluster(const Emitter *e) {
     for (RegionId region = 0; region < e->program->regions.count; region++)
         VEC_EACH (step, &e->role->regions[region])
-            if (step->kind == STEP_RELEASE && step->destination == TO_CLUSTER && !step->commits)
+            if (step_signals(step) && step->destination == TO_CLUSTER && !step->commits)
                 return true;
     return false;
 }
@@ -108,7 +108,7 @@ void emit_role(Emitter *e) {
         line(e, "const tw::Matrices matrices(&shared);");
     if (role_has_mma(e))
         line(e, "tw::no_mma_in_flight();");
-    if (releases_to_cluster(e))
+    if (signals_cluster(e))
         line(e, "const tw::Peers peers(&shared, cluster);");
     for (int counter = 0; counter <= e->program->loops.count; counter++)
         if (role->counts[counter])

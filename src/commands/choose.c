@@ -131,6 +131,7 @@ void try_split(const Job *job, const Program *program, const Split *split, Solve
         if (job->options.chosen.count &&
             !picks_check(&best->unmet, &job->picks, &kernel->choices, "--choose"))
             return;
+        best->has_picks = true;
         if (best->found && !options.below)
             options.below = interval_to_beat(best->schedule.ii);
         if (best->found && graph_bound(job->arena, &kernel->graph).ii >= options.below)
@@ -142,6 +143,7 @@ void try_split(const Job *job, const Program *program, const Split *split, Solve
         best->spent += report.spent;
         if (outcome == OUTCOME_SCHEDULE) {
             *best = (Best){.found = true,
+                           .has_picks = true,
                            .unmet = best->unmet,
                            .budget = options.budget,
                            .spent = best->spent,
@@ -263,6 +265,7 @@ static Best choose_split(const Job *job, const Program *program, SolveOptions op
     if (!offer_splits(job, &best.refusal, program, &splits))
         return best;
     Splits tried = {0};
+    int leader = 0; // of those
     VEC_EACH (split, &splits) {
         if (watch_cancelled(options.watch) && (best.found || best.refusal.status))
             break;
@@ -275,13 +278,16 @@ static Best choose_split(const Job *job, const Program *program, SolveOptions op
         // A rival of a split that fits gets less. Z3 alone needs most of its budget to find any schedule.
         if (best.found && !options.z3_alone)
             own.budget = min_of(options.budget, RIVAL_BUDGET);
+        int64_t ii = best.schedule.ii;
         try_split(job, program, split, own, &best);
+        if (best.schedule.ii != ii)
+            leader = tried.count;
         if (best.found || split->priority != TRY_LAST)
             VEC_PUSH(job->arena, &tried, *split);
     }
     if (options.interval_only || (options.ii && best.found))
         return best;
-    make_choices(job, program, &tried, options, &best);
+    make_choices(job, program, &tried, leader, options, &best);
     if (best.found && best.budget < options.budget && !best.report.settled)
         settle(job, options, &best);
     if (best.found && best.schedule.proof == PROOF_NONE && best.schedule.stages > MOST_SPECIALISED_STAGES &&
@@ -407,7 +413,7 @@ bool choose_and_solve(Job *job) {
         budget = 0;
     Best best = choose(job, program, job_solve_options(job, budget));
     job->solved = best.report;
-    if (!best.found && !best.refusal.status)
+    if (!best.has_picks && best.unmet.status)
         return diag_copy(job->diag, &best.unmet);
     if (!best.found)
         return refuse(job, &best.refusal);

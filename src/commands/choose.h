@@ -16,6 +16,7 @@ typedef struct Best {
     int64_t budget;        // on which the schedule was found
     int64_t spent;         // by the solver, on all splits
     Names refused;         // the hashes of graphs for which no schedule was found
+    bool has_picks;        // some lowering has every choice that --choose names
 } Best;
 
 // choose.c
@@ -27,7 +28,7 @@ void try_split(const Job *job, const Program *program, const Split *split, Solve
 // pick.c
 Split with_promising_picks(const Job *job, const Program *program, Split split);
 Split with_pick(const Job *job, Split split, Pick pick);
-void make_choices(const Job *job, const Program *program, const Splits *splits, SolveOptions options,
-                  Best *best);
+void make_choices(const Job *job, const Program *program, const Splits *splits, int leader,
+                  SolveOptions options, Best *best);
 
 #endif

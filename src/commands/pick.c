@@ -45,7 +45,7 @@ static Promises find_promises(const Job *job, const Program *program, const Spli
     Promises promises = {0};
     VEC_EACH (choice, choices) {
         Promise promise = {.bound = below};
-        for (int i = 1; i < choice->options.count && is_open(job, choice) && !picks_find(&split->picks, choice->name); i++) {
+        for (int i = 1; i < choice->options.count && is_open(job, choice); i++) {
             Pick pick = {choice->name, choice->options.at[i]};
             Split trial = with_pick(job, *split, pick);
             int64_t bound = bound_of(job, program, &trial);
@@ -62,39 +62,23 @@ static Promises find_promises(const Job *job, const Program *program, const Spli
     return promises;
 }
 
-// What a bound must get below, for an option to count as a step on the way.
-static int64_t step_below(int64_t bound) {
-    return bound - bound / STEP_MARGIN;
-}
-
-// Takes each promise that still holds beside the earlier ones, and gives the bound then.
-static int64_t take_promises(const Job *job, const Program *program, const Choices *choices, int64_t bound,
-                             Split *split) {
-    Promises promises = find_promises(job, program, split, choices, step_below(bound));
-    VEC_EACH (promise, &promises) {
-        Split trial = with_pick(job, *split, promise->pick);
-        int64_t lower = promise == promises.at ? promise->bound : bound_of(job, program, &trial);
-        if (lower < step_below(bound)) {
-            *split = trial;
-            bound = lower;
-        }
-    }
-    return bound;
-}
-
-// A split may be good only with other options. These are the ones that lower its bound, or make it fit. One
-// may gain little until another has relieved the next busiest unit, so only their sum must win by the margin.
+// A split may be good only with other options. These are the ones that lower its bound, or make it fit.
 Split with_promising_picks(const Job *job, const Program *program, Split split) {
     Kernel kernel;
     bool fits = lower_split(job, &(Diag){.arena = job->arena}, program, &split, &kernel);
     if (!fits && kernel.choices.count > MOST_MISFIT_CHOICES)
         return split;
-    const int64_t first = fits ? graph_bound(job->arena, &kernel.graph).ii : INT64_MAX;
-    Split promising = split;
-    int64_t bound = take_promises(job, program, &kernel.choices, first, &promising);
-    if (bound < first)
-        bound = take_promises(job, program, &kernel.choices, bound, &promising);
-    return bound < interval_to_beat(first) ? promising : split;
+    int64_t bound = fits ? graph_bound(job->arena, &kernel.graph).ii : INT64_MAX;
+    Promises promises = find_promises(job, program, &split, &kernel.choices, interval_to_beat(bound));
+    VEC_EACH (promise, &promises) {
+        Split trial = with_pick(job, split, promise->pick);
+        int64_t lower = bound_of(job, program, &trial);
+        if (lower < interval_to_beat(bound)) {
+            split = trial;
+            bound = lower;
+        }
+    }
+    return split;
 }
 
 // The best of the other options must win by the margin. Any that replaces one which has won needs none.
@@ -112,11 +96,13 @@ static void improve_choice(const Job *job, const Program *program, const Choice 
     }
 }
 
-void make_choices(const Job *job, const Program *program, const Splits *splits, SolveOptions options,
-                  Best *best) {
+void make_choices(const Job *job, const Program *program, const Splits *splits, int leader,
+                  SolveOptions options, Best *best) {
     int64_t budget = options.budget ? min_of(options.budget, CHOICES_BUDGET) : 0;
     options.budget = (budget + 1) / 2;
-    VEC_EACH (split, splits) {
+    // The split that leads goes first, since any later one must win by the margin.
+    for (int i = 0; i < splits->count; i++) {
+        const Split *split = &splits->at[(leader + i) % splits->count];
         Split promising = with_promising_picks(job, program, *split);
         if (promising.picks.count > split->picks.count && !watch_cancelled(options.watch))
             try_split(job, program, &promising, options, best);

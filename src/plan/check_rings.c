@@ -141,9 +141,10 @@ static bool check_ring(Diag *diag, const Plan *plan, RingId c) {
     VEC_EACH (role, &plan->roles) {
         Protocol found = protocol_of(plan, role, c);
         int warps = role->team ? 0 : role->threads / WARP_THREADS;
-        full += found.fetch_arrivals ? found.fetch_arrivals : found.publish.count * warps;
-        bool in_both_blocks = ring->released_to != TO_BLOCK && role->group != issuer_group(plan->kernel);
-        empty += found.release.count * warps << in_both_blocks;
+        int blocks = role->group == issuer_group(plan->kernel) ? 1 : CLUSTER_BLOCKS; // that run it, in a pair
+        int publishes = found.fetch_arrivals ? found.fetch_arrivals : found.publish.count * warps;
+        full += publishes * (published_to(ring) == TO_BLOCK ? 1 : blocks);
+        empty += found.release.count * warps * (ring->released_to == TO_BLOCK ? 1 : blocks);
         if (in_tensor_memory)
             complete(plan, role, c, is_read, &found);
         if (!encloses(plan, ring, found.acquire, found.write, found.publish))
@@ -157,7 +158,6 @@ static bool check_ring(Diag *diag, const Plan *plan, RingId c) {
             (found.await.count && found.await.first.region < published))
             return plan_fault(diag, role, ring->name, "is awaited in an earlier section than publishes it");
     }
-    full <<= ring->joining == JOINS_DIRECTLY;
     if ((!in_tensor_memory && (!full || !empty)) || full != ring->full_count || empty != ring->empty_count)
         return plan_fault(diag, NULL, ring->name, "has barriers that count other arrivals than they get");
     if (ring->region != kernel_body(plan->kernel) && ring->depth % plan->kernel->teams)

@@ -105,7 +105,7 @@ static bool reaches_its_waiters(const Walk *walk, const Step *signal) {
         return signal->destination == TO_CLUSTER;
     const RingBuffer *ring = &plan->rings.at[signal->ring];
     if (signal->kind == STEP_PUBLISH)
-        return signal->destination == (ring->joining == JOINS_DIRECTLY ? TO_LEADER : TO_BLOCK);
+        return signal->destination == published_to(ring);
     return signal->destination == (ring->multicast ? TO_CLUSTER : ring->released_to);
 }
 

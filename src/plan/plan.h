@@ -42,6 +42,14 @@ typedef struct RingBuffer {
     bool same_trip;
 } RingBuffer;
 
+// Where a group's publish goes. If both blocks of a pair hear each other's releases, they also hear each
+// other's publishes, or one could release a second time before the other has waited for the first.
+static inline Destination published_to(const RingBuffer *ring) {
+    if (ring->joining == JOINS_DIRECTLY)
+        return TO_LEADER;
+    return ring->released_to == TO_CLUSTER ? TO_CLUSTER : TO_BLOCK;
+}
+
 // Its writer is then a whole trip further from waiting for its readers than the schedule has it.
 static inline bool has_spare_slot(const RingBuffer *ring) {
     return ring->depth > ring->least_depth;

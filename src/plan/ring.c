@@ -39,7 +39,7 @@ bool role_releases(const Planner *p, const RoleTasks *assigned, RingId c) {
 }
 
 // One lane arrives for each warp, but each fetch arrives by itself.
-static int role_arrivals(const Planner *p, int r, RingId c) {
+int role_arrivals(const Planner *p, int r, RingId c) {
     int warps = p->plan->roles.at[r].threads / WARP_THREADS;
     int arrivals = 0;
     for (TaskId t = 0; t < p->kernel->tasks.count; t++) {

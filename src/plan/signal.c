@@ -64,7 +64,7 @@ static Destination destination_of(const Plan *plan, const Step *signal) {
     if (signal->commits && plan->kernel->paired)
         return TO_CLUSTER;
     if (signal->kind == STEP_PUBLISH)
-        return ring->joining == JOINS_DIRECTLY ? TO_LEADER : TO_BLOCK;
+        return published_to(ring);
     return ring->multicast ? TO_CLUSTER : ring->released_to;
 }
 

@@ -137,12 +137,13 @@ static bool is_deeper(const StepWriter *w, RingId ring, Touch touched) {
     return loop_around(w, ring, touched) != NONE;
 }
 
-static void add_waits(const StepWriter *w, TaskId t) {
+static void add_awaits(const StepWriter *w, TaskId t, bool fetched) {
     const Plan *plan = w->p->plan;
     for (RingId c = 0; c < plan->rings.count; c++) {
         Touch first = w->reads[c].first;
         VariableId variable = plan->rings.at[c].variable;
-        if (first.task != t || is_deeper(w, c, first))
+        bool is_fetched = variable == NONE && plan->kernel->buffers.at[plan->rings.at[c].buffer].fetched;
+        if (first.task != t || is_deeper(w, c, first) || is_fetched != fetched)
             continue;
         add(w, STEP_AWAIT, c, first.position.stage, t);
         if (variable == NONE)
@@ -152,6 +153,14 @@ static void add_waits(const StepWriter *w, TaskId t) {
             add(w, STEP_RECEIVE, c, first.position.stage, t);
         add(w, STEP_RELEASE, c, first.position.stage, t);
     }
+}
+
+// Even a wait that succeeds at once takes time. The loader runs ahead, so the waits for it come first, while
+// what the other roles make may still be on its way.
+static void add_waits(const StepWriter *w, TaskId t) {
+    const Plan *plan = w->p->plan;
+    add_awaits(w, t, true);
+    add_awaits(w, t, false);
     for (RingId c = 0; c < plan->rings.count; c++)
         if (w->writes[c].first.task == t && !is_deeper(w, c, w->writes[c].first))
             add(w, STEP_ACQUIRE, c, w->writes[c].first.position.stage, t);

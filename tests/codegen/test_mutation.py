@@ -105,11 +105,12 @@ def follows_cutlass(mutant):
     )
 
 
-def check(build, folder, path, sizes, params="", machine="h100"):
+def check(build, folder, path, sizes, params="", machine="h100", *options):
     short, *others = sizes
     runs = [(short, "latest"), *((long, when) for when in ("latest", "earliest") for long in others)]
     # Beside a seam, only loops of unlike length need the whole prologue and epilogue. See test_overlap.py.
-    with Compiled(build, path, "tiles=static", "no-overlap", f"machine={machine}", params=params) as kernel:
+    options = ("tiles=static", "no-overlap", f"machine={machine}", *options)
+    with Compiled(build, path, *options, params=params) as kernel:
         count, alive = survivors(kernel, runs, folder)
     print(f"{path.stem}: {count} mutants, {len(alive)} survive")
 
@@ -130,6 +131,13 @@ def test_gemm(build, tmp_path, machine):
 def test_a_pair_that_relays(build, tmp_path):
     sizes = ["M=256 N=256 K=256", "M=256 N=256 K=1792", "M=1280 N=256 K=384"]
     check(build, tmp_path, ROOT / "examples/precision/gemm_mxfp8.yaml", sizes, machine="b200")
+
+
+@pytest.mark.slow
+def test_a_pair_that_computes(build, tmp_path):
+    sizes = ["H=1 SQ=129 SK=150", "H=1 SQ=129 SK=1700", "H=5 SQ=129 SK=150", *ATTENTION[3:]]
+    params = "BM=128 BN=64 D=64"
+    check(build, tmp_path, ROOT / "examples/attention.yaml", sizes, params, "b200", "choose=mma.blocks=2")
 
 
 @pytest.mark.parametrize("machine", ["h100", pytest.param("b200", marks=pytest.mark.slow)])

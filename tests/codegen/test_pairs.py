@@ -1,4 +1,6 @@
-"""Two-block MMAs whose operands or scales the loader's threads copy, so that the second block relays."""
+"""Two-block MMAs: where the second block relays what its loader copies, and where the loop also computes."""
+
+import re
 
 import pytest
 
@@ -66,3 +68,44 @@ def test_a_relayed_product(twillc, tmp_path, form, run):
 def test_blocks_with_their_own_scales_of_b_are_no_pair(twillc, tmp_path):
     path = kernel_file(tmp_path, FORMS["scaled"][0], f"scaled({PLAIN_B}, load(SB[i * BN, k * 4]))")
     assert '#define TWILL_MMA_BLOCKS "1"' in twillc(path, B200).stdout
+
+
+PAIRED = "--choose=mma.blocks=2"
+ATTENTION_RUNS = {
+    "odd_grid": "--sms=2 -DH=3 -DSQ=700 -DSK=600",
+    "one_key": "--sms=2 -DSK=1",
+    "no_trips": "--sms=2 -DH=5 -DSK=0",
+    "unaligned": "--sms=2 --offset=1 -DSK=200",
+    "stolen": "--sms=4 --tiles=steal -DH=3 -DSK=300",
+    "late": "--sms=2 --completion=latest -DH=3 -DSK=700",
+    "early": "--sms=2 --completion=earliest -DH=3 -DSK=700",
+}
+
+
+@pytest.mark.parametrize("name", ["attention", "attention_fp8", "attention_bias"])
+@pytest.mark.parametrize("run", ATTENTION_RUNS)
+@pytest.mark.quick_cases(3)
+def test_a_loop_that_computes_is_right_in_pairs(twillc, name, run):
+    words = f"examples/{name}.yaml", B200, PAIRED
+    assert '#define TWILL_MMA_BLOCKS "2"' in twillc(*words).stdout
+    assert "O: ok" in twillc("run", *words, "--draws=normal", *ATTENTION_RUNS[run].split()).stdout
+
+
+def test_pairs_are_chosen_where_shared_memory_sets_the_pace(twillc):
+    assert "mma.blocks=2" in twillc("examples/gemm_w4a16.yaml", B200).stderr
+    assert "mma.blocks=2" not in twillc("examples/gemm_w4a16.yaml", B200, "--cluster=1").stderr
+
+
+@pytest.mark.parametrize("name", ["attention_causal", "attention_backward"])
+def test_blocks_with_other_trips_or_their_own_b_are_no_pair(twillc, name):
+    assert "has no choice 'mma.blocks'" in twillc(f"examples/{name}.yaml", B200, PAIRED, status=2).stderr
+
+
+@pytest.mark.parametrize("signal", ["o_a_0_ring.publish", "s_mma_0_ring.release", "o_c_0_ring.publish"])
+@pytest.mark.quick_cases(1)
+def test_the_issuer_must_hear_the_second_block(twillc, tmp_path, signal):
+    words = "examples/attention.yaml", B200, PAIRED, "-DSK=600"
+    mutant, count = re.subn(rf"({signal}\(.*), tw::Leader\(\)\)", r"\1)", twillc(*words).stdout)
+    assert count
+    (tmp_path / "mutant.cu").write_text(mutant)
+    twillc("run", *words, "--source", tmp_path / "mutant.cu", "--draws=normal", status=1)

@@ -881,9 +881,9 @@ template <int DEPTH, unsigned FIRST, int WIDTH> struct TensorRing : Ring<DEPTH, 
         fence_before();
         Barriers::publish(n);
     }
-    template <class Blocks> TWILL_DEVICE void publish(Use n, const Blocks &leader) const {
+    template <class Blocks> TWILL_DEVICE void publish(Use n, const Blocks &all) const {
         fence_before();
-        leader.arrive(Barriers::full(n));
+        all.arrive(Barriers::full(n));
     }
     template <class... Blocks> TWILL_DEVICE void release(Use n, const Blocks &...all) const {
         fence_before();

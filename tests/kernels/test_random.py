@@ -84,6 +84,12 @@ def test_fifty_more(build, machine, first):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("first", [0, WHOLE_LANGUAGE])
+def test_those_whose_threads_can_hold_whole_rows(build, first):
+    assert campaign(build / "twillc", range(first, first + 120), "b200", pick="row.threads=1")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("first", "count"), [(WHOLE_LANGUAGE, 150), (LONG_ROWS + 100, 40)])
 def test_those_that_can_be_split(build, machine, first, count):
     assert campaign(build / "twillc", range(first, first + count), machine, split=True)

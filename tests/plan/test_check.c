@@ -396,6 +396,24 @@ START_TEST(a_pair_whose_threads_signal_the_other_block) {
 }
 END_TEST
 
+START_TEST(a_pair_whose_groups_signal_the_wrong_block) {
+    build_file("examples/gemm_fp8_blockwise.yaml", "b200");
+    ck_assert(plan->kernel->paired);
+    VEC_EACH (ring, &plan->rings) {
+        Destination right = ring->released_to;
+        if (right != TO_LEADER)
+            continue;
+        ring->released_to = TO_BLOCK;
+        ring->empty_count /= CLUSTER_BLOCKS;
+        expect_refusal("does not tell the pair's issuer");
+        ring->released_to = right;
+        ring->empty_count *= CLUSTER_BLOCKS;
+    }
+    ck_assert_int_eq(refusals, 2); // the result of each sub-tile
+    finish();
+}
+END_TEST
+
 START_TEST(a_repeated_store_without_its_wait_or_its_fence) {
     build_file("tests/plan/repeated_store.yaml", NULL);
     each_step(drop_fences);
@@ -457,6 +475,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, an_mma_or_a_fetch_without_its_fence);
     tcase_add_test(tests, a_pairs_fetch_without_the_clusters_fence);
     tcase_add_test(tests, a_pair_whose_threads_signal_the_other_block);
+    tcase_add_test(tests, a_pair_whose_groups_signal_the_wrong_block);
     tcase_add_test(tests, a_repeated_store_without_its_wait_or_its_fence);
     return suite;
 }

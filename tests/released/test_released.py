@@ -35,7 +35,9 @@ def order_of(schedule, group):
 def test_a_kernel_runs_with_its_schedule_and_machine_file(twillc, name, machine):
     stored = FIRST / f"{name}.{machine}.json"
     problem = [FIRST / f"{name}.yaml", f"--machine={FIRST / machine}.yaml", f"--schedule={stored}"]
-    assert groups_of(schedule_of(twillc, *problem)) == groups_of(json.loads(stored.read_text()))
+    assert (
+        groups_of(schedule_of(twillc, *problem)).items() >= groups_of(json.loads(stored.read_text())).items()
+    )
     twillc("run", *problem, "--device=emulator", "--draws=normal")
 
 

@@ -128,20 +128,24 @@ static bool is_acquired_by(const Plan *plan, RingId ring, TaskKind kind) {
     return false;
 }
 
-// In a pair, both blocks signal the barriers that the issuer waits for. Its own commits count once.
+// The arrivals at a barrier that both blocks signal. The issuer's commits count once.
+static int for_both_blocks(int arrivals, int commits) {
+    return commits + (arrivals - commits) * CLUSTER_BLOCKS;
+}
+
+// In a pair, both blocks signal the barriers that the issuer waits for.
 static void count_for_pair(const Planner *p, int issuer) {
     Plan *plan = p->plan;
     for (RingId c = 0; c < plan->rings.count; c++) {
         RingBuffer *ring = &plan->rings.at[c];
-        if (is_multiplied(plan, c)) {
+        if (is_multiplied(plan, c))
             ring->joining = ring_needs_relay(plan, c) ? JOINS_BY_RELAY : JOINS_DIRECTLY;
-            ring->full_count *= ring->joining == JOINS_DIRECTLY ? CLUSTER_BLOCKS : 1;
-        }
         if (is_acquired_by(plan, c, TASK_TMEM_MMA)) {
-            int commits = role_releases(p, &p->assigned[issuer], c);
             ring->released_to = is_acquired_by(plan, c, TASK_SHARE) ? TO_CLUSTER : TO_LEADER;
-            ring->empty_count = commits + (ring->empty_count - commits) * CLUSTER_BLOCKS;
+            ring->empty_count = for_both_blocks(ring->empty_count, role_releases(p, &p->assigned[issuer], c));
         }
+        if (ring->full_count && published_to(ring) != TO_BLOCK)
+            ring->full_count = for_both_blocks(ring->full_count, role_arrivals(p, issuer, c));
     }
 }
 
