@@ -265,7 +265,7 @@ static Best choose_split(const Job *job, const Program *program, SolveOptions op
     if (!offer_splits(job, &best.refusal, program, &splits))
         return best;
     Splits tried = {0};
-    int leader = 0; // of those
+    int first_fit = 0; // of those
     VEC_EACH (split, &splits) {
         if (watch_cancelled(options.watch) && (best.found || best.refusal.status))
             break;
@@ -278,16 +278,15 @@ static Best choose_split(const Job *job, const Program *program, SolveOptions op
         // A rival of a split that fits gets less. Z3 alone needs most of its budget to find any schedule.
         if (best.found && !options.z3_alone)
             own.budget = min_of(options.budget, RIVAL_BUDGET);
-        int64_t ii = best.schedule.ii;
+        if (!best.found)
+            first_fit = tried.count;
         try_split(job, program, split, own, &best);
-        if (best.schedule.ii != ii)
-            leader = tried.count;
         if (best.found || split->priority != TRY_LAST)
             VEC_PUSH(job->arena, &tried, *split);
     }
     if (options.interval_only || (options.ii && best.found))
         return best;
-    make_choices(job, program, &tried, leader, options, &best);
+    make_choices(job, program, &tried, best.found ? first_fit : 0, options, &best);
     if (best.found && best.budget < options.budget && !best.report.settled)
         settle(job, options, &best);
     if (best.found && best.schedule.proof == PROOF_NONE && best.schedule.stages > MOST_SPECIALISED_STAGES &&

@@ -28,7 +28,7 @@ void try_split(const Job *job, const Program *program, const Split *split, Solve
 // pick.c
 Split with_promising_picks(const Job *job, const Program *program, Split split);
 Split with_pick(const Job *job, Split split, Pick pick);
-void make_choices(const Job *job, const Program *program, const Splits *splits, int leader,
+void make_choices(const Job *job, const Program *program, const Splits *splits, int first,
                   SolveOptions options, Best *best);
 
 #endif

@@ -96,13 +96,13 @@ static void improve_choice(const Job *job, const Program *program, const Choice 
     }
 }
 
-void make_choices(const Job *job, const Program *program, const Splits *splits, int leader,
+void make_choices(const Job *job, const Program *program, const Splits *splits, int first,
                   SolveOptions options, Best *best) {
     int64_t budget = options.budget ? min_of(options.budget, CHOICES_BUDGET) : 0;
     options.budget = (budget + 1) / 2;
-    // The split that leads goes first, since any later one must win by the margin.
+    // A later split must win by the margin. So those before the `first` that fits as it is come last.
     for (int i = 0; i < splits->count; i++) {
-        const Split *split = &splits->at[(leader + i) % splits->count];
+        const Split *split = &splits->at[(first + i) % splits->count];
         Split promising = with_promising_picks(job, program, *split);
         if (promising.picks.count > split->picks.count && !watch_cancelled(options.watch))
             try_split(job, program, &promising, options, best);
