@@ -34,6 +34,7 @@ typedef struct Chooser {
     const char **inputs; // the file of each tensor
     Candidates hopes;    // each with the time that it cannot beat
     Candidates solved;
+    Ints misfits; // points whose tiles have no lowering, with so many blocks
 } Chooser;
 
 static void apply(const Chooser *chooser, Candidate candidate, Job *job) {
@@ -156,10 +157,34 @@ static void add_hope(Chooser *chooser, Candidate candidate) {
         VEC_PUSH(chooser->job->arena, &chooser->hopes, candidate);
 }
 
+// Whether each of a point's params is a multiple of those of one that is too large. One with a param below
+// the file's own may have failed for being too small.
+static bool outgrows_a_misfit(const Chooser *chooser, Arena *arena, int point) {
+    const int *values = space_point(arena, &chooser->space, point);
+    VEC_EACH (misfit, &chooser->misfits) {
+        const int *smaller = space_point(arena, &chooser->space, *misfit);
+        bool outgrows = true;
+        for (int i = 0; i < chooser->space.params; i++)
+            if (chooser->space.searched[i])
+                outgrows &= smaller[i] >= chooser->space.values[i].at[0] && values[i] % smaller[i] == 0;
+        if (outgrows)
+            return true;
+    }
+    return false;
+}
+
 static void survey_point(Chooser *chooser, Arena *arena, Candidate candidate) {
+    if (chooser->space.automatic && outgrows_a_misfit(chooser, arena, candidate.point))
+        return;
     Job *trial = load_trial(chooser, arena, candidate);
+    if (!trial)
+        return;
+    if (!choose_by_bound(trial)) {
+        ints_add(chooser->job->arena, &chooser->misfits, candidate.point);
+        return;
+    }
     Census census;
-    if (!trial || !choose_by_bound(trial) || !take_census(chooser, trial, trial->kernel.program, &census))
+    if (!take_census(chooser, trial, trial->kernel.program, &census))
         return;
     // The file's own params are always solved, so that no choice is slower than they are.
     bool is_as_given = !candidate.point && !candidate.blocks;
@@ -278,7 +303,7 @@ static void solve_hopes(Chooser *chooser, Arena *scratch) {
 static void search(Chooser *chooser, int blocks) {
     Job *job = chooser->job;
     Arena *scratch = arena_child(job->arena);
-    chooser->hopes.count = 0;
+    chooser->hopes.count = chooser->misfits.count = 0;
     for (int point = 0; point < chooser->space.points && job_go_on(job); point++) {
         watch_report(&job->options.watch, "choosing params", (double)point / chooser->space.points);
         survey_point(chooser, scratch, (Candidate){.point = point, .blocks = blocks});

@@ -1,5 +1,6 @@
 // Searches the options of the lowering's choices: by their bounds for each split, and by their schedules for
 // the best.
+#include <ctype.h>
 #include <string.h>
 
 #include "base/integer.h"
@@ -39,19 +40,32 @@ typedef struct Promise {
 } Promise;
 typedef VEC(Promise) Promises;
 
-// Of each choice, the option that alone lowers the bound most, if it gets below `below`. The best come first.
+// The option that alone lowers the split's bound most, if it does so by the margin. Options that are numbers
+// ask for more and more of one thing, which is of no use once it has ceased to help.
+static Promise best_promise(const Job *job, const Program *program, const Split *split, const Choice *choice,
+                            int64_t usual) {
+    Promise promise = {.bound = interval_to_beat(usual)};
+    int64_t previous = usual;
+    for (int i = 1; i < choice->options.count; i++) {
+        Pick pick = {choice->name, choice->options.at[i]};
+        Split trial = with_pick(job, *split, pick);
+        int64_t bound = bound_of(job, program, &trial);
+        if (bound < promise.bound)
+            promise = (Promise){pick, bound};
+        if (isdigit((unsigned char)pick.option[0]) && bound >= previous)
+            break;
+        previous = bound;
+    }
+    return promise;
+}
+
+// Of each choice that has one. The best come first.
 static Promises find_promises(const Job *job, const Program *program, const Split *split,
-                              const Choices *choices, int64_t below) {
+                              const Choices *choices, int64_t usual) {
     Promises promises = {0};
     VEC_EACH (choice, choices) {
-        Promise promise = {.bound = below};
-        for (int i = 1; i < choice->options.count && is_open(job, choice); i++) {
-            Pick pick = {choice->name, choice->options.at[i]};
-            Split trial = with_pick(job, *split, pick);
-            int64_t bound = bound_of(job, program, &trial);
-            if (bound < promise.bound)
-                promise = (Promise){pick, bound};
-        }
+        Promise promise =
+            is_open(job, choice) ? best_promise(job, program, split, choice, usual) : (Promise){0};
         if (!promise.pick.choice)
             continue;
         int at = VEC_PUSH(job->arena, &promises, promise);
@@ -69,10 +83,10 @@ Split with_promising_picks(const Job *job, const Program *program, Split split) 
     if (!fits && kernel.choices.count > MOST_MISFIT_CHOICES)
         return split;
     int64_t bound = fits ? graph_bound(job->arena, &kernel.graph).ii : INT64_MAX;
-    Promises promises = find_promises(job, program, &split, &kernel.choices, interval_to_beat(bound));
+    Promises promises = find_promises(job, program, &split, &kernel.choices, bound);
     VEC_EACH (promise, &promises) {
         Split trial = with_pick(job, split, promise->pick);
-        int64_t lower = bound_of(job, program, &trial);
+        int64_t lower = promise == promises.at ? promise->bound : bound_of(job, program, &trial);
         if (lower < interval_to_beat(bound)) {
             split = trial;
             bound = lower;

@@ -112,10 +112,13 @@ static size_t identity_bytes(const Node *node) {
 }
 
 static int *bucket_of(Lowering *l, const Node *node) {
-    uint32_t hash = 2166136261U;
-    for (size_t i = 0; i < identity_bytes(node); i++)
-        hash = (hash ^ ((const unsigned char *)node)[i]) * 16777619U;
-    for (;; hash++) {
+    uint64_t mixed = 0;
+    for (size_t i = 0; i < identity_bytes(node); i += sizeof(uint32_t)) {
+        uint32_t word;
+        memcpy(&word, (const char *)node + i, sizeof word);
+        mixed = (mixed ^ word) * 0x9E3779B97F4A7C15U;
+    }
+    for (uint32_t hash = mixed >> 32;; hash++) {
         int *bucket = &l->buckets.at[hash & (uint32_t)(l->buckets.count - 1)];
         if (!*bucket || !memcmp(node_at(l->kernel, *bucket - 1), node, identity_bytes(node)))
             return bucket;

@@ -89,7 +89,7 @@ void charge_scalars(Lowering *l, RegionId body) {
         int cycles = *reader < FIRST_GROUP ? LOOP_CYCLES : LOOP_CYCLES * kernel->groups / sharers;
         share_cost(kernel, needed, NONE, *reader, cycles);
         for (NodeId n = 0; n < kernel->nodes.count; n++)
-            if (!node_at(kernel, n)->varies)
+            if (!node_at(kernel, n)->varies && node_at(kernel, n)->earliest >= body)
                 share_cost(kernel, needed, n, *reader, own_cycles(kernel, node_at(kernel, n)));
     }
 }
