@@ -22,10 +22,17 @@ typedef struct Candidate {
     Joiner joiner;                    // of those runs
     double milliseconds;              // by which it is ranked
     double predicted;                 // once it is solved
+    bool is_last_resort;              // the lowering that gave its hope is
     bool idles; // its SMs have work tiles waiting, and yet keep neither DRAM nor the tensor cores busy
 } Candidate;
 
 typedef VEC(Candidate) Candidates;
+
+// A point whose tiles have no lowering, or no schedule.
+typedef struct Misfit {
+    int point;
+    bool is_lowered;
+} Misfit;
 
 typedef struct Chooser {
     Job *job;
@@ -34,7 +41,7 @@ typedef struct Chooser {
     const char **inputs; // the file of each tensor
     Candidates hopes;    // each with the time that it cannot beat
     Candidates solved;
-    Ints misfits; // points whose tiles have no lowering, with so many blocks
+    VEC(Misfit) misfits; // with the count of blocks that is being searched
 } Chooser;
 
 static void apply(const Chooser *chooser, Candidate candidate, Job *job) {
@@ -157,35 +164,44 @@ static void add_hope(Chooser *chooser, Candidate candidate) {
         VEC_PUSH(chooser->job->arena, &chooser->hopes, candidate);
 }
 
-// Whether each of a point's params is a multiple of those of one that is too large. One with a param below
-// the file's own may have failed for being too small.
-static bool outgrows_a_misfit(const Chooser *chooser, Arena *arena, int point) {
-    const int *values = space_point(arena, &chooser->space, point);
-    VEC_EACH (misfit, &chooser->misfits) {
-        const int *smaller = space_point(arena, &chooser->space, *misfit);
-        bool outgrows = true;
-        for (int i = 0; i < chooser->space.params; i++)
-            if (chooser->space.searched[i])
-                outgrows &= smaller[i] >= chooser->space.values[i].at[0] && values[i] % smaller[i] == 0;
-        if (outgrows)
-            return true;
+// A point with no lowering may only have an awkward size, so it rules out just its multiples; and none if a
+// param is below the file's own, since it may be too small.
+static bool is_outgrown(const Chooser *chooser, Arena *arena, Misfit misfit, const int *values) {
+    const Space *space = &chooser->space;
+    const int *smaller = space_point(arena, space, misfit.point);
+    bool outgrown = true;
+    for (int i = 0; i < space->params; i++) {
+        if (space->searched[i] && misfit.is_lowered)
+            outgrown &= values[i] >= smaller[i];
+        else if (space->searched[i])
+            outgrown &= smaller[i] >= space->values[i].at[0] && values[i] % smaller[i] == 0;
     }
+    return outgrown;
+}
+
+// Only params that were found to be tile sizes are compared.
+static bool is_too_large(const Chooser *chooser, Arena *arena, int point) {
+    const int *values = space_point(arena, &chooser->space, point);
+    VEC_EACH (misfit, &chooser->misfits)
+        if (chooser->space.automatic && is_outgrown(chooser, arena, *misfit, values))
+            return true;
     return false;
 }
 
 static void survey_point(Chooser *chooser, Arena *arena, Candidate candidate) {
-    if (chooser->space.automatic && outgrows_a_misfit(chooser, arena, candidate.point))
+    if (is_too_large(chooser, arena, candidate.point))
         return;
     Job *trial = load_trial(chooser, arena, candidate);
     if (!trial)
         return;
     if (!choose_by_bound(trial)) {
-        ints_add(chooser->job->arena, &chooser->misfits, candidate.point);
+        VEC_PUSH(chooser->job->arena, &chooser->misfits, (Misfit){candidate.point, false});
         return;
     }
     Census census;
     if (!take_census(chooser, trial, trial->kernel.program, &census))
         return;
+    candidate.is_last_resort = trial->kernel.split.priority == TRY_LAST;
     // The file's own params are always solved, so that no choice is slower than they are.
     bool is_as_given = !candidate.point && !candidate.blocks;
     candidate.milliseconds = is_as_given ? 0 : least_time(chooser, &trial->kernel, &census, candidate);
@@ -210,7 +226,14 @@ static bool idles(const Prediction *prediction) {
 // Gives the blocks in its clusters, or 0 if it has no schedule.
 static int solve_candidate(Chooser *chooser, Arena *arena, Candidate candidate) {
     Job *trial = load_trial(chooser, arena, candidate);
-    if (!trial || !choose_and_solve(trial) || trial->kernel.starves_mmas || !job_plan(trial))
+    if (!trial)
+        return 0;
+    // Such a split has a large graph, which is slow to solve and seldom near the hope of another.
+    trial->is_hasty = chooser->solved.count && !candidate.is_last_resort;
+    bool is_solved = choose_and_solve(trial);
+    if (!is_solved && trial->is_hasty && !candidate.runs)
+        VEC_PUSH(chooser->job->arena, &chooser->misfits, (Misfit){candidate.point, true});
+    if (!is_solved || trial->kernel.starves_mmas || !job_plan(trial))
         return 0;
     BenchOptions options = {.run = job_run_options(trial, &trial->options)};
     Speed speed;
@@ -276,7 +299,8 @@ static void solve_hopes(Chooser *chooser, Arena *scratch) {
         if (best &&
             (attempts >= AUTO_ATTEMPTS || hope->milliseconds * AUTO_GAIN_PERCENT / 100 >= best->milliseconds))
             return;
-        if (watch_cancelled(&options->watch) || ints_find(&changed, hope->point) >= 0)
+        if (watch_cancelled(&options->watch) || ints_find(&changed, hope->point) >= 0 ||
+            is_too_large(chooser, scratch, hope->point))
             continue;
         attempts++;
         double to_beat = best ? best->milliseconds : INFINITY;

@@ -274,6 +274,8 @@ static Best choose_split(const Job *job, const Program *program, SolveOptions op
         if (best.found && split->priority != TRY_ALWAYS &&
             (split->priority != TRY_IF_SLOW || !is_slow(&best)))
             continue;
+        if (job->is_hasty && split->priority == TRY_LAST)
+            continue;
         SolveOptions own = options;
         // A rival of a split that fits gets less. Z3 alone needs most of its budget to find any schedule.
         if (best.found && !options.z3_alone)
