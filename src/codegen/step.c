@@ -184,8 +184,12 @@ static void emit_passing(Emitter *e, const Step *step, const char *use) {
     }
 }
 
+static const char *ring_use(const Emitter *e, const Step *step, const char *use) {
+    return use ? use : use_text(e, e->plan->rings.at[step->ring].region);
+}
+
 static void emit_ring_step(Emitter *e, const Step *step, const char *use) {
-    use = use ? use : use_text(e, e->plan->rings.at[step->ring].region);
+    use = ring_use(e, step, use);
     if (step_waits(step))
         emit_wait(e, step, use);
     else if (step_signals(step))
@@ -200,7 +204,7 @@ static void emit_relayed_step(Emitter *e, const Step *step, const char *trip, co
     if (task && task->kind == TASK_SCALAR)
         emit_run(e, step->task, trip, use);
     else if (step->kind == STEP_AWAIT && e->plan->rings.at[step->ring].joining == JOINS_BY_RELAY)
-        line(e, "tw::relay(%s, %s);", e->names.rings[step->ring], use);
+        line(e, "tw::relay(%s, %s);", e->names.rings[step->ring], ring_use(e, step, use));
 }
 
 // `use` counts the block's trips up to this one. It and `trip` are NULL outside the innermost loop.

@@ -242,8 +242,10 @@ static bool check_run(Arena *arena, Diag *diag, const Plan *plan, int depth, int
 
 // The run has one block in it, and no teams.
 static bool can_be_left_out(const Plan *plan, const Step *wait) {
+    const RingBuffer *ring = &plan->rings.at[wait->ring];
+    bool is_shared = ring->multicast || ring->joining != JOINS_NOT;
     return plan->kernel->teams == 1 && is_tracked(plan, wait->ring) &&
-           !(wait->kind == STEP_ACQUIRE && (plan->rings.at[wait->ring].multicast || plan->kernel->paired));
+           !(wait->kind == STEP_ACQUIRE && is_shared);
 }
 
 static bool count_left_out(Diag *diag, const Plan *plan, const Role *role, const Steps *steps, bool in_loop,

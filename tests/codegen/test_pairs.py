@@ -96,9 +96,14 @@ def test_pairs_are_chosen_where_shared_memory_sets_the_pace(twillc):
     assert "mma.blocks=2" not in twillc("examples/gemm_w4a16.yaml", B200, "--cluster=1").stderr
 
 
-@pytest.mark.parametrize("name", ["attention_causal", "attention_backward"])
-def test_blocks_with_other_trips_or_their_own_b_are_no_pair(twillc, name):
-    assert "has no choice 'mma.blocks'" in twillc(f"examples/{name}.yaml", B200, PAIRED, status=2).stderr
+@pytest.mark.parametrize(
+    "words",
+    ["attention_causal.yaml", "attention_backward.yaml", "attention.yaml --tiles=planned"],
+    ids=["other_trips", "own_b", "stored_plans"],
+)
+def test_blocks_that_are_no_pair(twillc, words):
+    done = twillc(*f"examples/{words}".split(), B200, PAIRED, status=2)
+    assert "has no choice 'mma.blocks'" in done.stderr
 
 
 @pytest.mark.parametrize("signal", ["o_a_0_ring.publish", "s_mma_0_ring.release", "o_c_0_ring.publish"])

@@ -24,6 +24,7 @@ ODD_SIDES = [5, 8, 24, 40, 72, 100, 192, 256]
 MOST_REFUSED = 0.05
 WHOLE_LANGUAGE = 100_000  # the first seed that also takes the forms of random_forms.py
 LONG_ROWS = 1_000_000  # from here on, the kernels are those of random_rows.py
+SHARED_OPERANDS = 2_000_000  # and from here on, all work tiles multiply by the same tiles
 
 
 def indented(lines: list[str]) -> list[str]:
@@ -192,13 +193,42 @@ class Kernel(Forms):
         return "\n".join([*lines, *body, *section("after", self.levels[0].lines), ""])
 
 
+class SharingKernel(Kernel):
+    """Its work tiles run the same trips and share every B, so that Blackwell's blocks can form pairs."""
+
+    def __init__(self, rng: random.Random) -> None:
+        super().__init__(rng, tangles=False)
+        self.sides = [128, rng.choice([32, 64, 64, 96])]
+        self.multiplies = True
+
+    def loop_keys(self, index: str, bound: str) -> list[str]:
+        return [f"index: {index}", f"to: {bound}"]
+
+    def can_multiply(self, shape: Shape) -> bool:
+        return len(self.levels) > 1 and shape[0] == 128 and shape[1] in self.sides
+
+    def product(self, shape: Shape, depth: int, addend: str = "") -> Term:
+        kind, inner = self.rng.choice(["f16", "bf16", "e4m3"]), self.side()
+        rows = shape[0], inner
+        a = f"{kind}({self.real(rows, depth)})" if self.chance(0.7) else self.load(kind, rows).text
+        index, bound = next(iter(self.levels[-1].indices.items()))
+        name, turned = self.fresh("T"), self.chance(0.5)
+        down, across = (shape[1], inner) if turned else (inner, shape[1])
+        self.tensors.append(
+            f"{name}: {{type: {kind}, shape: [{bound} * {down}, {across}], tile: [{down}, {across}]}}"
+        )
+        self.shared_bytes += down * across * 4
+        b = f"load({name}[{index} * {down}, 0]){'.T' if turned else ''}"
+        return Term(f"mma({a}, {b}{', ' if addend else ''}{addend})", "f32", shape, inner**0.5)
+
+
 def random_kernel(seed: int) -> str:
     """One seed in fifty is not held to what fits an SM."""
     rng = random.Random(seed)
-    if seed >= LONG_ROWS:
+    if LONG_ROWS <= seed < SHARED_OPERANDS:
         return Rows(rng).text(f"random_{seed}")
     while True:
-        kernel = Kernel(rng, tangles=seed % 5 == 3)
+        kernel = SharingKernel(rng) if seed >= SHARED_OPERANDS else Kernel(rng, tangles=seed % 5 == 3)
         kernel.whole_language = seed >= WHOLE_LANGUAGE
         text = kernel.text(f"random_{seed}")
         if kernel.fits() or seed % 50 == 49:

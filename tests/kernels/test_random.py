@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from random_kernel import LONG_ROWS, WHOLE_LANGUAGE, campaign, outcome, random_kernel
+from random_kernel import LONG_ROWS, SHARED_OPERANDS, WHOLE_LANGUAGE, campaign, outcome, random_kernel
 
 FORMS = [
     *(
@@ -77,6 +77,11 @@ def test_a_group_that_only_rescales_an_accumulator_finds_its_slot(build):
     assert campaign(build / "twillc", [98], "b200")
 
 
+@pytest.mark.parametrize("seed", [2000151, 2000175], ids=["an_implied_wait", "a_relay_before_the_loop"])
+def test_a_pair_with(build, seed):
+    assert campaign(build / "twillc", [seed], "b200", pick="mma.blocks=2")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("first", [3, 53, WHOLE_LANGUAGE + 2, LONG_ROWS + 2])
 def test_fifty_more(build, machine, first):
@@ -84,9 +89,12 @@ def test_fifty_more(build, machine, first):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first", [0, WHOLE_LANGUAGE])
-def test_those_whose_threads_can_hold_whole_rows(build, first):
-    assert campaign(build / "twillc", range(first, first + 120), "b200", pick="row.threads=1")
+@pytest.mark.parametrize(
+    ("first", "pick"),
+    [(0, "row.threads=1"), (WHOLE_LANGUAGE, "row.threads=1"), (SHARED_OPERANDS, "mma.blocks=2")],
+)
+def test_those_that_have_an_option_on_blackwell(build, first, pick):
+    assert campaign(build / "twillc", range(first, first + 120), "b200", pick=pick)
 
 
 @pytest.mark.slow

@@ -91,13 +91,14 @@ static bool can_pair(const Lowering *l, const bool *depends) {
 }
 
 // A pair needs an even count of work tiles, and has no seams. That is worth it where the loop only
-// multiplies. Where it also computes, the search finds out.
+// multiplies. Where it also computes, the search finds out; but a stored plan numbers its work tiles for
+// blocks that are no pair.
 static bool wants_pair(const Lowering *l) {
     static const char *const BLOCKS[] = {"1", "2", NULL};
     VEC_EACH (task, &l->kernel->tasks)
         if (task->region == kernel_body(l->kernel) && task->kind != TASK_TMEM_MMA &&
             task->kind != TASK_SCALAR && task->kind != TASK_FETCH)
-            return decide(l, "mma.blocks", BLOCKS);
+            return !l->split->is_planned && decide(l, "mma.blocks", BLOCKS);
     return true;
 }
 
