@@ -73,7 +73,8 @@ def long_loops() -> list[Work]:
 def other_tiles(work: Work) -> list[Work]:
     """A long loop with one param halved, for each of those that set a tile's sides."""
     params = work.kernel_file.get("params", {})
-    names = [name for name in ("BM", "BN", "D") if params.get(name, 0) >= 128]
+    sides = ("BN", "D") if work.tables else ("BM", "BN", "D")  # a table may have an entry for each work tile
+    names = [name for name in sides if isinstance(params.get(name), int) and params[name] >= 128]
     return [replace(work, sizes=f"{work.sizes} {name}={params[name] // 2}") for name in names]
 
 
