@@ -22,7 +22,7 @@ typedef struct Candidate {
     Joiner joiner;                    // of those runs
     double milliseconds;              // by which it is ranked
     double predicted;                 // once it is solved
-    bool is_last_resort;              // the lowering that gave its hope is
+    bool is_last_resort;              // only such a split can lower it
     bool idles; // its SMs have work tiles waiting, and yet keep neither DRAM nor the tensor cores busy
 } Candidate;
 

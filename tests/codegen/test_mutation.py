@@ -64,7 +64,8 @@ TABLES = {"mla_decode": ("[256, 70]", "[550, 420, 0]"), "attention_paged": ("[20
 # The generator keeps these, and no other wait may survive.
 BY_COLUMNS = {"o_ring.acquire", "m_ring.acquire", "o_last_0_ring.acquire", "o_last_1_ring.acquire"}
 IMPLIED = {
-    **{(f"attention_{kind}", "b200"): BY_COLUMNS for kind in ("bias", "softcap")},
+    **{(f"attention_{kind}", "b200"): BY_COLUMNS for kind in ("fp8", "softcap")},
+    ("attention_bias", "b200"): BY_COLUMNS | {"group0 l_ring.acquire"},
     ("mla_decode", "b200"): {"o_last_0_ring.acquire"},
     # The second issuer relays only after it has allocated. The emulator's lanes keep together by themselves.
     ("gemm_mxfp8", "b200"): {"gemm_mxfp8_body __syncthreads", "__syncwarp"},

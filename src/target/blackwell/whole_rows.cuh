@@ -23,7 +23,7 @@ struct Thread {
 //- reduce_own
 // In four chains, so that each step need not wait for the one before.
 template <class Op, int COLS, class T, class Value> TWILL_DEVICE void reduce_own(T (&out)[1], Value value) {
-    T chains[4];
+    T chains[4] = {};
     for_each<1, COLS>([&](int, int ci) TWILL_INLINE {
         T &chain = chains[ci / 2 % 4];
         chain = ci >= 8 || ci % 2 ? Op::of(chain, (T)value(0, ci)) : value(0, ci);
@@ -149,7 +149,7 @@ template <class T, bool ADDS, int COLS, class Pair, class Where> TWILL_DEVICE vo
 //- sum_own
 // As reduce_own, two columns at a time.
 template <int COLS, class Value> TWILL_DEVICE void sum_own(float (&out)[1], Value value) {
-    float2 chains[4];
+    float2 chains[4] = {};
     for_each<1, COLS / 2>([&](int, int n) TWILL_INLINE {
         const float2 pair = two_of(value, 0, 2 * n);
         chains[n % 4] = n >= 4 ? add2(chains[n % 4], pair) : pair;
