@@ -39,7 +39,7 @@ def test_loops_of_every_length_meet(build, tmp_path, machine, way):
 
 
 def test_it_can_be_turned_off_and_the_schedule_stays(twillc, machine):
-    words = [ATTENTION, f"--machine={machine}", "-DBM=128", "-DBN=64"]
+    words = [ATTENTION, f"--machine={machine}", "-DBM=128", "-DBN=64", "--max-stages=2"]
     assert SEAM in twillc(*words).stdout
     assert SEAM not in twillc(*words, "--no-overlap").stdout
     solved = [json.loads(twillc(*words, "--emit=json", *more).stdout) for more in ([], ["--no-overlap"])]
