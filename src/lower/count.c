@@ -45,7 +45,7 @@ static void count_conversion(Counter *c, const Node *node, int elements) {
 // For each pair: its sum, two rounds across the row's threads, and the total that the next pair starts from.
 static void count_scan(Counter *c, const Node *node, int elements) {
     const Target *target = c->kernel->target;
-    if (holds_whole_rows(c->kernel)) { // or else one sum after another
+    if (holds_whole_rows(c->kernel)) { // one thread adds one column after another
         c->work.fma += elements;
         c->work.chain += elements * target->alu_latency;
         return;

@@ -80,6 +80,7 @@ void find_mirrors(Planner *p);                           // mirror.c
 void plan_print(Text *out, const Planner *p);            // print.c
 
 RingId last_multicast_release(const Plan *plan, const Role *role); // its ring, or NONE
+bool role_reads(const Planner *p, const RoleTasks *assigned, RingId c);
 bool role_releases(const Planner *p, const RoleTasks *assigned, RingId ring);
 int role_arrivals(const Planner *p, int r, RingId c); // that role r makes at its `full` barrier
 bool only_multiplies(const Plan *plan, const Role *role, RingId ring); // no thread of the role loads from it

@@ -5,7 +5,7 @@
 #include "graph/schedule.h"
 #include "plan/planner.h"
 
-static bool role_reads(const Planner *p, const RoleTasks *assigned, RingId c) {
+bool role_reads(const Planner *p, const RoleTasks *assigned, RingId c) {
     const Plan *plan = p->plan;
     VEC_EACH (task, &p->kernel->tasks) {
         TaskId t = (TaskId)(task - p->kernel->tasks.at);

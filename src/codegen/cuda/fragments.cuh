@@ -7,17 +7,22 @@ constexpr int ROW_THREADS = 4;
 //- THREAD_ROWS
 constexpr int THREAD_ROWS = TWILL_SUB_TILE_ROWS * ROW_THREADS / 128;
 
-//- Thread
-// A thread's place in its group. Unless registers are plentiful, each use makes its own, which the compiler cannot
+//- ThreadIndex
+// A thread's number. Unless registers are plentiful, each use makes its own, which the compiler cannot
 // see through; or it would hoist a tile's worth of index arithmetic out of the loop, and run out of them.
-struct Thread {
+struct ThreadIndex {
     unsigned id = threadIdx.x;
 
-    TWILL_DEVICE Thread() {
+    TWILL_DEVICE ThreadIndex() {
         if constexpr (!TWILL_HOISTS_INDICES)
             asm volatile("" : "+r"(id));
     }
     TWILL_DEVICE unsigned lane() const { return id % 32; }
+};
+
+//- Thread
+// Its place in its group.
+struct Thread : ThreadIndex {
     TWILL_DEVICE int first_row() const { return id / 32 % 4 * 8 * THREAD_ROWS; }
     TWILL_DEVICE int row(int ri) const { return (first_row() | lane() / 4) + ri * 8; }
     // In a folded row, each 8 columns lie `step` after the 8 before.

@@ -166,12 +166,13 @@ bool blackwell_lower_pending(Lowering *l) {
 // Whether an operand is the 16-bit form of special functions' results that wait in registers. It is then
 // packed by a task of its own. That runs in their shadow, before the wait for tensor memory, and frees half
 // of their registers.
-static bool is_packed_early(const Lowering *l, const Value *a) {
+static bool is_packed_early(const Lowering *l, ValueId operand) {
+    const Value *a = value_at(l, operand);
     if (a->opcode != IR_APPLY || a->function != FN_CONVERT || type_bits(a->type) != 16)
         return false;
     const Value *source = value_at(l, a->args[0]);
     return source->opcode == IR_APPLY && function_has(source->function, SPECIAL) &&
-           l->info[a->args[0]].uses > 1 && l->info[a - l->program->values.at].uses == 1;
+           l->info[a->args[0]].uses > 1 && l->info[operand].uses == 1;
 }
 
 static BufferId place_in_tensor_memory(Lowering *l, ValueId a, Window window, NodeId *registers) {
@@ -185,7 +186,7 @@ static BufferId place_in_tensor_memory(Lowering *l, ValueId a, Window window, No
     BufferId buffer = add_tile(l, named, ".a", value_at(l, a)->type, window, allocation);
     l->kernel->buffers.at[buffer].region = l->context.region;
     VEC_PUSH(l->arena, &l->kernel->allocations.at[allocation].buffers, buffer);
-    if (is_packed_early(l, value_at(l, a)))
+    if (is_packed_early(l, a))
         node = node_copy(l, node, DATA_TILE, window.width, "pack");
     write_tile(l, buffer, node, window.width, "a");
     l->context = outer;

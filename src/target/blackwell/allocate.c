@@ -111,14 +111,6 @@ int blackwell_place_shared(Planner *p, int offset) {
     return offset + plan->tmem_address_bytes;
 }
 
-static bool is_multiplied(const Plan *plan, RingId ring) {
-    VEC_EACH (task, &plan->kernel->tasks)
-        VEC_EACH (input, &task->buffers)
-            if (task->kind == TASK_TMEM_MMA && plan->ring_of_buffer[input->from] == ring)
-                return true;
-    return false;
-}
-
 // Whether a task of that kind waits for the ring to be empty.
 static bool is_acquired_by(const Plan *plan, RingId ring, TaskKind kind) {
     VEC_EACH (task, &plan->kernel->tasks)
@@ -138,7 +130,7 @@ static void count_for_pair(const Planner *p, int issuer) {
     Plan *plan = p->plan;
     for (RingId c = 0; c < plan->rings.count; c++) {
         RingBuffer *ring = &plan->rings.at[c];
-        if (is_multiplied(plan, c))
+        if (role_reads(p, &p->assigned[issuer], c))
             ring->joining = ring_needs_relay(plan, c) ? JOINS_BY_RELAY : JOINS_DIRECTLY;
         if (is_acquired_by(plan, c, TASK_TMEM_MMA)) {
             ring->released_to = is_acquired_by(plan, c, TASK_SHARE) ? TO_CLUSTER : TO_LEADER;

@@ -6,14 +6,10 @@
 // Leaves: Kernel.row_threads.
 #include "target/blackwell/blackwell.h"
 
-static bool is_reduction(const Value *value) {
-    return value->opcode == IR_ROW_REDUCE || value->opcode == IR_COL_REDUCE;
-}
-
 // Whether a value has an element for each column of its frame, and none for each row.
 static bool runs_along_rows(const Lowering *l, ValueId v) {
     const Value *value = value_at(l, v);
-    bool transposed = (is_reduction(value) ? l->info[v].source : l->info[v].layout).transposed;
+    bool transposed = (value_has(value, REDUCES) ? l->info[v].source : l->info[v].layout).transposed;
     return value->tile && l->info[v].loaded && frame_rows(value, transposed) == 1 &&
            frame_cols(value, transposed) > 1;
 }
@@ -25,7 +21,7 @@ static bool suits_whole_rows(const Lowering *l) {
             continue;
         if (runs_along_rows(l, v))
             return false;
-        reduces |= is_reduction(value_at(l, v));
+        reduces |= value_has(value_at(l, v), REDUCES);
     }
     return reduces;
 }

@@ -73,7 +73,8 @@ static bool is_multiplied(const Kernel *kernel, BufferId buffer) {
     return false;
 }
 
-// What the issuer waits for is signalled in the first block alone, so no other role may read it.
+// What the issuer waits for is signalled in the first block alone, so no other role may read it. Nor may a
+// scalar read any buffer, which the second block's issuer would not release.
 static bool can_pair(const Lowering *l, const bool *depends) {
     const Kernel *kernel = l->kernel;
     VEC_EACH (task, &kernel->tasks) {
@@ -85,7 +86,7 @@ static bool can_pair(const Lowering *l, const bool *depends) {
         }
         VEC_EACH (input, &task->buffers)
             if (task->kind == TASK_SCALAR || is_multiplied(kernel, input->from))
-                return false; // the second block's issuer would not release a scalar's buffer
+                return false;
     }
     return true;
 }

@@ -5,15 +5,8 @@
 constexpr int ROW_THREADS = 1;
 
 //- Thread
-// A thread's place in its group. Each use makes its own, which the compiler cannot see through, unless registers are plentiful.
-struct Thread {
-    unsigned id = threadIdx.x;
-
-    TWILL_DEVICE Thread() {
-        if constexpr (!TWILL_HOISTS_INDICES)
-            asm volatile("" : "+r"(id));
-    }
-    TWILL_DEVICE unsigned lane() const { return id % 32; }
+// A thread's place in its group.
+struct Thread : ThreadIndex {
     TWILL_DEVICE int first_row() const { return id & 96; }
     TWILL_DEVICE int row(int) const { return id % 128; }
     static TWILL_DEVICE constexpr int past_first_col(int ci) { return ci; }
