@@ -1,5 +1,7 @@
 #include "graph/schedule.h"
 
+#include <string.h>
+
 #include "base/integer.h"
 #include "graph/structure.h"
 
@@ -18,6 +20,12 @@ Schedule schedule_copy(Arena *arena, const Graph *graph, const Schedule *schedul
     copy.start = arena_copy(arena, schedule->start, sizeof *copy.start * (size_t)graph->ops.count);
     copy.group = arena_copy(arena, schedule->group, sizeof *copy.group * (size_t)graph->ops.count);
     return copy;
+}
+
+void schedule_copy_times(const Graph *graph, const Schedule *from, Schedule *to) {
+    to->ii = from->ii;
+    memcpy(to->start, from->start, sizeof *to->start * (size_t)graph->ops.count);
+    memcpy(to->group, from->group, sizeof *to->group * (size_t)graph->ops.count);
 }
 
 void schedule_normalise(const Graph *graph, Schedule *schedule) {

@@ -6,6 +6,7 @@
 
 Schedule schedule_new(Arena *arena, const Graph *graph, int64_t ii); // every op at cycle 0 on group 0
 Schedule schedule_copy(Arena *arena, const Graph *graph, const Schedule *schedule);
+void schedule_copy_times(const Graph *graph, const Schedule *from, Schedule *to); // `ii`, starts and groups
 
 // Moves the earliest start to 0, and sets `stages`.
 void schedule_normalise(const Graph *graph, Schedule *schedule);

@@ -35,6 +35,13 @@ def test_counting_refutes_nothing_that_has_a_schedule(solve, seed):
     assert solve(graph, *options)["ii"] == solve(graph, *options, "--search=smt")["ii"]
 
 
+def test_two_chains_on_one_group_are_slid_past_each_other(twillc, solve):
+    """The inverse of the next chunk fills this chunk's waits. End to end they are 7% above the bound."""
+    lowered = twillc("bench/workloads/gated_delta_rule.yaml", "--emit=graph").stdout
+    found = solve(yaml.safe_load(lowered), "--budget=4000000")
+    assert found["ii"] <= 1.05 * found["bound"]
+
+
 def test_a_long_loop_is_shared_among_the_groups_whatever_its_costs(twillc, solve):
     """With all its ops on one group, it ends a third above the bound."""
     lowered = twillc("examples/recurrent/gated_delta_rule.yaml", "--emit=graph").stdout
