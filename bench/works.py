@@ -135,6 +135,7 @@ STREAMS = [
     automatic("rows/cross_entropy", "M=16384 N=32000"),
     automatic("rows/cross_entropy", "M=16384 N=50257"),
     automatic("decoding/decode_combine", "R=16384 SPLITS=16"),
+    automatic("training/rmsnorm_backward", "M=16384 N=4096"),
     automatic("training/adamw", "N=67108864"),
 ]
 

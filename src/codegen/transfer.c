@@ -201,8 +201,9 @@ static void emit_row(Emitter *e, const Move *move) {
 static const char *row_copier(const Emitter *e, const Move *move) {
     SharedLayout layout = fetched_layout(e->kernel, move->transfer);
     const char *tile = tile_text(e, move);
+    bool gathers = program_value(e->program, move->node->value)->access->gathers;
     if (move->transfer->copying == COPY_LONG_ROW)
-        return arena_printf(e->arena, "copy_lines<%s>", tile);
+        return arena_printf(e->arena, "%s<%s>", gathers ? "gather_lines" : "copy_lines", tile);
     if (move->transfer->copying == COPY_ODD_ROWS)
         return arena_printf(e->arena, "copy_odd_rows<%s, %d>", tile, copied_cols(e->kernel, move->transfer));
     return arena_printf(e->arena, "copy_rows<%s, %d>", tile, layout_panels(&layout));

@@ -1,6 +1,7 @@
 #include "front/compound.h"
 
 #include "base/integer.h"
+#include "base/tunables.h"
 #include <math.h>
 
 enum { LONGEST_SCAN = 65536 };
@@ -14,6 +15,33 @@ static ValueId widened(Builder *builder, Place place, ValueId value) {
     return built(builder, value)->type == TYPE_I32 ? value : build_convert(builder, place, value, TYPE_F32);
 }
 
+// A long row is laid out as a matrix, so that all threads have a part of it. Each row of that is scanned by
+// itself, and adds the sum of the rows above it.
+static ValueId scan_long_row(Builder *builder, Place place, ValueId x) {
+    int length = built(builder, x)->cols;
+    ValueId zero = build_integer(builder, place, 0);
+    ValueId rows = build_indices(builder, place, IR_ROWS, (int)ceil_div(length, MAX_SCAN_COLS));
+    ValueId starts = build_with_integer(builder, place, FN_MUL, rows, MAX_SCAN_COLS);
+    ValueId at =
+        build_binary(builder, place, FN_ADD, starts, build_indices(builder, place, IR_COLS, MAX_SCAN_COLS));
+    if (length % MAX_SCAN_COLS) // the padding comes last, so no sum that is used takes it in
+        at = build_with_integer(builder, place, FN_MIN, at, length - 1);
+    ValueId matrix = build_pick(builder, place, x, zero, at);
+    ValueId scanned = build_rowcumsum(builder, place, &matrix);
+    ValueId totals =
+        build_transpose(builder, place, build_reduce(builder, place, IR_ROW_REDUCE, FN_ADD, matrix));
+    ValueId running = build_rowcumsum(builder, place, &totals);
+
+    ValueId column = build_indices(builder, place, IR_COLS, length);
+    ValueId row = build_with_integer(builder, place, FN_FLOOR_DIV, column, MAX_SCAN_COLS);
+    ValueId col = build_with_integer(builder, place, FN_MOD, column, MAX_SCAN_COLS);
+    ValueId above =
+        build_binary(builder, place, FN_MAX, build_with_integer(builder, place, FN_SUB, row, 1), zero);
+    ValueId earlier =
+        build_where(builder, place, row, build_pick(builder, place, running, zero, above), zero);
+    return build_binary(builder, place, FN_ADD, build_pick(builder, place, scanned, row, col), earlier);
+}
+
 // Each stretch of columns is scanned by itself, and adds the sum of those before it.
 ValueId build_rowcumsum(Builder *builder, Place place, const ValueId *operands) {
     need_tile(builder, place, operands[0], "a running sum");
@@ -24,6 +52,8 @@ ValueId build_rowcumsum(Builder *builder, Place place, const ValueId *operands) 
                            "a running sum has at most %d terms, not %d; a `loop` can take a part of them in "
                            "each trip, and carry their total",
                            LONGEST_SCAN, whole.cols);
+    if (whole.rows == 1 && whole.cols >= LEAST_LONG_ROW)
+        return scan_long_row(builder, place, x);
     ValueId sums = whole.cols == 1 ? x : NONE;
     ValueId earlier = NONE;
     for (int left = 0; whole.cols > 1 && left < whole.cols; left += MAX_SCAN_COLS) {

@@ -273,7 +273,9 @@ ValueId build_slice(Builder *builder, Place place, ValueId operand, int top, int
 
 ValueId build_pick(Builder *builder, Place place, ValueId operand, ValueId rows, ValueId cols) {
     Value value = value_of(IR_PICK, built(builder, operand)->type, place);
-    value_set_tile(&value, built(builder, rows)->rows, built(builder, cols)->cols);
+    const Value *down = built(builder, rows);
+    const Value *across = built(builder, cols);
+    value_set_tile(&value, (int)max_of(down->rows, across->rows), (int)max_of(down->cols, across->cols));
     value.args[0] = operand;
     value.args[1] = rows;
     value.args[2] = cols;

@@ -1,2 +1,2 @@
 sources += files('alias.c', 'build.c', 'build_mma.c', 'function.c', 'opcode.c', 'print.c', 'program.c',
-  'scaled.c', 'updates.c', 'verify.c')
+  'scaled.c', 'terms.c', 'updates.c', 'verify.c')

@@ -38,7 +38,7 @@ int access_extent(const Program *program, const Value *value, int dim) {
     if (fold.lines && dim == tensor->col_dim)
         return fold.rows * value->cols;
     if (fold.lines)
-        return dim == tensor->row_dim ? fold.lines : 1;
+        return dim == tensor->row_dim && !value->access->gathers ? fold.lines : 1;
     if (dim == tensor->row_dim && !value->access->gathers)
         return value->rows;
     return dim == tensor->col_dim ? value->cols : 1;

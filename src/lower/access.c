@@ -171,12 +171,14 @@ void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
     int cols = line ? layout_plain(tensor->type, 1, value->cols).cols : MAX_TILE_EXTENT;
     NodeId row = node_row_below(l, MAX_TILE_EXTENT);
     NodeId col = node_col(l, cols);
+    // The loader counts a folded tile's lines, whose indices are in each of their rows.
+    NodeId index_row = folded ? node_binary(l, FN_MUL, row, node_int(l, WARP_ROWS)) : row;
     NodeId indices[MAX_RANK];
     for (int d = 0; d < tensor->rank; d++)
-        indices[d] = index_element(l, value->access->index[d], row, col);
+        indices[d] = index_element(l, value->access->index[d], index_row, col);
     bool whole_rows = finds_rows(&transfer);
     NodeId when = node_int(l, 1);
-    if (value->access->gathers || scales || (tensor->written && !line && !folded))
+    if (!folded && (value->access->gathers || scales || (tensor->written && !line)))
         when = node_binary(l, FN_LESS, row, node_int(l, value->rows));
     if (tensor->written && !whole_rows)
         when = both(l, when, node_binary(l, FN_LESS, col, node_int(l, value->cols)));

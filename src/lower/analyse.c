@@ -2,6 +2,7 @@
 //
 // Needs: a canonical program.
 // Leaves: a ValueInfo for each value, with its count of uses.
+#include "ir/terms.h"
 #include "lower/lowering.h"
 
 static bool depends_on_data(const Lowering *l, const Value *value) {
@@ -59,7 +60,15 @@ static bool check_fetch(Lowering *l, const Value *value) {
                    (long long)bytes, MAX_SHARED_BYTES);
 }
 
+// Whether the groups load a tile themselves, and not the loader.
+static bool is_direct(const Program *program, const Value *load, const int *terms) {
+    const Tensor *tensor = accessed_tensor(program, load);
+    return tensor->scratch || operand_terms(program, load, terms) == NONE ||
+           (tensor->col_dim == NONE && !tensor->written);
+}
+
 bool analyse(Lowering *l) {
+    const int *terms = count_terms(l->arena, l->program);
     l->info = NEW(l->arena, ValueInfo, l->program->values.count);
     l->carries = NEW(l->arena, CarryInfo, l->program->carries.count);
     const int *uses = count_value_uses(l->arena, l->program);
@@ -74,7 +83,8 @@ bool analyse(Lowering *l) {
         for (int i = 0; i < 4; i++)
             info->shared[i / 2][i % 2] = NONE;
         info->loaded = depends_on_data(l, value);
-        count_terms(l, v);
+        info->terms = terms[v];
+        info->direct = value->tile && value->opcode == IR_LOAD && is_direct(l->program, value, terms);
         if (info->live && (!check_size(l, value) || !check_fetch(l, value) || !check_gather(l, v)))
             return false;
     }

@@ -185,10 +185,14 @@ static int loader_cycles(const Kernel *kernel, const Task *task) {
     int cycles = task->scalar_cycles + FETCH_CYCLES;
     if (kernel->buffers.at[task->buffer].offset == 0 && !transfer->part.top && !transfer->part.left)
         cycles += SLOT_CYCLES + kernel->target->barrier_wait;
-    if (transfer->copying == COPY_LONG_ROW)
-        return cycles + EXTENT_CYCLES + (layout.lines - 1) * LINE_CYCLES + kernel->target->proxy_fence;
+    const Value *load = program_value(kernel->program, node_at(kernel, task->node)->value);
+    if (transfer->copying == COPY_LONG_ROW) {
+        // A thread's load of an index takes half the time of TMA's.
+        int finding = load->access->gathers ? FIND_CYCLES + kernel->target->load_latency / 2 : 0;
+        return cycles + finding + EXTENT_CYCLES + (layout.lines - 1) * LINE_CYCLES +
+               kernel->target->proxy_fence;
+    }
     if (transfer->copying == COPY_SCALES) {
-        const Value *load = program_value(kernel->program, node_at(kernel, task->node)->value);
         int lane_bytes = load->access->in_blocks ? MAP_ALIGNMENT : ATOM_COLS;
         int each =
             load->access->gathers && !load->access->in_blocks ? SCATTERED_SCALES_CYCLES : SCALES_CYCLES;

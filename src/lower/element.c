@@ -1,37 +1,6 @@
 // Single elements, found by their indices: those of a tensor, for the loader and for a group's own loads, and
 // those that a `pick` takes from a tile.
-#include "base/tunables.h"
 #include "lower/lowering.h"
-
-static bool is_plain_arithmetic(const Value *value) {
-    return value_has(value, IS_VIEW) || value->opcode == IR_ROWS || value->opcode == IR_COLS ||
-           value->opcode == IR_PICK ||
-           (value->opcode == IR_APPLY && !function_has(value->function, EXPENSIVE));
-}
-
-// The loader can compute an element of a tile that is made of indices and of tensors that nothing writes.
-void count_terms(Lowering *l, ValueId v) {
-    const Value *value = value_at(l, v);
-    ValueInfo *info = &l->info[v];
-    info->terms = 1;
-    if (!value->tile)
-        return;
-    ValueId operands[MAX_OPERANDS];
-    bool has_all = true;
-    for (int i = value_operands(l->program, value, operands); i-- > 0;) {
-        has_all &= l->info[operands[i]].terms > 0;
-        info->terms += l->info[operands[i]].terms;
-    }
-    bool loads = value->opcode == IR_LOAD;
-    bool is_table = loads && !is_folded(value) && !loads_in_place(l->program, value) &&
-                    !accessed_tensor(l->program, value)->scratch;
-    if (!has_all || info->terms > MOST_INDEX_TERMS || !(is_table || is_plain_arithmetic(value)))
-        info->terms = 0;
-    if (!loads)
-        return;
-    const Tensor *tensor = accessed_tensor(l->program, value);
-    info->direct = tensor->scratch || !has_all || (tensor->col_dim == NONE && !tensor->written);
-}
 
 static NodeId both(Lowering *l, NodeId a, NodeId b) {
     return node_binary(l, FN_AND, a, b);

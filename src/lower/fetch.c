@@ -86,10 +86,12 @@ NodeId load_node(Lowering *l, ValueId v, Window window) {
     return node_copy(l, fetched_window(l, v, window, 0), 0, 0, "read");
 }
 
-// Only an MMA reads the buffer's padding.
+// Only an MMA reads the buffer's padding; or the CUDA compiler, which loads three words of a vector as four.
 int copied_cols(const Kernel *kernel, const Transfer *fetch) {
     SharedLayout layout = fetched_layout(kernel, fetch);
     if (kernel->buffers.at[fetch->buffer].feeds_mma)
         return layout.cols;
+    if (layout.rows == 1 && fetch->copying == COPY_WORDS)
+        return (int)round_up(fetch->cols, 4);
     return (int)round_up(fetch->cols, type_packing(layout.type));
 }

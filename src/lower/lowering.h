@@ -212,7 +212,6 @@ NodeId shared_window(Lowering *l, ValueId value, Window window);
 void settle_layouts(Lowering *l);
 
 // element.c: single elements of tiles and tensors.
-void count_terms(Lowering *l, ValueId value);
 NodeId index_element(Lowering *l, ValueId value, NodeId row, NodeId col); // for the loader
 void address_element(Lowering *l, const Value *value, const NodeId *indices, NodeId row, NodeId col,
                      NodeId when, Node *node);

@@ -5,17 +5,20 @@
 //
 // A single row fills whole sub-tiles. Of several, each fills the WARP_ROWS of one warp, so that its
 // reductions need no other. A column with a value for each line then has it in all of that warp's rows.
+// A reduction down their columns picks its terms from the matrix. It is a single row, and is folded in turn.
 //
 // Needs: simplified values.
 // Leaves: no store and no reduction of such rows.
 #include "base/integer.h"
 #include "ir/alias.h"
+#include "ir/terms.h"
 #include "opt/rewrite.h"
 #include "opt/rows.h"
 
 #include <string.h>
 
 enum { NARROWEST = 16, WIDEST = 128 };
+enum { INDEX_GROWTH = 4 }; // times the terms of a gather's index, at most, once it is folded
 
 // For the tiles of one shape, `lines` by `length`.
 typedef struct Folder {
@@ -25,6 +28,8 @@ typedef struct Folder {
     int count;           // of the values that were there before
     bool *can_fold;      // of each of those
     const bool *results; // of each of those: it is computed for each line from the reductions
+    const int *uses;     // of each of those
+    const int *terms;    // of each of those
     ValueId *folded;     // of each of those, or NONE
     Ints carries;        // that are folded. Their new forms follow the old carries, in this order
 } Folder;
@@ -50,7 +55,22 @@ static void choose_shape(Folder *f) {
 static bool runs_along_rows(const Program *program, const Value *access) {
     const Tensor *tensor = accessed_tensor(program, access);
     return moves_by_columns(program, access) && tensor->col_dim == tensor->rank - 1 &&
-           !access->access->gathers && type_bits(tensor->type) >= 8;
+           type_bits(tensor->type) >= 8;
+}
+
+// Only the loader fetches folded rows, so it must be able to find them.
+static bool can_be_found(const Folder *f, const Value *access) {
+    if (access->opcode != IR_LOAD || !access->access->gathers)
+        return true;
+    int terms = operand_terms(f->r->program, access, f->terms);
+    return terms != NONE && terms * INDEX_GROWTH <= MOST_INDEX_TERMS;
+}
+
+static bool picks_from_long_row(const Program *program, const Value *value) {
+    if (value->opcode != IR_PICK && value->opcode != IR_SLICE)
+        return false;
+    const Value *source = program_value(program, value->args[0]);
+    return source->rows == 1 && is_long(source);
 }
 
 // Whether it can be folded, if what it reads can.
@@ -58,8 +78,15 @@ static bool suits(const Folder *f, const Value *value) {
     if (value->cols != f->length || (value->rows != f->lines && value->rows != 1))
         return false;
     if (value->access)
-        return runs_along_rows(f->r->program, value);
+        return runs_along_rows(f->r->program, value) && can_be_found(f, value);
+    if (value->opcode == IR_PICK) // a long source is folded first
+        return f->lines == 1 && !picks_from_long_row(f->r->program, value);
     return value->opcode == IR_APPLY || value->opcode == IR_COLS || value_has(value, READS_CARRY);
+}
+
+// A pick's source stays as it is.
+static int first_folded_operand(const Value *value) {
+    return value->opcode == IR_PICK;
 }
 
 static bool is_ready(const Folder *f, ValueId v) {
@@ -71,7 +98,7 @@ static bool has_ready_operands(const Folder *f, const Value *value) {
         const Carry *carry = &f->r->program->carries.at[value->carry];
         return is_ready(f, carry->init) && is_ready(f, carry->value);
     }
-    for (int i = 0; i < MAX_ARGS && value->args[i] != NONE; i++)
+    for (int i = first_folded_operand(value); i < MAX_ARGS && value->args[i] != NONE; i++)
         if (!is_ready(f, value->args[i]))
             return false;
     return true;
@@ -92,12 +119,13 @@ static void find_foldable(Folder *f) {
     }
 }
 
-// The rows that a value stores or reduces; or NONE.
+// The rows that a value stores, reduces or picks from; or NONE.
 static ValueId consumed_rows(const Program *program, ValueId v) {
     const Value *value = program_value(program, v);
     if (value_has(value, WRITES_MEMORY))
         return v;
-    return value->opcode == IR_ROW_REDUCE ? value->args[0] : NONE;
+    bool reduces = value->opcode == IR_ROW_REDUCE || value->opcode == IR_COL_REDUCE;
+    return reduces || picks_from_long_row(program, value) ? value->args[0] : NONE;
 }
 
 static bool ends_folding(const Folder *f, ValueId v) {
@@ -111,7 +139,8 @@ static bool folds_every_use(const Folder *f) {
     for (ValueId v = 0; v < f->count; v++) {
         ValueId operands[MAX_OPERANDS];
         for (int i = value_operands(program, program_value(program, v), operands); i-- > 0;)
-            if (f->can_fold[operands[i]] && !f->can_fold[v] && !ends_folding(f, v))
+            if (f->can_fold[operands[i]] && program_value(program, operands[i])->rows > 1 &&
+                !f->can_fold[v] && !ends_folding(f, v))
                 return false;
     }
     return true;
@@ -146,16 +175,22 @@ static ValueId folded_columns(const Folder *f, Place place) {
 
 static ValueId fold(Folder *f, ValueId v);
 
+static void fold_access(Folder *f, Value *value) {
+    Access *access = own_access(&f->r->builder, value);
+    access->fold = (Fold){value->rows, f->line_rows};
+    for (int d = 0; d < accessed_tensor(f->r->program, value)->rank; d++)
+        access->index[d] = fold(f, access->index[d]);
+    if (is_padded(f))
+        end_at_last_column(builder_at(f, value), value);
+}
+
 // The same operation, on folded operands.
 static Value folded_operation(Folder *f, Value value) {
-    for (int i = 0; i < MAX_ARGS && value.args[i] != NONE; i++)
+    for (int i = first_folded_operand(&value); i < MAX_ARGS && value.args[i] != NONE; i++)
         value.args[i] = fold(f, value.args[i]);
-    Builder *builder = builder_at(f, &value);
-    if (value.access) {
-        if (is_padded(f))
-            end_at_last_column(builder, &value);
-        own_access(builder, &value)->fold = (Fold){value.rows, f->line_rows};
-    }
+    if (value.access)
+        fold_access(f, &value);
+    builder_at(f, &value);
     value_set_tile(&value, f->lines * f->line_rows, value.cols == 1 ? 1 : f->cols);
     return value;
 }
@@ -193,6 +228,92 @@ static ValueId fold_reduction(Folder *f, Value reduction) {
                         column);
 }
 
+// Where some columns of the first line lie in the matrix.
+typedef struct Cells {
+    ValueId rows, cols;
+} Cells;
+
+static Cells cells_of(const Folder *f, Place place, ValueId columns) {
+    Builder *builder = &f->r->builder;
+    ValueId piece = build_with_integer(builder, place, FN_SHIFT_RIGHT, columns, __builtin_ctz(FOLD_COLS));
+    ValueId lap = build_with_integer(builder, place, FN_FLOOR_DIV, piece, f->line_rows);
+    ValueId lap_start = build_with_integer(builder, place, FN_MUL, lap, FOLD_COLS);
+    ValueId in_piece = build_with_integer(builder, place, FN_BIT_AND, columns, FOLD_COLS - 1);
+    return (Cells){build_with_integer(builder, place, FN_MOD, piece, f->line_rows),
+                   build_binary(builder, place, FN_ADD, lap_start, in_piece)};
+}
+
+// Of a pick or a slice.
+static ValueId columns_taken(Builder *builder, const Value *part) {
+    if (part->opcode == IR_PICK)
+        return part->args[2];
+    ValueId columns = build_indices(builder, part->place, IR_COLS, part->cols);
+    return build_with_integer(builder, part->place, FN_ADD, columns, part->left);
+}
+
+static Value pick_from_folded(Folder *f, Value part) {
+    ValueId matrix = fold(f, part.args[0]);
+    Builder *builder = builder_at(f, &part);
+    Cells cells = cells_of(f, part.place, columns_taken(builder, &part));
+    Value pick = value_copy(f->r, build_pick(builder, part.place, matrix, cells.rows, cells.cols));
+    value_set_tile(&pick, part.rows, part.cols);
+    pick.named = part.named;
+    return pick;
+}
+
+// Whether it is cheap arithmetic on one loaded matrix, whose elements are in shared memory already. With
+// several readers, each of its lines would be kept in registers.
+static bool follows_one_load(const Folder *f, ValueId v) {
+    const Program *program = f->r->program;
+    const Value *value = program_value(program, v);
+    if (value->opcode != IR_APPLY || function_has(value->function, EXPENSIVE))
+        return value->opcode == IR_LOAD;
+    if (value->function != FN_CONVERT && f->uses[v] > 1)
+        return false;
+    int matrices = 0;
+    ValueId matrix = NONE;
+    for (int i = 0; i < function_arity(value->function); i++)
+        if (is_matrix(program_value(program, value->args[i]))) {
+            matrices++;
+            matrix = value->args[i];
+        }
+    return matrices == 1 && follows_one_load(f, matrix);
+}
+
+// One line of a value, as a row that is not folded.
+static ValueId line_of(Folder *f, const Value *reader, ValueId v, int line, Cells cells) {
+    Value value = value_copy(f->r, v);
+    Place place = reader->place;
+    if (value.rows == 1)
+        return v;
+    if (value.cols == 1)
+        return build_slice(builder_at(f, reader), place, v, line, 0, 1, 1);
+    if (value.opcode == IR_APPLY && follows_one_load(f, v)) {
+        ValueId args[MAX_ARGS];
+        for (int i = 0; i < function_arity(value.function); i++)
+            args[i] = line_of(f, reader, value.args[i], line, cells);
+        return rewrite_operands(f->r, value, args);
+    }
+    ValueId matrix = fold(f, v);
+    Builder *builder = builder_at(f, reader);
+    ValueId rows = build_with_integer(builder, place, FN_ADD, cells.rows, line * WARP_ROWS);
+    return build_pick(builder, place, matrix, rows, cells.cols);
+}
+
+// A reduction down the columns of several lines, as a row that is not folded.
+static Value reduce_lines(Folder *f, Value reduction) {
+    Builder *builder = builder_at(f, &reduction);
+    Cells cells = cells_of(f, reduction.place, build_indices(builder, reduction.place, IR_COLS, f->length));
+    ValueId total = line_of(f, &reduction, reduction.args[0], 0, cells);
+    for (int line = 1; line < f->lines; line++) {
+        ValueId term = line_of(f, &reduction, reduction.args[0], line, cells);
+        total = build_binary(builder, reduction.place, reduction.function, total, term);
+    }
+    Value replacement = value_copy(f->r, total);
+    replacement.named = reduction.named;
+    return replacement;
+}
+
 // A column of the given `rows` of another. A transpose is read where it lies.
 static ValueId pick_rows(const Folder *f, Place place, ValueId column, ValueId rows) {
     Builder *builder = &f->r->builder;
@@ -213,7 +334,7 @@ static ValueId make_folded(Folder *f, ValueId v) {
         return v;
     if (value_has(&value, READS_CARRY) && (value.cols > 1 || f->results[v]))
         return build_value(&f->r->builder, folded_carry(f, value));
-    if (value.opcode == IR_APPLY || (value.opcode == IR_LOAD && value.cols > 1))
+    if (value.opcode == IR_APPLY || (f->can_fold[v] && value.opcode != IR_COLS))
         return build_value(&f->r->builder, folded_operation(f, value));
     builder_at(f, &value);
     if (value.opcode == IR_COLS)
@@ -289,6 +410,10 @@ static Value replacement_of(Folder *f, ValueId v) {
     Value value = value_copy(f->r, v);
     if (f->results[v])
         return unfolded(f, v);
+    if (ends_folding(f, v) && value.opcode == IR_COL_REDUCE)
+        return reduce_lines(f, value);
+    if (ends_folding(f, v) && picks_from_long_row(f->r->program, &value))
+        return pick_from_folded(f, value);
     if (ends_folding(f, v))
         return folded_operation(f, value);
     ValueId result = stored_result(f, &value);
@@ -314,6 +439,8 @@ static bool fold_shape(Rewriter *r, ValueId end) {
     if (!is_long(rows) || is_folded(rows) ||
         (f.lines > 1 && (f.lines > MOST_FOLDED_LINES || program_has_mma(program))))
         return false;
+    f.uses = count_value_uses(arena, program);
+    f.terms = count_terms(arena, program);
     f.can_fold = NEW(arena, bool, f.count);
     find_foldable(&f);
     if (!ends_folding(&f, end) || (f.lines > 1 && !folds_every_use(&f)))

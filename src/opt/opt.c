@@ -73,7 +73,7 @@ static const Program *finished_form(Rewriter *r, const char *name) {
 
 static void add_other_forms(const Rewriter *r) {
     Program *program = r->program;
-    if (may_gain_by_swapping(program, r->options.mma_rows)) {
+    if (may_gain_by_swapping(r->builder.arena, program, r->options.mma_rows)) {
         Rewriter other = on_a_copy(*r);
         swap_all_operands(&other);
         program->swapped = finished_form(&other, "operands");

@@ -57,7 +57,7 @@ void keep_pairs_together(Rewriter *r);
 void fold_rows(Rewriter *r);
 void sink_totals(Rewriter *r);
 void spread_maxima(Rewriter *r);
-bool may_gain_by_swapping(const Program *program, int mma_rows);
+bool may_gain_by_swapping(Arena *arena, const Program *program, int mma_rows);
 void swap_all_operands(Rewriter *r);
 int index_for_common_trips(Arena *arena, const Program *program); // of the grid; NONE if there is none
 void run_common_trips(Rewriter *r, int index);

@@ -1,15 +1,31 @@
 // Transposes every tile of a program, so that each MMA's operands change places. An MMA's rows come in 64s
 // and its columns in 8s, and only A can lie in registers. So the swapped program is the better one if the
-// rows are few, or if B is computed. Loads and stores keep their shapes, and get a transpose beside them.
+// rows are few, or if B is computed; or if a product is reduced down its columns, which lie across the warps.
+// Loads and stores keep their shapes, and get a transpose beside them.
 //
 // Needs: the canonical form.
 // Leaves: transposes that may cancel.
+#include "ir/alias.h"
 #include "opt/rewrite.h"
 
 #include <string.h>
 
-bool may_gain_by_swapping(const Program *program, int mma_rows) {
-    bool gains = false;
+static bool reduces_products_down_columns(Arena *arena, const Program *program) {
+    bool *products = NEW(arena, bool, program->values.count);
+    for (ValueId v = 0; v < program->values.count; v++) {
+        const Value *value = program_value(program, v);
+        products[v] = value->opcode == IR_MMA && value->region == pipelined_body(program);
+    }
+    find_dependents(program, products);
+    VEC_EACH (value, &program->values)
+        if (value->opcode == IR_COL_REDUCE && value->region == pipelined_body(program) && value->cols > 1 &&
+            products[value->args[0]])
+            return true;
+    return false;
+}
+
+bool may_gain_by_swapping(Arena *arena, const Program *program, int mma_rows) {
+    bool gains = reduces_products_down_columns(arena, program);
     VEC_EACH (value, &program->values) {
         if (value->opcode == IR_COLS && value->distance) // folded columns have no mirror image
             return false;

@@ -17,13 +17,14 @@ from pathlib import Path
 
 from kernel_writer import SCALAR, Level, Shape, Term
 from random_forms import Forms
-from random_rows import Rows
+from random_rows import CrossingRows, Rows
 
 SIDES = [16, 32, 32, 48, 64, 64, 64, 96, 128, 128]
 ODD_SIDES = [5, 8, 24, 40, 72, 100, 192, 256]
 MOST_REFUSED = 0.05
 WHOLE_LANGUAGE = 100_000  # the first seed that also takes the forms of random_forms.py
 LONG_ROWS = 1_000_000  # from here on, the kernels are those of random_rows.py
+CROSSING_ROWS = 1_500_000  # with more forms
 SHARED_OPERANDS = 2_000_000  # and from here on, all work tiles multiply by the same tiles
 
 
@@ -226,7 +227,7 @@ def random_kernel(seed: int) -> str:
     """One seed in fifty is not held to what fits an SM."""
     rng = random.Random(seed)
     if LONG_ROWS <= seed < SHARED_OPERANDS:
-        return Rows(rng).text(f"random_{seed}")
+        return (Rows if seed < CROSSING_ROWS else CrossingRows)(rng).text(f"random_{seed}")
     while True:
         kernel = SharingKernel(rng) if seed >= SHARED_OPERANDS else Kernel(rng, tangles=seed % 5 == 3)
         kernel.whole_language = seed >= WHOLE_LANGUAGE

@@ -23,6 +23,18 @@ REDUCTIONS = [
     "rsqrt(rowsum({wide} * {wide}) / WIDTH + 1)",
     "rowsum({mask}) / WIDTH",
 ]
+DOWN_COLUMNS = [
+    "colsum({wide})",
+    "colsum({wide} * tanh({any})) / 4",
+    "colmax({wide})",
+    "colmin({wide}) - rowmax(colmax({wide}))",
+]
+ACROSS_COLUMNS = [
+    "rowcumsum({wide}) / WIDTH",
+    "interleave({wide}[:, 1::2], -{wide}[:, 0::2])",
+    "interleave({wide}[:, :WIDTH // 2], {wide}[:, WIDTH // 2:])",
+]
+MOST_SCANNED = 8192
 ONLINE_SOFTMAX = [
     "s: where(({2}) or t * WIDTH + cols(WIDTH) == 5, {0}, -inf)",
     "m: max(prev(m), rowmax(s))",
@@ -141,3 +153,35 @@ class Rows:
         head = [f"name: {name}", f"params: {{BM: {self.rows}, WIDTH: {self.width}}}"]
         head += [f"sizes: {{{sizes}, LIMIT: {self.rng.randrange(self.width // 2, 2 * self.width)}}}"]
         return "\n".join([*head, "tensors:", *self.tensors, 'grid: {i: "cdiv(M, BM)"}', *body, ""])
+
+
+class CrossingRows(Rows):
+    """The rows may also be gathered and scattered, reduced down their columns, scanned and interleaved."""
+
+    def gathered(self, kind: str, rows: str) -> str:
+        extent, index = self.along()
+        return f"{self.tensor(kind, f'M + 3, {extent}', 'BM, WIDTH')}[{rows}, {index}]"
+
+    def operand(self) -> str:
+        if self.rng.random() < 0.6:
+            return super().operand()
+        table = f"load({self.of_each_row('i32')}).T"
+        rows = self.rng.choice([f"{table} % M", f"{table} % (M + 6) - 1", "(i + 5 * rows(BM)) % M"])
+        return f"load({self.gathered(self.rng.choice(FLOATS), rows)})"
+
+    def crossing(self) -> str:
+        wide = self.rng.choice(self.wide)
+        if self.rows > 1:
+            return self.rng.choice(DOWN_COLUMNS).format(wide=wide, any=self.operand())
+        forms = ACROSS_COLUMNS[: 1 if self.width % 2 else None] if self.width <= MOST_SCANNED else ["{wide}"]
+        return self.rng.choice(forms).format(wide=wide)
+
+    def write_rows(self, source: str) -> None:
+        extent, index = self.along()
+        totals = self.tensor("f32", f"M, {extent}", "WIDTH")
+        self.line(f"store({totals}[i, {index}], {self.crossing()})")
+        if self.rng.random() < 0.3:
+            backwards = "M - i * BM - rows(BM)"
+            self.line(f"store({self.gathered(self.rng.choice(FLOATS), backwards)}, {self.wide[-1]})")
+        if self.rng.random() < 0.5:
+            self.line(f"store({self.matrix(self.rng.choice(FLOATS))}, {self.wide[-1]})")

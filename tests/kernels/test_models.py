@@ -143,6 +143,14 @@ def test_adamw(check, normal):
     check("adamw", "N=5003 rate=0.5", {"G": g, "P": p, "M": m, "V": v}, F32, P=new_p, M=new_m, V=new_v)
 
 
+def test_rmsnorm_backward(check, normal):
+    x, dy, g = normal("bf16", 11, 2104), normal("bf16", 11, 2104), normal("bf16", 2104)
+    r = 1 / np.sqrt((x * x).mean(1, keepdims=True) + 1e-5)
+    dx = r * (dy * g - x * r * r * (dy * g * x).mean(1, keepdims=True))
+    inputs = {"X": x, "DY": dy, "G": g}
+    check("rmsnorm_backward", "M=11 N=2104", inputs, BF16, DX=dx, DG=(dy * x * r).sum(0))
+
+
 @slow
 def test_attention_dropout(check, normal):
     q, k, v = normal("f16", 1, 2, 70, 64), normal("f16", 1, 2, 100, 64), normal("f16", 1, 2, 100, 64)

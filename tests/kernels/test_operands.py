@@ -67,6 +67,24 @@ def test_operands_change_places_where_that_gains(twillc, machine):
     assert not is_swapped("gemm")
 
 
+def test_a_product_that_is_summed_down_its_columns_is_swapped(twillc, check, normal, machine):
+    text = """
+sizes: {S: 300}
+tensors:
+  Q: {type: f16, shape: [64, 64], tile: [64, 64]}
+  K: {type: f16, shape: [S, 64], tile: [128, 64]}
+  O: {type: f32, shape: [S], tile: [128]}
+before: {q: "load(Q[0, 0])"}
+loop:
+  index: j
+  to: cdiv(S, 128)
+  ops: {out: "store(O[j * 128], colsum(max(mma(q, load(K[j * 128, 0]).T), 0)))"}
+"""
+    assert "mma.operands=swapped" in twillc("-", f"--machine={machine}", stdin="name: k" + text).stderr
+    q, k = normal("f16", 64, 64), normal("f16", 300, 64)
+    check(text, "", {"Q": q, "K": k}, F16, O=np.maximum(q @ k.T, 0).sum(0))
+
+
 @pytest.mark.parametrize("pad", [0, 3])
 def test_a_swapped_result_is_stored_transposed_by_tma(twillc, machine, pad):
     words = ["examples/gemm.yaml", f"--machine={machine}", "-DBM=32", "--choose=mma.operands=swapped"]

@@ -3,7 +3,15 @@
 import re
 
 import pytest
-from random_kernel import LONG_ROWS, SHARED_OPERANDS, WHOLE_LANGUAGE, campaign, outcome, random_kernel
+from random_kernel import (
+    CROSSING_ROWS,
+    LONG_ROWS,
+    SHARED_OPERANDS,
+    WHOLE_LANGUAGE,
+    campaign,
+    outcome,
+    random_kernel,
+)
 
 FORMS = [
     *(
@@ -68,7 +76,7 @@ def test_the_generator_repeats_and_covers_the_language(first, forms):
     assert [form for form in forms if not re.search(form, text)] == []
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2, WHOLE_LANGUAGE, WHOLE_LANGUAGE + 1, LONG_ROWS, LONG_ROWS + 1])
+@pytest.mark.parametrize("seed", [0, 1, 2, WHOLE_LANGUAGE, WHOLE_LANGUAGE + 1, LONG_ROWS, CROSSING_ROWS])
 def test_a_random_kernel_is_right(build, seed, machine):
     assert outcome(build / "twillc", seed, machine) == ("right", "")
 
@@ -86,6 +94,11 @@ def test_a_pair_with(build, seed):
 @pytest.mark.parametrize("first", [3, 53, WHOLE_LANGUAGE + 2, LONG_ROWS + 2])
 def test_fifty_more(build, machine, first):
     assert campaign(build / "twillc", range(first, first + 50), machine)
+
+
+@pytest.mark.slow
+def test_long_rows_with_work_across_them(build, machine):
+    assert campaign(build / "twillc", range(CROSSING_ROWS + 1, CROSSING_ROWS + 21), machine)
 
 
 @pytest.mark.slow

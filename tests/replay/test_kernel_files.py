@@ -27,6 +27,12 @@ def test_one_warp_gathers_128_rows_as_fast_as_l2_gives_them(simulated):
     assert found["trip_cycles"] == pytest.approx((128 + 256) * 64 * 2 / 36, rel=0.03)
 
 
+def test_uniform_predicates_that_are_kept_in_a_register_stay_known(simulated):
+    """With one of them unknown, the loader seems to copy each row by itself."""
+    found = simulated("examples/training/rmsnorm_backward.yaml", "-DM=32", "--sms=1")
+    assert (found["data_branches"], found["unknown_opcodes"]) == (0, [])
+
+
 def test_a_slow_l2_shows_in_the_trip_and_in_the_stalls(simulated):
     found = simulated(*GEMM, "--cluster=1", "--set=machine.bandwidth.l2=12")
     assert found["trip_cycles"] == pytest.approx((128 + 256) * 64 * 2 / 12, rel=0.03)

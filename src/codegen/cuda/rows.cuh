@@ -154,16 +154,15 @@ TWILL_DEVICE void copy_odd_rows(unsigned char *tile, const void *array, Barrier 
 }
 
 //- copy_bulk
-// One lane starts to copy COUNT runs of `bytes`, a multiple of 16, that lie `stride` bytes apart. They land PITCH apart.
-template <int COUNT, int PITCH>
-TWILL_DEVICE void copy_bulk(unsigned char *to, unsigned long long from, long long stride, unsigned bytes, Barrier *full) {
+// One lane starts to copy COUNT runs of `bytes`, a multiple of 16, from the addresses `from(y)`. They land PITCH apart.
+template <int COUNT, int PITCH, class From> TWILL_DEVICE void copy_bulk(unsigned char *to, unsigned bytes, Barrier *full, From from) {
     if (!elect())
         return;
     asm volatile("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], %1;" ::"r"(address_of(full)), "r"(COUNT * bytes) : "memory");
 #pragma unroll
     for (int y = 0; y < COUNT; y++)
         asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(address_of(to) + y * PITCH),
-                     "l"(from + y * stride), "r"(bytes), "r"(address_of(full))
+                     "l"(from(y)), "r"(bytes), "r"(address_of(full))
                      : "memory");
 }
 
@@ -213,7 +212,7 @@ template <class Stored, int PITCH> TWILL_DEVICE void copy_any_line(unsigned char
     if (margin)
         copy_shifted(line + 16 * first, start + 16 * first, pieces);
     else if (pieces)
-        copy_bulk<1, PITCH>(line + 16 * first, start + 16 * first, 0, 16 * pieces, full);
+        copy_bulk<1, PITCH>(line + 16 * first, 16 * pieces, full, [&](int) TWILL_INLINE { return start + 16 * first; });
 #pragma unroll 1
     for (int i = lane(); i < (all - pieces) * PIECE; i += 32) {
         const int x = i < first * PIECE ? i : i + pieces * PIECE;
@@ -233,7 +232,31 @@ template <class Layout, class Where> TWILL_DEVICE void copy_lines(unsigned char 
     const int bytes = top.end * sizeof(Stored);
     // If the first row and the last exist, so do those between them.
     if (bytes && where(LINES - 1).end && !top.first && (start | stride | bytes) % 16 == 0) {
-        copy_bulk<LINES, PITCH>(tile, start, stride, bytes, full);
+        copy_bulk<LINES, PITCH>(tile, bytes, full, [&](int y) TWILL_INLINE { return start + y * stride; });
+        if (bytes < PITCH)
+            zero_pieces<LINES, PITCH>(tile, bytes);
+        return;
+    }
+#pragma unroll 1
+    for (int y = 0; y < LINES; y++)
+        copy_any_line<Stored, PITCH>(tile + y * PITCH, array, full, where(y));
+}
+
+//- gather_lines
+// The same for rows that lie anywhere. Each lane finds one, so that their indices are loaded together.
+template <class Layout, class Where> TWILL_DEVICE void gather_lines(unsigned char *tile, const void *array, Barrier *full, Where where) {
+    using Stored = typename Layout::Type::Stored;
+    constexpr int LINES = Layout::lines, PITCH = Layout::line_bytes;
+    const Row own = where(lane() % LINES);
+    const unsigned long long start = __cvta_generic_to_global(array) + own.offset * sizeof(Stored);
+    const int bytes = __shfl_sync(0xFFFFFFFF, own.end, 0) * sizeof(Stored);
+    // A row that exists is as long as the others.
+    if (__all_sync(0xFFFFFFFF, own.end && !own.first && (start | bytes) % 16 == 0)) {
+        unsigned long long starts[LINES];
+#pragma unroll
+        for (int y = 0; y < LINES; y++)
+            starts[y] = __shfl_sync(0xFFFFFFFF, start, y);
+        copy_bulk<LINES, PITCH>(tile, bytes, full, [&](int y) TWILL_INLINE { return starts[y]; });
         if (bytes < PITCH)
             zero_pieces<LINES, PITCH>(tile, bytes);
         return;
