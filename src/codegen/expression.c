@@ -2,6 +2,7 @@
 #include "codegen/emitter.h"
 #include "codegen/operator.h"
 #include "lower/columns.h"
+#include "lower/packed.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -198,6 +199,8 @@ static Expression applied(ExpressionPrinter *s, const Node *node) {
     }
     if (node->function == FN_DIV && !node->varies) // a scalar may go on to be an index, so it is exact
         return print_call(arena, "__fdiv_rn", 2, operation.operands);
+    if (converts_short_integer(s->e->kernel, node))
+        return print_call(arena, "tw::short_to_float", 1, operation.operands);
     if (is_floor_division(node)) {
         int divisor = last->kind == NODE_CONSTANT ? last->constant.i : 0;
         operation.plain = divisor > 0 && range_is_natural(first->range);

@@ -163,6 +163,19 @@ ValueId build_rand(Builder *builder, Place place, const ValueId *operands) {
     return build_binary(builder, place, FN_MUL, natural, build_float(builder, place, 0x1.fffffep-32F));
 }
 
+// The first column of each row's maximum. A NaN compares with nothing, so it matters only in a row that has
+// no number above `least`, where the first column wins.
+static ValueId first_maximum(Builder *builder, Place place, ValueId operand, ValueId least) {
+    int width = built(builder, operand)->cols;
+    ValueId top = build_reduce(builder, place, IR_ROW_REDUCE, FN_MAX, operand);
+    ValueId wins = build_binary(builder, place, FN_GREATER_EQUAL, operand, top);
+    ValueId winners = build_where(builder, place, wins, build_indices(builder, place, IR_COLS, width),
+                                  build_integer(builder, place, width - 1));
+    ValueId column = build_reduce(builder, place, IR_ROW_REDUCE, FN_MIN, winners);
+    ValueId has_number = build_binary(builder, place, FN_GREATER, top, least);
+    return build_where(builder, place, has_number, column, build_integer(builder, place, 0));
+}
+
 // Each round takes the largest of what is left. A NaN counts as -inf.
 ValueId build_top(Builder *builder, Place place, ValueId operand, int k, bool gives_columns) {
     need_tile(builder, place, operand, "a reduction");
@@ -170,6 +183,8 @@ ValueId build_top(Builder *builder, Place place, ValueId operand, int k, bool gi
     bool of_integers = built(builder, operand)->type == TYPE_I32;
     ValueId least =
         of_integers ? build_integer(builder, place, INT32_MIN) : build_float(builder, place, -INFINITY);
+    if (k == 1 && gives_columns)
+        return first_maximum(builder, place, operand, least);
     ValueId x = build_binary(builder, place, FN_MAX, operand, least);
     ValueId cols = build_indices(builder, place, IR_COLS, width);
     ValueId places = build_indices(builder, place, IR_COLS, k);

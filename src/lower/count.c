@@ -34,6 +34,8 @@ static void count_conversion(Counter *c, const Node *node, int elements) {
     if (source->type == TYPE_I32 && source->varies == VARIES_BOTH)
         c->work.scratch += node->width / QUAD_THREADS;
     c->work.reads += elements;
+    if (converts_short_integer(c->kernel, node))
+        c->work.fma += 2 * elements;
     if (node->type == TYPE_I32)
         c->work.sfu += elements;
     else if (source->type == TYPE_I32 || node->type == TYPE_F32)
@@ -170,6 +172,12 @@ static bool is_packed_at_once(const Counter *c, NodeId index) {
     return c->task->node == index || (result->kind == NODE_COPY && result->args[0] == index);
 }
 
+static int spreading_instructions(Type codes, Type type) {
+    if (codes == TYPE_E2M1)
+        return E2M1_INSTRUCTIONS;
+    return type == TYPE_BF16 ? 3 : 1 + (codes == TYPE_U4);
+}
+
 // For each pair: a load, or a quarter of one for 4 bits; the steps that spread its codes over two floats; a
 // difference; and a product.
 static bool count_dequantisation(Counter *c, NodeId index, int elements) {
@@ -185,8 +193,8 @@ static bool count_dequantisation(Counter *c, NodeId index, int elements) {
     c->work.other += loads + address_instructions(layout);
     // Where each thread has a row of its own, four rows of a warp meet in the same banks.
     c->work.shared_bytes += wavefront_bytes(loads * QUAD_THREADS / c->kernel->row_threads);
-    int spreading = layout->type == TYPE_E2M1 ? E2M1_INSTRUCTIONS : 1 + is_4_bit + (node->type == TYPE_BF16);
-    c->work.alu += spreading * pairs + ROW_CONSTANTS * thread_rows(c->kernel);
+    c->work.alu +=
+        spreading_instructions(layout->type, node->type) * pairs + ROW_CONSTANTS * thread_rows(c->kernel);
     c->work.fma += (1 + (found.scale != NONE)) * pairs;
     c->work.reads += 4 * pairs;
     const NodeId others[] = {found.zero, found.scale, found.offset};

@@ -50,6 +50,8 @@ static bool find_codes(const Kernel *kernel, const Task *task, NodeId index, Typ
         !(read->varies & VARIES_BY_ROW))
         return false;
     Type stored = kernel->buffers.at[read->buffer].layout.type;
+    if (stored == TYPE_I8 && !difference) // bf16 holds every byte, but not every difference of two
+        return true;
     return stored == TYPE_U4 || stored == TYPE_E2M1 ||
            ((stored == TYPE_U8 || stored == TYPE_I8) && type == TYPE_F16);
 }
@@ -70,6 +72,16 @@ bool find_dequantisation(const Kernel *kernel, const Task *task, NodeId node, Ty
     return is_narrow_pair_value(kernel, found->scale, type) &&
            (!sum || is_narrow_pair_value(kernel, found->offset, type)) &&
            find_codes(kernel, task, operands[tile], type, found);
+}
+
+bool converts_short_integer(const Kernel *kernel, const Node *node) {
+    if (!node_applies(node, FN_CONVERT) || node->type != TYPE_F32)
+        return false;
+    const Node *source = node_at(kernel, node->args[0]);
+    if (source->type != TYPE_I32 || (source->varies & DATA_TILE) != DATA_TILE)
+        return false;
+    Range range = range_signed(source->range);
+    return range.low >= INT16_MIN && range.high <= UINT16_MAX && range.high - range.low > 1;
 }
 
 // An index that could leave what has been written is clamped.

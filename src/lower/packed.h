@@ -15,6 +15,9 @@ typedef struct Dequantisation {
 bool find_dequantisation(const Kernel *kernel, const Task *task, NodeId node, Type type,
                          Dequantisation *found);
 
+// Whether it makes floats of a tile of data that has at most 16 bits, and is no condition.
+bool converts_short_integer(const Kernel *kernel, const Node *node);
+
 // Whether a NODE_SHARE only transposes whole blocks of bytes from another buffer.
 bool transposes_blocks(const Kernel *kernel, const Node *share);
 

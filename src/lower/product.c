@@ -87,14 +87,33 @@ static bool is_fetched_load(const Lowering *l, ValueId v) {
     return value_at(l, v)->opcode == IR_LOAD && is_fetched_whole(l, v);
 }
 
+// Whether the first matrix that a value is computed from is read across its rows.
+static bool reads_transposed(const Lowering *l, ValueId v) {
+    const Value *value = value_at(l, v);
+    if (value->opcode == IR_TRANSPOSE)
+        return !reads_transposed(l, value->args[0]);
+    int operands = value->opcode == IR_APPLY ? function_arity(value->function) : value->opcode == IR_SLICE;
+    for (int i = 0; i < operands; i++)
+        if (is_matrix(value_at(l, value->args[i])))
+            return reads_transposed(l, value->args[i]);
+    return false;
+}
+
+// An MMA reads 16-bit elements either way round, so they are written as their threads have them.
+static bool is_written_transposed(const Lowering *l, Piece base) {
+    RegisterLayout layout = l->info[base.value].layout;
+    if (type_bits(value_at(l, base.value)->type) != 16)
+        return base.window.transposed;
+    return layout.strips ? layout.transposed : reads_transposed(l, base.value);
+}
+
 static Operand shared_operand(Lowering *l, Piece piece) {
     Piece base = underlying(l, piece);
     if (is_loaded(l, base))
         return in_buffer(l, base, fetched_buffer(l, base.value), !base.window.transposed);
     const Value *value = value_at(l, base.value);
-    RegisterLayout layout = l->info[base.value].layout;
-    bool stays = layout.strips && type_bits(value->type) == 16;
-    bool transposed = stays ? layout.transposed : base.window.transposed;
+    bool stays = l->info[base.value].layout.strips && type_bits(value->type) == 16;
+    bool transposed = is_written_transposed(l, base);
     bool k_major = transposed == base.window.transposed;
     if (is_matrix(value) && !is_fetched_load(l, base.value) && is_describable(l, base, k_major) &&
         base.window.top + base.rows_read <= frame_rows(value, base.window.transposed))

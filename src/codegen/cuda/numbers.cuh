@@ -207,6 +207,13 @@ template <class T> TWILL_DEVICE float rounded(float x) {
     return T::decode(T::encode(x));
 }
 
+//- short_to_float
+// The integer is added into the last bits of 1.5 * 2^23. ptxas would convert one that it knows to have 8 or 16 bits on
+// the special function unit, which is several times slower.
+TWILL_DEVICE float short_to_float(int x) {
+    return __int_as_float(0x4B400000 + x) - 12582912.0f;
+}
+
 //- stored_at
 // Element `index` of an array, as it is stored.
 template <class T, class Index> TWILL_DEVICE typename T::Stored stored_at(const void *array, Index index) {

@@ -43,12 +43,16 @@ TWILL_DEVICE unsigned widen_integers(const unsigned char *tile, int y, int left,
         asm("lop3.b32 %0, %1, %2, %3, 0xEA;" : "=r"(pair) : "r"(both), "n"(IS_HALF ? 0x00F0000F : 0x000F000F), "r"(BIASES));
     } else {
         const unsigned char *codes = tile + Layout::onward(Layout::offset(y, me.col(0)), col);
-        pair = __byte_perm(*reinterpret_cast<const unsigned short *>(codes) ^ IS_SIGNED * 0x8080, BIASES, 0x5150);
+        pair = __byte_perm(*reinterpret_cast<const unsigned short *>(codes) ^ (IS_SIGNED && IS_HALF) * 0x8080, BIASES, 0x5150);
     }
     if constexpr (Layout::Type::bits == 4 && IS_HALF) { // the second code stands 16 times as high
         constexpr unsigned ONE_AND_A_SIXTEENTH = 0x2C003C00;
         const unsigned less = __byte_perm(zeros, twice<true>(zero + (int)BIAS / 16), 0x5410) ^ 0x80008000;
         TWILL_PACKED("fma", "%1, %2", "r"(ONE_AND_A_SIXTEENTH), "r"(less));
+    } else if constexpr (Layout::Type::bits == 8 && !IS_HALF) { // the sign lands in the exponent, and there is no zero
+        const unsigned less = pair & 0xFF80FF80;
+        pair &= 0xFF7FFF7F;
+        TWILL_PACKED("sub", "%1", "r"(less));
     } else {
         TWILL_PACKED("sub", "%1", "r"(zeros));
     }
