@@ -35,10 +35,13 @@ def replay(work: Work, *options: str) -> dict[str, Any]:
 
 def ii_and_trip(work: Work, machine: str) -> tuple[int, float] | None:
     """None if it is refused."""
-    command = [str(TWILLC), str(work.path), f"--machine={machine}", *defines(work.sizes)]
-    if subprocess.run(command, capture_output=True, check=False).returncode:
-        return None
-    found = replay(work, f"--machine={machine}")
+    try:
+        found = replay(work, f"--machine={machine}")
+    except SystemExit:
+        command = [str(TWILLC), str(work.path), f"--machine={machine}", *defines(work.sizes)]
+        if subprocess.run(command, capture_output=True, check=False).returncode:
+            return None
+        raise
     return found["ii"], found["simulated"]["trip_cycles"]
 
 

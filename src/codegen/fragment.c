@@ -236,7 +236,7 @@ void emit_share(Emitter *e) {
     }
     INVARIANT(e->arena, !e->kernel->buffers.at[node->buffer].permuted);
     emit_preludes(e, e->task->node);
-    if (node->whole_rows) {
+    if (node->as_it_lies) {
         e->uses_thread = true;
         emit_pair_call(e,
                        arena_printf(e->arena, "tw::write_rows<%s, %d>(%s, %s + me.first_row(), %d, 0, ",

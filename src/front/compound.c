@@ -1,10 +1,9 @@
 #include "front/compound.h"
 
 #include "base/integer.h"
-#include "base/tunables.h"
 #include <math.h>
 
-enum { LONGEST_SCAN = 65536 };
+enum { LEAST_SPREAD_SCAN = 512, LONGEST_SCAN = 65536 };
 
 static ValueId build_float(Builder *builder, Place place, float number) {
     return build_constant(builder, place, TYPE_F32, (Element){.f = number});
@@ -52,7 +51,7 @@ ValueId build_rowcumsum(Builder *builder, Place place, const ValueId *operands) 
                            "a running sum has at most %d terms, not %d; a `loop` can take a part of them in "
                            "each trip, and carry their total",
                            LONGEST_SCAN, whole.cols);
-    if (whole.rows == 1 && whole.cols >= LEAST_LONG_ROW)
+    if (whole.rows == 1 && whole.cols >= LEAST_SPREAD_SCAN)
         return scan_long_row(builder, place, x);
     ValueId sums = whole.cols == 1 ? x : NONE;
     ValueId earlier = NONE;

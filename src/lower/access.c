@@ -176,13 +176,13 @@ void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
     NodeId indices[MAX_RANK];
     for (int d = 0; d < tensor->rank; d++)
         indices[d] = index_element(l, value->access->index[d], index_row, col);
-    bool whole_rows = finds_rows(&transfer);
+    bool by_rows = finds_rows(&transfer);
     NodeId when = node_int(l, 1);
     if (!folded && (value->access->gathers || scales || (tensor->written && !line)))
         when = node_binary(l, FN_LESS, row, node_int(l, value->rows));
-    if (tensor->written && !whole_rows)
+    if (tensor->written && !by_rows)
         when = both(l, when, node_binary(l, FN_LESS, col, node_int(l, value->cols)));
-    address_element(l, value, indices, row, whole_rows ? NONE : col, when, &node);
+    address_element(l, value, indices, row, by_rows ? NONE : col, when, &node);
     address_tma(l, value, (Window){.width = value->cols}, value->rows,
                 transfer.copying == COPY_ELEMENTS && can_be_mapped(l, value), &node);
     transfer.rows = folded ? value->access->fold.rows : value->rows;

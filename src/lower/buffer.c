@@ -135,7 +135,7 @@ static BufferId write_matrix(Lowering *l, ValueId v, bool transposed) {
         NodeId col = node_offset(l, node_col(l, window.width), window.left);
         buffer_write(l, buffer, node, flips ? col : row, flips ? row : col, node_int(l, 1), window.width);
         Node *share = &l->kernel->nodes.at[l->kernel->nodes.count - 1];
-        share->whole_rows = !flips;
+        share->as_it_lies = !flips;
         share->top = window.top;
         share->left = window.left;
         l->context = outer;

@@ -168,7 +168,7 @@ static bool is_packed_at_once(const Counter *c, NodeId index) {
     const Node *result = node_at(c->kernel, c->task->node);
     if (result->kind == NODE_SHARE)
         return result->args[SHARE_VALUE] == index &&
-               (result->whole_rows || buffer_allocation(c->kernel, result->buffer));
+               (result->as_it_lies || buffer_allocation(c->kernel, result->buffer));
     return c->task->node == index || (result->kind == NODE_COPY && result->args[0] == index);
 }
 
@@ -300,13 +300,13 @@ static void count_output(Counter *c, const Node *node) {
     }
     if (node->kind == NODE_SHARE) {
         const SharedLayout *layout = &kernel->buffers.at[node->buffer].layout;
-        bool pairs = node->whole_rows && type_bits(layout->type) <= 16;
+        bool pairs = node->as_it_lies && type_bits(layout->type) <= 16;
         c->work.shared_bytes += wavefront_bytes(pairs || !layout->swizzled ? elements / 2 : elements);
         int stores = type_bits(layout->type) == 16 && pairs ? elements / 8 : elements;
-        if (node->whole_rows && holds_whole_rows(kernel))
+        if (node->as_it_lies && holds_whole_rows(kernel))
             stores = pieces_of(elements, layout->type);
         c->work.other += address_instructions(layout) + (layout->swizzled ? stores : 2);
-        if (node->whole_rows && type_bits(layout->type) == 32 && layout->pitch == MAX_PITCH &&
+        if (node->as_it_lies && type_bits(layout->type) == 32 && layout->pitch == MAX_PITCH &&
             !holds_whole_rows(kernel))
             c->work.alu += elements; // to keep rows out of each other's banks
         if (only_moves_bytes(node_at(kernel, node->args[SHARE_VALUE]), layout->type))

@@ -100,7 +100,7 @@ typedef struct Node {
     // The rest is no part of its identity.
     ValueId value;        // the program's value that it was made for
     const char *suffix;   // what it is to that value; NULL if it is the value
-    bool whole_rows;      // a NODE_SHARE that writes its window as it is, from (`top`, `left`)
+    bool as_it_lies;      // a NODE_SHARE that writes its window as it is, from (`top`, `left`)
     RegionId earliest;    // the first region in which it could be computed
     int params[MAX_ARGS]; // of a NODE_APPLY: 1 + the param that each constant operand was written as; or 0
     ReadMode mode;

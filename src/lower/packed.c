@@ -91,7 +91,7 @@ static bool is_clamped(const Node *index) {
 
 bool transposes_blocks(const Kernel *kernel, const Node *share) {
     const Node *read = node_at(kernel, share->args[SHARE_VALUE]);
-    if (!share->whole_rows || read->kind != NODE_READ || read->mode != READ_DOWN || read->distance ||
+    if (!share->as_it_lies || read->kind != NODE_READ || read->mode != READ_DOWN || read->distance ||
         (read->varies & VARIES_BOTH) != VARIES_BOTH)
         return false;
     const SharedLayout *from = &kernel->buffers.at[read->buffer].layout;

@@ -40,7 +40,7 @@ BufferId padded_tail(Lowering *l, ValueId v, bool transposed, int left, int step
             node_where(l, inside, element, type_is_float(value->type) ? node_float(l, 0) : node_int(l, 0));
         buffer_write(l, buffer, padded, node_row_from(l, window.top), col, node_int(l, 1), step);
         Node *share = &l->kernel->nodes.at[l->kernel->nodes.count - 1];
-        share->whole_rows = true;
+        share->as_it_lies = true;
         share->top = window.top;
         l->context = outer;
     }

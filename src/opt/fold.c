@@ -5,34 +5,19 @@
 //
 // A single row fills whole sub-tiles. Of several, each fills the WARP_ROWS of one warp, so that its
 // reductions need no other. A column with a value for each line then has it in all of that warp's rows.
-// A reduction down their columns picks its terms from the matrix. It is a single row, and is folded in turn.
 //
 // Needs: simplified values.
-// Leaves: no store and no reduction of such rows.
+// Leaves: no store and no reduction of such rows, and no pick or slice of a single one.
 #include "base/integer.h"
 #include "ir/alias.h"
 #include "ir/terms.h"
-#include "opt/rewrite.h"
+#include "opt/folder.h"
 #include "opt/rows.h"
 
 #include <string.h>
 
 enum { NARROWEST = 16, WIDEST = 128 };
 enum { INDEX_GROWTH = 4 }; // times the terms of a gather's index, at most, once it is folded
-
-// For the tiles of one shape, `lines` by `length`.
-typedef struct Folder {
-    Rewriter *r;
-    int lines, length;
-    int line_rows, cols; // into which each line is folded
-    int count;           // of the values that were there before
-    bool *can_fold;      // of each of those
-    const bool *results; // of each of those: it is computed for each line from the reductions
-    const int *uses;     // of each of those
-    const int *terms;    // of each of those
-    ValueId *folded;     // of each of those, or NONE
-    Ints carries;        // that are folded. Their new forms follow the old carries, in this order
-} Folder;
 
 static bool is_padded(const Folder *f) {
     return f->line_rows * f->cols > f->length;
@@ -146,13 +131,6 @@ static bool folds_every_use(const Folder *f) {
     return true;
 }
 
-// New values get the line and the region of this one.
-static Builder *builder_at(const Folder *f, const Value *value) {
-    f->r->builder.region = value->region;
-    f->r->builder.line = value->name;
-    return &f->r->builder;
-}
-
 // Of each row of the matrix. Bits cost less than a division, whose sign the CUDA compiler cannot know.
 static ValueId line_of_row(const Folder *f, Place place) {
     ValueId rows = build_indices(&f->r->builder, place, IR_ROWS, f->lines * f->line_rows);
@@ -172,8 +150,6 @@ static ValueId folded_columns(const Folder *f, Place place) {
     builder->program->values.at[cols].distance = (f->line_rows - 1) * FOLD_COLS;
     return build_binary(builder, place, FN_ADD, starts, cols);
 }
-
-static ValueId fold(Folder *f, ValueId v);
 
 static void fold_access(Folder *f, Value *value) {
     Access *access = own_access(&f->r->builder, value);
@@ -228,92 +204,6 @@ static ValueId fold_reduction(Folder *f, Value reduction) {
                         column);
 }
 
-// Where some columns of the first line lie in the matrix.
-typedef struct Cells {
-    ValueId rows, cols;
-} Cells;
-
-static Cells cells_of(const Folder *f, Place place, ValueId columns) {
-    Builder *builder = &f->r->builder;
-    ValueId piece = build_with_integer(builder, place, FN_SHIFT_RIGHT, columns, __builtin_ctz(FOLD_COLS));
-    ValueId lap = build_with_integer(builder, place, FN_FLOOR_DIV, piece, f->line_rows);
-    ValueId lap_start = build_with_integer(builder, place, FN_MUL, lap, FOLD_COLS);
-    ValueId in_piece = build_with_integer(builder, place, FN_BIT_AND, columns, FOLD_COLS - 1);
-    return (Cells){build_with_integer(builder, place, FN_MOD, piece, f->line_rows),
-                   build_binary(builder, place, FN_ADD, lap_start, in_piece)};
-}
-
-// Of a pick or a slice.
-static ValueId columns_taken(Builder *builder, const Value *part) {
-    if (part->opcode == IR_PICK)
-        return part->args[2];
-    ValueId columns = build_indices(builder, part->place, IR_COLS, part->cols);
-    return build_with_integer(builder, part->place, FN_ADD, columns, part->left);
-}
-
-static Value pick_from_folded(Folder *f, Value part) {
-    ValueId matrix = fold(f, part.args[0]);
-    Builder *builder = builder_at(f, &part);
-    Cells cells = cells_of(f, part.place, columns_taken(builder, &part));
-    Value pick = value_copy(f->r, build_pick(builder, part.place, matrix, cells.rows, cells.cols));
-    value_set_tile(&pick, part.rows, part.cols);
-    pick.named = part.named;
-    return pick;
-}
-
-// Whether it is cheap arithmetic on one loaded matrix, whose elements are in shared memory already. With
-// several readers, each of its lines would be kept in registers.
-static bool follows_one_load(const Folder *f, ValueId v) {
-    const Program *program = f->r->program;
-    const Value *value = program_value(program, v);
-    if (value->opcode != IR_APPLY || function_has(value->function, EXPENSIVE))
-        return value->opcode == IR_LOAD;
-    if (value->function != FN_CONVERT && f->uses[v] > 1)
-        return false;
-    int matrices = 0;
-    ValueId matrix = NONE;
-    for (int i = 0; i < function_arity(value->function); i++)
-        if (is_matrix(program_value(program, value->args[i]))) {
-            matrices++;
-            matrix = value->args[i];
-        }
-    return matrices == 1 && follows_one_load(f, matrix);
-}
-
-// One line of a value, as a row that is not folded.
-static ValueId line_of(Folder *f, const Value *reader, ValueId v, int line, Cells cells) {
-    Value value = value_copy(f->r, v);
-    Place place = reader->place;
-    if (value.rows == 1)
-        return v;
-    if (value.cols == 1)
-        return build_slice(builder_at(f, reader), place, v, line, 0, 1, 1);
-    if (value.opcode == IR_APPLY && follows_one_load(f, v)) {
-        ValueId args[MAX_ARGS];
-        for (int i = 0; i < function_arity(value.function); i++)
-            args[i] = line_of(f, reader, value.args[i], line, cells);
-        return rewrite_operands(f->r, value, args);
-    }
-    ValueId matrix = fold(f, v);
-    Builder *builder = builder_at(f, reader);
-    ValueId rows = build_with_integer(builder, place, FN_ADD, cells.rows, line * WARP_ROWS);
-    return build_pick(builder, place, matrix, rows, cells.cols);
-}
-
-// A reduction down the columns of several lines, as a row that is not folded.
-static Value reduce_lines(Folder *f, Value reduction) {
-    Builder *builder = builder_at(f, &reduction);
-    Cells cells = cells_of(f, reduction.place, build_indices(builder, reduction.place, IR_COLS, f->length));
-    ValueId total = line_of(f, &reduction, reduction.args[0], 0, cells);
-    for (int line = 1; line < f->lines; line++) {
-        ValueId term = line_of(f, &reduction, reduction.args[0], line, cells);
-        total = build_binary(builder, reduction.place, reduction.function, total, term);
-    }
-    Value replacement = value_copy(f->r, total);
-    replacement.named = reduction.named;
-    return replacement;
-}
-
 // A column of the given `rows` of another. A transpose is read where it lies.
 static ValueId pick_rows(const Folder *f, Place place, ValueId column, ValueId rows) {
     Builder *builder = &f->r->builder;
@@ -343,8 +233,7 @@ static ValueId make_folded(Folder *f, ValueId v) {
     return value.opcode == IR_ROWS ? lines : pick_rows(f, value.place, v, lines);
 }
 
-// Long rows as the matrix, and a column as one of the matrix's height.
-static ValueId fold(Folder *f, ValueId v) {
+ValueId fold(Folder *f, ValueId v) {
     if (f->folded[v] == NONE)
         f->folded[v] = make_folded(f, v);
     return f->folded[v];
@@ -436,8 +325,11 @@ static bool fold_shape(Rewriter *r, ValueId end) {
     const Program *program = r->program;
     const Value *rows = program_value(program, consumed_rows(program, end));
     Folder f = {.r = r, .lines = rows->rows, .length = rows->cols, .count = program->values.count};
-    if (!is_long(rows) || is_folded(rows) ||
-        (f.lines > 1 && (f.lines > MOST_FOLDED_LINES || program_has_mma(program))))
+    if (!is_long(rows) || is_folded(rows) || f.lines > MOST_FOLDED_LINES)
+        return false;
+    // Beside an MMA these are parts of its tiles, and are read best as they lie.
+    if (program_has_mma(program) &&
+        (f.lines > 1 || picks_from_long_row(program, program_value(program, end))))
         return false;
     f.uses = count_value_uses(arena, program);
     f.terms = count_terms(arena, program);

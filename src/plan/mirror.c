@@ -94,7 +94,7 @@ static bool same_shape(const Kernel *kernel, const Node *a, const Node *b) {
     Node second = shape_of(b);
     if (memcmp(&first, &second, offsetof(Node, args)) != 0)
         return false;
-    if (a->whole_rows != b->whole_rows || a->mode != b->mode || a->wraps != b->wraps)
+    if (a->as_it_lies != b->as_it_lies || a->mode != b->mode || a->wraps != b->wraps)
         return false;
     if (a->kind == NODE_MMA)
         return same_product(kernel, &kernel->products.at[a->product], &kernel->products.at[b->product]);
@@ -110,7 +110,7 @@ static bool same_shape(const Kernel *kernel, const Node *a, const Node *b) {
 static bool is_printed(const Kernel *kernel, const Node *node, int operand) {
     if (node->kind == NODE_READ && reads_matrix(node))
         return false;
-    if (node->kind == NODE_SHARE && node->whole_rows)
+    if (node->kind == NODE_SHARE && node->as_it_lies)
         return operand == SHARE_VALUE;
     if (node->kind != NODE_STORE || operand == node->count - 1)
         return true;

@@ -76,7 +76,7 @@ def test_two_reductions_of_the_same_columns(check, normal, k, d):
     check(EXTREMES, f"R={3 * k} K={k} D={d}", {"X": x, "W": w}, BF16, Y=np.ptp(weighted, axis=1))
 
 
-@pytest.mark.parametrize("length", [1001, pytest.param(256, marks=slow), pytest.param(8192, marks=slow)])
+@pytest.mark.parametrize("length", [1001, pytest.param(512, marks=slow), pytest.param(8192, marks=slow)])
 def test_a_running_sum(check, rng, length):
     """An infinity reaches no sum before it."""
     x = rng.integers(-8, 9, (2, length)).astype(np.float64)
