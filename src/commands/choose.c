@@ -179,6 +179,17 @@ static bool is_slow(const Best *best) {
     return busiest * 100 < best->schedule.ii * GOOD_ENOUGH_PERCENT;
 }
 
+static bool picks_operands(const Split *split) {
+    return picks_find(&split->picks, OPERANDS_CHOICE) != NULL;
+}
+
+// That the best keeps a unit busy says nothing of the other order of operands, which has other work.
+static bool is_worth_trying(const Split *split, const Best *best) {
+    if (split->priority != TRY_IF_SLOW)
+        return split->priority == TRY_ALWAYS;
+    return is_slow(best) || picks_operands(split) != picks_operands(&best->kernel.split);
+}
+
 // A lowering that won on a small budget gets the whole.
 static void settle(const Job *job, SolveOptions options, Best *best) {
     SolveReport report;
@@ -271,8 +282,7 @@ static Best choose_split(const Job *job, const Program *program, SolveOptions op
             break;
         if (best.found && options.interval_only) // any schedule shows that it fits
             break;
-        if (best.found && split->priority != TRY_ALWAYS &&
-            (split->priority != TRY_IF_SLOW || !is_slow(&best)))
+        if (best.found && !is_worth_trying(split, &best))
             continue;
         if (job->is_hasty && split->priority == TRY_LAST)
             continue;
