@@ -188,8 +188,11 @@ static bool count_dequantisation(Counter *c, NodeId index, int elements) {
         return false;
     int pairs = elements / 2;
     const SharedLayout *layout = &c->kernel->buffers.at[node_at(c->kernel, found.codes)->buffer].layout;
-    bool is_4_bit = layout->type == TYPE_U4;
-    int loads = is_4_bit ? pairs * c->kernel->row_threads / 16 : pairs;
+    int loads = pairs;
+    if (layout->type == TYPE_U4)
+        loads = pairs * c->kernel->row_threads / 16;
+    else if (layout->type != TYPE_E2M1 && holds_whole_rows(c->kernel))
+        loads = pieces_of(elements, layout->type);
     c->work.other += loads + address_instructions(layout);
     // Where each thread has a row of its own, four rows of a warp meet in the same banks.
     c->work.shared_bytes += wavefront_bytes(loads * QUAD_THREADS / c->kernel->row_threads);

@@ -18,7 +18,7 @@ sizes: {{M: 200, K: 192}}
 tensors:
   A: {{type: bf16, shape: [M, 64], tile: [128, 64]}}
   B: {{type: bf16, shape: [K, 64], tile: [BN, 64]}}
-  V: {{type: {operand}, shape: [K, 64], tile: [BN, 64]}}
+  V: {{type: {values}, shape: [K, 64], tile: [BN, 64]}}
   X: {{type: {type}, shape: [M, K], tile: [128, BN]}}
   T: {{type: {type}, shape: [K, M], tile: [BN, 128]}}
   ROWS: {{type: {result}, shape: [M, K], tile: [128, BN]}}
@@ -39,16 +39,16 @@ loop:
     plain: store(ROWS[i * 128, k * BN], {result}(s))
     scattered: store(SCATTERED[M - 1 - i * 128 - rows(128), k * BN], {result}(rowcumsum(s) / 8))
     sums: store(SUMS[i, k * BN], colsum(s))
-    o: mma({operand}(tanh(s)), load(V[k * BN, 0]), prev(o) / 2)
+    o: mma({operand}(tanh(s)), {operand}(load(V[k * BN, 0])), prev(o) / 2)
 after:
   out: store(TURNED[0, i * 128], bf16(o + top + total / 8).T)
 """
 
 FORMS = {
-    "halves": {"type": "f16", "operand": "bf16", "result": "f16"},
-    "words": {"type": "f32", "operand": "e4m3", "result": "f32"},
-    "bytes": {"type": "e4m3", "operand": "f16", "result": "e4m3"},
-    "integers": {"type": "i8", "operand": "f16", "result": "bf16"},
+    "halves": {"type": "f16", "operand": "bf16", "values": "bf16", "result": "f16"},
+    "words": {"type": "f32", "operand": "e4m3", "values": "e4m3", "result": "f32"},
+    "bytes": {"type": "e4m3", "operand": "f16", "values": "f16", "result": "e4m3"},
+    "integers": {"type": "i8", "operand": "f16", "values": "i8", "result": "bf16"},
 }
 
 
@@ -70,6 +70,15 @@ def test_those_forms_use_every_wrapper(twillc, tmp_path):
     code = "".join(twillc(kernel_file(tmp_path, form), B200, WHOLE).stdout for form in FORMS)
     wrappers = re.split(r"\n//- .*\n", (ROOT / "src/target/blackwell/whole_rows.cuh").read_text())[1:]
     assert [wrapper[:200] for wrapper in wrappers if wrapper.strip() not in code] == []
+
+
+@pytest.mark.parametrize("weights", ["e4m3", "i8"])
+def test_bytes_are_read_16_at_a_time(twillc, weights):
+    """Pair by pair, the rows of a warp meet in the same banks, and a trip can take twice as long."""
+    text = (ROOT / "examples/gemm.yaml").read_text().replace("A: {type: bf16", f"A: {{type: {weights}")
+    options = B200, WHOLE, "--choose=acc.a=private", "--emit=ptx"
+    ptx = twillc("-", *options, stdin=text.replace("mma(a,", "mma(bf16(a),")).stdout
+    assert "ld.shared.v4" in ptx and not re.search(r"ld\.shared\.[ub]16", ptx)
 
 
 @pytest.mark.parametrize("name", ["attention", "attention_fp8"])

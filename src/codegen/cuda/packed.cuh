@@ -25,6 +25,12 @@ template <bool IS_HALF> TWILL_DEVICE unsigned twice(float x) {
 template <class A, class B> constexpr bool Same = false;
 template <class A> constexpr bool Same<A, A> = true;
 
+//- two_bytes
+// The thread's column `ci` of row y, from column `left` on, and its neighbour.
+template <class Layout> TWILL_DEVICE unsigned two_bytes(const unsigned char *tile, int y, int left, const Thread &me, int ci) {
+    return *reinterpret_cast<const unsigned short *>(tile + Layout::onward(Layout::offset(y, me.col(0)), left + me.past_first_col(ci)));
+}
+
 //- widen_integers
 // code - zero for the thread's column `ci` of row y and its neighbour, in f16 or bf16. Each code
 // becomes the fraction of BIAS, whose last bit is worth 1.
@@ -42,8 +48,7 @@ TWILL_DEVICE unsigned widen_integers(const unsigned char *tile, int y, int left,
         const unsigned both = __byte_perm(word, IS_HALF ? word : word >> 4, 0x0400 + (me.col(0) + col % 8) / 2 * 0x0101);
         asm("lop3.b32 %0, %1, %2, %3, 0xEA;" : "=r"(pair) : "r"(both), "n"(IS_HALF ? 0x00F0000F : 0x000F000F), "r"(BIASES));
     } else {
-        const unsigned char *codes = tile + Layout::onward(Layout::offset(y, me.col(0)), col);
-        pair = __byte_perm(*reinterpret_cast<const unsigned short *>(codes) ^ (IS_SIGNED && IS_HALF) * 0x8080, BIASES, 0x5150);
+        pair = __byte_perm(two_bytes<Layout>(tile, y, left, me, ci) ^ (IS_SIGNED && IS_HALF) * 0x8080, BIASES, 0x5150);
     }
     if constexpr (Layout::Type::bits == 4 && IS_HALF) { // the second code stands 16 times as high
         constexpr unsigned ONE_AND_A_SIXTEENTH = 0x2C003C00;

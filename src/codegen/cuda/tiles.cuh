@@ -58,6 +58,17 @@ template <class T> TWILL_DEVICE auto decode_half(T, typename T::Pair pair, int o
     return T::decode(pair >> odd * T::bits);
 }
 
+//- word_in_piece
+// The word that holds column x of row y. The compiler shares the load of 16 bytes among the columns in it.
+template <class Layout> TWILL_DEVICE unsigned word_in_piece(const unsigned char *tile, int y, int x, int later = 0) {
+    constexpr int BITS = Layout::Type::bits, PIECE = 128 / BITS;
+    const uint4 piece = *reinterpret_cast<const uint4 *>(tile + Layout::onward(Layout::offset(y, 0), x - x % PIECE));
+    unsigned words[] = {piece.x, piece.y, piece.z, piece.w};
+    if constexpr (BITS == 8) // else it loads each pair by itself, and the rows meet in the same banks
+        asm("" : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3]));
+    return words[x % PIECE * BITS / 32 + later];
+}
+
 //- read_pair
 // The thread's column `ci` of row y, from column `left` on. It comes with its neighbour in one access.
 template <class Layout> TWILL_DEVICE auto read_pair(const unsigned char *tile, int y, int left, const Thread &me, int ci) {

@@ -37,23 +37,26 @@ template <int ROWS, int COLS, class T, class Value> TWILL_DEVICE void scan_rows(
     for_each<1, COLS - 1>([&](int, int ci) TWILL_INLINE { out[ci + 1] = Sum::of(out[ci], out[ci + 1]); });
 }
 
+//- two_bytes
+// Columns `left` + `ci` of row y and the next.
+template <class Layout> TWILL_DEVICE unsigned two_bytes(const unsigned char *tile, int y, int left, const Thread &, int ci) {
+    return word_in_piece<Layout>(tile, y, left + ci) >> (left + ci) % 4 * 8 & 0xFFFF;
+}
+
 //- read_pair
-// Column `left` + `ci` of row y. The compiler shares the load of 16 bytes among the columns in it.
+// Column `left` + `ci` of row y.
 template <class Layout> TWILL_DEVICE auto read_pair(const unsigned char *tile, int y, int left, const Thread &, int ci) {
     using T = typename Layout::Type;
-    constexpr int PIECE = 128 / T::bits;
-    const int x = left + ci, odd = x % 2;
-    const uint4 piece = *reinterpret_cast<const uint4 *>(tile + Layout::onward(Layout::offset(y, 0), x - x % PIECE));
-    const unsigned words[] = {piece.x, piece.y, piece.z, piece.w};
-    const int bit = x % PIECE * T::bits;
+    const int x = left + ci, odd = x % 2, bit = x * T::bits % 32;
+    const unsigned word = word_in_piece<Layout>(tile, y, x);
     if constexpr (T::bits == 4)
-        return T::decode(words[bit / 32] >> bit % 32 & 15);
+        return T::decode(word >> bit & 15);
     else if constexpr (T::bits == 64)
-        return T::decode(words[bit / 32] | (unsigned long long)words[bit / 32 + 1] << 32);
+        return T::decode(word | (unsigned long long)word_in_piece<Layout>(tile, y, x, 1) << 32);
     else if constexpr (T::bits == 32)
-        return T::decode(*reinterpret_cast<const typename T::Stored *>(&words[bit / 32]));
+        return T::decode(*reinterpret_cast<const typename T::Stored *>(&word));
     else
-        return decode_half(T(), (typename T::Pair)(words[bit / 32] >> (bit % 32 - odd * T::bits)), odd);
+        return decode_half(T(), (typename T::Pair)(word >> (bit - odd * T::bits)), odd);
 }
 
 //- stored_down
