@@ -6,6 +6,7 @@
 // Leaves: outside the loops, no store of a concatenation with an aligned seam.
 #include "base/tunables.h"
 #include "opt/rewrite.h"
+#include "opt/rows.h"
 
 // A part that starts elsewhere could not be stored by TMA.
 enum { SEAM_ROWS = 64, SEAM_COLS = 32 };
@@ -52,7 +53,8 @@ static ValueId split_store(Rewriter *r, ValueId v) {
     Value store = value_copy(r, v);
     LoopId loop = region_loop(r->program, store.region);
     bool repeats = loop != NONE && !loop_at(r->program, loop)->once;
-    if (!value_has(&store, WRITES_MEMORY) || !is_matrix(&store) || repeats || store.access->gathers ||
+    bool is_large = is_matrix(&store) || is_long(&store);
+    if (!value_has(&store, WRITES_MEMORY) || !is_large || repeats || store.access->gathers ||
         is_folded(&store))
         return NONE;
     ValueId joined = concatenation_under(r, store.args[0], 0);

@@ -39,6 +39,7 @@ after:
 SCAN = ROW + "  out: store(Y[i, 0], rowcumsum(x))\n"
 PAIRS = ROW + "  out: store(Y[i, 0], x[:, 0::2] * x[:, 1::2])\n"
 HALVES = ROW + "  out: store(Y[i, 0], x[:, :OUT] * x[:, OUT:])\n"
+TURNED = ROW + "  out: store(X[i, 0], hcat(-x[:, N // 2:], x[:, :N // 2]))\n"
 
 SHAPES = [(8, 1024), (3, 1001), pytest.param(16, 256, marks=slow), pytest.param(2, 20000, marks=slow)]
 
@@ -89,6 +90,7 @@ def test_parts_of_a_computed_row(check, normal):
     x = normal("f32", 2, 5760)
     check(PAIRS, "N=5760 OUT=2880", {"X": x}, F32, Y=4 * x[:, 0::2] * x[:, 1::2])
     check(HALVES, "N=5760 OUT=2880", {"X": x}, F32, Y=4 * x[:, :2880] * x[:, 2880:])
+    check(TURNED, "N=5760", {"X": x}, F32, X=2 * np.hstack([-x[:, 2880:], x[:, :2880]]))
 
 
 @pytest.mark.parametrize(
@@ -100,8 +102,9 @@ def test_parts_of_a_computed_row(check, normal):
         (SCAN, "N=4096", 4096),
         (PAIRS, "N=4096 OUT=2048", 4096),
         (HALVES, "N=4096 OUT=2048", 4096),
+        (TURNED, "N=4096", 4096),
     ],
-    ids=["combine", "spread", "extremes", "scan", "pairs", "halves"],
+    ids=["combine", "spread", "extremes", "scan", "pairs", "halves", "turned"],
 )
 def test_every_thread_has_a_part(twillc, text, defines, elements):
     """A row that is not folded has four threads, which take several cycles for each element."""
