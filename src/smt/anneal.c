@@ -93,13 +93,12 @@ static bool is_valid(Arena *scratch, const Annealer *a, const Schedule *schedule
 static void cool(Arena *scratch, Annealer *a, Cooling cooling, Schedule *best) {
     const Annealing *settings = a->settings;
     double step = (double)best->ii / a->mover.movable.count;
-    double work = cooling.share * (double)settings->ticks + 1;
+    int64_t work = (int64_t)(cooling.share * (double)settings->ticks);
     int64_t begin = ticks_spent(a);
     go_back(a, best);
-    while (best->ii > settings->lowest && !watch_cancelled(settings->watch)) {
-        double progress = (double)(ticks_spent(a) - begin) / work;
-        if (progress >= 1)
-            return;
+    while (ticks_spent(a) - begin < work && best->ii > settings->lowest &&
+           !watch_cancelled(settings->watch)) {
+        double progress = (double)(ticks_spent(a) - begin) / (double)work;
         double temperature = step * cooling.first * pow(cooling.last / cooling.first, progress);
         if (!propose(a, a->current.ii - (int64_t)(temperature * log(1 - random_unit(settings->random)))))
             continue;

@@ -12,7 +12,7 @@ typedef struct Annealing {
     const Watch *watch;
     int max_stages;
     int64_t lowest; // it stops at this interval
-    int64_t ticks;  // the work that is left
+    int64_t ticks;  // the work that is left; below 0 if the budget is overdrawn
 } Annealing;
 
 // `schedule` is valid, and becomes the best that is found.

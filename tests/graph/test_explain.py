@@ -74,6 +74,14 @@ def test_each_offer_is_kept(twillc, solve, case):
         assert solve(case["graph"], limit, *options)["ii"] == ii < (case["ii"] or ii + 1)
 
 
+def test_annealing_on_an_overdrawn_budget_ends(twillc):
+    """The search for a first schedule of one of this graph's variants takes more than is left."""
+    (case,) = (case for case in RANDOM if case["graph"]["name"] == "random3016")
+    limit = f"--max-stages={case['max_stages']}"
+    done = twillc("explain", "-", limit, stdin=json.dumps(case["graph"]), status=0 if case["ii"] else 1)
+    assert (f"What sets ii {case['ii']}: " if case["ii"] else "What does not fit: ") in done.stdout
+
+
 def test_a_kernel_gets_other_splits_and_its_shared_memory(twillc):
     arguments = ["examples/attention.yaml", "-DBM=64", "-DBN=64"]
     text = twillc("explain", *arguments).stdout
