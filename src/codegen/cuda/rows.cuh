@@ -221,32 +221,44 @@ template <class Stored, int PITCH> TWILL_DEVICE void copy_any_line(unsigned char
     zero_pieces<1, PITCH>(line, 16 * all);
 }
 
+//- copy_any_lines
+template <class Layout, class Where> TWILL_DEVICE void copy_any_lines(unsigned char *tile, const void *array, Barrier *full, Where where) {
+    constexpr int PITCH = Layout::line_bytes;
+#pragma unroll 1
+    for (int y = 0; y < Layout::lines; y++)
+        copy_any_line<typename Layout::Type::Stored, PITCH>(tile + y * PITCH, array, full, where(y));
+}
+
+//- copy_aligned_lines
+// Fills each line with so many `bytes` from the address `from(y)`, and then with zeros.
+template <class Layout, class From> TWILL_DEVICE void copy_aligned_lines(unsigned char *tile, int bytes, Barrier *full, From from) {
+    constexpr int LINES = Layout::lines, PITCH = Layout::line_bytes;
+    copy_bulk<LINES, PITCH>(tile, bytes, full, from);
+    if (bytes < PITCH)
+        zero_pieces<LINES, PITCH>(tile, bytes);
+}
+
 //- copy_lines
 // The loader starts to fill each line of a tile with a row, in its own order. `full` does not complete until that is done.
 template <class Layout, class Where> TWILL_DEVICE void copy_lines(unsigned char *tile, const void *array, Barrier *full, Where where) {
     using Stored = typename Layout::Type::Stored;
-    constexpr int LINES = Layout::lines, PITCH = Layout::line_bytes;
+    constexpr int LINES = Layout::lines;
     const Row top = where(0);
     const unsigned long long start = __cvta_generic_to_global(array) + top.offset * sizeof(Stored);
     const long long stride = LINES > 1 ? (where(1).offset - top.offset) * sizeof(Stored) : 0;
     const int bytes = top.end * sizeof(Stored);
     // If the first row and the last exist, so do those between them.
     if (bytes && where(LINES - 1).end && !top.first && (start | stride | bytes) % 16 == 0) {
-        copy_bulk<LINES, PITCH>(tile, bytes, full, [&](int y) TWILL_INLINE { return start + y * stride; });
-        if (bytes < PITCH)
-            zero_pieces<LINES, PITCH>(tile, bytes);
-        return;
+        return copy_aligned_lines<Layout>(tile, bytes, full, [&](int y) TWILL_INLINE { return start + y * stride; });
     }
-#pragma unroll 1
-    for (int y = 0; y < LINES; y++)
-        copy_any_line<Stored, PITCH>(tile + y * PITCH, array, full, where(y));
+    copy_any_lines<Layout>(tile, array, full, where);
 }
 
 //- gather_lines
 // The same for rows that lie anywhere. Each lane finds one, so that their indices are loaded together.
 template <class Layout, class Where> TWILL_DEVICE void gather_lines(unsigned char *tile, const void *array, Barrier *full, Where where) {
     using Stored = typename Layout::Type::Stored;
-    constexpr int LINES = Layout::lines, PITCH = Layout::line_bytes;
+    constexpr int LINES = Layout::lines;
     const Row own = where(lane() % LINES);
     const unsigned long long start = __cvta_generic_to_global(array) + own.offset * sizeof(Stored);
     const int bytes = __shfl_sync(0xFFFFFFFF, own.end, 0) * sizeof(Stored);
@@ -256,14 +268,9 @@ template <class Layout, class Where> TWILL_DEVICE void gather_lines(unsigned cha
 #pragma unroll
         for (int y = 0; y < LINES; y++)
             starts[y] = __shfl_sync(0xFFFFFFFF, start, y);
-        copy_bulk<LINES, PITCH>(tile, bytes, full, [&](int y) TWILL_INLINE { return starts[y]; });
-        if (bytes < PITCH)
-            zero_pieces<LINES, PITCH>(tile, bytes);
-        return;
+        return copy_aligned_lines<Layout>(tile, bytes, full, [&](int y) TWILL_INLINE { return starts[y]; });
     }
-#pragma unroll 1
-    for (int y = 0; y < LINES; y++)
-        copy_any_line<Stored, PITCH>(tile + y * PITCH, array, full, where(y));
+    copy_any_lines<Layout>(tile, array, full, where);
 }
 
 //- half_of
