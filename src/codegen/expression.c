@@ -170,6 +170,8 @@ static Expression column_test(ExpressionPrinter *s, const Node *node, ColumnTest
     Arena *arena = s->e->arena;
     const char *divided = test.divisor > 1 ? arena_printf(arena, " / %d", test.divisor) : "";
     const char *limit = operand(s, node->args[1 - test.side], PRECEDENCE_SUM);
+    if (test.clamps)
+        limit = arena_printf(arena, "max(%s, -1)", limit);
     if (test.base != NONE)
         limit = arena_printf(arena, "%s - %s", limit, operand(s, test.base, PRECEDENCE_PRODUCT));
     Operation operation = {node->function, node->type, TYPE_I32, .plain = true};

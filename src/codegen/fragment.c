@@ -83,6 +83,14 @@ static void emit_reduction(Emitter *e, NodeId index) {
         [FN_ADD] = "tw::Sum", [FN_MIN] = "tw::Min", [FN_MAX] = "tw::Max"};
     const char *op = OPERATORS[node->function];
     line(e, "%s %s[%d];", c_type(node->type), name, thread_elements(e->kernel, node->varies, node->width));
+    PackedExtremum packed;
+    if (find_packed_extremum(e->kernel, e->task, node, &packed)) {
+        line(e, "tw::extremum_of_pairs<%s, tw::%s, %s>(%s, %s);", op,
+             cuda_type(node_at(e->kernel, packed.read)->type), packed.of_magnitudes ? "true" : "false", name,
+             e->locals[packed.read]);
+        e->locals[index] = name;
+        return;
+    }
     const char *call =
         arena_printf(e->arena, "tw::reduce_%s<%s>(%s, ", node->scope == SCOPE_ROW ? "row" : "warp", op, name);
     if (node->scope == SCOPE_THREAD)

@@ -47,9 +47,7 @@ int run_of_equal_columns(const Kernel *kernel, NodeId index) {
     return run_of(kernel, node_at(kernel, index), 0);
 }
 
-static bool may_wrap_when_moved(const Kernel *kernel, NodeId other, NodeId base) {
-    Range limit = range_signed(node_at(kernel, other)->range);
-    Range moved = base == NONE ? range_of_constant(0) : range_signed(node_at(kernel, base)->range);
+static bool may_wrap_when_moved(Range limit, Range moved) {
     return limit.low - moved.high - (COL_BLOCK - 2) < INT32_MIN || limit.high - moved.low > INT32_MAX;
 }
 
@@ -74,7 +72,11 @@ bool find_column_test(const Kernel *kernel, const Node *comparison, ColumnTest *
     if (found->base == NONE && node_at(kernel, other)->kind == NODE_CONSTANT)
         return false;
     found->column = column;
-    return column->kind == NODE_COL && !may_wrap_when_moved(kernel, other, found->base);
+    Range limit = range_signed(node_at(kernel, other)->range);
+    Range moved =
+        found->base == NONE ? range_of_constant(0) : range_signed(node_at(kernel, found->base)->range);
+    found->clamps = may_wrap_when_moved(limit, moved);
+    return column->kind == NODE_COL && (!found->clamps || moved.low >= 0);
 }
 
 int undecided_blocks(const Kernel *kernel, const Node *comparison) {

@@ -16,6 +16,7 @@ typedef struct ColumnTest {
     NodeId base; // or NONE
     const Node *column;
     int divisor; // a power of two
+    bool clamps; // that value must first be raised to -1, or else the move could overflow
 } ColumnTest;
 
 bool find_column_test(const Kernel *kernel, const Node *comparison, ColumnTest *found);

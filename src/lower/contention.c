@@ -33,6 +33,16 @@ static double channel_cycles(const Target *target, const Op *op, int channel) {
     return 0;
 }
 
+// The loaders of all the blocks on an SM are warps of one scheduler, which also serves every group.
+double scheduler_cycles(const Target *target, int64_t issue, int64_t loader) {
+    if (target->blocks == 1)
+        return 0;
+    const Resource *channels = target->machine.bandwidth.at;
+    double loader_cycles = (double)loader / channels[target->loader_bandwidth].amount;
+    return (double)issue / channels[target->issue_bandwidth].amount +
+           target->blocks * loader_cycles / LOADER_CYCLES_PER_INSTRUCTION;
+}
+
 // Groups are not assigned yet, so the sub-tiles are taken to be dealt out among them.
 static Trip measure_trip(const Lowering *l) {
     const Target *target = l->kernel->target;

@@ -207,6 +207,19 @@ static bool count_dequantisation(Counter *c, NodeId index, int elements) {
     return true;
 }
 
+// One instruction for each pair, and then the halves of each row's last are unpacked and compared.
+static bool count_packed_extremum(Counter *c, const Node *node, int rows) {
+    PackedExtremum found;
+    if (!find_packed_extremum(c->kernel, c->task, node, &found))
+        return false;
+    int pairs = thread_cols(c->kernel, node->left) / 2;
+    c->work.alu += rows * (pairs + 2);
+    c->work.reads += 2 * rows * pairs;
+    c->work.chain += pairs * c->kernel->target->alu_latency;
+    count(c, found.read);
+    return true;
+}
+
 static int undecided_elements(const Kernel *kernel, const Node *condition, int elements) {
     return condition->width ? elements * undecided_blocks(kernel, condition) / (condition->width / COL_BLOCK)
                             : elements;
@@ -236,7 +249,8 @@ static void count(Counter *c, NodeId index) {
     c->seen[index] = true;
     int elements = distinct_elements(c->kernel, index);
     int operands = node->count;
-    if (count_dequantisation(c, index, elements) || count_column_test(c, node, elements))
+    if (count_dequantisation(c, index, elements) || count_column_test(c, node, elements) ||
+        count_packed_extremum(c, node, elements))
         return;
     if (is_tensor_read(node)) {
         // The assembler loads all chunks ahead into a result's registers, but none past a store.

@@ -5,6 +5,7 @@
 // Needs: all nodes and phis.
 // Leaves: `uses`, `owner` and `chain` of each node, and no copy that its operand can stand for.
 #include "base/tunables.h"
+#include "lower/columns.h"
 #include "lower/lowering.h"
 
 // In place of a node: several of them.
@@ -161,6 +162,11 @@ static bool is_rematerialised(const Lowering *l, const Node *node) {
            is_streamed(kernel, node, 0);
 }
 
+// It takes one instruction, and so would the test of a copy of it in registers.
+static bool is_column_test(const Kernel *kernel, const Node *node) {
+    return find_column_test(kernel, node, &(ColumnTest){0});
+}
+
 // Each result and each reduction is computed by one loop over a thread's elements. A node that two such loops
 // read, or that is read in another region, must be a result.
 static void find_results(Lowering *l, const int *uses) {
@@ -175,8 +181,10 @@ static void find_results(Lowering *l, const int *uses) {
         if (!uses[n])
             continue;
         NodeId loop = readers[n];
-        if (!node_is_recomputed(kernel, node) &&
-            (in_registers[n] || loop != MANY || l->carried[n] || !is_rematerialised(l, node))) {
+        bool is_wanted_whole = in_registers[n] || l->carried[n];
+        bool is_left_to_readers =
+            is_column_test(kernel, node) || (loop == MANY && is_rematerialised(l, node));
+        if (!node_is_recomputed(kernel, node) && (is_wanted_whole || !is_left_to_readers)) {
             bool fusable = node->varies && (node->kind == NODE_APPLY || node->kind == NODE_REDUCE ||
                                             node->kind == NODE_ELEMENT);
             bool result = !fusable || loop == MANY || node_at(kernel, loop)->region != node->region;

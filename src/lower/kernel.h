@@ -132,6 +132,9 @@ enum { POLYNOMIAL_SHARES = 16 };
 // Most of the loader's instructions wait for the one before, on the uniform datapath.
 enum { LOADER_CYCLES_PER_INSTRUCTION = 4 };
 
+// Of a trip with that traffic on the channels of issue and of the loader; 0 if a block has its SM to itself.
+double scheduler_cycles(const Target *target, int64_t issue, int64_t loader);
+
 // Registers.
 typedef struct Variable {
     const char *name;

@@ -8,6 +8,12 @@ static bool is_widening(const Kernel *kernel, const Node *node) {
            type_is_float(node_at(kernel, node->args[0])->type);
 }
 
+// An instruction takes the magnitude of a float operand for free.
+static bool is_free_magnitude(const Kernel *kernel, const Node *node) {
+    return node->function == FN_ABS && type_is_float(node->type) &&
+           node_is_recomputed(kernel, node_at(kernel, node->args[0]));
+}
+
 // The CUDA compiler will not move a division out of a loop, in case its divisor is 0.
 static bool is_invariant_division(const Kernel *kernel, const Node *node) {
     return function_has(node->function, DIVIDES) && !node->varies && node->earliest < kernel_body(kernel) &&
@@ -19,7 +25,7 @@ bool node_is_recomputed(const Kernel *kernel, const Node *node) {
         return false;
     if (node->kind == NODE_APPLY)
         return (!(node->varies & VARIES_BY_DATA) && !function_has(node->function, EXPENSIVE)) ||
-               is_widening(kernel, node);
+               is_widening(kernel, node) || is_free_magnitude(kernel, node);
     if (node->kind == NODE_ELEMENT) // only the loader has one that varies, and not by data
         return node->varies && !(node->varies & VARIES_BY_DATA);
     return node_has(node, RECOMPUTED);

@@ -74,6 +74,21 @@ bool find_dequantisation(const Kernel *kernel, const Task *task, NodeId node, Ty
            find_codes(kernel, task, operands[tile], type, found);
 }
 
+bool find_packed_extremum(const Kernel *kernel, const Task *task, const Node *reduction,
+                          PackedExtremum *found) {
+    if (reduction->kind != NODE_REDUCE || reduction->scope != SCOPE_THREAD || reduction->function == FN_ADD)
+        return false;
+    const Node *magnitude = own_application(kernel, task, reduction->args[0], FN_ABS);
+    found->of_magnitudes = magnitude != NULL;
+    found->read = magnitude ? magnitude->args[0] : reduction->args[0];
+    const Node *widened = own_application(kernel, task, found->read, FN_CONVERT);
+    if (widened && widened->type == TYPE_F32)
+        found->read = widened->args[0];
+    const Node *read = node_at(kernel, found->read);
+    return read->kind == NODE_READ && reads_matrix(read) && read->width == reduction->left &&
+           (read->type == TYPE_F16 || read->type == TYPE_BF16);
+}
+
 bool converts_short_integer(const Kernel *kernel, const Node *node) {
     if (!node_applies(node, FN_CONVERT) || node->type != TYPE_F32)
         return false;

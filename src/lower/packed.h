@@ -15,6 +15,15 @@ typedef struct Dequantisation {
 bool find_dequantisation(const Kernel *kernel, const Task *task, NodeId node, Type type,
                          Dequantisation *found);
 
+// A thread's maximum or minimum of 16-bit floats, which it finds two at a time, as it has read them.
+typedef struct PackedExtremum {
+    NodeId read;
+    bool of_magnitudes;
+} PackedExtremum;
+
+bool find_packed_extremum(const Kernel *kernel, const Task *task, const Node *reduction,
+                          PackedExtremum *found);
+
 // Whether it makes floats of a tile of data that has at most 16 bits, and is no condition.
 bool converts_short_integer(const Kernel *kernel, const Node *node);
 

@@ -12,17 +12,17 @@ static int64_t time_trip(Lowering *l, RegionId body) {
     const Target *target = l->kernel->target;
     int64_t groups[MAX_COMPUTE_GROUPS] = {0};
     int64_t *units = NEW(l->arena, int64_t, target->machine.units.count);
-    int64_t longest = 0, loader = 0;
+    int64_t *channels = NEW(l->arena, int64_t, target->machine.bandwidth.count);
+    int64_t longest = 0;
     VEC_EACH (task, &l->kernel->tasks) {
         if (task->region != body || task_is_replicated(task))
             continue;
         Task timed = *task;
         Op op = task_op(l, &timed);
-        if (task->kind == TASK_FETCH) {
-            VEC_EACH (share, &op.traffic)
-                loader += share->resource == target->loader_bandwidth ? share->amount : 0;
+        VEC_EACH (share, &op.traffic)
+            channels[share->resource] += share->amount;
+        if (task->kind == TASK_FETCH)
             continue;
-        }
         int64_t *group = &groups[node_at(l->kernel, task->node)->subtile % l->split->groups];
         *group += op.cycles + ring_count(l->kernel, task) * (SLOT_CYCLES + target->proxy_fence) +
                   (task_multiplies(task) ? target->mma_latency : 0);
@@ -32,6 +32,8 @@ static int64_t time_trip(Lowering *l, RegionId body) {
             longest = max_of(longest, units[use->unit]);
         }
     }
+    int64_t loader = channels[target->loader_bandwidth];
+    longest = max_of(longest, (int64_t)scheduler_cycles(target, channels[target->issue_bandwidth], loader));
     return max_of(longest, loader) + target->branch_latency;
 }
 

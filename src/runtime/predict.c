@@ -288,18 +288,10 @@ static double channel_cycles(const Graph *graph, int channel) {
     return (double)graph_traffic(graph, channel) / graph->machine.bandwidth.at[channel].amount;
 }
 
-// The loaders of all the blocks on an SM are warps of one scheduler, which also serves every group.
-static double scheduler_cycles(const Kernel *kernel) {
-    const Target *target = kernel->target;
-    if (target->blocks == 1)
-        return 0;
-    double loader = channel_cycles(&kernel->graph, target->loader_bandwidth) / LOADER_CYCLES_PER_INSTRUCTION;
-    return channel_cycles(&kernel->graph, target->issue_bandwidth) + target->blocks * loader;
-}
-
 // Fewer SMs each get more of L2, up to what one can take in.
 static void predict_trip(Arena *arena, const Plan *plan, const Grid *grid, Prediction *prediction) {
     const Target *target = plan->kernel->target;
+    const Graph *graph = &plan->kernel->graph;
     double shared_rate = target->machine.bandwidth.at[target->l2_bandwidth].amount;
     double rate = fmin(shared_rate * target->sms * target->blocks / grid->resident,
                        fmax(shared_rate, target->sm_load_rate));
@@ -310,7 +302,9 @@ static void predict_trip(Arena *arena, const Plan *plan, const Grid *grid, Predi
     } limits[] = {
         {scheduled, "the schedule"},
         {l2_traffic(plan->kernel, grid) / rate, "L2"},
-        {scheduler_cycles(plan->kernel), "the schedulers"},
+        {scheduler_cycles(target, graph_traffic(graph, target->issue_bandwidth),
+                          graph_traffic(graph, target->loader_bandwidth)),
+         "the schedulers"},
         {with_unaligned(plan->kernel, pipelined_loop(plan->kernel)->index, scheduled), "unaligned rows"}};
     for (int i = 0; i < COUNT_OF(limits); i++) {
         if (limits[i].cycles <= prediction->trip_cycles)

@@ -25,6 +25,33 @@ template <bool IS_HALF> TWILL_DEVICE unsigned twice(float x) {
 template <class A, class B> constexpr bool Same = false;
 template <class A> constexpr bool Same<A, A> = true;
 
+//- extremum_of_pairs
+// As reduce_own with Max or Min, of 16-bit floats or of their magnitudes. Neither rounds, so both halves of a register go at once.
+template <class Op, class T, bool OF_MAGNITUDES, int ROWS, int N>
+TWILL_DEVICE void extremum_of_pairs(float (&out)[ROWS], const unsigned (&pairs)[N]) {
+    unsigned best[ROWS];
+    for_each<ROWS, N / ROWS>([&](int ri, int n) TWILL_INLINE {
+        unsigned pair = pairs[at(ri, 2 * n) / 2];
+        if constexpr (OF_MAGNITUDES && Same<T, f16>)
+            asm("abs.f16x2 %0, %0;" : "+r"(pair));
+        else if constexpr (OF_MAGNITUDES)
+            asm("abs.bf16x2 %0, %0;" : "+r"(pair));
+        if (n == 0)
+            best[ri] = pair;
+        else if constexpr (Same<Op, Max> && Same<T, f16>)
+            asm("max.f16x2 %0, %0, %1;" : "+r"(best[ri]) : "r"(pair));
+        else if constexpr (Same<Op, Max>)
+            asm("max.bf16x2 %0, %0, %1;" : "+r"(best[ri]) : "r"(pair));
+        else if constexpr (Same<T, f16>)
+            asm("min.f16x2 %0, %0, %1;" : "+r"(best[ri]) : "r"(pair));
+        else
+            asm("min.bf16x2 %0, %0, %1;" : "+r"(best[ri]) : "r"(pair));
+    });
+    for_each<ROWS, 1>([&](int ri, int) TWILL_INLINE {
+        out[ri] = Op::of(T::decode((unsigned short)best[ri]), T::decode((unsigned short)(best[ri] >> 16)));
+    });
+}
+
 //- two_bytes
 // The thread's column `ci` of row y, from column `left` on, and its neighbour.
 template <class Layout> TWILL_DEVICE unsigned two_bytes(const unsigned char *tile, int y, int left, const Thread &me, int ci) {
