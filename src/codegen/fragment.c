@@ -194,6 +194,8 @@ void emit_mask(Emitter *e) {
         line(e, "return %s * (%s);", kept, factor);
         close_rare_update(e);
     }
+    if (node_is_true(node_at(e->kernel, mask->args[MASK_KEEP])))
+        return;
     open_rare_update(e, arena_printf(e->arena, "!(%s)", print_expression(e, mask->args[MASK_KEEPS_ALL])));
     const char *texts[2];
     print_expressions(e, 2, &mask->args[MASK_OTHER], texts);

@@ -1,5 +1,6 @@
 // Elementwise functions as the instructions that compute them.
 #include "lower/lowering.h"
+#include "opt/softmax.h"
 
 static const float LN_2 = 0.693147181F;
 
@@ -57,24 +58,37 @@ static NodeId quotient(Lowering *l, const Value *value, NodeId a, NodeId b) {
     return times(l, value, a, node_binary(l, FN_DIV, node_float(l, 1), b));
 }
 
-// Whether a value is a scalar that a `where` picks, with the constant 1 as one of the choices.
-static bool may_be_one(const Lowering *l, ValueId v) {
-    const Value *value = value_at(l, v);
-    if (value->tile || value->opcode != IR_APPLY)
-        return false;
-    if (value->function == FN_CONVERT)
-        return may_be_one(l, value->args[0]);
-    for (int i = 1; value->function == FN_WHERE && i < 3; i++) {
-        const Value *choice = value_at(l, value->args[i]);
-        bool is_one = choice->type == TYPE_I32 ? choice->constant.i == 1 : choice->constant.f == 1;
-        if (choice->opcode == IR_CONSTANT && is_one)
-            return true;
-    }
-    return false;
+// The mask multiplies what it keeps, and the trips which skip it skip that too. They are those in which it
+// keeps everything and the factor is 1.
+static NodeId with_factor(Lowering *l, Node mask, NodeId kept, NodeId factor) {
+    NodeId is_one = node_binary(l, FN_EQUAL, factor, node_float(l, 1));
+    mask.args[MASK_KEPT] = kept;
+    mask.args[MASK_KEEPS_ALL] = node_binary(l, FN_AND, is_one, mask.args[MASK_KEEPS_ALL]);
+    mask.args[MASK_FACTOR] = factor;
+    mask.count = MASK_FACTOR + 1;
+    return node_make(l, mask);
 }
 
-// In `where(keep, x * sign, other)` the mask takes over the multiplication, so that the trips which skip the
-// mask skip that too. They are the trips in which it keeps everything and the factor is 1.
+// In a loop, an MMA's result times a factor that may be 1 is a mask that keeps everything. Else it gives
+// NONE.
+static NodeId rare_product(Lowering *l, const Value *product, NodeId tile, NodeId factor) {
+    const Node *result = node_at(l->kernel, tile);
+    if (value_at(l, product->args[0])->opcode != IR_MMA || l->info[product->args[0]].uses > 1 ||
+        result->varies != DATA_TILE || !may_be_one(l->program, product->args[1]) ||
+        region_loop(l->program, l->context.region) == NONE)
+        return NONE;
+    Node mask = {.kind = NODE_MASK,
+                 .function = FN_WHERE,
+                 .type = TYPE_F32,
+                 .varies = DATA_TILE,
+                 .width = result->width};
+    mask.args[MASK_OTHER] = node_float(l, 0);
+    mask.args[MASK_KEEP] = node_int(l, 1);
+    mask.args[MASK_KEEPS_ALL] = node_int(l, 1);
+    return with_factor(l, mask, tile, factor);
+}
+
+// In `where(keep, x * sign, other)` the mask takes over the multiplication.
 static NodeId absorb_factor(Lowering *l, const Value *masking, NodeId index) {
     Node mask = *node_at(l->kernel, index);
     if (mask.kind != NODE_MASK || mask.value != l->context.value)
@@ -83,19 +97,17 @@ static NodeId absorb_factor(Lowering *l, const Value *masking, NodeId index) {
     bool is_operand = false;
     for (int i = 0; i < MAX_ARGS; i++)
         is_operand |= kept.value == masking->args[i];
-    if (!is_operand || !is_single_use_product(l, kept.value, mask.args[MASK_KEPT]))
+    if (!is_operand)
+        return index;
+    if (kept.kind == NODE_MASK && node_is_true(node_at(l->kernel, kept.args[MASK_KEEP])) &&
+        l->info[kept.value].uses == 1)
+        return with_factor(l, mask, kept.args[MASK_KEPT], kept.args[MASK_FACTOR]);
+    if (!is_single_use_product(l, kept.value, mask.args[MASK_KEPT]))
         return index;
     const Value *product = value_at(l, kept.value);
-    for (int i = 0; product->function == FN_MUL && i < 2; i++) {
-        if (!may_be_one(l, product->args[i]) || kept.args[i] != scalar_node(l, product->args[i]))
-            continue;
-        NodeId is_one = node_binary(l, FN_EQUAL, kept.args[i], node_float(l, 1));
-        mask.args[MASK_KEPT] = kept.args[1 - i];
-        mask.args[MASK_KEEPS_ALL] = node_binary(l, FN_AND, is_one, mask.args[MASK_KEEPS_ALL]);
-        mask.args[MASK_FACTOR] = kept.args[i];
-        mask.count = MASK_FACTOR + 1;
-        return node_make(l, mask);
-    }
+    for (int i = 0; product->function == FN_MUL && i < 2; i++)
+        if (may_be_one(l->program, product->args[i]) && kept.args[i] == scalar_node(l, product->args[i]))
+            return with_factor(l, mask, kept.args[1 - i], kept.args[i]);
     return index;
 }
 
@@ -139,9 +151,10 @@ NodeId elementwise_node(Lowering *l, ValueId v, Window window) {
     case FN_DIV:
         return quotient(l, value, args[0], args[1]);
     case FN_MUL:
-        if (value->type == TYPE_F32)
-            return times(l, value, args[0], args[1]);
-        break;
+        if (value->type != TYPE_F32)
+            break;
+        mask = rare_product(l, value, args[0], args[1]);
+        return mask != NONE ? mask : times(l, value, args[0], args[1]);
     case FN_EXP:
         return node_unary(l, FN_EXP2, times(l, value, args[0], node_float(l, LOG2_E)));
     case FN_LOG:

@@ -38,6 +38,7 @@ static const struct {
     {{"masks", "with each mask in a form that trips can skip"}, normalise_masks},
     {{"cse", "with equal values and loads shared"}, clean_up},
     {{"rescales", "with the scale outside the growth of a running maximum"}, normalise_rescales},
+    {{"scales", "with the scale of an online softmax in its exponentials"}, move_scales},
     {{"pairs", "with interleaved columns computed where their pairs lie"}, keep_pairs_together},
     {{"swap", "with a transposed product as the product of transposes"}, swap_operands},
     {{"sums", "with accumulators inside their MMAs, and biases outside"}, place_addends},
@@ -59,7 +60,7 @@ static void verify(Arena *arena, const Program *program, const char *pass) {
         invariant_broken(arena, "after the pass %s, %s", pass, fault);
 }
 
-static Rewriter on_a_copy(Rewriter r) {
+Rewriter on_a_copy(Rewriter r) {
     r.program = r.builder.program = arena_copy(r.builder.arena, r.program, sizeof *r.program);
     r.program->swapped = NULL;
     return r;

@@ -42,6 +42,8 @@ ValueId rewrite_operands(Rewriter *r, Value like, const ValueId *args); // the s
 // opt.c: for what comes before the passes. The copy has no merges, and equal values in it are shared.
 Rewriter simplified_copy(Arena *arena, Diag *mistyped, const Program *source);
 
+Rewriter on_a_copy(Rewriter r); // opt.c: the two share their arrays until the copy is compacted
+
 // The passes, a file for each.
 void hoist(Rewriter *r);
 bool share_common_values(Rewriter *r); // true if it found any
@@ -51,6 +53,7 @@ void absorb_transposes(Rewriter *r);
 void place_addends(Rewriter *r);
 void normalise_masks(Rewriter *r);
 void normalise_rescales(Rewriter *r); // softmax.c
+void move_scales(Rewriter *r);
 void collapse_nests(Rewriter *r);
 void split_stores(Rewriter *r);
 void keep_pairs_together(Rewriter *r);

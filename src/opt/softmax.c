@@ -22,6 +22,21 @@ static bool are_scaled_alike(const Program *program, Scaled a, Scaled b) {
     return same_operand(program, a.scalar, b.scalar) && a.function == b.function;
 }
 
+bool may_be_one(const Program *program, ValueId v) {
+    const Value *value = program_value(program, v);
+    if (value->tile || value->opcode != IR_APPLY)
+        return false;
+    if (value->function == FN_CONVERT)
+        return may_be_one(program, value->args[0]);
+    for (int i = 1; value->function == FN_WHERE && i < 3; i++) {
+        const Value *choice = program_value(program, value->args[i]);
+        bool is_one = choice->type == TYPE_I32 ? choice->constant.i == 1 : choice->constant.f == 1;
+        if (choice->opcode == IR_CONSTANT && is_one)
+            return true;
+    }
+    return false;
+}
+
 static bool is_previous(const Program *program, ValueId v, CarryId carry) {
     const Value *value = program_value(program, v);
     return value->opcode == IR_PREV && value->carry == carry && value->distance == 1;

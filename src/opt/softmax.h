@@ -5,6 +5,9 @@
 #include "ir/build.h"
 #include "opt/lazy.h"
 
+// Whether a value is a scalar that a `where` picks, with the constant 1 as one of the choices.
+bool may_be_one(const Program *program, ValueId v);
+
 // The maximum that a carry is, or one whose `maximum` is NONE.
 LazyMaximum running_maximum(const Program *program, CarryId carry);
 
