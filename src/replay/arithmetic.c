@@ -75,7 +75,7 @@ void compute_scaled_add(Lane *lane) {
     set_sum(lane, (uint32_t)shifted + lane->in[1] + sum_of_inputs(lane, shift_index + 1));
 }
 
-static uint32_t look_up(uint64_t table, const uint64_t *in) {
+uint32_t look_up_bits(uint64_t table, const uint64_t *in) {
     uint64_t result = 0;
     for (int row = 0; row < 8; row++) {
         uint64_t matches = UINT64_MAX;
@@ -87,13 +87,13 @@ static uint32_t look_up(uint64_t table, const uint64_t *in) {
 }
 
 void compute_logic(Lane *lane) {
-    lane->result = look_up(lane->in[3], lane->in);
+    lane->result = look_up_bits(lane->in[3], lane->in);
     lane->predicates[0] = lane->result || lane->in[4];
 }
 
 void compute_predicate_logic(Lane *lane) {
-    lane->predicates[0] = look_up(lane->in[3], lane->in) & 1;
-    lane->predicates[1] = look_up(lane->in[4], lane->in) & 1;
+    lane->predicates[0] = look_up_bits(lane->in[3], lane->in) & 1;
+    lane->predicates[1] = look_up_bits(lane->in[4], lane->in) & 1;
 }
 
 // A funnel shift of the pair (in[2], in[0]) by in[1].

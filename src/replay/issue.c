@@ -132,10 +132,10 @@ static void set_scoreboard(ReplayWarp *warp, int index, int64_t done, Stall caus
 
 static void execute(ReplayWarp *warp, const Sass *instruction) {
     const SassOpcode *info = instruction->info;
-    if (info->compute)
-        compute_lanes(warp, instruction);
-    else if (info->execute)
+    if (info->execute)
         info->execute(warp, instruction);
+    else if (info->compute)
+        compute_lanes(warp, instruction);
     else
         forget_outputs(warp, instruction);
 }

@@ -138,6 +138,7 @@ void write_register(ReplayWarp *warp, int reg, const Lanes *value) {
     if (reg == RZ || reg == PT || reg >= REGISTER_NAMES)
         return;
     Lanes *target = &warp->registers[reg];
+    warp->flags[reg].known = 0;
     uint32_t active = warp->active;
     uint32_t known = value->known & ~warp->doubtful;
     if (is_uniform_register(reg)) {

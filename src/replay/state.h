@@ -31,6 +31,11 @@ typedef struct Lanes {
     uint32_t at[WARP_THREADS];
 } Lanes;
 
+// The bits of a register that are known and the same in every lane, where the whole is not.
+typedef struct Flags {
+    uint32_t known, bits;
+} Flags;
+
 // Something that does its work in order, at a fixed rate. It has work until `free`.
 typedef struct Port {
     double free;
@@ -86,6 +91,7 @@ typedef struct ReplayWarp {
     struct ReplayBlock *block;
     int index; // in its block
     Lanes registers[REGISTER_NAMES];
+    Flags flags[REGISTER_NAMES];
     Lanes *stack; // NULL until it spills
 
     Path paths[WARP_THREADS]; // the first runs; there is none once all lanes have left
@@ -284,6 +290,10 @@ Compute compute_move, compute_add, compute_multiply_add, compute_scaled_add, com
     compute_add_extremum, compute_leading_one, compute_population, compute_reverse, compute_compare,
     compute_compare_floats, compute_predicate_logic, compute_float_add, compute_float_multiply,
     compute_float_extremum, compute_special, compute_to_float, compute_to_integer;
+uint32_t look_up_bits(uint64_t table, const uint64_t *in); // LOP3's function of three words
+
+// flags.c
+Execute replay_logic;
 
 // lanes.c
 Execute replay_pack_predicates, replay_unpack_predicates, replay_half_constant, replay_to_uniform,

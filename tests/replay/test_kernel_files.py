@@ -33,6 +33,35 @@ def test_uniform_predicates_that_are_kept_in_a_register_stay_known(simulated):
     assert (found["data_branches"], found["unknown_opcodes"]) == (0, [])
 
 
+NEAREST = """
+name: knn
+params: {BM: 128, BN: 128, D: 128, K: 4}
+sizes: {M: 130, N: 300}
+tensors:
+  A: {type: f16, shape: [M, D], tile: [BM, D]}
+  B: {type: f16, shape: [N, D], tile: [BN, D]}
+  T: {type: f32, shape: [M, K], tile: [BM, K]}
+grid: {i: "cdiv(M, BM)"}
+before:
+  a: load(A[i * BM, 0])
+loop:
+  index: j
+  to: cdiv(N, BN)
+  init: {best: "rows(BM) * 0 + cols(K) * 0 - inf"}
+  ops:
+    s: mma(a, load(B[j * BN, 0]).T)
+    best: rowtopk(hcat(prev(best), rowtopk(s, K)), K)
+after:
+  out: store(T[i * BM, 0], best)
+"""
+
+
+@pytest.mark.slow
+def test_a_loop_goes_on_whose_predicate_shares_a_register_with_tests_of_data(simulated, tmp_path):
+    (path := tmp_path / "knn.yaml").write_text(NEAREST)
+    assert simulated(path, "--machine=b200", "-DM=128", "-DN=1024")["finished"]
+
+
 def test_a_slow_l2_shows_in_the_trip_and_in_the_stalls(simulated):
     found = simulated(*GEMM, "--cluster=1", "--set=machine.bandwidth.l2=12")
     assert found["trip_cycles"] == pytest.approx((128 + 256) * 64 * 2 / 12, rel=0.03)
