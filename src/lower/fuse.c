@@ -139,27 +139,29 @@ static void read_by(NodeId *readers, NodeId node, NodeId reader) {
     readers[node] = readers[node] == NONE || readers[node] == reader ? reader : MANY;
 }
 
-// Whether a node is read from a buffer, or computed from nothing larger than a row or a column and such
-// reads.
-static bool is_streamed(const Kernel *kernel, const Node *node, int depth) {
-    if (node->kind == NODE_READ || (node->varies & DATA_TILE) != DATA_TILE)
-        return true;
-    bool streamed = node->kind == NODE_APPLY && depth < MOST_PATTERN_DEPTH;
-    for (int i = 0; i < node->count; i++)
-        streamed = streamed && is_streamed(kernel, node_at(kernel, node->args[i]), depth + 1);
+// Of each node: whether it is read from a buffer, or computed from nothing larger than a row or a column and
+// such reads.
+static const bool *find_streamed(const Lowering *l) {
+    bool *streamed = NEW(l->arena, bool, l->kernel->nodes.count);
+    for (NodeId n = 0; n < l->kernel->nodes.count; n++) {
+        const Node *node = node_at(l->kernel, n);
+        streamed[n] = node->kind == NODE_APPLY;
+        for (int i = 0; i < node->count; i++)
+            streamed[n] &= streamed[node->args[i]];
+        streamed[n] |= node->kind == NODE_READ || (node->varies & DATA_TILE) != DATA_TILE;
+    }
     return streamed;
 }
 
 // After the loops, a tile too large to keep is computed by each of its readers, a few columns at a time. Else
 // it would force narrower sub-tiles on the loop. In the loop that is a choice.
-static bool is_rematerialised(const Lowering *l, const Node *node) {
+static bool is_rematerialised(const Lowering *l, const Node *node, bool is_streamed) {
     const Kernel *kernel = l->kernel;
     if (node->kind == NODE_APPLY && (node->varies & DATA_TILE) == DATA_TILE &&
         node->region == kernel_body(kernel))
         return value_residence(l, node->value) == RECOMPUTED_BY_READERS;
     return node->kind == NODE_APPLY && node->region == kernel->program->regions.count - 1 &&
-           thread_elements(kernel, node->varies, node->width) > MOST_COPIED_REGS &&
-           is_streamed(kernel, node, 0);
+           thread_elements(kernel, node->varies, node->width) > MOST_COPIED_REGS && is_streamed;
 }
 
 // It takes one instruction, and so would the test of a copy of it in registers.
@@ -171,6 +173,7 @@ static bool is_column_test(const Kernel *kernel, const Node *node) {
 // read, or that is read in another region, must be a result.
 static void find_results(Lowering *l, const int *uses) {
     const Kernel *kernel = l->kernel;
+    const bool *streamed = find_streamed(l);
     NodeId *readers = NEW(l->arena, int, kernel->nodes.count);
     bool *in_registers = NEW(l->arena, bool, kernel->nodes.count); // an MMA or a view takes it from there
     for (NodeId n = 0; n < kernel->nodes.count; n++)
@@ -183,7 +186,7 @@ static void find_results(Lowering *l, const int *uses) {
         NodeId loop = readers[n];
         bool is_wanted_whole = in_registers[n] || l->carried[n];
         bool is_left_to_readers =
-            is_column_test(kernel, node) || (loop == MANY && is_rematerialised(l, node));
+            is_column_test(kernel, node) || (loop == MANY && is_rematerialised(l, node, streamed[n]));
         if (!node_is_recomputed(kernel, node) && (is_wanted_whole || !is_left_to_readers)) {
             bool fusable = node->varies && (node->kind == NODE_APPLY || node->kind == NODE_REDUCE ||
                                             node->kind == NODE_ELEMENT);
