@@ -82,8 +82,10 @@ static double cycles_of(const Program *program, const Target *target, const Valu
         return (double)operand->rows * operand->cols / target->alu_rate;
     }
     case IR_APPLY: {
-        bool special = function_has(value->function, SPECIAL);
-        return elements / (special ? target->sfu_rate : target->fma_rate);
+        const FunctionInfo *function = function_info(value->function);
+        double instructions = fmax(function->cost.fma + function->cost.alu + function->cost.sfu, 1);
+        double special = function_has(value->function, SPECIAL) ? 1.0 / target->sfu_rate : 0;
+        return elements * fmax(instructions / target->fma_rate, special);
     }
     default:
         return 0;

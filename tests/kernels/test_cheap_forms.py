@@ -1,5 +1,7 @@
 """Expressions that the generator computes in fewer instructions than they are written in."""
 
+import math
+
 import numpy as np
 import pytest
 from formulas import F32
@@ -71,3 +73,20 @@ def test_columns_beside_a_loaded_limit_of_any_size(check, normal, rng, compariso
 
 def test_a_test_of_columns_is_left_to_its_readers(twillc, tmp_path):
     assert "int is_kept[" not in cuda_of(twillc, tmp_path, LIMITED.replace("COMPARISON", "<"))
+
+
+ERF = """
+tensors:
+  X: {type: f32, shape: [64, 128], tile: [64, 128]}
+  Y: {type: f32, shape: [64, 128], tile: [64, 128]}
+after:
+  out: store(Y[0, 0], erf(load(X[0, 0])))
+"""
+
+
+def test_erf_is_within_its_absolute_error_everywhere(check):
+    sizes = [0, np.inf, np.nan, *np.linspace(0, 6, 3093), *np.geomspace(1e-30, 3e38, 1000)]
+    x = np.array([sizes, np.negative(sizes)], np.float32).reshape(64, 128)
+    y = np.vectorize(math.erf)(x.astype(np.float64))
+    got = check(ERF, "", {"X": x}, 1, Y=np.where(np.isnan(x), np.nan, y))["Y"]
+    assert np.nanmax(np.abs(got - y)) < 2**-21

@@ -295,6 +295,21 @@ TWILL_DEVICE float fast_log1p(float x) {
     return fabsf(x) < 0.125f ? x * series : logarithm;
 }
 
+//- fast_erf
+// 1 - erf(x) is 2 to the power of a polynomial, to within 2e-8 for any x from 0 on: it is a minimax fit up to 4, and
+// keeps falling after that. So the error is that of the exponential, and it is absolute. erff takes twice as many instructions.
+TWILL_DEVICE float fast_erf(float x) {
+    const float size = fabsf(x);
+    float power = fmaf(size, -4.53608191e-05f, 4.45523328e-04f);
+    power = fmaf(size, power, -1.48948503e-03f);
+    power = fmaf(size, power, -7.74569577e-04f);
+    power = fmaf(size, power, 2.82536373e-02f);
+    power = fmaf(size, power, -1.48481593e-01f);
+    power = fmaf(size, power, -9.18416381e-01f);
+    power = fmaf(size, power, -1.62790859f);
+    return copysignf(1.0f - fast_exp2(size * power), x);
+}
+
 //- fast_tanh
 TWILL_DEVICE float fast_tanh(float x) {
     asm("tanh.approx.f32 %0, %0;" : "+f"(x));
