@@ -98,6 +98,8 @@ enum {
     // Up to this many stages, each trip count too small to fill the pipeline gets straight code. That code
     // grows with the cube of the stages.
     MOST_SPECIALISED_STAGES = 4,
+    // In all copies of a loop's body. NVRTC takes tens of seconds for more.
+    MOST_REPEATED_INSTRUCTIONS = 12000,
     // Work tiles overlap in loops of up to this many stages. Each stage but one adds a copy of the loop's
     // body.
     MOST_OVERLAPPED_STAGES = 3,

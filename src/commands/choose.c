@@ -5,7 +5,6 @@
 #include "base/integer.h"
 #include "base/names.h"
 #include "base/tunables.h"
-#include "front/read.h"
 #include "graph/bound.h"
 #include "graph/json.h"
 #include "graph/schedule.h"
@@ -57,8 +56,7 @@ bool lower_split(const Job *job, Diag *diag, const Program *program, const Split
     return true;
 }
 
-// Whether a kernel that has no schedule might have one with other options, and so is not at fault.
-static bool is_narrowed(const Job *job) {
+bool job_is_narrowed(const Job *job) {
     const Options *options = &job->options;
     return options->ii || options->max_stages < DEFAULT_STAGES || options->strategy != STRATEGY_JOINT ||
            options->no_transfers;
@@ -154,7 +152,7 @@ void try_split(const Job *job, const Program *program, const Split *split, Solve
             return;
         }
         names_set(job->arena, &best->refused, hash, 0);
-        if (!report.refuted || is_narrowed(job))
+        if (!report.refuted || job_is_narrowed(job))
             diag_fail(&diag, STATUS_NO, "%s",
                       report_no_schedule(job->arena, &kernel->graph, &options, outcome));
         else
@@ -168,7 +166,7 @@ void try_split(const Job *job, const Program *program, const Split *split, Solve
     }
 }
 
-static bool is_slow(const Best *best) {
+bool best_is_slow(const Best *best) {
     const Graph *graph = &best->kernel.graph;
     int64_t busiest = 0;
     for (int unit = 0; unit < graph->machine.units.count; unit++)
@@ -179,7 +177,7 @@ static bool is_slow(const Best *best) {
     return busiest * 100 < best->schedule.ii * GOOD_ENOUGH_PERCENT;
 }
 
-static bool picks_operands(const Split *split) {
+static bool has_chosen_operands(const Split *split) {
     return picks_find(&split->picks, OPERANDS_CHOICE) != NULL;
 }
 
@@ -187,7 +185,7 @@ static bool picks_operands(const Split *split) {
 static bool is_worth_trying(const Split *split, const Best *best) {
     if (split->priority != TRY_IF_SLOW)
         return split->priority == TRY_ALWAYS;
-    return is_slow(best) || picks_operands(split) != picks_operands(&best->kernel.split);
+    return best_is_slow(best) || has_chosen_operands(split) != has_chosen_operands(&best->kernel.split);
 }
 
 // A lowering that won on a small budget gets the whole.
@@ -203,13 +201,25 @@ static void settle(const Job *job, SolveOptions options, Best *best) {
     best->report = report;
 }
 
+// The prologue, the epilogue and the short loops repeat the loop's body, and the assembler's time grows
+// faster than the code does.
+static bool has_long_code(const Best *best) {
+    int64_t stages = best->schedule.stages;
+    int64_t instructions = 0;
+    VEC_EACH (task, &best->kernel.tasks)
+        instructions += task->op == NONE ? 0 : task->instructions;
+    int64_t copies = stages + (stages - 1) * (stages - 2) / 2;
+    return stages > MOST_SPECIALISED_STAGES ||
+           (stages > 2 && copies * instructions > MOST_REPEATED_INSTRUCTIONS);
+}
+
 // A kernel's code grows with the square of its stages. So a deep schedule that is not proved best gives way
 // to one with fewer stages, unless it wins by the margin.
 static void prefer_fewer_stages(const Job *job, SolveOptions options, Best *best) {
     int64_t ii = best->schedule.ii;
     options.below = ii + ii / SPLIT_MARGIN;
     options.budget = options.budget ? min_of(options.budget, ATTEMPT_BUDGET) : 0;
-    for (int stages = 1; stages <= MOST_SPECIALISED_STAGES; stages *= 2) {
+    for (int stages = 1; stages <= min_of(best->schedule.stages - 1, MOST_SPECIALISED_STAGES); stages *= 2) {
         Schedule shallow;
         SolveReport report;
         options.max_stages = stages;
@@ -301,8 +311,7 @@ static Best choose_split(const Job *job, const Program *program, SolveOptions op
     make_choices(job, program, &tried, best.found ? first_fit : 0, options, &best);
     if (best.found && best.budget < options.budget && !best.report.settled)
         settle(job, options, &best);
-    if (best.found && best.schedule.proof == PROOF_NONE && best.schedule.stages > MOST_SPECIALISED_STAGES &&
-        !is_narrowed(job))
+    if (best.found && best.schedule.proof == PROOF_NONE && has_long_code(&best) && !job_is_narrowed(job))
         prefer_fewer_stages(job, options, &best);
     return best;
 }
@@ -315,7 +324,7 @@ static bool drains_between_work_tiles(const Job *job, const Best *best) {
 }
 
 // With no loop, only a seam between work tiles can overlap two stages, and not every plan has room for one.
-static Best choose(const Job *job, const Program *program, SolveOptions options) {
+Best choose_best(const Job *job, const Program *program, SolveOptions options) {
     if (program_has_loop(program))
         return choose_split(job, program, options);
     options.max_stages = (int)min_of(options.max_stages, job->step || job->options.no_overlap ? 1 : 2);
@@ -328,91 +337,6 @@ static Best choose(const Job *job, const Program *program, SolveOptions options)
     return unpipelined.found ? unpipelined : best;
 }
 
-static bool fits_with(const Job *job, const char *define) {
-    Strings defines = {0};
-    VEC_EACH (given, &job->options.defines)
-        VEC_PUSH(job->arena, &defines, *given);
-    VEC_PUSH(job->arena, &defines, define);
-    Diag diag = {.arena = job->arena};
-    Program *program = NEW(job->arena, Program, 1);
-    SolveOptions options = {.max_stages = (int)job->options.max_stages,
-                            .budget = TRIAL_BUDGET,
-                            .interval_only = true,
-                            .watch = &job->options.watch};
-    if (!program_read(job->arena, &diag, job->root, defines.at, defines.count, program))
-        return false;
-    const Program *optimised = job_optimise(job, &diag, program, (Dump){0});
-    return optimised && choose(job, optimised, options).found;
-}
-
-// Tries each param at the powers of two below it, the smallest change first.
-static const char *fitting_define(const Job *job) {
-    enum { HALVINGS = 4, SMALLEST = 16 };
-    for (int halvings = 0; halvings < HALVINGS; halvings++) {
-        VEC_EACH (param, &job->program.params) {
-            if (param->value.i <= SMALLEST << halvings)
-                continue;
-            int value = 1 << (31 - __builtin_clz((unsigned)param->value.i - 1)) >> halvings;
-            const char *define = arena_printf(job->arena, "%s=%d", param->name, value);
-            Job trial = *job;
-            trial.arena = arena_child(job->arena);
-            bool fits = fits_with(&trial, define);
-            arena_free(trial.arena);
-            if (fits)
-                return define;
-        }
-    }
-    return NULL;
-}
-
-static bool refuse(Job *job, const Diag *refusal) {
-    *job->diag = *refusal;
-    if (job->terse || job->command == COMMAND_TUNE)
-        return false;
-    SolveOptions options = job_solve_options(job, 0);
-    options.report = &job->solved;
-    diag_note(job->diag, "%s", report_misfit(job->arena, &options));
-    if (refusal->status != STATUS_BAD_INPUT)
-        return false;
-    const char *obstacle = why_rows_stay_whole(job->arena, &job->program);
-    if (obstacle)
-        diag_note(job->diag,
-                  "note: the rows cannot be cut into strips: %s. A `loop` can take a part of the columns in "
-                  "each trip\n",
-                  obstacle);
-    const char *define = fitting_define(job);
-    if (define)
-        diag_note(job->diag, "note: -D %s would fit\n", define);
-    else
-        diag_note(job->diag, "note: smaller tiles, or fewer at once, would fit\n");
-    return false;
-}
-
-// Says what a value outside the loop costs, if it rules out a faster split or deeper rings; else "".
-static const char *outside_note(const Job *job, const Best *best) {
-    if (job->terse || is_narrowed(job) || !is_slow(best) || pipelined_loop(&best->kernel)->once)
-        return "";
-    const Kernel *blocked = best->blocked ? best->blocked : lower_without_outside_tile(&best->kernel);
-    if (!blocked)
-        return "";
-    int64_t ii = best->schedule.ii;
-    SolveOptions options = {.max_stages = (int)job->options.max_stages,
-                            .budget = TRIAL_BUDGET,
-                            .below = interval_to_beat(ii),
-                            .interval_only = true,
-                            .watch = &job->options.watch};
-    const Graph *graph = &blocked->graph;
-    Schedule faster;
-    if (graph_bound(job->arena, graph).ii >= options.below ||
-        solve(job->arena, &(Diag){.arena = job->arena}, graph, &options, &faster) != OUTCOME_SCHEDULE)
-        return "";
-    const Value *value = blocked->outside_misfit;
-    return arena_printf(job->arena,
-                        "note: `%s` on line %d is outside the loop, but takes room that the loop needs for "
-                        "ii %lld; that costs %lld cycles a trip\n",
-                        value->name, value->place.line, (long long)faster.ii, (long long)(ii - faster.ii));
-}
-
 bool choose_and_solve(Job *job) {
     if (!job_check_split(job, job->diag, (int)job->options.split, (Joiner)job->options.joiner))
         return false;
@@ -422,12 +346,12 @@ bool choose_and_solve(Job *job) {
     int64_t budget = job->options.search ? GRAPH_BUDGET : KERNEL_BUDGET;
     if (job->options.encoding != METHOD_DIFFERENCE)
         budget = 0;
-    Best best = choose(job, program, job_solve_options(job, budget));
+    Best best = choose_best(job, program, job_solve_options(job, budget));
     job->solved = best.report;
     if (!best.has_picks && best.unmet.status)
         return diag_copy(job->diag, &best.unmet);
     if (!best.found)
-        return refuse(job, &best.refusal);
+        return refuse_kernel(job, &best.refusal);
     job->kernel = best.kernel;
     job->graph = best.kernel.graph;
     job->schedule = best.schedule;
@@ -446,7 +370,7 @@ bool choose_lowerings(Job *job, Kernels *kernels) {
         if (lower_split(job, &refusal, program, split, &kernel))
             VEC_PUSH(job->arena, kernels, kernel);
     }
-    return kernels->count || refuse(job, &refusal);
+    return kernels->count || refuse_kernel(job, &refusal);
 }
 
 bool choose_by_bound(Job *job) {

@@ -24,6 +24,15 @@ bool lower_split(const Job *job, Diag *diag, const Program *program, const Split
 int64_t interval_to_beat(int64_t ii);
 // It wins with an `ii` under `options.below`; or, if that is 0, by the margin.
 void try_split(const Job *job, const Program *program, const Split *split, SolveOptions options, Best *best);
+Best choose_best(const Job *job, const Program *program, SolveOptions options);
+bool best_is_slow(const Best *best); // it keeps no unit or bandwidth nearly always busy
+// Whether a kernel that has no schedule might have one with other options, and so is not at fault.
+bool job_is_narrowed(const Job *job);
+
+// advice.c
+bool refuse_kernel(Job *job, const Diag *refusal); // gives false
+// What a value outside the loop costs, if it rules out a faster split or deeper rings; else "".
+const char *outside_note(const Job *job, const Best *best);
 
 // pick.c
 Split with_promising_picks(const Job *job, const Program *program, Split split);

@@ -62,6 +62,16 @@ static double bytes_moved(const Program *program, const Value *access) {
            8;
 }
 
+// For each element. Only a matrix has enough of them to matter, and it is divided by anything smaller with a
+// product.
+static int instructions_of(const Program *program, const Value *value) {
+    bool takes_reciprocal = value->function == FN_DIV && !is_matrix(program_value(program, value->args[1]));
+    if (!is_matrix(value) || takes_reciprocal)
+        return 1;
+    const FunctionInfo *function = function_info(value->function);
+    return (int)max_of(function->cost.fma + function->cost.alu + function->cost.sfu, 1);
+}
+
 // Nothing overlaps outside the pipelined loop, except that the loader fetches ahead.
 static double cycles_of(const Program *program, const Target *target, const Value *value) {
     if (value->access) {
@@ -82,10 +92,8 @@ static double cycles_of(const Program *program, const Target *target, const Valu
         return (double)operand->rows * operand->cols / target->alu_rate;
     }
     case IR_APPLY: {
-        const FunctionInfo *function = function_info(value->function);
-        double instructions = fmax(function->cost.fma + function->cost.alu + function->cost.sfu, 1);
         double special = function_has(value->function, SPECIAL) ? 1.0 / target->sfu_rate : 0;
-        return elements * fmax(instructions / target->fma_rate, special);
+        return elements * fmax((double)instructions_of(program, value) / target->fma_rate, special);
     }
     default:
         return 0;

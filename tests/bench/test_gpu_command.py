@@ -110,6 +110,7 @@ def test_a_fault_a_crash_and_a_hang_lose_no_other_result(command):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.quick_cases(1)
 def test_an_ended_run_leaves_no_process_and_resumes(command, ending):
     log, stuck = command.folder / "log", command.folder / "stuck"
     hang_once = f"if [ ! -e {stuck} ]; then echo $$ > {stuck}; exec sleep 600; fi"

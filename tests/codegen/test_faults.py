@@ -108,6 +108,7 @@ def test_no_role_runs_ahead_over_empty_work_tiles(causal, completion):
 
 
 @pytest.mark.parametrize("groups", [1, 2, 3, 4])
+@pytest.mark.quick_cases(2)
 def test_the_register_split_fits_the_pool(twillc, tmp_path, groups):
     options = [f"--groups={groups}", f"--subtiles={groups}", f"-DBM={64 * groups}", "-DBN=64", "-DD=64"]
     report = twillc(

@@ -22,7 +22,7 @@ def test_awkward_sizes(build, root, name):
 @pytest.mark.parametrize(
     ("name", "params", "options"), VARIANTS, ids=lambda x: x if isinstance(x, str) else "".join(x)
 )
-@pytest.mark.quick_cases(3)
+@pytest.mark.quick_cases(1)
 def test_other_params_and_limits(build, root, name, params, options):
     check(build, root, name, params, options, zip(SIZES[name], cycle([2, 1])))
 

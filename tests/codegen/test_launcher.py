@@ -92,6 +92,7 @@ def test_an_output_on_an_input_is_refused(gemm):
 
 
 @pytest.mark.parametrize("padding", [0, 8])
+@pytest.mark.quick_cases(1)
 def test_causal_attention(causal, padding):
     queries, keys, window, scale = 150, 200, 90, 0.125
     q, k, v = normal(2, queries, 2, 64), normal(2, keys, 1, 64), normal(2, keys, 1, 64)[::-1]
@@ -187,6 +188,7 @@ def test_a_program_is_one_launch_of_its_plan(make_launcher):
 
 
 @pytest.mark.parametrize("known, taken, refused", [(16, [1, 16], [17]), (4096, [17, 300], [16])])
+@pytest.mark.quick_cases(1)
 def test_dispatch_picks_the_kernel_for_the_size(twillc, build, root, tmp_path, known, taken, refused):
     """The mock runtime knows one of the two kernels, and refuses the other."""
     aliases = [

@@ -70,6 +70,7 @@ def test_every_example_at_an_odd_address(build, machine, name):
         ),
     ],
 )
+@pytest.mark.quick_cases(1)
 def test_tiles_that_are_no_whole_steps_of_an_mma(build, machine, name, params, sizes):
     """The padding between rows holds NaN."""
     with example(build, name, machine, params=params) as kernel:

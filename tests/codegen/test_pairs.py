@@ -84,7 +84,7 @@ ATTENTION_RUNS = {
 
 @pytest.mark.parametrize("name", ["attention", "attention_fp8", "attention_bias"])
 @pytest.mark.parametrize("run", ATTENTION_RUNS)
-@pytest.mark.quick_cases(3)
+@pytest.mark.quick_cases(1)
 def test_a_loop_that_computes_is_right_in_pairs(twillc, name, run):
     words = f"examples/{name}.yaml", B200, PAIRED
     assert '#define TWILL_MMA_BLOCKS "2"' in twillc(*words).stdout

@@ -38,7 +38,7 @@ def check_schedule(build, root, name, schedule, seed):
     "seed", [*QUICK_SEEDS, *(pytest.param(n, marks=pytest.mark.slow) for n in SLOW_SEEDS)]
 )
 @pytest.mark.parametrize("name", KERNELS)
-@pytest.mark.quick_cases(3)
+@pytest.mark.quick_cases(2)
 def test_a_random_schedule_is_right(twillc, build, root, tmp_path, name, seed):
     check_schedule(build, root, name, random_schedule(twillc, build, tmp_path, name, seed), seed)
 

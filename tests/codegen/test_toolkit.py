@@ -57,7 +57,7 @@ def test_nvcc_has_nothing_to_say(twillc, nvcc, tmp_path, name, machine):
         for name, machine in product(EXAMPLES, TIGHT)
     ],
 )
-@pytest.mark.quick_cases(6)
+@pytest.mark.quick_cases(3)
 def test_the_assembler_has_nothing_to_say(build, name, machine):
     with Compiled(build, ROOT / f"examples/{name}.yaml", f"machine={machine}") as kernel:
         assert (kernel.local_bytes, kernel.warnings) == (0, "")

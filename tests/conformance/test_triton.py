@@ -78,6 +78,7 @@ def test_gemm(device, emulator, tmp_path, name):
 @pytest.mark.parametrize(
     "name", ["attention", "attention_specialised", "blackwell_attention", "blackwell_attention_specialised"]
 )
+@pytest.mark.quick_cases(2)
 def test_attention(device, tmp_path, name):
     kernel = compile_kernel(name, tmp_path)
     heads, keys, width = 2, 384, 128

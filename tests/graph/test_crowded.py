@@ -42,6 +42,7 @@ def test_two_chains_on_one_group_are_slid_past_each_other(twillc, solve):
     assert found["ii"] <= 1.05 * found["bound"]
 
 
+@pytest.mark.ci
 def test_a_long_loop_is_shared_among_the_groups_whatever_its_costs(twillc, solve):
     """With all its ops on one group, it ends a third above the bound."""
     lowered = twillc("examples/recurrent/gated_delta_rule.yaml", "--emit=graph").stdout

@@ -130,6 +130,7 @@ def test_a_graphs_kernel_is_right(build, strategy):
 
 @pytest.mark.parametrize("machine", ["h100", pytest.param("b200", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("strategy", NARROWER)
+@pytest.mark.quick_cases(2)
 def test_attention_is_right(build, strategy, machine):
     path = ROOT / "examples/attention.yaml"
     with Compiled(build, path, f"strategy={strategy}", f"machine={machine}", params="BN=64 D=64") as kernel:

@@ -178,7 +178,7 @@ def kernels(quick, without=()):
 
 
 @pytest.mark.parametrize("kernel", kernels(quick=KERNELS))
-@pytest.mark.quick_cases(5)
+@pytest.mark.quick_cases(3)
 def test_at_ragged_sizes(check, normal, kernel):
     kernel(Problem(check, normal))
 
@@ -195,5 +195,6 @@ def test_first_blocks_of_keys_that_all_score_minus_infinity(check, normal, kerne
     kernel(Problem(check, normal, hidden=130))
 
 
+@pytest.mark.ci
 def test_the_default_scale_follows_the_head_size(check, normal):
     plain(Problem(check, normal, head=32))

@@ -50,6 +50,7 @@ def test_a_kernel_has_none_unless_it_is_allowed_and_has_work(twillc, words):
     assert 2 not in ops_by_group(twillc, *words)
 
 
+@pytest.mark.ci
 def test_it_gains_in_the_replay(twillc):
     def trip(*options):
         words = [FP8, "-DSK=3840", "-DH=1", "--format=json", *options]

@@ -148,6 +148,7 @@ def test_runs_lag_only_where_their_merge_cancels_that(twillc, runs, merge, lines
         ),
     ],
 )
+@pytest.mark.quick_cases(4)
 def test_a_growing_maximum(twillc, tmp_path, machine, growth, name, runs):
     """Row r's maximum grows by r / 127 of `growth` in each trip, counted in powers of two."""
     random = np.random.default_rng(1)
@@ -175,6 +176,7 @@ def test_a_scaled_maximum_does_not_lag_under_a_negative_scale(twillc, tmp_path):
     assert np.isfinite(np.load(tmp_path / "O.npy")).all()
 
 
+@pytest.mark.ci
 def test_it_saves_replayed_cycles(twillc):
     def trip(update):
         words = [
@@ -191,6 +193,7 @@ def test_it_saves_replayed_cycles(twillc):
     assert lazy["trip_cycles"] < exact["trip_cycles"]
 
 
+@pytest.mark.ci
 def test_a_maximum_that_lags_and_skips_no_rescale_passes_the_check(twillc):
     words = ["examples/attention.yaml", "-DD=64", "-DBN=256", "-DSK=2048", "--draws=wide"]
     assert "O: ok" in twillc("run", *words).stdout

@@ -265,6 +265,7 @@ def test_strips_take_their_work_tiles_in_any_way(check, normal, tiles):
 
 @pytest.mark.parametrize("options", ["--sms=3", pytest.param("--launches=each", marks=slow)])
 @pytest.mark.parametrize("length", ["33000", "33001"])
+@pytest.mark.quick_cases(1)
 def test_a_program_s_steps_are_cut_too(twillc, tmp_path, machine, options, length):
     (tmp_path / "scaled.yaml").write_text("name: scaled\n" + SCALED)
     (program := tmp_path / "twice.yaml").write_text(

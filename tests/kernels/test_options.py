@@ -9,7 +9,7 @@ ATTENTION = "examples/attention.yaml", "-DD=64", "-DBN=64"
 
 
 @pytest.mark.parametrize("pick", ["p=parked", "p=recomputed", "s.a=private", "o.a=shared"])
-@pytest.mark.quick_cases(2)
+@pytest.mark.quick_cases(1)
 def test_a_chosen_option_is_right_and_is_kept_with_its_schedule(twillc, tmp_path, machine, pick):
     options, schedule = (*ATTENTION, f"--machine={machine}"), tmp_path / "schedule.json"
     done = twillc("run", *options, f"--choose={pick}", "--draws=normal", "-o", schedule)

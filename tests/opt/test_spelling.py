@@ -84,7 +84,7 @@ def run(twillc, machine):
 
 
 @pytest.mark.parametrize("name", PAIRS)
-@pytest.mark.quick_cases(4)
+@pytest.mark.quick_cases(2)
 def test_a_known_pair(interval, run, name):
     text = next(path for folder in (CASES, WORKLOADS) for path in folder.glob(f"{name}.yaml")).read_text()
     # The twin of decode_split_kv has a quarter of its fetches, and the loader's time for each counts.

@@ -70,7 +70,7 @@ def test_a_slow_l2_shows_in_the_trip_and_in_the_stalls(simulated):
 
 
 @pytest.mark.parametrize("tiles", ["steal", "planned"])
-@pytest.mark.quick_cases(2)
+@pytest.mark.quick_cases(1)
 def test_every_work_tile_reaches_the_only_block(simulated, machine, tiles):
     found = simulated(*CAUSAL, "-DBM=128", f"--machine={machine}", f"--tiles={tiles}")
     assert found["mma_cycles"] == sum(range(1, 6)) * {"h100": 1024, "b200": 512}[machine]
@@ -117,6 +117,7 @@ LOADED_BY_THREADS = {
 
 
 @pytest.mark.parametrize("words", LOADED_BY_THREADS.values(), ids=LOADED_BY_THREADS)
+@pytest.mark.quick_cases(1)
 def test_loads_by_threads_take_about_as_long_as_the_model_has_it(twillc, words):
     found = json.loads(twillc("replay", *words.split(), "--format=json").stdout)
     assert found["simulated"]["trip_cycles"] == pytest.approx(found["ii"], rel=0.25)
@@ -161,6 +162,7 @@ def test_turns_only_keep_runs_of_mmas_together_on_busy_tensor_cores(twillc, exam
     assert ("take turn" in twillc(f"examples/{example}.yaml", "--emit=listing").stdout) == takes_turns
 
 
+@pytest.mark.ci
 def test_groups_whose_mmas_share_registers_leave_no_gap_on_the_tensor_cores(twillc):
     words = ["examples/attention.yaml", "-DBM=192", "-DSQ=192", "-DH=1", "-DSK=4096", "--format=json"]
     found = json.loads(twillc("replay", *words).stdout)

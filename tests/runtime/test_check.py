@@ -17,7 +17,7 @@ WRONG = [
 
 
 @pytest.mark.parametrize(("name", "old", "new", "sizes"), WRONG, ids=[case[0] for case in WRONG])
-@pytest.mark.quick_cases(2)
+@pytest.mark.quick_cases(1)
 def test_a_wrong_kernel_fails(twillc, root, tmp_path, name, old, new, sizes):
     path, defines = root / "examples" / f"{name}.yaml", [f"-D{size}" for size in sizes.split()]
     assert old in path.read_text()

@@ -22,6 +22,7 @@ def blocks_of(words):
 
 
 @pytest.mark.parametrize("words", KERNELS)
+@pytest.mark.quick_cases(3)
 def test_a_kernel_is_right(twillc, machine, words):
     assert ": ok" in twillc("run", *words.split(), f"--machine={machine}", "--sms=2", "--draws=normal").stdout
 

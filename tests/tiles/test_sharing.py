@@ -66,6 +66,7 @@ def test_a_set_ends_before_the_next_begins(build, tmp_path):
         assert "trap" in edited.attempt("B=4 WIDTH=64", sms=1).message
 
 
+@pytest.mark.ci
 def test_heads_with_the_same_keys_share_them(build, tmp_path):
     """With an odd group, a pair of heads may have different keys."""
     with Compiled(build, ROOT / "examples/attention_causal.yaml", params="D=64 BN=64") as kernel:
