@@ -82,8 +82,7 @@ def test_dropped_trips_take_time_and_are_no_work(twillc, tmp_path):
 
 
 @pytest.mark.parametrize("first", range(WHOLE_LANGUAGE, WHOLE_LANGUAGE + 2000, 100))
-@pytest.mark.quick_cases(1)
-@pytest.mark.ci
+@pytest.mark.slow
 def test_a_random_kernel_that_skips(twillc, tmp_path, machine, first):
     path = tmp_path / "random.yaml"
     for seed in range(first, first + 100):

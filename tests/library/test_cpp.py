@@ -20,7 +20,6 @@ def toolkit():
 @pytest.mark.parametrize("system", ["meson", "cmake"])
 @pytest.mark.parametrize("machine", ["h100", pytest.param("b200", marks=pytest.mark.slow)])
 @pytest.mark.quick_cases(1)
-@pytest.mark.ci
 def test_two_kernels_link_into_one_program(shell, root, build, toolkit, tmp_path, system, machine):
     if not shutil.which(system):
         pytest.skip(f"needs {system}")
