@@ -86,6 +86,7 @@ def first_cases() -> list[KernelCase]:
         # Long rows: a warp for each, strips with rows that the loader shifts, and runs that meet.
         example("rows/layernorm", "M=300 N=1000 BM=8"),
         example("rows/cross_entropy", "N=50257"),
+        example("rows/cross_entropy", "N=4096"),  # its maximum is taken in 16 bits
         example("rows/rmsnorm", "N=128256", problem="--split=8 --join=cluster"),
         example("precision/gemm_mxfp8", ""),
         example("precision/gemm_nvfp4", ""),
