@@ -61,18 +61,23 @@ static bool replay_cubin(Job *job, Replayed *replayed) {
            replay(diag, &job->target, kernel, &launch, replayed);
 }
 
-// Our loader's loop is never unrolled, so it shows how many trips the other roles' loops hold.
+// Our loader's loop is never unrolled, so it shows whether the other roles ran their unrolled loops. It runs
+// ahead of them, and so gives only a rough length for a trip.
 static void match_roles(const Plan *plan, Replayed *replayed) {
+    double trip_cycles = 0;
     VEC_EACH (found, &replayed->roles) {
         int thread = found->first_warp * WARP_THREADS;
         VEC_EACH (role, &plan->roles) {
             if (thread < role->first_thread || thread >= role->first_thread + role->threads)
                 continue;
             found->name = role->name;
+            found->unroll = role->unroll;
             if (role->group == LOADER && found->iteration_cycles > 0)
-                replayed_set_trip(replayed, found->iteration_cycles);
+                trip_cycles = found->iteration_cycles;
         }
     }
+    if (trip_cycles > 0)
+        replayed_set_trip(replayed, trip_cycles);
 }
 
 bool job_replay_binary(Job *job, Binary *binary, int64_t most_cycles, Replayed *replayed) {

@@ -264,11 +264,17 @@ static const ReplayRole *median_role(const Replayed *replayed) {
     return median;
 }
 
+static double nearest_trips(const ReplayRole *role, double estimate) {
+    if (!role->unroll)
+        return fmax(round(estimate), 1);
+    return estimate > sqrt(role->unroll) ? role->unroll : 1;
+}
+
 void replayed_set_trip(Replayed *replayed, double cycles) {
     VEC_EACH (role, &replayed->roles) {
         if (role->trip_cycles <= 0)
             continue;
-        double trips = fmax(round(role->iteration_cycles / cycles), 1);
+        double trips = nearest_trips(role, role->iteration_cycles / cycles);
         double scale = role->iteration_cycles / trips / role->trip_cycles;
         role->trip_cycles *= scale;
         role->trip_instructions *= scale;

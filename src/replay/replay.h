@@ -68,6 +68,7 @@ typedef struct ReplayRole {
     int64_t iterations;
     // Of its steady loop; 0 if it has none. An iteration of that loop may hold several trips.
     double iteration_cycles;
+    int unroll; // an iteration holds so many trips, or else one; 0 if that is not known
     double trip_cycles, trip_instructions, trip_mma_cycles;
     int64_t steady_cycle; // when some trip of that loop began
     int work_tiles;
@@ -94,7 +95,8 @@ enum { MOST_REPLAYED_CYCLES = 8000000, MOST_SPANS = 20000 };
 bool replay(Diag *diag, const Target *target, const SassKernel *kernel, const ReplayLaunch *launch,
             Replayed *replayed);
 
-// Says how long a trip is, roughly. Each role's loop is then taken to hold the nearest whole number of trips.
+// Says how long a trip is, roughly. Each role's loop is then taken to hold the nearest count of trips
+// that it can.
 void replayed_set_trip(Replayed *replayed, double cycles);
 
 // The cycles of a work tile beyond its trips at the steady rate. NaN without steady trips of MMAs.

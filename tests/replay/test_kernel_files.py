@@ -33,6 +33,15 @@ def test_uniform_predicates_that_are_kept_in_a_register_stay_known(simulated):
     assert (found["data_branches"], found["unknown_opcodes"]) == (0, [])
 
 
+@pytest.mark.slow
+def test_a_long_epilogue_does_not_lengthen_the_trip(simulated, root, tmp_path):
+    """The loader waits for it inside its loop, and so seems slower than the groups."""
+    text = (root / GEMM[0]).read_text().replace("j * BN], acc)", "j * BN], erf(erf(erf(acc))))")
+    (path := tmp_path / "gemm.yaml").write_text(text)
+    found = simulated(path, "-DM=1024", "-DN=256", "-DK=2048", "--sms=2")
+    assert found["trip_cycles"] == pytest.approx(1024, rel=0.05)
+
+
 NEAREST = """
 name: knn
 params: {BM: 128, BN: 128, D: 128, K: 4}
