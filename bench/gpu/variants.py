@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch._functorch.config
 import twill
 from torch import Tensor
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
