@@ -5,10 +5,6 @@
 
 enum { LEAST_SPREAD_SCAN = 512, LONGEST_SCAN = 65536 };
 
-static ValueId build_float(Builder *builder, Place place, float number) {
-    return build_constant(builder, place, TYPE_F32, (Element){.f = number});
-}
-
 // Integers stay integers.
 static ValueId widened(Builder *builder, Place place, ValueId value) {
     return built(builder, value)->type == TYPE_I32 ? value : build_convert(builder, place, value, TYPE_F32);

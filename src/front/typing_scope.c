@@ -108,7 +108,7 @@ static ValueId find_constant(Typing *typing, const Expr *name) {
     if (names_find(&typing->outline->names, name->name) >= 0)
         return -1;
     if (!strcmp(name->name, "inf"))
-        return build_constant(&typing->builder, name->place, TYPE_F32, (Element){.f = INFINITY});
+        return build_float(&typing->builder, name->place, INFINITY);
     static const char *const TRUTHS[] = {"False", "True", "false", "true"};
     for (int i = 0; i < COUNT_OF(TRUTHS); i++)
         if (!strcmp(name->name, TRUTHS[i]))

@@ -93,6 +93,10 @@ ValueId build_constant(Builder *builder, Place place, Type type, Element constan
     return build_value(builder, value);
 }
 
+ValueId build_float(Builder *builder, Place place, float number) {
+    return build_constant(builder, place, TYPE_F32, (Element){.f = number});
+}
+
 ValueId build_integer(Builder *builder, Place place, int integer) {
     return build_constant(builder, place, TYPE_I32, (Element){.i = integer});
 }

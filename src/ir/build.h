@@ -40,6 +40,7 @@ void build_loop_end(Builder *builder); // of the innermost loop that is open
 Access *own_access(Builder *builder, Value *value); // gives it a copy, to edit
 ValueId build_value(Builder *builder, Value value);
 ValueId build_constant(Builder *builder, Place place, Type type, Element constant);
+ValueId build_float(Builder *builder, Place place, float number);
 ValueId build_integer(Builder *builder, Place place, int integer);
 // An IR_PREV of the trip before, or an IR_LAST, with the type and the shape of `like`.
 ValueId build_carried(Builder *builder, Opcode opcode, CarryId carry, ValueId like);

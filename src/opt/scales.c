@@ -63,11 +63,6 @@ static bool is_masked_mma(const Program *program, ValueId v) {
     return program_value(program, without_masks(program, v))->opcode == IR_MMA;
 }
 
-static bool scales_by_scalar(const Program *program, const Value *value) {
-    return (value_applies(value, FN_MUL) || value_applies(value, FN_DIV)) &&
-           !program_value(program, value->args[1])->tile;
-}
-
 // The product of an MMA's result and a scalar, of which the carry is the running maximum; or NONE.
 static ValueId scaled_scores(const Program *program, CarryId carry) {
     LazyMaximum running = running_maximum(program, carry);
@@ -84,10 +79,6 @@ static ValueId scaled_scores(const Program *program, CarryId carry) {
     bool is_invariant = program_value(program, product->args[1])->region <
                         loop_at(program, program->carries.at[carry].loop)->first;
     return is_invariant && is_masked_mma(program, product->args[0]) ? scores : NONE;
-}
-
-static ValueId build_float(Builder *builder, Place place, float number) {
-    return build_constant(builder, place, TYPE_F32, (Element){.f = number});
 }
 
 // What it multiplies its first operand by.

@@ -4,6 +4,11 @@
 
 #include <math.h>
 
+bool scales_by_scalar(const Program *program, const Value *value) {
+    return (value_applies(value, FN_MUL) || value_applies(value, FN_DIV)) &&
+           !program_value(program, value->args[1])->tile;
+}
+
 // A tile, perhaps multiplied or divided by a scalar.
 typedef struct Scaled {
     ValueId tile, scalar; // the scalar may be NONE
@@ -12,8 +17,7 @@ typedef struct Scaled {
 
 static Scaled as_scaled(const Program *program, ValueId v) {
     const Value *value = program_value(program, v);
-    bool is_product = value_applies(value, FN_MUL) || value_applies(value, FN_DIV);
-    if (is_product && !program_value(program, value->args[1])->tile)
+    if (scales_by_scalar(program, value))
         return (Scaled){value->args[0], value->args[1], value->function};
     return (Scaled){v, NONE, FN_MUL};
 }
@@ -113,7 +117,7 @@ bool find_power(const Program *program, const LazyMaximum *lazy, ValueId v, Powe
 }
 
 ValueId build_finite_maximum(Builder *builder, Place place, ValueId maximum) {
-    ValueId lowest = build_constant(builder, place, TYPE_F32, (Element){.f = -INFINITY});
+    ValueId lowest = build_float(builder, place, -INFINITY);
     ValueId is_empty = build_binary(builder, place, FN_EQUAL, maximum, lowest);
     return build_where(builder, place, is_empty, build_integer(builder, place, 0), maximum);
 }

@@ -5,6 +5,8 @@
 #include "ir/build.h"
 #include "opt/lazy.h"
 
+bool scales_by_scalar(const Program *program, const Value *value); // it multiplies or divides by one
+
 // Whether a value is a scalar that a `where` picks, with the constant 1 as one of the choices.
 bool may_be_one(const Program *program, ValueId v);
 

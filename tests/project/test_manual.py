@@ -70,8 +70,7 @@ def test_the_readme_links_every_page():
 def test_named_files_exist(page):
     folders = "bench|docs|examples|include|machines|python|schemas|src|tests|tools"
     paths = set(re.findall(rf"(?<![\w/.-])(?:{folders})/[\w/.*-]*[\w/*]", page.read_text()))
-    made_on_a_gpu = {"tests/emulator/recordings/"}
-    assert not [path for path in paths - made_on_a_gpu if not glob.glob(path, root_dir=ROOT)]
+    assert not [path for path in paths if not glob.glob(path, root_dir=ROOT)]
 
 
 @pytest.fixture
