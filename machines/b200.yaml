@@ -27,14 +27,16 @@ costs:
   dram_gb_per_s: 8000   # HBM3e's peak [guide]
   dram_percent: 85      # of that peak, which thin GEMMs reach [serve]
   l2_mib: 126           # [guide]
-  launch_ns: 3000       # the smallest GEMMs take 2.5 us [serve]
+  launch_ns: 2000       # in a CUDA graph, with the first access to DRAM; as on the H100 [guess]
   power_clock_mhz: 1325 # to which power holds a long kernel that keeps every SM busy; fitted to large GEMMs [serve]
   power_delay_us: 20    # the length of a kernel whose clock falls half as far; fitted with it [serve]
   sm_load_rate: 74      # bytes a cycle that one SM takes from L2 when few are loading; as `l2` [guess]
   cluster_sms: 120      # that clusters of more than two blocks fill; as on the H100 [guess]
+  counter_latency: 4000 # cycles from a block's last store until another has seen its counter; as on the H100 [guess]
   peer_latency: 193     # cycles of a load from the shared memory of another block of the cluster; as on the H100 [guess]
   peer_load_rate: 16    # bytes a cycle of such loads; as on the H100 [guess]
   # Work that one SM does in a cycle.
+  landing_rate: 128     # bytes that TMA could write to shared memory if it had the port to itself [sim]
   mma_flops: 8192       # with 16-bit operands and 128 rows; twice that with 8-bit ones [sim]
   fma_rate: 128         # f32 add, multiply and fused multiply-add, in pairs or singly [sim]
   alu_rate: 64          # integer, compare, select, min, max and packing conversions [sim]
@@ -57,6 +59,10 @@ costs:
   branch_latency: 12    # more than its stall count, for a branch that is taken; as on the H100 [guess]
   barrier_test: 32      # from a test of an mbarrier to its answer [sim]
   proxy_fence: 57       # after stores to shared memory; as on the H100 [guess]
+  # The SM's cache of instructions; as on the H100.
+  code_cache_kib: 32    # [guess]
+  code_load_rate: 8     # bytes a cycle, after a miss [guess]
+  code_latency: 100     # cycles of a miss [guess]
   # The tensor cores.
   mma_queue: 5          # MMAs that a thread may have issued and that have not begun; as on the H100 [guess]
   # Registers that a compute thread needs beside its values: addresses, counters, columns on their way.

@@ -90,9 +90,11 @@ enum {
     STREAM_DEPTH = 8,
     // Slots of a tile in tensor memory, if there is room: the next MMA runs while a group reads the last.
     SPARE_TMEM_SLOTS = 2,
-    // Of a steady loop after unrolling, so that it stays in the instruction cache.
-    MOST_UNROLLED_INSTRUCTIONS = 1280,
+    // Of the instruction cache, for all steady loops after unrolling. The rest is for masks and epilogues.
+    MOST_UNROLLED_PERCENT = 65,
     MOST_UNROLLED_ITERATIONS = STREAM_DEPTH,
+    // Of the loader, for the starts of the rows that it gathers in every trip.
+    MOST_KEPT_ROW_REGS = 32,
     // Registers of a thread for the parts of a split loop that are loaded together: a quarter of the most.
     MOST_JOINED_REGS = 64,
     // Up to this many stages, each trip count too small to fill the pipeline gets straight code. That code

@@ -32,7 +32,7 @@ static void emit_call(Emitter *e, int number, const FilePart *part, bool compute
     VEC_EACH (ring, &plan->rings)
         barriers += 2 * ring->depth + (ring->trim_barrier != NONE);
     line(e, "case %d:", number);
-    line(e, "    %s%s_body<%s, %s>(%squeue.tiles()); // @body", part->e.space, plan->kernel->program->name,
+    line(e, "    %s%s_body<%s, %s>(%squeue); // @body", part->e.space, plan->kernel->program->name,
          e->plan->launch.unaligned_entry ? "ALIGNED" : "true", computes ? "true" : "false",
          text_string(&arguments));
     if (computes)
@@ -62,15 +62,19 @@ static void emit_switch(Emitter *e, const FileParts *parts, bool computes) {
     close_block(e, "");
 }
 
-static void open_queue(Emitter *e) {
-    open_block(e,
-               "for (tw::Records queue(workspace, %d); queue.at != tw::NO_RECORD; queue.at = queue.next())",
-               e->program->chain->size_count);
+static void open_queue(Emitter *e, const char *keeps) {
+    open_block(
+        e, "for (tw::Records queue(workspace, %d, %s); queue.at != tw::NO_RECORD; queue.at = queue.next())",
+        e->program->chain->size_count, keeps);
+    line(e, "__syncthreads(); // the last step's barriers are gone");
 }
 
+// The first warp sets each step up, and the others fetch ahead meanwhile.
 static void emit_compute_groups(Emitter *e, const FileParts *parts) {
-    open_queue(e);
-    line(e, "__syncthreads(); // with the keeper, which has waited");
+    emit_addresses(e);
+    open_queue(e, "false");
+    line(e, "if (warp > 0)");
+    line(e, "    queue.fetch_ahead(warp - 1, %d, address);", e->program->chain->groups * GROUP_WARPS - 1);
     line(e, "uint2 barriers = {};");
     emit_switch(e, parts, true);
     line(e, "queue.finish();");
@@ -80,16 +84,10 @@ static void emit_compute_groups(Emitter *e, const FileParts *parts) {
 }
 
 static void emit_single_warps(Emitter *e, const FileParts *parts) {
-    emit_addresses(e);
     line(e, "const bool keeps = warp == %d; // it is also each step's loader",
          e->program->chain->groups * GROUP_WARPS);
-    open_queue(e);
-    line(e, "if (keeps)");
-    line(e, "    queue.await();");
-    line(e, "__syncthreads();");
+    open_queue(e, "keeps");
     emit_switch(e, parts, false);
-    line(e, "if (keeps) // the groups are still at work on what it has loaded");
-    line(e, "    queue.fetch_ahead(queue.next(), address);");
     line(e, "const tw::Records::Counter own = keeps ? queue.counter() : tw::Records::Counter{};");
     line(e, "queue.finish();");
     line(e, "if (keeps)");

@@ -17,6 +17,7 @@ typedef struct Identifiers {
     const char **views;            // of each tensor that has a map
     const char **strides;          // of dimension d of tensor t, at t * MAX_RANK + d
     const char **families;         // of each task: its name, less the sub-tile's number where that is clear
+    const char **kept_rows;        // of each task that gathers
     const char **variables, **ops; // of each variable; of each task's function
     const char **slots, **rings, **barriers, **phases; // of each ring
     const char **layouts;                              // of each buffer
@@ -118,6 +119,7 @@ void emit_share(Emitter *e);
 
 // transfer.c
 const char *layout_text(const Emitter *e, const SharedLayout *layout); // as a type
+void emit_kept_rows(Emitter *e); // before the loop, if the loader keeps the rows of this fetch
 void emit_fetch(Emitter *e);
 void emit_store(Emitter *e);
 

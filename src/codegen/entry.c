@@ -76,7 +76,7 @@ static void open_function(Emitter *e, const char *head, bool for_body, bool with
                  arena_printf(e->arena, "%s%s", large_type(e, "tw::View", for_body),
                               e->names.views[launch->views.at[v].tensor]));
     if (is_in_queue(e))
-        VEC_PUSH(e->arena, &declarations, "const uint2 work");
+        VEC_PUSH(e->arena, &declarations, "const Queue &queue");
     line(e, "%s(", head);
     for (int i = 0; i < declarations.count; i++)
         line(e, "    %s%s", declarations.at[i], i + 1 < declarations.count ? "," : "");
@@ -93,9 +93,9 @@ static void open_entry(Emitter *e, EntryPoint entry) {
 void open_body(Emitter *e) {
     blank(e);
     if (is_in_queue(e)) {
-        line(e, "// The work tiles from work.x up to work.y. The compute groups call it with COMPUTES, and "
+        line(e, "// The work tiles of the queue's record. The compute groups call it with COMPUTES, and "
                 "the other warps without.");
-        line(e, "template <bool ALIGNED, bool COMPUTES>");
+        line(e, "template <bool ALIGNED, bool COMPUTES, class Queue>");
         open_function(e, arena_printf(e->arena, "static TWILL_DEVICE void %s_body", e->program->name), true,
                       true);
         return;

@@ -258,8 +258,12 @@ void emit_kernel(Emitter *e) {
     emit_scratch(e);
     for (int turn = 0; turn < (e->kernel->teams > 1 ? e->kernel->teams : plan->turns); turn++)
         line(e, "// @named_barrier turn%d %d", turn, 1 + turn);
+    if (is_in_queue(e))
+        line(e, "const uint2 work = queue.tiles();");
     emit_work_start(e);
     emit_start(e);
+    if (is_in_queue(e))
+        line(e, "queue.follow();");
     if (plan->launch.dependent)
         line(e, "tw::follow_earlier_kernel();");
     emit_work_tiles(e);

@@ -75,7 +75,7 @@ static const char *const GENERATED[] = {
     "tensor_base", "peers",    "group",    "use",     "round",       "iterate",  "masked",
     "OUTSIDE",     "cluster",  "point",    "half",    "workspace",   "resident", "work",
     "ALIGNED",     "corner",   "COMPUTES", "earlier", "has_earlier", "has_tile", "joins",
-    "switch_tile", "bands",
+    "switch_tile", "bands",    "queue",    "Queue",
 };
 
 static bool matches(const char *const *patterns, int count, const char *name) {
@@ -220,7 +220,7 @@ static TaskId family_head(const Emitter *e, TaskId task) {
 static void name_tasks(Emitter *e, Namer *c) {
     const Kernel *kernel = e->kernel;
     Identifiers *names = &e->names;
-    const char ***lists[] = {&names->families, &names->ops, &names->masks, &names->tests};
+    const char ***lists[] = {&names->families, &names->ops, &names->masks, &names->tests, &names->kept_rows};
     for (int i = 0; i < COUNT_OF(lists); i++)
         *lists[i] = NEW(e->arena, const char *, kernel->tasks.count);
     const char **results = NEW(e->arena, const char *, kernel->tasks.count);
@@ -232,6 +232,7 @@ static void name_tasks(Emitter *e, Namer *c) {
         if (kernel->tasks.at[t].variable != NONE)
             results[t] = follows && results[head] ? results[head] : claim(c, "", name, "");
         names->ops[t] = follows ? names->ops[head] : claim(c, "do_", name, "");
+        names->kept_rows[t] = claim(c, "rows_of_", kernel->tasks.at[t].name, "");
         names->masks[t] = follows ? names->masks[head] : claim(c, "mask_", name, "");
         names->tests[t] = follows ? names->tests[head] : claim(c, "keeps_all_", name, "");
     }
@@ -276,7 +277,7 @@ void choose_names(Emitter *e) {
 }
 
 void choose_parameter_names(Emitter *e) {
-    static const char *const OWN[] = {"queue", "barriers", "keeps", "tensor", "address"};
+    static const char *const OWN[] = {"barriers", "keeps", "tensor", "address"};
     Namer c = {.arena = e->arena};
     for (int i = 0; i < COUNT_OF(GENERATED); i++)
         claim(&c, "", GENERATED[i], "");

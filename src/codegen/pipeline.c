@@ -67,17 +67,18 @@ static void emit_function(Emitter *e, const char *name, TaskId task, void (*emit
 void emit_functions(Emitter *e) {
     blank(e);
     declare_results(e, &e->role->regions[kernel_body(e->kernel)]);
-    for (TaskId t = 0; t < e->kernel->tasks.count; t++) {
-        const Task *task = &e->kernel->tasks.at[t];
-        if (!e->role->reads[t] || task->region != kernel_body(e->kernel) || task->kind == TASK_WAIT)
+    VEC_EACH (step, &e->role->regions[kernel_body(e->kernel)]) {
+        const Task *task = step_task(e->kernel, step);
+        if (!task || (e->relays && task->kind != TASK_SCALAR))
             continue;
-        if (e->relays && task->kind != TASK_SCALAR)
-            continue;
+        TaskId t = step->task;
+        if (task->kind == TASK_FETCH)
+            emit_for_task(e, t, emit_kept_rows);
         if (!task_masks(e->kernel, task) || !task->accumulates)
             emit_function(e, e->names.ops[t], t, emit_task);
         if (task_masks(e->kernel, task))
             emit_function(e, e->names.masks[t], t, emit_mask);
-        if (has_early_test(&e->kernel->tasks.at[t]))
+        if (has_early_test(task))
             emit_function(e, e->names.tests[t], t, emit_test);
     }
     blank(e);

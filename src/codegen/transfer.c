@@ -206,10 +206,44 @@ static const char *row_copier(const Emitter *e, const Move *move) {
         return arena_printf(e->arena, "%s<%s>", gathers ? "gather_lines" : "copy_lines", tile);
     if (move->transfer->copying == COPY_ODD_ROWS)
         return arena_printf(e->arena, "copy_odd_rows<%s, %d>", tile, copied_cols(e->kernel, move->transfer));
-    return arena_printf(e->arena, "copy_rows<%s, %d>", tile, layout_panels(&layout));
+    const char *name = loader_keeps_rows(e->plan, e->role, move->transfer) ? "copy_uneven_rows" : "copy_rows";
+    return arena_printf(e->arena, "%s<%s, %d>", name, tile, layout_panels(&layout));
+}
+
+static const char *kept_rows_name(const Emitter *e) {
+    return e->names.kept_rows[e->task - e->kernel->tasks.at];
+}
+
+void emit_kept_rows(Emitter *e) {
+    Move move = current_move(e);
+    if (!loader_keeps_rows(e->plan, e->role, move.transfer))
+        return;
+    int outside = e->scope.count;
+    open_block(e, "const tw::KeptRows<%s> %s(%s, [&](int ty) TWILL_INLINE", tile_text(e, &move),
+               kept_rows_name(e), e->names.tensors[move.transfer->tensor]);
+    const char *texts[1 + MAX_RANK];
+    e->by_loader = true;
+    print_expressions(e, move.tensor->rank, move.node->args, texts);
+    e->by_loader = false;
+    texts[move.tensor->rank] = "0";
+    line(e, "return tw::Element{bool(%s), %s};", texts[ARG_INSIDE],
+         offset_text(e, move.transfer->tensor, texts + ARG_INDEX));
+    close_block(e, ");");
+    e->scope.count = outside;
+}
+
+static void open_unless_kept_rows_serve(Emitter *e, const Move *move) {
+    SharedLayout layout = fetched_layout(e->kernel, move->transfer);
+    const char *columns[2]; // the first, and the end
+    print_expressions(e, 2, move->node->args + ARG_COLUMN_END(move->tensor->rank) - 1, columns);
+    open_block(e, "if (!%s.template copy<%d>(%s, %s, %s, %s))", kept_rows_name(e), layout_panels(&layout),
+               landing_text(e, move, 0, 0), ring_call(e, move, "full"), columns[0], columns[1]);
 }
 
 static void emit_row_copy(Emitter *e, const Move *move) {
+    bool keeps_rows = loader_keeps_rows(e->plan, e->role, move->transfer);
+    if (keeps_rows)
+        open_unless_kept_rows_serve(e, move);
     open_block(e, "tw::%s(%s, %s, %s, [&](int ty) TWILL_INLINE", row_copier(e, move),
                landing_text(e, move, 0, 0), e->names.tensors[move->transfer->tensor],
                ring_call(e, move, "full"));
@@ -217,6 +251,8 @@ static void emit_row_copy(Emitter *e, const Move *move) {
     emit_row(e, move);
     e->by_loader = false;
     close_block(e, ");");
+    if (keeps_rows)
+        close_block(e, "");
     emit_filled(e, move);
 }
 

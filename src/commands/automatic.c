@@ -116,6 +116,17 @@ static Ints sensible_runs(Arena *arena, int tiles, double trips, int sms) {
     return counts;
 }
 
+// With several SMs on each work tile, fewer work tiles are in L2 at once.
+static void add_runs_that_spare_l2(const Chooser *chooser, const Job *trial, const Census *census,
+                                   double trips, Ints *counts) {
+    Prediction whole;
+    if (!predict_at_best(&(Diag){.arena = trial->arena}, &trial->kernel, census, chooser->sms, &whole) ||
+        !whole.dram_limits || whole.dram_ms <= whole.least_dram_ms)
+        return;
+    for (int runs = 2; runs <= fmin(trips, MAX_CLUSTER_RUNS); runs *= 2)
+        ints_add(trial->arena, counts, runs);
+}
+
 // Splitting leaves a loop's graph much as it is, so the trial's lowering serves every count of runs.
 static bool split_kernel(const Job *trial, Candidate candidate, Kernel *kernel) {
     *kernel = trial->kernel;
@@ -211,6 +222,7 @@ static void survey_point(Chooser *chooser, Arena *arena, Candidate candidate) {
     double trips = program_has_loop(&trial->program) ? census.total.trips / census.work_tiles
                                                      : most_strips(arena, &trial->program);
     Ints counts = sensible_runs(arena, census.work_tiles, trips, chooser->sms * trial->target.blocks);
+    add_runs_that_spare_l2(chooser, trial, &census, trips, &counts);
     VEC_EACH (runs, &counts) {
         candidate.runs = *runs;
         add_hope(chooser, with_best_joiner(chooser, trial, candidate));

@@ -62,8 +62,8 @@ bool job_is_narrowed(const Job *job) {
            options->no_transfers;
 }
 
-static Outcome solve_graph(const Job *job, Diag *diag, Graph graph, const SolveOptions *options,
-                           Schedule *schedule) {
+Outcome solve_graph(const Job *job, Diag *diag, Graph graph, const SolveOptions *options,
+                    Schedule *schedule) {
     graph.machine.regs = (int)max_of(graph.machine.regs - job->withheld_registers, 1);
     return solve(job->arena, diag, arena_copy(job->arena, &graph, sizeof graph), options, schedule);
 }
@@ -201,40 +201,6 @@ static void settle(const Job *job, SolveOptions options, Best *best) {
     best->report = report;
 }
 
-// The prologue, the epilogue and the short loops repeat the loop's body, and the assembler's time grows
-// faster than the code does.
-static bool has_long_code(const Best *best) {
-    int64_t stages = best->schedule.stages;
-    int64_t instructions = 0;
-    VEC_EACH (task, &best->kernel.tasks)
-        instructions += task->op == NONE ? 0 : task->instructions;
-    int64_t copies = stages + (stages - 1) * (stages - 2) / 2;
-    return stages > MOST_SPECIALISED_STAGES ||
-           (stages > 2 && copies * instructions > MOST_REPEATED_INSTRUCTIONS);
-}
-
-// A kernel's code grows with the square of its stages. So a deep schedule that is not proved best gives way
-// to one with fewer stages, unless it wins by the margin.
-static void prefer_fewer_stages(const Job *job, SolveOptions options, Best *best) {
-    int64_t ii = best->schedule.ii;
-    options.below = ii + ii / SPLIT_MARGIN;
-    options.budget = options.budget ? min_of(options.budget, ATTEMPT_BUDGET) : 0;
-    for (int stages = 1; stages <= min_of(best->schedule.stages - 1, MOST_SPECIALISED_STAGES); stages *= 2) {
-        Schedule shallow;
-        SolveReport report;
-        options.max_stages = stages;
-        options.report = &report;
-        if (solve_graph(job, &(Diag){.arena = job->arena}, best->kernel.graph, &options, &shallow) !=
-            OUTCOME_SCHEDULE)
-            continue;
-        shallow.bound = best->schedule.bound;
-        shallow.proof = PROOF_NONE;
-        shallow.standing = "taken for its fewer stages";
-        best->schedule = shallow;
-        return;
-    }
-}
-
 static bool is_planned(const Job *job) {
     return job->options.tiles == TILES_PLANNED || job->options.devices;
 }
@@ -311,8 +277,8 @@ static Best choose_split(const Job *job, const Program *program, SolveOptions op
     make_choices(job, program, &tried, best.found ? first_fit : 0, options, &best);
     if (best.found && best.budget < options.budget && !best.report.settled)
         settle(job, options, &best);
-    if (best.found && best.schedule.proof == PROOF_NONE && has_long_code(&best) && !job_is_narrowed(job))
-        prefer_fewer_stages(job, options, &best);
+    if (best.found && !job_is_narrowed(job))
+        prefer_less_code(job, options, &best);
     return best;
 }
 

@@ -21,6 +21,8 @@ typedef struct Best {
 
 // choose.c
 bool lower_split(const Job *job, Diag *diag, const Program *program, const Split *split, Kernel *kernel);
+// With the registers that --fit withholds taken off.
+Outcome solve_graph(const Job *job, Diag *diag, Graph graph, const SolveOptions *options, Schedule *schedule);
 int64_t interval_to_beat(int64_t ii);
 // It wins with an `ii` under `options.below`; or, if that is 0, by the margin.
 void try_split(const Job *job, const Program *program, const Split *split, SolveOptions options, Best *best);
@@ -39,5 +41,8 @@ Split with_promising_picks(const Job *job, const Program *program, Split split);
 Split with_pick(const Job *job, Split split, Pick pick);
 void make_choices(const Job *job, const Program *program, const Splits *splits, int first,
                   SolveOptions options, Best *best);
+
+// less_code.c
+void prefer_less_code(const Job *job, SolveOptions options, Best *best);
 
 #endif

@@ -79,6 +79,7 @@ typedef struct Ring {
 typedef struct Lag {
     int from, to, distance, delay;
 } Lag;
+typedef VEC(Lag) Lags;
 
 // The option that a choice has.
 typedef struct Pick {
@@ -92,11 +93,12 @@ typedef struct Graph {
     VEC(Op) ops;
     VEC(Edge) edges;
     VEC(Ring) rings;
-    VEC(Lag) lags;
+    Lags lags;
     const struct Menu *menu;     // what it leaves open (choices.h); or NULL
     const struct Graph *offered; // the one with a menu that it was selected from; or NULL
     Picks picks;                 // that gave it: of that menu, or of the lowering's choices
 } Graph;
+typedef VEC(const Graph *) Graphs;
 
 typedef enum Proof { PROOF_NONE, PROOF_BOUND, PROOF_SOLVER } Proof;
 

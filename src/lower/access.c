@@ -156,6 +156,17 @@ static Copying fetch_copying(Lowering *l, const Value *load) {
     return is_odd || !can_be_mapped(l, load) ? singly : COPY_ELEMENTS;
 }
 
+static bool has_same_rows(const Lowering *l, const Value *load, const Node *fetch) {
+    const Kernel *kernel = l->kernel;
+    int column = ARG_INDEX + accessed_tensor(l->program, load)->rank - 1;
+    if (load->region != kernel_body(kernel) || pipelined_loop(kernel)->once)
+        return false;
+    for (int arg = ARG_INSIDE; arg < column; arg++)
+        if (node_at(kernel, fetch->args[arg])->earliest >= load->region)
+            return false;
+    return !node_at(kernel, fetch->args[column])->varies && !node_at(kernel, fetch->args[column + 1])->varies;
+}
+
 // `transfer` says where in which buffer it lands, and whether as scales.
 void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
     const Value *value = value_at(l, v);
@@ -187,6 +198,7 @@ void lower_fetch(Lowering *l, ValueId v, Transfer transfer) {
                 transfer.copying == COPY_ELEMENTS && can_be_mapped(l, value), &node);
     transfer.rows = folded ? value->access->fold.rows : value->rows;
     transfer.cols = value->cols;
+    transfer.same_rows = transfer.copying == COPY_ROWS && has_same_rows(l, value, &node);
     LoopId around = region_loop(l->program, value->region);
     transfer.shifts =
         folded && has_odd_rows(l, value) && (around == NONE || !loop_at(l->program, around)->aligns);

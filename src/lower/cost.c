@@ -15,6 +15,8 @@ enum { LOADS_IN_FLIGHT = 4 }; // of those
 // And of a gather: to find its rows, and more for each band of 32; to hand those of one pass round the lanes;
 // and for each copy of that pass.
 enum { FIND_CYCLES = 35, BAND_CYCLES = 30, PASS_CYCLES = 9, PIECE_CYCLES = 4 };
+// Or for a pass whose rows the lanes have kept.
+enum { KEPT_PASS_CYCLES = 3 };
 // And for each word that a lane copies along its own row.
 enum { ROW_WORD_CYCLES = 20 };
 // And for each copy of scales: if they lie in rows, and if each has an address of its own.
@@ -199,7 +201,9 @@ static int loader_cycles(const Kernel *kernel, const Task *task) {
         return cycles + CORNER_CYCLES + layout_bytes(&layout) / (WARP_THREADS * lane_bytes) * each;
     }
     if (transfer->copying == COPY_ROWS) {
-        int passes = (int)ceil_div((int64_t)layout.rows * layout.pitch / MAP_ALIGNMENT, WARP_THREADS);
+        int passes = row_passes(kernel, transfer);
+        if (kept_row_registers(kernel, transfer))
+            return cycles + FIND_CYCLES + passes * (KEPT_PASS_CYCLES + layout_panels(&layout) * PIECE_CYCLES);
         return cycles + FIND_CYCLES + (int)ceil_div(layout.rows, WARP_THREADS) * BAND_CYCLES +
                passes * (PASS_CYCLES + layout_panels(&layout) * PIECE_CYCLES);
     }
@@ -221,6 +225,12 @@ static int loader_cycles(const Kernel *kernel, const Task *task) {
     return cycles + boxes * kernel->program->tensors.at[transfer->tensor].rank * INDEX_CYCLES;
 }
 
+// Fetched bytes may take less of shared memory's port than those that are read.
+static int64_t landing_traffic(const Target *target, int bytes) {
+    return (int64_t)bytes * target->machine.bandwidth.at[target->shared_bandwidth].amount /
+           target->landing_rate;
+}
+
 static Op fetch_op(const Lowering *l, const Task *task) {
     const Kernel *kernel = l->kernel;
     const Transfer *transfer = task_transfer(kernel, task);
@@ -232,7 +242,7 @@ static Op fetch_op(const Lowering *l, const Task *task) {
         latency = (int)max_of(latency, (int64_t)cycles);
     Op op = op_default(task->name, latency);
     op.variable_latency = true;
-    add_traffic(l, &op, kernel->target->shared_bandwidth, bytes);
+    add_traffic(l, &op, kernel->target->shared_bandwidth, landing_traffic(kernel->target, bytes));
     add_traffic(l, &op, kernel->target->l2_bandwidth, transfer->multicast ? bytes / CLUSTER_BLOCKS : bytes);
     add_traffic(l, &op, kernel->target->loader_bandwidth, (int64_t)cycles);
     return op;

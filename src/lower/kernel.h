@@ -3,6 +3,8 @@
 #ifndef TWILL_LOWER_KERNEL_H
 #define TWILL_LOWER_KERNEL_H
 
+#include "base/integer.h"
+#include "base/tunables.h"
 #include "graph/choices.h"
 #include "lower/node.h"
 #include "target/layout.h"
@@ -72,6 +74,7 @@ typedef struct Transfer {
     bool trims;        // a TMA fetch that must zero the rows past ARG_TMA_ROWS
     Copying copying;
     bool shifts;     // a fetch of folded rows, most of which start at no multiple of 16 bytes
+    bool same_rows;  // a gather whose rows are the same in every trip of the pipelined loop
     bool read_once;  // a fetch of what no other work tile reads, which L2 may drop first
     int panel_step;  // of a folded store: from each FOLD_COLS elements of a row to the next; else 0
     bool ends_early; // a folded store whose every pair must be tested
@@ -438,6 +441,21 @@ static inline bool fills_by_engine(const Transfer *fetch) {
 // Whether the loader's threads make copies that they do not wait for, and that an MMA may read.
 static inline bool copies_ahead(const Transfer *fetch) {
     return fetch->copying != COPY_ELEMENTS && fetch->copying != COPY_LONG_ROW;
+}
+
+// Each of the loader's lanes copies 16 bytes of one row in a pass.
+static inline int row_passes(const Kernel *kernel, const Transfer *fetch) {
+    SharedLayout layout = fetched_layout(kernel, fetch);
+    return (int)ceil_div((int64_t)layout.rows * layout.pitch / MAP_ALIGNMENT, WARP_THREADS);
+}
+
+// The registers in which the loader keeps the starts of a gather's rows through the loop; or 0. They go to
+// the first gather that can use them, unless more than two groups leave too few.
+static inline int kept_row_registers(const Kernel *kernel, const Transfer *fetch) {
+    VEC_EACH (other, &kernel->transfers)
+        if (other->same_rows && row_passes(kernel, other) <= MOST_KEPT_ROW_REGS)
+            return other == fetch && kernel->groups <= 2 ? row_passes(kernel, fetch) : 0;
+    return 0;
 }
 
 // Whether the threads find where each row starts, and not where each element lies.

@@ -163,6 +163,8 @@ static bool same_inputs(Comparison *c, TaskId a, TaskId b) {
 }
 
 static bool same_task(Comparison *c, TaskId a, TaskId b) {
+    if (c->tasks.forward[a])
+        return match(&c->tasks, a, b);
     const Task *first = c->task_a = &c->kernel->tasks.at[a];
     const Task *second = c->task_b = &c->kernel->tasks.at[b];
     if (first->kind != second->kind || strcmp(first->family, second->family) != 0 ||
@@ -181,33 +183,6 @@ static bool same_task(Comparison *c, TaskId a, TaskId b) {
            same_node(c, first->shortcuts.each_trip, second->shortcuts.each_trip);
 }
 
-// The role's next task in a region from `task` on, or the count of tasks.
-static TaskId next_task(const Kernel *kernel, const Role *role, RegionId region, TaskId task) {
-    while (task < kernel->tasks.count && !(role->reads[task] && kernel->tasks.at[task].region == region))
-        task++;
-    return task;
-}
-
-static bool has_two_of_a_family(const Kernel *kernel, const Role *role) {
-    for (TaskId a = 0; a < kernel->tasks.count; a++)
-        for (TaskId b = 0; role->reads[a] && b < a; b++)
-            if (role->reads[b] && !strcmp(kernel->tasks.at[a].family, kernel->tasks.at[b].family))
-                return true;
-    return false;
-}
-
-// In each region, the n-th task of one role corresponds to the n-th of the other.
-static bool same_tasks(Comparison *c, RegionId region) {
-    TaskId count = c->kernel->tasks.count;
-    TaskId a = next_task(c->kernel, c->a, region, 0);
-    TaskId b = next_task(c->kernel, c->b, region, 0);
-    while (a < count && b < count && same_task(c, a, b)) {
-        a = next_task(c->kernel, c->a, region, a + 1);
-        b = next_task(c->kernel, c->b, region, b + 1);
-    }
-    return a == count && b == count;
-}
-
 static bool same_step(Comparison *c, const Step *a, const Step *b) {
     if (a->kind != b->kind || a->stage != b->stage || a->pending != b->pending || a->settles != b->settles ||
         a->implied != b->implied || a->pinned != b->pinned || a->fences != b->fences ||
@@ -216,7 +191,7 @@ static bool same_step(Comparison *c, const Step *a, const Step *b) {
     switch (a->kind) {
     case STEP_RUN:
     case STEP_RETIRE:
-        return match(&c->tasks, a->task, b->task);
+        return same_task(c, a->task, b->task);
     case STEP_ROTATE:
         return match(&c->variables, a->variable, b->variable);
     case STEP_TAKE_TURN:
@@ -243,10 +218,9 @@ static int staging_shift(const Role *role) {
 
 static bool mirrors(const Kernel *kernel, const Role *a, const Role *b) {
     if (a->single_warp || b->single_warp || b->steals || a->regs != b->regs ||
-        memcmp(a->enters, b->enters, sizeof a->enters) != 0 || a->unroll != b->unroll ||
-        a->overlaps != b->overlaps || a->early != b->early || a->tail != b->tail ||
-        a->blocks.count != b->blocks.count || staging_shift(a) != staging_shift(b) ||
-        memcmp(a->counts, b->counts, sizeof a->counts) != 0)
+        memcmp(a->enters, b->enters, sizeof a->enters) != 0 || a->overlaps != b->overlaps ||
+        a->early != b->early || a->tail != b->tail || a->blocks.count != b->blocks.count ||
+        staging_shift(a) != staging_shift(b) || memcmp(a->counts, b->counts, sizeof a->counts) != 0)
         return false;
     Comparison c = {.kernel = kernel,
                     .a = a,
@@ -256,7 +230,7 @@ static bool mirrors(const Kernel *kernel, const Role *a, const Role *b) {
     if (!same_steps(&c, &a->closing, &b->closing))
         return false;
     for (RegionId region = 0; region < kernel->program->regions.count; region++)
-        if (!same_tasks(&c, region) || !same_steps(&c, &a->regions[region], &b->regions[region]))
+        if (!same_steps(&c, &a->regions[region], &b->regions[region]))
             return false;
     for (int i = 0; i < a->blocks.count; i++)
         if (a->blocks.at[i].kind != b->blocks.at[i].kind ||
@@ -265,13 +239,12 @@ static bool mirrors(const Kernel *kernel, const Role *a, const Role *b) {
     return true;
 }
 
-// A token kernel is a frame for the user's own code, so each of its groups keeps a branch. So does a group
-// with several sub-tiles of one value, whose variables are named after them.
+// A token kernel is a frame for the user's own code, so each of its groups keeps a branch.
 void find_mirrors(Planner *p) {
     Plan *plan = p->plan;
     const Role *roles = plan->roles.at;
     plan->mirrored = 1;
-    if (!p->kernel->target || (p->kernel->teams == 1 && has_two_of_a_family(p->kernel, roles)))
+    if (!p->kernel->target)
         return;
     while (plan->mirrored < plan->roles.count && mirrors(p->kernel, roles, &roles[plan->mirrored]))
         plan->mirrored++;

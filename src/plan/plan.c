@@ -54,11 +54,10 @@ static bool pass_launch(Planner *p) {
     describe_launch(p);
     if (!distribute_work(p))
         return false;
-    VEC_EACH (role, &p->plan->roles) {
-        choose_unroll_factor(p->plan, role);
+    VEC_EACH (role, &p->plan->roles)
         choose_counters(p->plan, role);
-    }
     find_mirrors(p);
+    choose_unroll_factors(p->plan);
     return true;
 }
 

@@ -262,6 +262,9 @@ int64_t unshared_traffic(const Kernel *kernel); // bytes from L2 in a trip, wher
 RingId plan_column_owner(const Plan *plan,
                          const Allocation *allocation); // the ring whose slots are its columns
 
+int64_t plan_loop_bytes(const Plan *plan); // of machine code, that the steady loops of all roles take
+// Whether it finds the rows of that gather once, before the loop.
+bool loader_keeps_rows(const Plan *plan, const Role *loader, const Transfer *fetch);
 int joining_unroll_factor(const Program *program, LoopId loop); // of a loop that joins runs
 
 bool ring_needs_relay(const Plan *plan, RingId ring); // threads may fill it, and signal only their own block

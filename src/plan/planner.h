@@ -67,17 +67,17 @@ void add_rings(Planner *p);                                          // ring.c
 void write_steps(Planner *p, Role *role, const RoleTasks *assigned); // step.c
 void peel(Planner *p, Role *role);                                   // peel.c
 bool allocate_shared(Planner *p);                                    // memory.c
-bool may_overlap(const Planner *p);                      // seam.c: by the options and the loop's form
-void overlap_work_tiles(Planner *p);                     // seam.c
-void find_implied_waits(Planner *p);                     // implied.c
-void decide_signals(Planner *p);                         // signal.c
-void pin_steps(Planner *p);                              // pin.c
-void choose_unroll_factor(const Plan *plan, Role *role); // unroll.c
-void describe_launch(Planner *p);                        // launch.c
-bool distribute_work(Planner *p);                        // work.c
-void choose_counters(const Plan *plan, Role *role);      // counters.c
-void find_mirrors(Planner *p);                           // mirror.c
-void plan_print(Text *out, const Planner *p);            // print.c
+bool may_overlap(const Planner *p);                 // seam.c: by the options and the loop's form
+void overlap_work_tiles(Planner *p);                // seam.c
+void find_implied_waits(Planner *p);                // implied.c
+void decide_signals(Planner *p);                    // signal.c
+void pin_steps(Planner *p);                         // pin.c
+void choose_unroll_factors(Plan *plan);             // unroll.c
+void describe_launch(Planner *p);                   // launch.c
+bool distribute_work(Planner *p);                   // work.c
+void choose_counters(const Plan *plan, Role *role); // counters.c
+void find_mirrors(Planner *p);                      // mirror.c
+void plan_print(Text *out, const Planner *p);       // print.c
 
 RingId last_multicast_release(const Plan *plan, const Role *role); // its ring, or NONE
 bool role_reads(const Planner *p, const RoleTasks *assigned, RingId c);

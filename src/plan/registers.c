@@ -86,7 +86,15 @@ static int loader_registers_wanted(const Kernel *kernel) {
     int regs = LOADER_REGISTERS;
     VEC_EACH (task, &kernel->tasks)
         regs += task->kind == TASK_FETCH ? FETCH_REGISTERS : 0;
-    return (int)max_of(regs, kernel->loader_copies ? COPYING_REGISTERS : kernel->target->spare_regs);
+    regs = (int)max_of(regs, kernel->loader_copies ? COPYING_REGISTERS : kernel->target->spare_regs);
+    VEC_EACH (fetch, &kernel->transfers)
+        regs += kept_row_registers(kernel, fetch);
+    return regs;
+}
+
+bool loader_keeps_rows(const Plan *plan, const Role *loader, const Transfer *fetch) {
+    bool has_room = !loader->regs || loader->regs >= loader_registers_wanted(plan->kernel) + REGISTER_STEP;
+    return kept_row_registers(plan->kernel, fetch) && has_room && !loader->overlaps;
 }
 
 // Beyond these it has no use for more. Its lanes copy faster with many addresses at hand.

@@ -1,7 +1,8 @@
-// Chooses how far a role's steady loop is unrolled, and estimates the instructions that a trip then issues.
+// Chooses how far each role's steady loop is unrolled, and estimates the instructions that a trip then
+// issues.
 //
-// Needs: the role's steps, and the rings' final depths.
-// Leaves: its `unroll`, `exits_early` and `instructions`.
+// Needs: the roles' steps, the rings' final depths, and the groups that share their code.
+// Leaves: each role's `unroll`, `exits_early` and `instructions`.
 #include "base/tunables.h"
 #include "plan/planner.h"
 
@@ -54,24 +55,63 @@ static bool is_crowded(const Kernel *kernel, const Role *role) {
     return false;
 }
 
-// The least factor that is a multiple of every ring's depth, so that each slot's address is a constant; or 1
-// if that code would be too large.
-void choose_unroll_factor(const Plan *plan, Role *role) {
-    VEC_EACH (step, &role->regions[kernel_body(plan->kernel)])
-        role->exits_early |= step->kind == STEP_RUN && !task_multiplies(&plan->kernel->tasks.at[step->task]);
-    role->unroll = 1;
-    bool may_unroll = plan->kernel->target && role->group != LOADER && !is_crowded(plan->kernel, role);
-    for (int unroll = 1; may_unroll && unroll <= MOST_UNROLLED_ITERATIONS; unroll++) {
-        bool whole = unroll * count_instructions(plan, role, unroll) <= MOST_UNROLLED_INSTRUCTIONS;
+// The least factor that is a multiple of every ring's depth, so that each slot's address is a constant; or 1.
+static int wanted_factor(const Plan *plan, const Role *role) {
+    if (!plan->kernel->target || role->group == LOADER || is_crowded(plan->kernel, role))
+        return 1;
+    for (int unroll = 1; unroll <= MOST_UNROLLED_ITERATIONS; unroll++) {
+        bool whole = true;
         VEC_EACH (step, &role->regions[kernel_body(plan->kernel)])
             if (step_waits(step))
                 whole &= unroll % plan->rings.at[step->ring].depth == 0;
-        if (whole) {
-            role->unroll = unroll;
-            break;
-        }
+        if (whole)
+            return unroll;
     }
-    role->instructions = count_instructions(plan, role, role->unroll);
+    return 1;
+}
+
+static void set_factor(const Plan *plan, Role *role, int unroll) {
+    role->unroll = unroll;
+    role->instructions = count_instructions(plan, role, unroll);
+}
+
+static int64_t loop_bytes(const Role *role) {
+    return (int64_t)role->unroll * role->instructions * INSTRUCTION_BYTES;
+}
+
+int64_t plan_loop_bytes(const Plan *plan) {
+    int64_t bytes = 0;
+    for (int r = plan->mirrored - 1; r < plan->roles.count; r++)
+        bytes += loop_bytes(&plan->roles.at[r]);
+    return bytes;
+}
+
+// Of the loops that are unrolled; 0 if none is.
+static int64_t largest_unrolled(const Plan *plan) {
+    int64_t largest = 0;
+    VEC_EACH (role, &plan->roles)
+        if (role->unroll > 1)
+            largest = max_of(largest, loop_bytes(role));
+    return largest;
+}
+
+static bool crowds_cache(const Plan *plan) {
+    return plan_loop_bytes(plan) * 100 > code_cache_bytes(plan->kernel->target) * MOST_UNROLLED_PERCENT;
+}
+
+// All roles share one instruction cache, so the largest loops are rolled up again until the rest fit.
+void choose_unroll_factors(Plan *plan) {
+    VEC_EACH (role, &plan->roles) {
+        VEC_EACH (step, &role->regions[kernel_body(plan->kernel)])
+            role->exits_early |=
+                step->kind == STEP_RUN && !task_multiplies(&plan->kernel->tasks.at[step->task]);
+        set_factor(plan, role, wanted_factor(plan, role));
+    }
+    for (int64_t largest = largest_unrolled(plan); largest && crowds_cache(plan);
+         largest = largest_unrolled(plan))
+        VEC_EACH (role, &plan->roles)
+            if (loop_bytes(role) == largest)
+                set_factor(plan, role, 1);
 }
 
 // The parts of one pass through the unrolled loop are loaded together, so they share one latency.

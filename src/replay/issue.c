@@ -101,6 +101,8 @@ static Stall find_stall(const Scheduler *scheduler, const ReplayWarp *warp) {
     int64_t now = replay->now;
     if (now < warp->wake)
         return warp->asleep;
+    if (now < warp->line_arrives)
+        return STALL_CODE;
     const Sass *instruction = &replay->kernel->code.at[warp->paths[0].pc];
     EACH_LANE (index, (uint32_t)instruction->awaited)
         if (now < warp->scoreboards[index].clear)
@@ -181,6 +183,8 @@ static void step_scheduler(ReplaySm *sm, int index) {
         ReplayWarp *warp = sm->warps[index].at[i];
         if (warp->pending.instruction)
             answer_wait(warp);
+        if (warp->path_count)
+            fetch_code(&sm->code, warp);
         stalls[i] = warp->path_count ? find_stall(scheduler, warp) : STALLS;
         if (!stalls[i] && (!chosen || warp == scheduler->last))
             chosen = warp;

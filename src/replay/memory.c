@@ -203,7 +203,7 @@ void replay_fence(ReplayWarp *warp, const Sass *instruction) {
 int64_t start_load(Replay *replay, ReplayBlock *block, double fetched_bytes, double landed_bytes) {
     const Target *target = replay->target;
     double from_l2 = fetched_bytes / bandwidth(replay, target->l2_bandwidth);
-    double into_shared = landed_bytes / bandwidth(replay, target->shared_bandwidth);
+    double into_shared = landed_bytes / target->landing_rate;
     double cycles =
         fmax(from_l2, landed_bytes / fmax(target->sm_load_rate, bandwidth(replay, target->l2_bandwidth)));
     block->sm->arriving_cycles += into_shared;

@@ -15,6 +15,7 @@ const char *stall_name(Stall stall) {
                                               [STALL_MMA_DISPATCH] = "mma dispatch",
                                               [STALL_REGISTERS] = "register reads",
                                               [STALL_SFU] = "sfu",
+                                              [STALL_CODE] = "instruction cache",
                                               [STALL_MEMORY] = "memory",
                                               [STALL_MMA_QUEUE] = "mma queue",
                                               [STALL_MMA_RESULT] = "mma result",

@@ -48,6 +48,7 @@ static void start_warp(Replay *replay, ReplayBlock *block, int index) {
     warp->replay = replay;
     warp->block = block;
     warp->index = index;
+    warp->line = NONE;
     warp->paths[warp->path_count++] = (Path){0, ALL_LANES >> (WARP_THREADS - threads)};
     for (int reg = 0; reg < REGISTER_NAMES; reg++)
         warp->registers[reg] = lanes_of(reg == PT);
@@ -150,6 +151,8 @@ bool replay(Diag *diag, const Target *target, const SassKernel *kernel, const Re
                               .next_event = NEVER};
         start_replay(&replays[i], sms);
     }
+    for (int rank = 0; rank < blocks; rank++)
+        start_code_cache(replays, &sms[rank].code);
     if (!run(replays, count, sms))
         return false;
     replayed->finished = has_left(&replays[count - 1]);

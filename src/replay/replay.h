@@ -15,6 +15,7 @@ typedef enum Stall {
     STALL_PIPE,
     STALL_MMA_DISPATCH,
     STALL_REGISTERS,
+    STALL_CODE,
     STALL_SFU,
     STALL_MEMORY,
     STALL_MMA_QUEUE,

@@ -3,6 +3,7 @@
 #define TWILL_REPLAY_SASS_H
 
 #include "base/diag.h"
+#include "target/target.h"
 
 // All of a warp's registers have one numbering. URZ is RZ, and UPT is PT.
 enum {
@@ -15,7 +16,7 @@ enum {
     REGISTER_NAMES = 400,
 };
 
-enum { SASS_OPERANDS = 10, SCOREBOARDS = 6, INSTRUCTION_BYTES = 16, JUMP_TABLE_BANK = 2 };
+enum { SASS_OPERANDS = 10, SCOREBOARDS = 6, JUMP_TABLE_BANK = 2 };
 
 typedef enum SassOperandKind {
     SASS_REGISTER,

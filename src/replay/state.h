@@ -103,6 +103,8 @@ typedef struct ReplayWarp {
 
     int64_t wake; // it issues nothing sooner
     Stall asleep; // why
+    int line;     // of code, that it has last asked for; NONE at first
+    int64_t line_arrives;
     Scoreboard scoreboards[SCOREBOARDS];
     PendingWait pending;
     int64_t polls_until; // a wait has failed lately, so what it issues is no sign of progress
@@ -164,7 +166,19 @@ typedef struct QueuedMma {
     uint32_t barrier, ranks;
 } QueuedMma;
 
+typedef struct CodeLine {
+    bool held;
+    int64_t arrives, used;
+} CodeLine;
+
+typedef struct CodeCache {
+    CodeLine *lines; // all of the kernel's
+    int count, room;
+    Port port;
+} CodeCache;
+
 typedef struct ReplaySm {
+    CodeCache code;
     VEC(ReplayWarp *) warps[SCHEDULERS]; // of each scheduler, in the order in which it prefers them
     Scheduler schedulers[SCHEDULERS];
     Port shared_port, load_port, store_port;
@@ -255,6 +269,10 @@ void compute_lanes(ReplayWarp *warp, const Sass *instruction);
 
 // issue.c: one cycle of one SM.
 void step_sm(ReplaySm *sm, int64_t now);
+
+// fetch.c
+void start_code_cache(Replay *replay, CodeCache *cache);
+void fetch_code(CodeCache *cache, ReplayWarp *warp); // the line of its next instruction, and some after that
 
 // control.c
 void advance_warp(ReplayWarp *warp); // past the instruction that it issued; then picks the path to run

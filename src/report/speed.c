@@ -97,6 +97,7 @@ static json_t *prediction_of(const Speed *speed) {
                  {"outside_cycles", prediction->outside_cycles},
                  {"dram_ms", prediction->dram_ms},
                  {"least_dram_ms", prediction->least_dram_ms},
+                 {"exposed_cycles", prediction->exposed_cycles},
                  {"launch_ms", prediction->launch_ms},
                  {"tensor_busy", prediction->tensor_busy},
                  {"tensor_useful", prediction->tensor_useful},

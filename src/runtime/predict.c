@@ -14,6 +14,14 @@
 
 enum { FRACTIONS = 16 }; // of an interval, in which work tiles are weighed
 
+// The first follows the replay, and the second our kernels' times on an H100.
+enum { L2_SHARPNESS = 8, DRAM_SHARPNESS = 3 };
+
+// The longer of two times, and more if they are close: each side then sometimes waits for the other.
+static double overlapped(double a, double b, int sharpness) {
+    return pow(pow(a, sharpness) + pow(b, sharpness), 1.0 / sharpness);
+}
+
 // The intervals by which one trip outlasts its own: a loop takes that much longer to fill and drain.
 static double fill_intervals(const Plan *plan) {
     const Graph *graph = &plan->kernel->graph;
@@ -138,19 +146,20 @@ static double join_cycles(const Program *program, const Target *target, LoopId l
     return parts * each + (double)batches * (in_cluster ? target->peer_latency : target->load_latency);
 }
 
-// In each round every run waits for its arrival, and runs that meet then wait for the answer. Else only the
-// last of a bunch joins.
+// In each round every run waits for its arrival. Runs that meet then all join, and else only the last of a
+// bunch.
 static double joining_cycles(const Program *program, const Target *target, const Prediction *loop) {
     double cycles = 0;
     int runs_in_part = 1;
-    int answer = program->joiner == JOINER_CLUSTER ? target->peer_latency : target->load_latency / 2;
+    int arrival = program->joiner == JOINER_CLUSTER ? target->load_latency + target->peer_latency
+                                                    : target->counter_latency;
     VEC_EACH (value, &program->values) {
         if (value->opcode != IR_ARRIVE)
             continue;
         int bunch = runs_meet(program) ? 1 : value->position;
         int parts = (int)ceil_div(value->position, runs_in_part);
         LoopId joining = program->regions.at[value->region].next;
-        cycles += ceil(loop->waves) * (target->load_latency + (runs_meet(program) ? answer : 0));
+        cycles += ceil(loop->waves) * arrival;
         cycles += ceil(loop->waves / bunch) * join_cycles(program, target, joining, parts);
         runs_in_part = bunch;
     }
@@ -184,7 +193,7 @@ static double region_cycles(const Kernel *kernel, const Census *census, RegionId
     }
     LoopId loop = region_loop(program, region);
     double trip = loop == NONE ? 0 : sequential_cycles(kernel, loop_at(program, loop));
-    return (trip ? overlapped(moving, trip) : moving + computing) * runs / census->work_tiles;
+    return (trip ? overlapped(moving, trip, L2_SHARPNESS) : moving + computing) * runs / census->work_tiles;
 }
 
 // Of a work tile: a reduction down the columns passes through the lanes, and unless a warp has it all,
@@ -212,12 +221,12 @@ static bool is_left_to_one_run(const Program *program, RegionId region) {
     return program->runs && region_loop(program, region) != NONE;
 }
 
-static double outside_cycles(const Plan *plan, const Census *census, const Prediction *loop) {
+static void predict_outside(const Plan *plan, const Census *census, Prediction *prediction) {
     const Program *program = program_source(plan->kernel->program);
     const Target *target = plan->kernel->target;
     Unaligned unaligned = unaligned_cycles(plan->kernel, NULL);
     double each = crossing_cycles(plan->kernel->program, target) + unaligned.fetching + unaligned.storing;
-    double rounds = ceil(loop->waves);
+    double rounds = ceil(prediction->waves);
     double unshared = 0; // more for the busiest SM, which has whole ones of those
     for (RegionId region = 0; region < program->regions.count; region++) {
         LoopId around = region_loop(program, region);
@@ -229,10 +238,12 @@ static double outside_cycles(const Plan *plan, const Census *census, const Predi
             unshared += mean * (ceil(rounds / program->runs) * program->runs - rounds);
     }
     // The last one has no loop to hide under.
-    double hidden = overlaps_work_tiles(plan) ? fmin(each, loop->loop_cycles / rounds) * (rounds - 1) : 0;
+    double hidden =
+        overlaps_work_tiles(plan) ? fmin(each, prediction->loop_cycles / rounds) * (rounds - 1) : 0;
     double starts = program->joiner == JOINER_CLUSTER ? rounds : 1; // of a block, whose first loads are late
-    return starts * target->load_latency + each * rounds + unshared - hidden +
-           joining_cycles(plan->kernel->program, target, loop);
+    double joining = joining_cycles(plan->kernel->program, target, prediction);
+    prediction->outside_cycles = starts * target->load_latency + each * rounds + unshared - hidden + joining;
+    prediction->exposed_cycles = target->load_latency + joining / rounds;
 }
 
 // The bytes of one tensor that the accesses move.
@@ -261,15 +272,20 @@ static Moved moved_of(const Program *program, const Census *census, TensorId ten
 }
 
 // A tensor of which only a part is touched, such as a pool of pages, counts for no more than its accesses.
-// One that several loops load comes again for each, unless L2 holds what all resident blocks load of it.
+// One that several loops load comes again for each, unless L2 holds what all resident blocks load of it and
+// store meanwhile. L2 has two halves, and each keeps its own copy of a line.
 static double dram_bytes(Arena *arena, const Plan *plan, const Census *census, int resident) {
     const Program *program = program_source(plan->kernel->program);
-    double l2_bytes = plan->kernel->target->l2_mib * 0x1p20;
+    double l2_bytes = plan->kernel->target->l2_mib * 0x1p20 / 2;
+    double stored = 0;
+    for (TensorId t = 0; t < program_meaning(program)->tensors.count; t++)
+        stored += moved_of(program, census, t).stored;
     double total = 0;
     for (TensorId t = 0; t < program_meaning(program)->tensors.count; t++) {
         Moved moved = moved_of(program, census, t);
         double size = tensor_bytes(arena, program, t);
-        bool is_evicted = fmin(size, moved.most / census->work_tiles * resident) > l2_bytes;
+        double at_once = fmin((double)resident / census->work_tiles, 1);
+        bool is_evicted = fmin(size, moved.most * at_once) + stored * at_once > l2_bytes;
         total += fmin(size * (is_evicted ? moved.loops : 1), moved.loaded);
         total += fmin(size, moved.stored);
     }
@@ -294,8 +310,12 @@ static double interval_without_l2(Arena *arena, const Plan *plan) {
     return (double)graph_bound(arena, &graph).ii;
 }
 
-static double channel_cycles(const Graph *graph, int channel) {
-    return (double)graph_traffic(graph, channel) / graph->machine.bandwidth.at[channel].amount;
+// A loop that outgrows the instruction cache is fetched again in every trip, partly while its warps would
+// wait anyway.
+static double with_code_fetched(const Plan *plan, double cycles) {
+    const Target *target = plan->kernel->target;
+    int64_t bytes = plan->roles.count ? plan_loop_bytes(plan) : 0;
+    return bytes > code_cache_bytes(target) ? hypot(cycles, (double)bytes / target->code_load_rate) : cycles;
 }
 
 // Fewer SMs each get more of L2, up to what one can take in.
@@ -315,6 +335,7 @@ static void predict_trip(Arena *arena, const Plan *plan, const Grid *grid, Predi
         {scheduler_cycles(target, graph_traffic(graph, target->issue_bandwidth),
                           graph_traffic(graph, target->loader_bandwidth)),
          "the schedulers"},
+        {with_code_fetched(plan, scheduled), "the instruction cache"},
         {with_unaligned(plan->kernel, pipelined_loop(plan->kernel)->index, scheduled), "unaligned rows"}};
     for (int i = 0; i < COUNT_OF(limits); i++) {
         if (limits[i].cycles <= prediction->trip_cycles)
@@ -352,18 +373,17 @@ static double useful_cycles(const Program *program, const Target *target, const 
     return cycles;
 }
 
-// The clock falls as the tensor cores and the schedulers of the whole GPU get busier, and stay so for longer.
+// The clock falls as the tensor cores of the whole GPU get busier, and stay so for longer.
 static int clock_under_load(const Target *target, double load, double cycles) {
     if (!target->power_clock_mhz)
         return target->clock_mhz;
     double microseconds = cycles / target->clock_mhz;
-    double throttled = fmin(load, 1) * microseconds / (microseconds + target->power_delay_us);
+    double throttled = pow(fmin(load, 1), 2) * microseconds / (microseconds + target->power_delay_us);
     return (int)lround(target->clock_mhz - (target->clock_mhz - target->power_clock_mhz) * throttled);
 }
 
-double overlapped(double a, double b) {
-    enum { SHARPNESS = 8 };
-    return pow(pow(a, SHARPNESS) + pow(b, SHARPNESS), 1.0 / SHARPNESS);
+double with_dram(double on_sms, double in_dram) {
+    return overlapped(on_sms, in_dram, DRAM_SHARPNESS);
 }
 
 // Of the places for blocks, those that can be filled. Runs that meet take theirs together, and a cluster's
@@ -395,7 +415,7 @@ bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms,
         busiest_intervals(arena, plan, census, places, prediction->fill_trips) * prediction->trip_cycles;
     // The census leaves out the blocks that only fill up clusters.
     prediction->loop_cycles *= ceil(prediction->waves) / (double)ceil_div(census->work_tiles, places);
-    prediction->outside_cycles = outside_cycles(plan, census, prediction);
+    predict_outside(plan, census, prediction);
     double bytes_in_a_ms = target->dram_gb_per_s * 1e4 * target->dram_percent;
     prediction->dram_ms = dram_bytes(arena, plan, census, grid.resident) / bytes_in_a_ms;
     prediction->least_dram_ms = dram_bytes(arena, plan, census, 0) / bytes_in_a_ms;
@@ -403,13 +423,13 @@ bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms,
 
     double on_sms = prediction->loop_cycles + prediction->outside_cycles;
     double busy = census->total.trips * (double)unit_bound(&plan->kernel->graph, target->tc);
-    double work =
-        fmax(busy, census->total.trips * channel_cycles(&plan->kernel->graph, target->issue_bandwidth));
     double span = fmax(on_sms, prediction->dram_ms * 1e3 * target->clock_mhz);
-    prediction->clock_mhz = clock_under_load(target, work / (span * target->sms * target->blocks), span);
+    prediction->clock_mhz = clock_under_load(target, busy / (span * target->sms * target->blocks), span);
     double sm_ms = on_sms / prediction->clock_mhz / 1e3;
     prediction->dram_limits = prediction->dram_ms > sm_ms;
-    prediction->milliseconds = prediction->launch_ms + overlapped(sm_ms, prediction->dram_ms);
+    double exposed_ms = prediction->exposed_cycles / prediction->clock_mhz / 1e3;
+    prediction->milliseconds =
+        prediction->launch_ms + exposed_ms + with_dram(sm_ms - exposed_ms, prediction->dram_ms);
     prediction->cycles = prediction->milliseconds * prediction->clock_mhz * 1e3;
     prediction->tensor_busy = busy / (prediction->cycles * places);
     prediction->tensor_useful =

@@ -13,7 +13,7 @@ bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms,
 // The same before there is a schedule, as if one met the graph's bound. The census is by block.
 bool predict_at_best(Diag *diag, const Kernel *kernel, const Census *census, int sms, Prediction *prediction);
 
-// The longer of two times, and a little more if they are close: each side then sometimes waits for the other.
-double overlapped(double a, double b);
+// The time of work that takes so long on the SMs and in DRAM, each by itself.
+double with_dram(double on_sms, double in_dram);
 
 #endif

@@ -7,9 +7,6 @@
 
 #include <math.h>
 
-// From one kernel's end to the next one's start, as Hazy Research measured it in a CUDA graph on an H100.
-static const double GAP_US = 1.3;
-
 typedef struct Forecaster {
     Diag *diag;
     const Program *program;
@@ -42,9 +39,8 @@ static bool predict_pass(const Forecaster *f, const Walk *walk, int number) {
     return bench_predict(f->diag, &plan, &options, &f->speeds[number]);
 }
 
-// A load's latency, which is also what a store takes to land, and a counter to be seen.
-static double latency_us(const Forecaster *f) {
-    return (double)f->target->load_latency / f->target->clock_mhz;
+static double counter_us(const Forecaster *f) {
+    return (double)f->target->counter_latency / f->target->clock_mhz;
 }
 
 static void start_record(const Forecaster *f, unsigned r) {
@@ -55,7 +51,7 @@ static void start_record(const Forecaster *f, unsigned r) {
     time.start = time.idle_from;
     for (int i = 0; i < RECORD_WAITS; i++) {
         for (unsigned other = record->waits[i][0]; other < record->waits[i][1]; other++) {
-            double seen = times[other].finish + 2 * latency_us(f);
+            double seen = times[other].finish + counter_us(f);
             time.cause = seen > time.start ? (int)other : time.cause;
             time.start = fmax(time.start, seen);
         }
@@ -79,7 +75,7 @@ static double serve_from_dram(Forecaster *f, const Speed *speed, unsigned first,
     double start = INFINITY;
     for (unsigned r = first; r < end; r++) {
         const RecordTime *time = &f->forecast->times[r];
-        for (int i = 0; time->idle_from > 0 && i < RECORD_AHEADS; i++)
+        for (int i = 0; i < RECORD_AHEADS; i++)
             ahead += (double)f->forecast->queues.records[r].aheads[i].rows *
                      f->forecast->queues.records[r].aheads[i].width / bytes_per_us;
         idle_from = fmin(idle_from, time->idle_from);
@@ -98,9 +94,8 @@ static void time_pass(Forecaster *f, const Speed *speed, unsigned first, unsigne
         for (unsigned r = first; r < end; r++) {
             RecordTime *time = &f->forecast->times[r];
             start_record(f, r);
-            time->finish = time->start +
-                           overlapped(sm_time(speed, &queues->records[r]), fmax(served - time->start, 0)) +
-                           latency_us(f);
+            time->finish =
+                time->start + with_dram(sm_time(speed, &queues->records[r]), fmax(served - time->start, 0));
             f->tails[queues->records[r].queue] = (int)r;
         }
         if (!round) {
@@ -114,7 +109,7 @@ static void add_pass(Forecaster *f, int number, unsigned first, unsigned end) {
     const Speed *speed = &f->speeds[number];
     Forecast *forecast = f->forecast;
     StepTotals *totals = &forecast->steps[number];
-    double alone_us = (speed->prediction.milliseconds - speed->prediction.launch_ms) * 1e3 + GAP_US;
+    double alone_us = speed->prediction.milliseconds * 1e3;
     totals->passes++;
     totals->work_tiles += speed->work_tiles;
     totals->records += end - first;
@@ -176,7 +171,6 @@ bool forecast_steps(Diag *diag, const Program *program, const RunOptions *option
     *forecast = (Forecast){.chain = chain,
                            .steps = NEW(arena, StepTotals, chain->steps.count),
                            .one_ms = target->launch_ns / 1e6};
-    forecast->each_ms = forecast->one_ms;
     Forecaster f = {diag,
                     program,
                     options,
@@ -195,7 +189,6 @@ bool forecast_steps(Diag *diag, const Program *program, const RunOptions *option
     if (!add_passes(&f))
         return false;
     follow_critical_path(forecast);
-    forecast->each_ms -= forecast->work_tiles > 0 ? GAP_US / 1e3 : 0; // the first step follows none
     forecast->peak_dram_ms = forecast->dram_ms * target->dram_percent / 100;
     return true;
 }

@@ -4,8 +4,6 @@
 
 #include "smt/problem.h"
 
-typedef VEC(const Graph *) Graphs;
-
 // Every rule only gets easier when ops and their edges go.
 Graph *relax_to_ops(Arena *arena, const Graph *graph, const bool *kept);
 

@@ -1,6 +1,7 @@
 // Chooses among schedules of equal interval and stages, with a small and bounded effort.
 #include "base/integer.h"
 #include "graph/schedule.h"
+#include "smt/one_order.h"
 #include "smt/search.h"
 
 enum {
@@ -11,7 +12,7 @@ enum {
 };
 
 // Lower is better, and an earlier entry outweighs all later ones.
-typedef enum Measure { STAGES, UNMIRRORED, CROWDED, CROSSINGS, REGISTERS, MEASURES } Measure;
+typedef enum Measure { STAGES, UNMIRRORED, CROWDED, CROSSINGS, UNLIKE, REGISTERS, MEASURES } Measure;
 typedef struct Cost {
     int64_t of[MEASURES];
 } Cost;
@@ -29,6 +30,7 @@ static Cost cost_of(Search *search, const Schedule *schedule) {
     }
     VEC_EACH (edge, &search->graph->edges)
         cost.of[CROSSINGS] += edge_crosses(schedule, edge);
+    cost.of[UNLIKE] = !is_in_one_order(search->scratch, problem, schedule);
     for (int group = 0; group < search->graph->machine.groups; group++)
         cost.of[REGISTERS] = max_of(cost.of[REGISTERS],
                                     schedule_register_peak(search->scratch, search->graph, schedule, group));
@@ -131,9 +133,21 @@ static bool try_variant(Search *search, const Graph *variant) {
            keep_unless_worse(search, &found);
 }
 
+// Gives the graph that holds the groups to one order, or else the search's own.
+static const Graph *prefer_one_order(Search *search) {
+    Graphs variants = graphs_in_one_order(search->arena, search->graph, &search->best);
+    VEC_EACH (variant, &variants) {
+        Goal goal = like_best(search);
+        goal.graph = *variant;
+        if (try_variant(search, *variant) || try_solver(search, goal))
+            return *variant;
+    }
+    return search->graph;
+}
+
 // The step halves at each failure. Gives the graph with the peak that was reached as its limit.
-static Graph *prefer_few_registers(Search *search) {
-    Graph *variant = graph_variant(search->arena, search->graph);
+static Graph *prefer_few_registers(Search *search, const Graph *graph) {
+    Graph *variant = graph_variant(search->arena, graph);
     int64_t peak = cost_of(search, &search->best).of[REGISTERS], step = peak / 8;
     for (int tries = 0; tries < 2 * TIE_STEPS && step && peak <= MAX_NUMBER; tries++) {
         variant->machine.regs = (int)(peak - step);
@@ -234,7 +248,8 @@ void search_ties(Search *search) {
     search->ties_end = search->report.spent + TIE_ALLOWANCE;
     prefer_mirrored(search);
     prefer_few_crossings(search);
-    prefer_slack(search, prefer_few_registers(search));
+    const Graph *ordered = prefer_one_order(search);
+    prefer_slack(search, prefer_few_registers(search, ordered));
     delay_streaming(search);
     renumber_groups(search);
 }

@@ -146,6 +146,7 @@ void target_share(Arena *arena, Target *target, int blocks) {
                       &target->sfu_rate,
                       &target->shuffle_rate,
                       &target->sm_load_rate,
+                      &target->landing_rate,
                       &target->peer_load_rate,
                       &target->tensor_memory_rate,
                       &target->mma_register_percent,

@@ -19,6 +19,7 @@ enum {
     MMA_STEP_BYTES = 32, // of K, in one MMA instruction
     MAX_SHARED_BYTES = 227 * 1024,
     BARRIER_BYTES = 8,
+    INSTRUCTION_BYTES = 16,
     NAMED_BARRIERS = 16,
     ARRIVAL_BARRIER = NAMED_BARRIERS - 1,
     CLUSTER_BLOCKS = 2,
@@ -63,8 +64,11 @@ enum {
     X(peer_latency)                                                                                          \
     X(peer_load_rate)                                                                                        \
     X(cluster_sms)                                                                                           \
-    X(proxy_fence)                                                                                           \
-    X(sm_load_rate) X(dram_percent) X(l2_mib) X(launch_ns) X(power_clock_mhz) X(power_delay_us)
+    X(counter_latency)                                                                                       \
+    X(landing_rate)                                                                                          \
+    X(code_cache_kib)                                                                                        \
+    X(code_load_rate) X(code_latency) X(proxy_fence) X(sm_load_rate) X(dram_percent) X(l2_mib) X(launch_ns)  \
+        X(power_clock_mhz) X(power_delay_us)
 // The same, only for a chip whose accumulators lie in registers.
 #define REGISTER_MMA_COSTS(X) X(mma_register_percent) X(mma_dispatch_percent)
 
@@ -111,6 +115,10 @@ typedef struct RegisterSplit {
 
 // A loader that copies with its threads, or has an issuer of MMAs beside it, needs more registers.
 RegisterSplit target_registers(const Target *target, int groups, bool busy_loader);
+
+static inline int64_t code_cache_bytes(const Target *target) {
+    return (int64_t)target->code_cache_kib * 1024;
+}
 
 // More for a signal to another block of the cluster: half of a load's round trip.
 static inline int peer_signal_latency(const Target *target) {

@@ -5,11 +5,10 @@
 #include "base/tunables.h"
 #include "graph/json.h"
 #include "results/result.h"
+#include "runtime/predict.h"
 #include "runtime/simulate.h"
 #include "smt/version.h"
 #include "tune/estimate.h"
-
-#include <math.h>
 
 // A block that was replayed to its end gives the time of the SMs, if no other has more to do. Otherwise only
 // its trips are taken from the replay.
@@ -18,7 +17,7 @@ static double simulated_ms(const Plan *plan, const Prediction *prediction, const
     double cycles = prediction->loop_cycles / prediction->trip_cycles * trip + prediction->outside_cycles;
     if (replayed->finished && plan->launch.work.tiles == TILES_STATIC)
         cycles = (double)replayed->cycles;
-    return prediction->launch_ms + fmax(cycles / prediction->clock_mhz / 1e3, prediction->dram_ms);
+    return prediction->launch_ms + with_dram(cycles / prediction->clock_mhz / 1e3, prediction->dram_ms);
 }
 
 // If the assembler does not take the candidate's schedule as it is, the candidate gets one that it does.

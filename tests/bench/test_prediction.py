@@ -59,7 +59,7 @@ def gemm(rows, columns, depth):
 def test_flash_attention(request, predicted, batch, length, heads, width, causal, microseconds):
     """That kernel takes causal work tiles longest first, as a plan does, and drains each one's loop."""
     rows, keys = FLASH_TILES[width, causal]
-    if keys == 176 and length <= 2048:
+    if keys == 176 and length == 512:
         reason = (
             "at this tile `ii` is 12% above our replay, and our work tiles take longer than that kernel's"
         )
@@ -88,17 +88,18 @@ def test_large_gemms(predicted, machine, side, hopper, blackwell):
 
 def test_power_lowers_only_the_built_in_clock(predicted, root, tmp_path):
     long = gemm(8192, 8192, 8192)
-    assert predicted(*long)["clock_mhz"] < predicted(*gemm(256, 256, 256))["clock_mhz"] <= 1755
-    assert predicted(*long, "--set=machine.costs.clock_mhz=1755")["clock_mhz"] == 1755
+    assert predicted(*long)["clock_mhz"] < predicted(*gemm(256, 256, 256))["clock_mhz"] <= 1850
+    assert predicted(*long, "--set=machine.costs.clock_mhz=1850")["clock_mhz"] == 1850
     (tmp_path / "m.yaml").write_text(
-        (root / "machines/h100.yaml").read_text().replace("mhz: 1755", "mhz: 1600")
+        (root / "machines/h100.yaml").read_text().replace("mhz: 1850", "mhz: 1600")
     )
     assert predicted(*long, f"--machine={tmp_path / 'm.yaml'}")["clock_mhz"] == 1600
 
 
 def test_clusters_that_do_not_form_share_nothing(predicted):
     """One row of work tiles is not worth padding to two. Thirty-three rows are worth a thirty-fourth."""
-    lone, padded = gemm(128, 132 * 256, 4096), gemm(4224, 4096, 4096)
+    slow_l2 = "--set=machine.bandwidth.l2=36"
+    lone, padded = [*gemm(128, 132 * 256, 4096), slow_l2], [*gemm(4224, 4096, 4096), slow_l2]
     assert predicted(*lone)["cluster"] == 1 and predicted(*padded)["cluster"] == 2
     assert predicted(*lone)["trip_cycles"] == pytest.approx(
         predicted(*lone, "--cluster=1")["trip_cycles"], abs=1

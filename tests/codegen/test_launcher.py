@@ -196,7 +196,7 @@ def test_dispatch_picks_the_kernel_for_the_size(twillc, build, root, tmp_path, k
         for value in (16, 4096)
         for entry in ("", "_unaligned")
     ]
-    options = ["--dispatch", "M=16,4096", f"-DM={known}", "-DN=512", "-DK=2048", "--join=last"]
+    options = ["--dispatch", "M=16,4096", f"-DM={known}", "-DN=512", "-DK=8192", "--join=last"]
     both = build_launcher(twillc, build, tmp_path, root / "examples/gemm.yaml", *options, link=aliases)
     for m in taken:
         error, _, results, wanted = launch_gemm(both, m, 40, 600, spoil=both.give_workspace)

@@ -13,11 +13,11 @@
 //
 // group 0: threads 0 to 127
 //   cycle      0  stage 0  acc.0
-//   cycle   1400  stage 1  acc.wait.0
+//   cycle   1388  stage 1  acc.wait.0
 //
 // group 1: threads 128 to 255
 //   cycle    512  stage 0  acc.1
-//   cycle   1912  stage 1  acc.wait.1
+//   cycle   1900  stage 1  acc.wait.1
 //
 // loader: threads 256 to 287
 //   cycle      0  stage 0  a
@@ -1497,7 +1497,7 @@ extern "C" int gemm_launch(const gemm_args *args, cudaStream_t stream) {
                                        CU_TENSOR_MAP_SWIZZLE_128B))
         return error;
     tw::Grid grid;
-    const cudaError_t sized = tw::size_grid(grid, {tw::ceil_div(args->M, 128), tw::ceil_div(args->N, 256)}, 2, 0, 133, false, 0, 1);
+    const cudaError_t sized = tw::size_grid(grid, {tw::ceil_div(args->M, 128), tw::ceil_div(args->N, 256)}, 2, 0, 104, false, 0, 1);
     if (sized != cudaSuccess)
         return sized;
     const tw::Divisor extents[] = {

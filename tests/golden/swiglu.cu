@@ -8,20 +8,20 @@
 // BN = 128
 // BK = 64
 //
-// Under the cost model a trip starts every 1152 cycles, in 2 stages. Cycles only chose this order:
+// Under the cost model a trip starts every 1024 cycles, in 2 stages. Cycles only chose this order:
 // the barriers make it correct at any timing.
 //
 // group 0: threads 0 to 127
 //   cycle      0  stage 0  gate.0
 //   cycle    256  stage 0  up.0
-//   cycle   1645  stage 1  gate.wait.0
-//   cycle   1717  stage 1  up.wait.0
+//   cycle   1505  stage 1  gate.wait.0
+//   cycle   1519  stage 1  up.wait.0
 //
 // group 1: threads 128 to 255
-//   cycle    576  stage 0  gate.1
-//   cycle    832  stage 0  up.1
-//   cycle   2221  stage 1  gate.wait.1
-//   cycle   2293  stage 1  up.wait.1
+//   cycle    512  stage 0  gate.1
+//   cycle    768  stage 0  up.1
+//   cycle   2017  stage 1  gate.wait.1
+//   cycle   2031  stage 1  up.wait.1
 //
 // loader: threads 256 to 287
 //   cycle      0  stage 0  gate.load
@@ -1092,23 +1092,6 @@ static TWILL_DEVICE void swiglu_body(
                 [[maybe_unused]] const int i = point.row;
                 const int k_trips = tw::ceil_div(K, BK);
 
-                auto do_x = [&](int trip, tw::Use use) TWILL_INLINE {
-                    if (ALIGNED || X_view.mapped) {
-                        const int X_index0 = M > 0 && K > 0 ? i * BM : OUTSIDE;
-                        const int X_index1 = trip * BK;
-                        if (tw::elect()) {
-                            tw::expect_bytes(x_ring.full(use), tw::bytes_of<x_tile, 1>);
-                            tw::tma_load(x_ring.slot(use), X_map, {X_index1, X_index0}, x_ring.full(use));
-                        }
-                    } else {
-                        const int X_index0_2 = M > 0 && K > 0 ? i * BM : OUTSIDE;
-                        const int X_index1_2 = trip * BK;
-                        tw::load_box<x_tile, 1, 1>(x_ring.slot(use), X_view, {X_index1_2, X_index0_2});
-                        tw::fence_async();
-                        __syncwarp();
-                        x_ring.publish(use);
-                    }
-                };
                 auto do_gate_load = [&](int trip, tw::Use use) TWILL_INLINE {
                     if (ALIGNED || G_view.mapped) {
                         const int G_index0 = K > 0 && N > 0 ? trip * BK : OUTSIDE;
@@ -1133,6 +1116,23 @@ static TWILL_DEVICE void swiglu_body(
                         tw::fence_async();
                         __syncwarp();
                         gate_ring.publish(use);
+                    }
+                };
+                auto do_x = [&](int trip, tw::Use use) TWILL_INLINE {
+                    if (ALIGNED || X_view.mapped) {
+                        const int X_index0 = M > 0 && K > 0 ? i * BM : OUTSIDE;
+                        const int X_index1 = trip * BK;
+                        if (tw::elect()) {
+                            tw::expect_bytes(x_ring.full(use), tw::bytes_of<x_tile, 1>);
+                            tw::tma_load(x_ring.slot(use), X_map, {X_index1, X_index0}, x_ring.full(use));
+                        }
+                    } else {
+                        const int X_index0_2 = M > 0 && K > 0 ? i * BM : OUTSIDE;
+                        const int X_index1_2 = trip * BK;
+                        tw::load_box<x_tile, 1, 1>(x_ring.slot(use), X_view, {X_index1_2, X_index0_2});
+                        tw::fence_async();
+                        __syncwarp();
+                        x_ring.publish(use);
                     }
                 };
                 auto do_up_load = [&](int trip, tw::Use use) TWILL_INLINE {
@@ -1585,7 +1585,7 @@ extern "C" int swiglu_launch(const swiglu_args *args, cudaStream_t stream) {
                                        CU_TENSOR_MAP_SWIZZLE_128B))
         return error;
     tw::Grid grid;
-    const cudaError_t sized = tw::size_grid(grid, {tw::ceil_div(args->M, 128), tw::ceil_div(args->N, 128)}, 2, 0, 118, false, 0, 1);
+    const cudaError_t sized = tw::size_grid(grid, {tw::ceil_div(args->M, 128), tw::ceil_div(args->N, 128)}, 2, 0, 104, false, 0, 1);
     if (sized != cudaSuccess)
         return sized;
     const tw::Divisor extents[] = {

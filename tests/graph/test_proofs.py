@@ -60,7 +60,7 @@ def test_van_dongens_loop_has_its_published_optimum(solve):
 
 
 def test_a_kernel_is_told_of_more_stages_too(twillc):
-    assert "--max-stages=3 gives ii" in twillc("examples/attention.yaml", "--max-stages=1").stderr
+    assert "--max-stages=2 gives ii" in twillc("examples/attention.yaml", "--max-stages=1").stderr
     assert "more stages" not in twillc("examples/attention.yaml").stderr
 
 

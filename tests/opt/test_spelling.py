@@ -148,7 +148,7 @@ def test_a_sum_of_inner_sums_is_one_loop(twillc, run, sizes):
 def test_a_ragged_nest_has_one_accumulator_in_registers(twillc):
     text = edited((CASES / "gemm_nested.yaml").read_text(), [("to: cdiv(K, BK)", "to: cdiv(K, BK) - g")])
     assert twillc("-", "--dump=clean", stdin=text).stdout.count("loop ") == 2
-    assert "ii 1366" in twillc("run", "-", "-DG=4", stdin=text).stderr
+    assert "ii 1069" in twillc("run", "-", "-DG=4", stdin=text).stderr
 
 
 @pytest.mark.parametrize("options", [[], ["--offset=1"]], ids=["aligned", "unaligned"])

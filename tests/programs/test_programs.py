@@ -77,7 +77,8 @@ def test_a_loaded_index_waits_for_the_whole_step(twillc):
 
 
 EDITS = {
-    "the wait": ("queue.await();", ";", "race on|unwritten"),
+    "the wait": ("            await();", ";", "race on|unwritten"),
+    "the sync after it": ("await();\n        __syncthreads();", "await();", "race on|unwritten"),
     "the wait's fence": ('asm volatile("fence.acq_rel.gpu;" ::: "memory");', "", "no release and acquire"),
     "the signal": ("queue.signal(own);", ";", "deadlock"),
     "the signal's release": ("st.release.gpu", "st.relaxed.gpu", "no release and acquire"),
@@ -95,11 +96,12 @@ EDITS = {
 @pytest.mark.parametrize("name", EDITS)
 @pytest.mark.quick_cases(2)
 def test_what_is_taken_out_is_caught(twillc, tmp_path, name):
-    """Threads store the first step's rows, and TMA the second's."""
+    """Threads store the first step's rows, and TMA the second's. The last step has no loader."""
     old, new, report = EDITS[name]
     text = TWO_SHIFTS.replace("Y: S, DOWN: 0", "Y: S, DOWN: 0, BM: 1") + (
         "  - {kernel: tests/programs/kernels/product.yaml, with: {X: Y, Y: S, W: W, BM: 64}}\n"
         "  - {kernel: tests/programs/kernels/update.yaml, with: {X: S, Y: Y}}\n"
+        "  - {zero: S}\n"
     )
     text = text.replace("steps:", "  W: {type: f16, shape: [32, 32]}\nsteps:")
     cuda = twillc("-", stdin=text).stdout

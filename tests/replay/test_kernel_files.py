@@ -24,7 +24,7 @@ def test_gemm_runs_near_the_rate_of_the_tensor_cores(simulated, machine):
 
 def test_one_warp_gathers_128_rows_as_fast_as_l2_gives_them(simulated):
     found = simulated("examples/experts/moe_up.yaml", "-DE=1", "-DK=2560", "--sms=1")
-    assert found["trip_cycles"] == pytest.approx((128 + 256) * 64 * 2 / 36, rel=0.03)
+    assert found["trip_cycles"] == pytest.approx((128 + 256) * 64 * 2 / 46, rel=0.03)
 
 
 def test_uniform_predicates_that_are_kept_in_a_register_stay_known(simulated):

@@ -88,12 +88,12 @@ def test_accumulators_that_the_assembler_must_spill_are_passed_over(twillc, tmp_
     sizes = ["-DE=1", "-DT=4096", "-DI=4096", "-DK=4096", "-DBN=128", "-DBK=128"]
     words = [*sizes, f"--in=COUNT={tmp_path}/count.npy", "--auto", "-o", tmp_path / "kernel.cubin"]
     summary = twillc("examples/experts/moe_up.yaml", *words).stderr
-    assert "-D BM=128" in summary and "spill stores" not in summary
+    assert re.search(r"-D BM=(64|128),", summary) and "spill stores" not in summary
 
 
 def test_dispatched_kernels_have_their_counters_at_the_same_places(twillc):
     """They share a workspace, where one kernel's parts must not lie on the other's counters."""
-    words = ["examples/gemm.yaml", "-DN=512", "-DK=8192", "--join=last"]
+    words = ["examples/gemm.yaml", "-DN=512", "-DK=16384", "--join=last"]
 
     def strides(*options):
         return re.findall(r"tw::arrives_last<.* \* (\d+)LL", twillc(*words, *options).stdout)

@@ -6,9 +6,10 @@ struct Records {
     unsigned *plan;
     const unsigned *head;
     const Record *records;
+    bool keeps;
     unsigned at; // the rest follows from the kernel's parameters, so it needs no register
 
-    TWILL_DEVICE Records(unsigned *words, int sizes) : plan(words), head(words + RECORDS_HEAD + sizes) {
+    TWILL_DEVICE Records(unsigned *words, int sizes, bool is_keeper) : plan(words), head(words + RECORDS_HEAD + sizes), keeps(is_keeper) {
         records = (const Record *)(plan + ((RECORDS_HEAD + sizes + AT_QUEUES + gridDim.x + PLAN_ALIGNMENT - 1) & -PLAN_ALIGNMENT));
         at = settled(head[AT_QUEUES + blockIdx.x], 0);
     }
@@ -54,17 +55,29 @@ struct Records {
         asm volatile("fence.acq_rel.gpu;" ::: "memory");
     }
 
-    // `address` gives a tensor's, or null.
-    template <class Address> TWILL_DEVICE void fetch_ahead(unsigned record, Address address) const {
+    // A step calls this once it is set up, and before it touches any tensor.
+    TWILL_DEVICE void follow() const {
+        if (keeps)
+            await();
+        __syncthreads();
+    }
+
+    // Into L2: this record's weights, and what the block needs of the plan for the next record. So many `warps` share
+    // the work while the keeper waits. `address` gives a tensor's, or null.
+    template <class Address> TWILL_DEVICE void fetch_ahead(unsigned warp, unsigned warps, Address address) const {
 #pragma unroll 1
-        for (int i = 0; i < RECORD_AHEADS && record != NO_RECORD; i++) {
-            const Ahead &ahead = records[record].aheads[i];
+        for (int i = 0; i < RECORD_AHEADS; i++) {
+            const Ahead &ahead = records[at].aheads[i];
             const char *base = (const char *)address(ahead.tensor);
 #pragma unroll 1
-            for (unsigned row = lane(); base && row < ahead.rows; row += 32)
+            for (unsigned row = warp + lane() * warps; base && row < ahead.rows; row += 32 * warps)
                 asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(__cvta_generic_to_global(
                                  base + ahead.offset + (unsigned long long)row * ahead.pitch)),
                              "r"(ahead.width));
+        }
+        if (const unsigned following = records[at].next; warp == 0 && lane() == 0 && following != NO_RECORD) {
+            asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(__cvta_generic_to_global(records + following)), "n"((int)sizeof(Record)));
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(plan + head[AT_COUNTERS] + following)));
         }
         __syncwarp();
     }

@@ -80,11 +80,36 @@ template <class Layout, int COLS> TWILL_DEVICE void copy_any_rows(unsigned char 
     }
 }
 
+//- copy_bands
+// Fills the bands from row `top` up to `end`, with rows that may be short or unaligned.
+template <class Layout, int PANELS, class Where>
+TWILL_DEVICE void copy_bands(unsigned char *tile, const void *array, int top, int end, Where where) {
+    constexpr int BITS = Layout::Type::bits, COLS = PANELS * Layout::pitch * 8 / BITS, PAIR = BITS == 4 ? 2 : 1;
+    const unsigned long long base = __cvta_generic_to_global(array);
+#pragma unroll 1
+    for (int first = top; first < end; first += 32) {
+        const Row own = where(first + lane());
+        const unsigned long long start = own.end ? base + own.offset * BITS / 8 : base & ~15ull;
+        if (__all_sync(0xFFFFFFFF, !own.first && start % 16 == 0 && (own.offset | own.end) % PAIR == 0))
+            copy_short_rows<Layout, PANELS>(tile, first, start, own.end * BITS / 8);
+        else
+            copy_any_rows<Layout, COLS>(tile, first, array, own);
+    }
+}
+
+//- copy_uneven_rows
+// As copy_rows, but slowly and in few registers.
+template <class Layout, int PANELS, class Where>
+TWILL_DEVICE void copy_uneven_rows(unsigned char *tile, const void *array, Barrier *full, Where where) {
+    copy_bands<Layout, PANELS>(tile, array, 0, Layout::rows, where);
+    await_copies(full);
+}
+
 //- copy_rows
 // The loader starts to fill a tile, with zeros for what its rows lack. `full` does not complete until that is done.
 template <class Layout, int PANELS, class Where>
 TWILL_DEVICE void copy_rows(unsigned char *tile, const void *array, Barrier *full, Where where) {
-    constexpr int BITS = Layout::Type::bits, COLS = PANELS * Layout::pitch * 8 / BITS, PIECE = 128 / BITS, PAIR = BITS == 4 ? 2 : 1;
+    constexpr int BITS = Layout::Type::bits, COLS = PANELS * Layout::pitch * 8 / BITS, PIECE = 128 / BITS;
     const unsigned long long base = __cvta_generic_to_global(array);
     // One warp does it all, so it finds several bands at once, whose instructions fill one another's latencies.
     constexpr int BANDS = (Layout::rows + 31) / 32, AT_ONCE = BANDS % 4 == 0 ? 4 : BANDS % 3 == 0 ? 3 : 2 - BANDS % 2;
@@ -106,18 +131,60 @@ TWILL_DEVICE void copy_rows(unsigned char *tile, const void *array, Barrier *ful
                 copy_whole_rows<Layout, PANELS>(tile, top + 32 * band, base, pieces[band], exists[band]);
             continue;
         }
-#pragma unroll 1
-        for (int first = top; first < top + 32 * AT_ONCE; first += 32) {
-            const Row own = where(first + lane());
-            const unsigned long long start = own.end ? base + own.offset * BITS / 8 : base & ~15ull;
-            if (__all_sync(0xFFFFFFFF, !own.first && start % 16 == 0 && (own.offset | own.end) % PAIR == 0))
-                copy_short_rows<Layout, PANELS>(tile, first, start, own.end * BITS / 8);
-            else
-                copy_any_rows<Layout, COLS>(tile, first, array, own);
-        }
+        copy_bands<Layout, PANELS>(tile, array, top, top + 32 * AT_ONCE, where);
     }
     await_copies(full);
 }
+
+//- KeptRows
+// The rows of a gather that are the same in every trip. Each lane keeps the starts of those that it helps to copy.
+template <class Layout> struct KeptRows {
+    static constexpr int PIECE = 128 / Layout::Type::bits, LANES = Layout::pitch / 16, DOWN = 32 / LANES;
+    static constexpr int PASSES = (Layout::rows + DOWN - 1) / DOWN;
+    static constexpr unsigned NO_ROW = 0xFFFFFFFF;
+    unsigned long long base;
+    unsigned pieces[PASSES]; // of 16 bytes, past `base`
+    bool are_aligned;
+
+    // `where` gives each row's column 0.
+    template <class Where> TWILL_DEVICE KeptRows(const void *array, Where where) : base(__cvta_generic_to_global(array)) {
+        bool is_aligned = base % 16 == 0;
+#pragma unroll
+        for (int top = 0; top < Layout::rows; top += 32) {
+            const Element own = where(top + lane());
+            const unsigned start = own.is_inside ? (unsigned long long)own.offset / PIECE : NO_ROW;
+            is_aligned &= !own.is_inside || ((int)start >= 0 && (long long)start * PIECE == own.offset);
+#pragma unroll
+            for (int down = 0; down < 32 && top + down < Layout::rows; down += DOWN)
+                pieces[(top + down) / DOWN] = __shfl_sync(0xFFFFFFFF, start, lane() / LANES + down);
+        }
+        are_aligned = __all_sync(0xFFFFFFFF, is_aligned);
+    }
+
+    // As copy_rows, from column `origin` of `extent`. False, with nothing done, unless the rows are whole and aligned.
+    template <int PANELS> TWILL_DEVICE bool copy(unsigned char *tile, Barrier *full, int origin, int extent) const {
+        if (!are_aligned || origin < 0 || origin % PIECE || (long long)extent - origin < PANELS * LANES * PIECE)
+            return false;
+        const unsigned y = lane() / LANES, byte = lane() % LANES * 16;
+        const unsigned long long first = base + byte + 16ull * (origin / PIECE);
+        // Any from 2^31 on would do. With a constant, ptxas packs all the tests into bits before the loop, which is slower.
+        const unsigned limit = NO_ROW - origin;
+#pragma unroll
+        for (int pass = 0; pass < PASSES; pass++) {
+            const int down = pass * DOWN;
+            const unsigned to = address_of(tile) + Layout::offset(y + down % 8, byte * 8 / Layout::Type::bits);
+            unsigned long long from; // the compiler would add the column to each row first, in four instructions
+            asm("mad.wide.u32 %0, %1, 16, %2;" : "=l"(from) : "r"(pieces[pass]), "l"(first));
+#pragma unroll
+            for (int panel = 0; panel < PANELS; panel++)
+                if (Layout::rows % DOWN == 0 || y + down < Layout::rows)
+                    copy_piece(to + down / 8 * 8 * Layout::pitch + panel * Layout::panel_bytes, from + panel * Layout::pitch,
+                               pieces[pass] < limit ? 16 : 0);
+        }
+        await_copies(full);
+        return true;
+    }
+};
 
 //- copy_odd_rows
 // The same for the first COLS columns of short rows that start at no multiple of 16 bytes. Each lane copies a row of each band

@@ -52,26 +52,6 @@ static Role *role_of(const Planner *p, TaskId task) {
     return role;
 }
 
-// A group that gets its turn early runs ahead of the schedule, and takes units from the group that everyone
-// waits for. So a turn is passed after the last arithmetic that ends before it is due.
-static TaskId last_before_handover(const Planner *p, TaskId mma, TaskId next) {
-    int64_t ii = p->schedule->ii;
-    int64_t due = floor_mod(start_of(p, next) - start_of(p, mma), ii) - p->kernel->target->named_barrier;
-    TaskId last = mma;
-    int64_t latest = 0;
-    for (TaskId t = 0; t < p->kernel->tasks.count; t++) {
-        const Task *task = &p->kernel->tasks.at[t];
-        if (task->op == NONE || !task->is_long || group_of(p, t) != group_of(p, mma))
-            continue;
-        int64_t after = floor_mod(start_of(p, t) - start_of(p, mma), ii);
-        if (after > latest && after + p->kernel->graph.ops.at[task->op].issue <= due) {
-            last = t;
-            latest = after;
-        }
-    }
-    return last;
-}
-
 // `cycle` lies in the period that begins with the token's first turn. Trip n's turns are those of that
 // period, whichever trips their tasks serve.
 static void add_handover(Planner *p, StepKind kind, int turn, TaskId task, int64_t cycle) {
@@ -117,10 +97,8 @@ static void add_token(Planner *p, int unit) {
             add_handover(p, STEP_TAKE_TURN, base + turn, task, cycle);
         if (group_of(p, task) == group_of(p, next))
             continue;
-        TaskId giver = unit == p->kernel->target->tc ? last_before_handover(p, task, next) : task;
         turn++;
-        add_handover(p, STEP_PASS_TURN, base + turn % turns, giver,
-                     cycle + floor_mod(start_of(p, giver) - start_of(p, task), ii));
+        add_handover(p, STEP_PASS_TURN, base + turn % turns, task, cycle);
     }
     Step pass = {.kind = STEP_PASS_TURN, .turn = base, .anchor = NONE};
     VEC_PUSH(p->arena, &role_of(p, users.at[(first + count - 1) % count])->opening, pass);

@@ -1,0 +1,87 @@
+// The least `ii` may take much more machine code than one that is a little larger. The graph does not count
+// code, so such a schedule gives way here, unless it wins by the margin.
+#include "base/integer.h"
+#include "base/tunables.h"
+#include "commands/choose.h"
+#include "smt/one_order.h"
+
+// Of all roles, in one trip.
+static int64_t body_instructions(const Kernel *kernel) {
+    int64_t instructions = 0;
+    VEC_EACH (task, &kernel->tasks)
+        instructions += task->op == NONE ? 0 : task->instructions;
+    return instructions;
+}
+
+// The prologue, the epilogue and the short loops repeat the loop's body, and the assembler's time grows
+// faster than the code does.
+static bool is_slow_to_assemble(const Best *best) {
+    int64_t stages = best->schedule.stages;
+    int64_t copies = stages + (stages - 1) * (stages - 2) / 2;
+    return stages > MOST_SPECIALISED_STAGES ||
+           (stages > 2 && copies * body_instructions(&best->kernel) > MOST_REPEATED_INSTRUCTIONS);
+}
+
+// Each work tile runs the body once for each stage, and often a masked copy of it too.
+static bool outgrows_code_cache(const Best *best) {
+    int64_t copies = best->schedule.stages + 1;
+    return copies * body_instructions(&best->kernel) * INSTRUCTION_BYTES >
+           code_cache_bytes(best->kernel.target);
+}
+
+static bool solve_quietly(const Job *job, const Graph *graph, SolveOptions options, Schedule *schedule) {
+    SolveReport report;
+    options.report = &report;
+    return solve_graph(job, &(Diag){.arena = job->arena}, *graph, &options, schedule) == OUTCOME_SCHEDULE;
+}
+
+static void give_way(Best *best, Schedule other, const char *reason) {
+    other.bound = best->schedule.bound;
+    other.proof = PROOF_NONE;
+    other.standing = reason;
+    best->schedule = other;
+}
+
+static void prefer_fewer_stages(const Job *job, SolveOptions options, Best *best) {
+    for (int stages = 1; stages <= min_of(best->schedule.stages - 1, MOST_SPECIALISED_STAGES); stages *= 2) {
+        Schedule shallow;
+        options.max_stages = stages;
+        if (solve_quietly(job, &best->kernel.graph, options, &shallow)) {
+            give_way(best, shallow, "taken for its fewer stages");
+            return;
+        }
+    }
+}
+
+static int groups_sharing_code(const Job *job, const Kernel *kernel, const Schedule *schedule) {
+    Plan plan;
+    bool is_built = plan_build(job->arena, &(Diag){.arena = job->arena}, kernel, schedule, &(WorkChoice){0},
+                               (Dump){0}, &plan);
+    return is_built ? plan.mirrored : 0;
+}
+
+static void prefer_shared_code(const Job *job, SolveOptions options, Best *best) {
+    Graphs variants = graphs_in_one_order(job->arena, &best->kernel.graph, &best->schedule);
+    options.max_stages = (int)best->schedule.stages;
+    VEC_EACH (variant, &variants) {
+        Schedule alike;
+        if (!solve_quietly(job, *variant, options, &alike) ||
+            groups_sharing_code(job, &best->kernel, &alike) <=
+                groups_sharing_code(job, &best->kernel, &best->schedule))
+            continue;
+        const char *least = best->schedule.proof == PROOF_NONE ? "" : "the least, ";
+        give_way(best, alike,
+                 arena_printf(job->arena, "taken before %s%lld, so that groups share their code", least,
+                              (long long)best->schedule.ii));
+        return;
+    }
+}
+
+void prefer_less_code(const Job *job, SolveOptions options, Best *best) {
+    options.below = best->schedule.ii + best->schedule.ii / SPLIT_MARGIN;
+    options.budget = options.budget ? min_of(options.budget, ATTEMPT_BUDGET) : 0;
+    if (best->schedule.proof == PROOF_NONE && is_slow_to_assemble(best))
+        prefer_fewer_stages(job, options, best);
+    if (outgrows_code_cache(best))
+        prefer_shared_code(job, options, best);
+}
