@@ -7,6 +7,7 @@ from works import BLACKWELL_PRODUCTS, PLAIN_PRODUCT, PRODUCTS, STREAMS
 
 MACHINES = ["h100", "b200"]
 RATES = {"gemm_int8": 2, "gemm_tf32": 0.5, "gemm_mxfp8": 2, "gemm_nvfp4": 4}  # of the type, beside bf16's
+MOST_STREAM_RATIO = 1.2
 
 
 def product_row(work: Work) -> list[str]:
@@ -31,7 +32,7 @@ def stream_ratios(work: Work, machine: str) -> tuple[float, float]:
 def stream_row(work: Work) -> list[str]:
     ratios = [stream_ratios(work, machine) for machine in MACHINES]
     cells = [f"{predicted:.2f}, {replayed:.2f}" for predicted, replayed in ratios]
-    return [work.path.stem, work.sizes, *cells, verdict(max(map(max, ratios)) <= 1.2)]
+    return [work.path.stem, work.sizes, *cells, verdict(max(map(max, ratios)) <= MOST_STREAM_RATIO)]
 
 
 def tabulate() -> str:
@@ -39,7 +40,12 @@ def tabulate() -> str:
         ["share of the type's rate", *MACHINES, "goal: over 85%"],
         map(product_row, PRODUCTS + BLACKWELL_PRODUCTS),
     )
-    heading = ["time over DRAM's and the launch's: predicted, replayed", "sizes", *MACHINES, "goal: 1.2"]
+    heading = [
+        "time over DRAM's and the launch's: predicted, replayed",
+        "sizes",
+        *MACHINES,
+        f"goal: {MOST_STREAM_RATIO}",
+    ]
     return text + "\n" + table(heading, map(stream_row, STREAMS))
 
 

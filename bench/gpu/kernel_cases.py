@@ -77,7 +77,7 @@ def first_cases() -> list[KernelCase]:
         example("gemm_w4a16", "BM=16 M=21"),
         example("gemm", "BN=64 K=2048", problem="--split=19"),
         example("gemm", "BN=64 K=2048", problem="--split=5 --join=all"),
-        example("mla_decode", "", problem="--split=4 --join=cluster"),
+        example("mla_decode", "BH=32", problem="--split=4 --join=cluster"),
         example("rows/softmax", "N=1000", problem="--split=3 --join=cluster"),
         example("attention_fp8", "BN=128", problem="--groups=2"),
         # Blocks that share an SM, with and without setmaxnreg.

@@ -103,11 +103,16 @@ def measure(kernel: Native, sizes: dict[str, int], work: Work) -> Result:
     torch.manual_seed(0)
     copies = make_copies(kernel, sizes, work)
     launches = [bind(kernel, sizes, tensors) for tensors in copies]
+    tensors = copies[0]
+    given = {p.name: tensors[p.name].clone() for p in kernel.tensors if p.updated}
     launches[0]()
     wait_for_gpu()
-    tensors = copies[0]
     earlier = {p.name: tensors[p.name].clone() for p in kernel.tensors if p.covered}
     result: Result = {"status": OK, "summary": kernel.summary, "measured": time_in_graph(launches)}
+    for name, tensor in given.items():
+        tensors[name].copy_(tensor)
+    launches[0]()
+    wait_for_gpu()
     if changed := changed_outputs(kernel, tensors, earlier):
         return {"status": FAILED, "detail": f"{', '.join(changed)} changed from one launch to another"}
     if work.path.stem in LIBRARY:

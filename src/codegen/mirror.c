@@ -4,19 +4,18 @@
 
 #include <stdlib.h>
 
-// The n-th such number of each group.
-static const char *number_text(const Emitter *e, int n) {
-    const Mirrors *mirrors = &e->mirrors;
-    int first = mirrors->numbers[0].at[n];
-    int step = mirrors->numbers[1].at[n] - first;
+// `numbers` has one for each group.
+static const char *number_text(const Emitter *e, const int *numbers, int groups) {
+    int first = numbers[0];
+    int step = numbers[1] - first;
     bool is_linear = true;
-    for (int group = 0; group < mirrors->groups; group++)
-        is_linear &= mirrors->numbers[group].at[n] == first + group * step;
+    for (int group = 0; group < groups; group++)
+        is_linear &= numbers[group] == first + group * step;
     if (!is_linear) {
         Text choice = {.arena = e->arena};
-        for (int group = 0; group + 1 < mirrors->groups; group++)
-            text_printf(&choice, "group == %d ? %d : ", group, mirrors->numbers[group].at[n]);
-        return arena_printf(e->arena, "(%s%d)", choice.data, mirrors->numbers[mirrors->groups - 1].at[n]);
+        for (int group = 0; group + 1 < groups; group++)
+            text_printf(&choice, "group == %d ? %d : ", group, numbers[group]);
+        return arena_printf(e->arena, "(%s%d)", choice.data, numbers[groups - 1]);
     }
     if (!step)
         return arena_printf(e->arena, "%d", first);
@@ -33,7 +32,31 @@ const char *role_number(Emitter *e, int value) {
     if (e->mirrors.groups < 2)
         return arena_printf(e->arena, "%d", value);
     INVARIANT(e->arena, n < e->mirrors.numbers[0].count);
-    return number_text(e, n);
+    int numbers[MAX_COMPUTE_GROUPS];
+    for (int group = 0; group < e->mirrors.groups; group++)
+        numbers[group] = e->mirrors.numbers[group].at[n];
+    return number_text(e, numbers, e->mirrors.groups);
+}
+
+// Where each group has a ring of its own, the code names the first one's, moved to where the group's lies.
+static void emit_own_ring(Emitter *e, const Role *roles, int count, RingId index) {
+    const RingBuffer *first = &e->plan->rings.at[index];
+    int barriers[MAX_COMPUTE_GROUPS] = {0};
+    int slots[MAX_COMPUTE_GROUPS] = {0};
+    bool is_shared = true;
+    for (int group = 1; group < count; group++) {
+        const RingBuffer *own = &e->plan->rings.at[roles[group].counterparts[index]];
+        is_shared &= own == first;
+        barriers[group] = (own->barriers - first->barriers) / BARRIER_BYTES;
+        slots[group] =
+            ring_allocation(e->plan, index) ? own->column - first->column : own->offset - first->offset;
+    }
+    if (is_shared)
+        return;
+    const char *name = claim_local(e, arena_printf(e->arena, "own_%s", e->names.rings[index]), "");
+    line(e, "const auto %s = %s.moved(%s, %s);", name, e->names.rings[index], number_text(e, barriers, count),
+         first->slot_bytes || ring_allocation(e->plan, index) ? number_text(e, slots, count) : "0");
+    e->names.rings[index] = name;
 }
 
 static void emit_one_role(Emitter *e, const Role *role) {
@@ -46,6 +69,12 @@ static void emit_one_role(Emitter *e, const Role *role) {
 
 // The groups meet their numbers in one order, so a dry run for each collects them.
 void emit_roles(Emitter *e, const Role *roles, int count) {
+    const char **rings = e->names.rings;
+    int outside = e->scope.count;
+    e->names.rings = arena_copy(e->arena, rings, sizeof *rings * (size_t)e->plan->rings.count);
+    for (RingId ring = 0; ring < e->plan->rings.count; ring++)
+        emit_own_ring(e, roles, count, ring);
+
     Text *out = e->out;
     Ints *numbers = NEW(e->arena, Ints, count);
     for (int r = 0; count > 1 && r < count; r++) {
@@ -60,4 +89,6 @@ void emit_roles(Emitter *e, const Role *roles, int count) {
     emit_one_role(e, roles);
     e->mirrors = (Mirrors){0};
     e->role = NULL;
+    e->names.rings = rings;
+    e->scope.count = outside;
 }

@@ -321,7 +321,7 @@ bool choose_and_solve(Job *job) {
     job->kernel = best.kernel;
     job->graph = best.kernel.graph;
     job->schedule = best.schedule;
-    job->outside_note = outside_note(job, &best);
+    job->cost_notes = arena_printf(job->arena, "%s%s", outside_note(job, &best), long_code_note(job, &best));
     return true;
 }
 

@@ -43,6 +43,7 @@ void make_choices(const Job *job, const Program *program, const Splits *splits, 
                   SolveOptions options, Best *best);
 
 // less_code.c
+const char *long_code_note(const Job *job, const Best *best); // or "", if the loop fits the instruction cache
 void prefer_less_code(const Job *job, SolveOptions options, Best *best);
 
 #endif

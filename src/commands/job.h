@@ -54,7 +54,7 @@ typedef struct Job {
     Schedule schedule;
     SolveReport solved;       // of the search that gave the schedule, or none
     const char *carried_over; // the summary's note on what became of an earlier release's schedule; or NULL
-    const char *outside_note; // and its note on what the code outside the loop costs; or NULL
+    const char *cost_notes;   // and its notes on costs that `ii` leaves out; or NULL
     const char *certificate_note; // what `verify` made of one
     const char *fit_note;         // and its note on what --fit did; or NULL
     int withheld_registers;       // by --fit, from the limit of each group

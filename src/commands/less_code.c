@@ -1,5 +1,5 @@
-// The least `ii` may take much more machine code than one that is a little larger. The graph does not count
-// code, so such a schedule gives way here, unless it wins by the margin.
+// What a schedule's machine code costs, which its graph does not count. The least `ii` may take much more
+// code than one that is a little larger, and then gives way, unless it wins by the margin.
 #include "base/integer.h"
 #include "base/tunables.h"
 #include "commands/choose.h"
@@ -22,9 +22,9 @@ static bool is_slow_to_assemble(const Best *best) {
            (stages > 2 && copies * body_instructions(&best->kernel) > MOST_REPEATED_INSTRUCTIONS);
 }
 
-// Each work tile runs the body once for each stage, and often a masked copy of it too.
+// Each work tile runs the body once for each stage, and often a masked and an unrolled copy of it too.
 static bool outgrows_code_cache(const Best *best) {
-    int64_t copies = best->schedule.stages + 1;
+    int64_t copies = best->schedule.stages + 2;
     return copies * body_instructions(&best->kernel) * INSTRUCTION_BYTES >
            code_cache_bytes(best->kernel.target);
 }
@@ -53,11 +53,14 @@ static void prefer_fewer_stages(const Job *job, SolveOptions options, Best *best
     }
 }
 
+static bool plan_quietly(const Job *job, const Kernel *kernel, const Schedule *schedule, Plan *plan) {
+    return plan_build(job->arena, &(Diag){.arena = job->arena}, kernel, schedule, &(WorkChoice){0}, (Dump){0},
+                      plan);
+}
+
 static int groups_sharing_code(const Job *job, const Kernel *kernel, const Schedule *schedule) {
     Plan plan;
-    bool is_built = plan_build(job->arena, &(Diag){.arena = job->arena}, kernel, schedule, &(WorkChoice){0},
-                               (Dump){0}, &plan);
-    return is_built ? plan.mirrored : 0;
+    return plan_quietly(job, kernel, schedule, &plan) ? plan.mirrored : 0;
 }
 
 static void prefer_shared_code(const Job *job, SolveOptions options, Best *best) {
@@ -84,4 +87,16 @@ void prefer_less_code(const Job *job, SolveOptions options, Best *best) {
         prefer_fewer_stages(job, options, best);
     if (outgrows_code_cache(best))
         prefer_shared_code(job, options, best);
+}
+
+const char *long_code_note(const Job *job, const Best *best) {
+    int64_t room = code_cache_bytes(best->kernel.target);
+    Plan plan;
+    if (body_instructions(&best->kernel) * INSTRUCTION_BYTES <= room ||
+        !plan_quietly(job, &best->kernel, &best->schedule, &plan) || plan_loop_bytes(&plan) <= room)
+        return "";
+    return arena_printf(
+        job->arena,
+        "note: the loop outgrows the instruction cache, so a trip is predicted to take %.0f cycles\n",
+        with_code_fetched(&plan, (double)best->schedule.ii));
 }

@@ -207,8 +207,8 @@ bool job_solve(Job *job) {
     report_summary(&job->summary, &job->graph, &job->schedule);
     if (job->is_kernel)
         report_padding(&job->summary, &job->kernel, &job->schedule);
-    if (job->outside_note)
-        text_add(&job->summary, job->outside_note);
+    if (job->cost_notes)
+        text_add(&job->summary, job->cost_notes);
     if (job->certificate_note)
         text_add(&job->summary, job->certificate_note);
     if (job->fit_note)

@@ -1,9 +1,10 @@
 // Finds the groups that can share one copy of their code, which the instruction cache then holds once. Their
 // steps and tasks must be the same but for a few numbers: a sub-tile's first row, its place in a buffer, a
-// turn. The generator prints each of those as a function of the group (codegen/mirror.c).
+// turn, the place of a ring. The generator prints each of those as a function of the group
+// (codegen/mirror.c).
 //
 // Needs: the finished roles.
-// Leaves: Plan.mirrored.
+// Leaves: Plan.mirrored, and those roles' `counterparts`.
 #include "plan/planner.h"
 
 #include <string.h>
@@ -14,9 +15,10 @@ typedef struct Matching {
 } Matching;
 
 typedef struct Comparison {
+    const Plan *plan;
     const Kernel *kernel;
     const Role *a, *b;
-    Matching tasks, variables, nodes;
+    Matching tasks, variables, nodes, rings;
     const Task *task_a, *task_b; // whose nodes are being compared
 } Comparison;
 
@@ -35,14 +37,57 @@ static bool match(Matching *matching, int a, int b) {
     return true;
 }
 
+static bool same_place_in_tensor_memory(const Allocation *a, const Allocation *b) {
+    if (!a || !b)
+        return a == b;
+    return a->columns == b->columns && a->upper == b->upper &&
+           (a->outer_buffer == NONE) == (b->outer_buffer == NONE);
+}
+
+// Each group may have a ring of its own, if the two differ only in where they lie.
+static bool same_ring(Comparison *c, RingId a, RingId b) {
+    if (a == NONE || b == NONE || c->rings.forward[a] || a == b)
+        return match(&c->rings, a, b);
+    const RingBuffer *first = &c->plan->rings.at[a];
+    const RingBuffer *second = &c->plan->rings.at[b];
+    if (first->depth != second->depth || first->slot_bytes != second->slot_bytes ||
+        first->region != second->region)
+        return false;
+    return same_place_in_tensor_memory(ring_allocation(c->plan, a), ring_allocation(c->plan, b)) &&
+           match(&c->rings, a, b);
+}
+
+static bool same_layout(const SharedLayout *a, const SharedLayout *b) {
+    return a->type == b->type && a->rows == b->rows && a->cols == b->cols && a->pitch == b->pitch &&
+           a->swizzled == b->swizzled && a->lines == b->lines;
+}
+
+// The ring whose slots hold it.
+static RingId ring_of_slots(const Plan *plan, BufferId buffer) {
+    const Allocation *allocation = buffer_allocation(plan->kernel, buffer);
+    bool stays = allocation && allocation->outer_buffer != NONE;
+    return stays ? plan_column_owner(plan, allocation) : plan->ring_of_buffer[buffer];
+}
+
+static bool same_buffer(Comparison *c, BufferId a, BufferId b) {
+    if (a == NONE || b == NONE)
+        return a == b;
+    const Buffer *first = &c->kernel->buffers.at[a];
+    const Buffer *second = &c->kernel->buffers.at[b];
+    return same_layout(&first->layout, &second->layout) && first->offset == second->offset &&
+           first->permuted == second->permuted && first->region == second->region &&
+           same_ring(c, ring_of_slots(c->plan, a), ring_of_slots(c->plan, b));
+}
+
 static int64_t start_of(const Kernel *kernel, Operand operand) {
     const SharedLayout *layout = &kernel->buffers.at[operand.buffer].layout;
     return layout_start(layout, operand.row, operand.col);
 }
 
 // Within one buffer, all of one MMA's operands must lie at the same distance from the other's.
-static bool same_operand(const Kernel *kernel, Operand a, Operand b, int64_t *shifts, bool *known) {
-    if (a.buffer != b.buffer || a.k_major != b.k_major || a.repeats != b.repeats)
+static bool same_operand(Comparison *c, Operand a, Operand b, int64_t *shifts, bool *known) {
+    const Kernel *kernel = c->kernel;
+    if (!same_buffer(c, a.buffer, b.buffer) || a.k_major != b.k_major || a.repeats != b.repeats)
         return false;
     if (a.buffer == NONE || buffer_allocation(kernel, a.buffer))
         return a.col == b.col;
@@ -53,14 +98,15 @@ static bool same_operand(const Kernel *kernel, Operand a, Operand b, int64_t *sh
     return shifts[a.buffer] == shift;
 }
 
-static bool same_product(const Kernel *kernel, const Product *a, const Product *b) {
+static bool same_product(Comparison *c, const Product *a, const Product *b) {
+    const Kernel *kernel = c->kernel;
     if (a->type != b->type || a->b_type != b->b_type || a->steps.count != b->steps.count)
         return false;
     int64_t *shifts = NEW(kernel->arena, int64_t, kernel->buffers.count);
     bool *known = NEW(kernel->arena, bool, kernel->buffers.count);
     for (int i = 0; i < a->steps.count; i++)
-        if (!same_operand(kernel, a->steps.at[i].a, b->steps.at[i].a, shifts, known) ||
-            !same_operand(kernel, a->steps.at[i].b, b->steps.at[i].b, shifts, known))
+        if (!same_operand(c, a->steps.at[i].a, b->steps.at[i].a, shifts, known) ||
+            !same_operand(c, a->steps.at[i].b, b->steps.at[i].b, shifts, known))
             return false;
     return true;
 }
@@ -70,6 +116,10 @@ static bool same_store(const Transfer *a, const Transfer *b) {
            a->copying == b->copying && a->turns == b->turns && a->panel_step == b->panel_step &&
            a->ends_early == b->ends_early && (!a->threads || a->cols == b->cols) &&
            (!a->tma || (a->rows == b->rows && a->staging.pitch == b->staging.pitch));
+}
+
+static bool uses_buffer(const Node *node) {
+    return node->kind == NODE_READ || node->kind == NODE_SHARE;
 }
 
 // A node without its operands, and without what may differ between two groups.
@@ -82,6 +132,8 @@ static Node shape_of(const Node *node) {
         shape.product = 0;
     if (node->kind == NODE_STORE)
         shape.transfer = 0;
+    if (uses_buffer(node))
+        shape.buffer = 0;
     if (node->kind == NODE_SHARE || (node->kind == NODE_READ && node->mode != READ_DOWN))
         shape.top = 0;
     if (node->kind == NODE_READ && (reads_singly(node) || reads_matrix(node)))
@@ -89,15 +141,18 @@ static Node shape_of(const Node *node) {
     return shape;
 }
 
-static bool same_shape(const Kernel *kernel, const Node *a, const Node *b) {
+static bool same_shape(Comparison *c, const Node *a, const Node *b) {
+    const Kernel *kernel = c->kernel;
     Node first = shape_of(a);
     Node second = shape_of(b);
     if (memcmp(&first, &second, offsetof(Node, args)) != 0)
         return false;
     if (a->as_it_lies != b->as_it_lies || a->mode != b->mode || a->wraps != b->wraps)
         return false;
+    if (uses_buffer(a))
+        return same_buffer(c, a->buffer, b->buffer);
     if (a->kind == NODE_MMA)
-        return same_product(kernel, &kernel->products.at[a->product], &kernel->products.at[b->product]);
+        return same_product(c, &kernel->products.at[a->product], &kernel->products.at[b->product]);
     if (a->kind == NODE_STORE)
         return same_store(&kernel->transfers.at[a->transfer], &kernel->transfers.at[b->transfer]);
     if (node_applies(a, FN_FLOOR_DIV) || node_applies(a, FN_MOD)) // the dividend's sign chooses the code
@@ -132,7 +187,7 @@ static bool same_node(Comparison *c, NodeId a, NodeId b) {
     const Node *second = node_at(c->kernel, b);
     if (first->count && (c->nodes.forward[a] || c->nodes.backward[b]))
         return match(&c->nodes, a, b);
-    if (!same_shape(c->kernel, first, second))
+    if (!same_shape(c, first, second))
         return false;
     for (int i = 0; i < first->count; i++)
         if (is_printed(c->kernel, first, i) && !same_node(c, first->args[i], second->args[i]))
@@ -168,7 +223,7 @@ static bool same_task(Comparison *c, TaskId a, TaskId b) {
     const Task *first = c->task_a = &c->kernel->tasks.at[a];
     const Task *second = c->task_b = &c->kernel->tasks.at[b];
     if (first->kind != second->kind || strcmp(first->family, second->family) != 0 ||
-        first->buffer != second->buffer || first->accumulates != second->accumulates ||
+        !same_buffer(c, first->buffer, second->buffer) || first->accumulates != second->accumulates ||
         first->detaches != second->detaches || c->a->unwaited[a] != c->b->unwaited[b] ||
         memcmp(&c->a->fences[a], &c->b->fences[b], sizeof(Fences)) != 0)
         return false;
@@ -184,6 +239,7 @@ static bool same_task(Comparison *c, TaskId a, TaskId b) {
 }
 
 static bool same_step(Comparison *c, const Step *a, const Step *b) {
+    const RingBuffer *rings = c->plan->rings.at;
     if (a->kind != b->kind || a->stage != b->stage || a->pending != b->pending || a->settles != b->settles ||
         a->implied != b->implied || a->pinned != b->pinned || a->fences != b->fences ||
         a->joins != b->joins || a->commits != b->commits || a->destination != b->destination)
@@ -197,8 +253,15 @@ static bool same_step(Comparison *c, const Step *a, const Step *b) {
     case STEP_TAKE_TURN:
     case STEP_PASS_TURN:
         return true;
+    case STEP_ACQUIRE:
+        return same_ring(c, a->ring, b->ring) && rings[a->ring].same_trip == rings[b->ring].same_trip &&
+               same_ring(c, rings[a->ring].follows, rings[b->ring].follows);
+    case STEP_SEND:
+    case STEP_RECEIVE:
+        return same_ring(c, a->ring, b->ring) &&
+               same_variable(c, rings[a->ring].variable, rings[b->ring].variable);
     default:
-        return a->ring == b->ring;
+        return same_ring(c, a->ring, b->ring);
     }
 }
 
@@ -216,13 +279,16 @@ static int staging_shift(const Role *role) {
     return role->staging == NONE ? NONE : role->first_thread / WARP_THREADS - role->staging;
 }
 
-static bool mirrors(const Kernel *kernel, const Role *a, const Role *b) {
+static bool mirrors(const Plan *plan, const Role *a, Role *b) {
+    const Kernel *kernel = plan->kernel;
     if (a->single_warp || b->single_warp || b->steals || a->regs != b->regs ||
         memcmp(a->enters, b->enters, sizeof a->enters) != 0 || a->overlaps != b->overlaps ||
         a->early != b->early || a->tail != b->tail || a->blocks.count != b->blocks.count ||
         staging_shift(a) != staging_shift(b) || memcmp(a->counts, b->counts, sizeof a->counts) != 0)
         return false;
-    Comparison c = {.kernel = kernel,
+    Comparison c = {.plan = plan,
+                    .kernel = kernel,
+                    .rings = new_matching(kernel->arena, plan->rings.count),
                     .a = a,
                     .b = b,
                     .tasks = new_matching(kernel->arena, kernel->tasks.count),
@@ -236,16 +302,19 @@ static bool mirrors(const Kernel *kernel, const Role *a, const Role *b) {
         if (a->blocks.at[i].kind != b->blocks.at[i].kind ||
             !same_steps(&c, &a->blocks.at[i].steps, &b->blocks.at[i].steps))
             return false;
+    b->counterparts = NEW(kernel->arena, RingId, plan->rings.count);
+    for (RingId ring = 0; ring < plan->rings.count; ring++)
+        b->counterparts[ring] = c.rings.forward[ring] ? c.rings.forward[ring] - 1 : ring;
     return true;
 }
 
 // A token kernel is a frame for the user's own code, so each of its groups keeps a branch.
 void find_mirrors(Planner *p) {
     Plan *plan = p->plan;
-    const Role *roles = plan->roles.at;
+    Role *roles = plan->roles.at;
     plan->mirrored = 1;
     if (!p->kernel->target)
         return;
-    while (plan->mirrored < plan->roles.count && mirrors(p->kernel, roles, &roles[plan->mirrored]))
+    while (plan->mirrored < plan->roles.count && mirrors(plan, roles, &roles[plan->mirrored]))
         plan->mirrored++;
 }

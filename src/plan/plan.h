@@ -172,9 +172,10 @@ typedef struct Role {
     int64_t cut;      // the cycle at which its iteration 0 begins
     VEC(Block) blocks;
     bool *unwaited; // of each MMA in its loop: it is only ever retired with a later one, and needs no commit
-    Fences *fences; // of each task
-    int *versions;  // of each variable: how many copies it holds
-    int **reads;    // of each of its tasks and that task's variable inputs: the version that it reads
+    RingId *counterparts; // of each ring: its own in that one's place, if it shares the first group's code
+    Fences *fences;       // of each task
+    int *versions;        // of each variable: how many copies it holds
+    int **reads;          // of each of its tasks and that task's variable inputs: the version that it reads
 } Role;
 
 // A seam's steps are those of the steady block, once for each stage but one.
@@ -218,6 +219,10 @@ typedef struct Plan {
     int mailbox_warps;  // of one block, that receive each stolen work tile
     Launch launch;
 } Plan;
+
+static inline const Allocation *ring_allocation(const Plan *plan, RingId ring) {
+    return buffer_allocation(plan->kernel, plan->rings.at[ring].buffer);
+}
 
 static inline bool is_first_turn(const Plan *plan, int turn) {
     return turn == 0 || (plan->first_turns >> turn & 1);
@@ -263,6 +268,8 @@ RingId plan_column_owner(const Plan *plan,
                          const Allocation *allocation); // the ring whose slots are its columns
 
 int64_t plan_loop_bytes(const Plan *plan); // of machine code, that the steady loops of all roles take
+// A trip of so many cycles takes longer if that code outgrows the instruction cache.
+double with_code_fetched(const Plan *plan, double cycles);
 // Whether it finds the rows of that gather once, before the loop.
 bool loader_keeps_rows(const Plan *plan, const Role *loader, const Transfer *fetch);
 int joining_unroll_factor(const Program *program, LoopId loop); // of a loop that joins runs

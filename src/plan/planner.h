@@ -5,10 +5,6 @@
 #include "base/integer.h"
 #include "plan/plan.h"
 
-static inline const Allocation *ring_allocation(const Plan *plan, RingId ring) {
-    return buffer_allocation(plan->kernel, plan->rings.at[ring].buffer);
-}
-
 // Whether a task writes a ring's buffer, or into the columns that it holds.
 static inline bool task_writes(const Plan *plan, const Task *task, RingId ring) {
     const Allocation *allocation = buffer_allocation(plan->kernel, task->buffer);

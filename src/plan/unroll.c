@@ -6,6 +6,8 @@
 #include "base/tunables.h"
 #include "plan/planner.h"
 
+#include <math.h>
+
 // Instructions: to poll and branch; to signal; to fence; to find a slot that is not constant, and an operand
 // in it; to loop.
 enum { WAIT = 3, SIGNAL = 1, FENCE = 3, SLOT = 11, OPERAND = 3, LOOP = 4 };
@@ -84,6 +86,13 @@ int64_t plan_loop_bytes(const Plan *plan) {
     for (int r = plan->mirrored - 1; r < plan->roles.count; r++)
         bytes += loop_bytes(&plan->roles.at[r]);
     return bytes;
+}
+
+// The two overlap in part. This form follows the times of such loops on an H100.
+double with_code_fetched(const Plan *plan, double cycles) {
+    const Target *target = plan->kernel->target;
+    int64_t bytes = plan_loop_bytes(plan);
+    return bytes > code_cache_bytes(target) ? hypot(cycles, (double)bytes / target->code_load_rate) : cycles;
 }
 
 // Of the loops that are unrolled; 0 if none is.

@@ -310,14 +310,6 @@ static double interval_without_l2(Arena *arena, const Plan *plan) {
     return (double)graph_bound(arena, &graph).ii;
 }
 
-// A loop that outgrows the instruction cache is fetched again in every trip, partly while its warps would
-// wait anyway.
-static double with_code_fetched(const Plan *plan, double cycles) {
-    const Target *target = plan->kernel->target;
-    int64_t bytes = plan->roles.count ? plan_loop_bytes(plan) : 0;
-    return bytes > code_cache_bytes(target) ? hypot(cycles, (double)bytes / target->code_load_rate) : cycles;
-}
-
 // Fewer SMs each get more of L2, up to what one can take in.
 static void predict_trip(Arena *arena, const Plan *plan, const Grid *grid, Prediction *prediction) {
     const Target *target = plan->kernel->target;
@@ -335,7 +327,7 @@ static void predict_trip(Arena *arena, const Plan *plan, const Grid *grid, Predi
         {scheduler_cycles(target, graph_traffic(graph, target->issue_bandwidth),
                           graph_traffic(graph, target->loader_bandwidth)),
          "the schedulers"},
-        {with_code_fetched(plan, scheduled), "the instruction cache"},
+        {plan->roles.count ? with_code_fetched(plan, scheduled) : 0, "the instruction cache"},
         {with_unaligned(plan->kernel, pipelined_loop(plan->kernel)->index, scheduled), "unaligned rows"}};
     for (int i = 0; i < COUNT_OF(limits); i++) {
         if (limits[i].cycles <= prediction->trip_cycles)

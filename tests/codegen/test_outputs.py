@@ -35,8 +35,12 @@ def test_round_trips(twillc, tmp_path, path):
     twillc(path, "-o", schedule)
     twillc(path, "-o", graph)
     again, first = json.loads(twillc(graph, "--emit=json").stdout), json.loads(schedule.read_text())
-    # Above the bound, a split's search starts from the best split before it, and may end in another tie.
-    assert again == first if first["proof"] == "bound" else again | {"ops": 0} == first | {"ops": 0}
+    if least := re.search(r"taken before the least, (\d+),", twillc(path).stderr):
+        assert again["ii"] == int(least[1]) < first["ii"]
+    elif first["proof"] == "bound":
+        assert again == first
+    else:  # a split's search starts from the best split before it, and may end in another tie
+        assert again | {"ops": 0} == first | {"ops": 0}
     assert twillc(path, f"--schedule={schedule}").stdout == cuda
     assert twillc("verify", path, schedule).stdout == twillc("verify", graph, schedule).stdout == "valid\n"
     elsewhere = {"LC_ALL": "C.UTF-8", "MALLOC_PERTURB_": "165"}

@@ -101,3 +101,12 @@ def test_dispatched_kernels_have_their_counters_at_the_same_places(twillc):
     alone = strides("--auto", "-DM=16") + strides("--auto", "-DM=128")
     assert len(set(alone)) == 2
     assert strides("--dispatch", "M=16,128") == [max(alone, key=int)] * 2
+
+
+def test_rows_that_l2_cannot_hold_for_their_second_pass_are_split(twillc):
+    def choice(columns):
+        words = ["examples/rows/rmsnorm.yaml", "-DM=16384", f"-DN={columns}", "--auto"]
+        return twillc(*words).stderr.splitlines()[0]
+
+    assert "--split=4 --join=cluster" in choice(128256)
+    assert "--split" not in choice(40960)

@@ -59,7 +59,8 @@ def test_memory_bounds_a_thin_product(tune, gemm):
     done = tune(gemm, *PLAIN, "-DBM=64", "-DBN=256", *sizes, "--set=machine.costs.dram_gb_per_s=100")
     moved = 2 * (rows * depth + columns * depth + rows * columns)
     assert (
-        float(done.rows[0]["predicted_ms"]) == pytest.approx(0.0023 + moved / 93e6, abs=1e-4) and " DRAM " in done.stdout
+        float(done.rows[0]["predicted_ms"]) == pytest.approx(0.0023 + moved / 93e6, abs=1e-4)
+        and " DRAM " in done.stdout
     )
 
 

@@ -76,6 +76,7 @@ template <int DEPTH, int SLOT_BYTES> struct Ring {
     Barrier *barriers; // DEPTH full ones, then DEPTH empty ones
     const char *name;
 
+    TWILL_DEVICE Ring moved(int by_barriers, int bytes) const { return {slots + bytes, barriers + by_barriers, name}; }
     TWILL_DEVICE unsigned char *slot(Use n) const { return slots + n.slot(DEPTH) * SLOT_BYTES; }
     TWILL_DEVICE Barrier *full(Use n) const { return barriers + n.slot(DEPTH); }
     TWILL_DEVICE Barrier *empty(Use n) const { return full(n) + DEPTH; }

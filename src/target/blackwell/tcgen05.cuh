@@ -112,9 +112,15 @@ template <int DEPTH, unsigned FIRST, int WIDTH> struct TensorRing : Ring<DEPTH, 
     using Barriers = Ring<DEPTH, 0>;
 
     const unsigned *base;
+    unsigned first = FIRST;
 
     TWILL_DEVICE TensorRing(Barrier *barriers, const char *name, const unsigned *own_base = nullptr)
         : Barriers{nullptr, barriers, name}, base(own_base) {}
+    TWILL_DEVICE TensorRing moved(int by_barriers, int columns) const {
+        TensorRing other(Barriers::barriers + by_barriers, Barriers::name, base);
+        other.first += columns;
+        return other;
+    }
     // One lane signals for its warp, once all have fenced.
     static TWILL_DEVICE void fence_before() {
         asm volatile("tcgen05.fence::before_thread_sync; bar.warp.sync 0xFFFFFFFF;" ::: "memory");
@@ -122,7 +128,7 @@ template <int DEPTH, unsigned FIRST, int WIDTH> struct TensorRing : Ring<DEPTH, 
     static TWILL_DEVICE void fence_after() {
         asm volatile("tcgen05.fence::after_thread_sync;" ::: "memory");
     }
-    TWILL_DEVICE unsigned slot(Use n) const { return (base ? *base : 0) + FIRST + n.slot(DEPTH) * WIDTH; }
+    TWILL_DEVICE unsigned slot(Use n) const { return (base ? *base : 0) + first + n.slot(DEPTH) * WIDTH; }
     TWILL_DEVICE void acquire(Use n) const {
         Barriers::acquire(n);
         fence_after();

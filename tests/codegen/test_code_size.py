@@ -1,0 +1,66 @@
+"""What keeps a kernel within the instruction cache: groups that share their code, and little unrolling."""
+
+import json
+import re
+
+import pytest
+
+SHARING = [
+    ("attention", [], 2, 2),
+    ("attention", ["-DD=64"], 4, 2),
+    ("attention_causal", [], 2, 2),
+    ("attention_softcap", [], 2, 2),
+    ("attention_fp8", [], 2, 2),
+    ("attention_bias", [], 3, 2),
+    ("gemm", [], 2, 1),
+    ("gemm_fp8_blockwise", [], 2, 1),
+]
+
+
+@pytest.fixture
+def plan(twillc):
+    return lambda example, *options: twillc(f"examples/{example}.yaml", "--dump=launch", *options).stdout
+
+
+@pytest.mark.parametrize("example, options, hopper, blackwell", SHARING)
+def test_like_groups_share_their_code(plan, machine, example, options, hopper, blackwell):
+    found = re.search(
+        r"the first (\d) groups share their code", plan(example, *options, f"--machine={machine}")
+    )
+    assert (int(found[1]) if found else 1) == {"h100": hopper, "b200": blackwell}[machine]
+
+
+def test_groups_with_rings_of_their_own_move_the_first_ones(twillc):
+    cuda = twillc("examples/attention.yaml", "--machine=b200").stdout
+    assert "s_mma_0_ring.moved(" in cuda and "s_mma_1_ring.moved(" not in cuda
+
+
+def test_a_larger_ii_is_taken_only_where_the_code_outgrows_the_cache(twillc):
+    def summary(*options):
+        return twillc("examples/attention_fp8.yaml", *options).stderr
+
+    taken, least = map(int, re.search(r"ii (\d+) .* taken before the least, (\d+),", summary()).groups())
+    assert least < taken < 1.04 * least
+    assert re.search(rf"ii {least} in \d stages, optimal", summary("--set=machine.costs.code_cache_kib=256"))
+
+
+def test_all_roles_together_are_unrolled_as_far_as_the_cache_holds(plan):
+    assert "unrolled by 2" in plan("attention")
+    assert "unrolled by" not in plan("attention", "--set=machine.costs.code_cache_kib=16")
+
+
+def test_a_loop_that_outgrows_the_cache_is_predicted_and_replayed_slower(twillc):
+    words = ["examples/attention.yaml", "-DB=1", "-DH=1", "-DSQ=128", "-DSK=2048", "--format=json"]
+    small = "--set=machine.costs.code_cache_kib=2"
+
+    def trips(*options):
+        predicted = twillc("bench", *words, "--predict", *options)
+        assert ("outgrows the instruction cache" in predicted.stderr) == (small in options)
+        simulated = json.loads(twillc("replay", *words, *options).stdout)["simulated"]
+        group = next(role for role in simulated["roles"] if role["name"] == "group 0")
+        return json.loads(predicted.stdout)["predicted"]["trip_cycles"], group["cycles"].get(
+            "instruction cache", 0
+        )
+
+    (usual, usual_stalls), (slower, stalls) = trips(), trips(small)
+    assert slower > 1.05 * usual and stalls > 10000 > 10 * usual_stalls
