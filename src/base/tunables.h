@@ -91,7 +91,7 @@ enum {
     // Slots of a tile in tensor memory, if there is room: the next MMA runs while a group reads the last.
     SPARE_TMEM_SLOTS = 2,
     // Of the instruction cache, for all steady loops after unrolling. The rest is for masks and epilogues.
-    MOST_UNROLLED_PERCENT = 65,
+    MOST_UNROLLED_PERCENT = 70,
     MOST_UNROLLED_ITERATIONS = STREAM_DEPTH,
     // Of the loader, for the starts of the rows that it gathers in every trip.
     MOST_KEPT_ROW_REGS = 32,

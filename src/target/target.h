@@ -67,8 +67,9 @@ enum {
     X(counter_latency)                                                                                       \
     X(landing_rate)                                                                                          \
     X(code_cache_kib)                                                                                        \
-    X(code_load_rate) X(code_latency) X(proxy_fence) X(sm_load_rate) X(dram_percent) X(l2_mib) X(launch_ns)  \
-        X(power_clock_mhz) X(power_delay_us)
+    X(code_load_rate)                                                                                        \
+    X(code_latency)                                                                                          \
+    X(proxy_fence) X(sm_load_rate) X(dram_percent) X(l2_mib) X(launch_ns) X(power_clock_mhz) X(power_delay_us)
 // The same, only for a chip whose accumulators lie in registers.
 #define REGISTER_MMA_COSTS(X) X(mma_register_percent) X(mma_dispatch_percent)
 
