@@ -1,6 +1,7 @@
 """A kernel file at some sizes: what a benchmark predicts, replays or times."""
 
 import json
+import math
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -47,14 +48,17 @@ class Work:
             return predicted(self.path, f"--machine={machine}", *self.words(folder))
 
     def replayed_cycles(self, machine: str) -> int:
-        """Of the first block, from its start to its end."""
+        """Of the first block; times the waves where a cluster joins the runs, as each then has a block."""
         with tempfile.TemporaryDirectory() as folder:
             options = [f"--machine={machine}", "--format=json", *self.words(folder)]
             done = subprocess.run([TWILLC, "replay", self.path, *options], capture_output=True, check=True)
         simulated = json.loads(done.stdout)["simulated"]
         if not simulated["finished"]:
             raise SystemExit(f"error: the replay of {self.name} did not finish")
-        return int(simulated["cycles"])
+        joins_in_cluster = b"--join=cluster" in done.stderr or "--join=cluster" in self.options
+        return int(simulated["cycles"]) * (
+            math.ceil(self.predicted(machine)["waves"]) if joins_in_cluster else 1
+        )
 
 
 def automatic(example: str, sizes: str, **tables: Any) -> Work:

@@ -31,7 +31,7 @@ costs:
   launch_ns: 2000       # in a CUDA graph, with the first access to DRAM [works]
   power_clock_mhz: 1330 # to which power holds a long kernel that keeps all tensor cores busy [works]
   power_delay_us: 500   # the length of a kernel whose clock falls half as far; fitted to large GEMMs [serve]
-  sm_load_rate: 64      # bytes a cycle that one SM takes from L2 when few are loading [sim]
+  sm_load_rate: 109     # bytes a cycle that one SM takes from L2 when few are loading [ours]
   cluster_sms: 120      # that clusters of more than two blocks fill, as Accel-Sim's probe of their placement found
   counter_latency: 4000 # cycles from a block's last store until another has seen its counter [works]
   peer_latency: 193     # cycles of a load from the shared memory of another block of the cluster, on an H200 [probe]
@@ -54,7 +54,7 @@ costs:
   barrier_arrive: 6     # [ours]
   named_barrier: 30     # from an arrival to the waiting group's next instruction [ours]
   load_latency: 600     # from a free ring slot to the first bytes of its TMA load; an idle GPU takes 314 [guess]
-  load_cycles_per_kib: 25 # an idle GPU takes 9 [sim]
+  load_cycles_per_kib: 25 # with all SMs loading [sim]
   branch_latency: 12    # more than its stall count, for a branch that is taken [probe]
   barrier_test: 36      # from a test of an mbarrier to its answer [probe]
   proxy_fence: 57       # after stores to shared memory; the middle of 48 to 66 [probe]

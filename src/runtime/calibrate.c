@@ -216,6 +216,7 @@ static void derive(const Recorder *recorder, const Target *start, int sms, const
     COST(named_barrier, CYCLES(NAMED_BARRIER) / FEW_STEPS);
     COST(load_latency, CYCLES(SMALL_LOAD) - SMALL_BOX * row_cycles);
     COST(load_cycles_per_kib, row_cycles * 1024 / ROW_BYTES);
+    COST(sm_load_rate, ROW_BYTES / row_cycles);
     record_bandwidth(recorder, &start->machine, "smem", shared_bytes, lanes(shared_bytes));
     record_bandwidth(recorder, &start->machine, "l2", l2_bytes, l2_bytes);
 #undef CYCLES
