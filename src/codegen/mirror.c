@@ -5,18 +5,21 @@
 #include <stdlib.h>
 
 // `numbers` has one for each group.
+static const char *choice_text(const Emitter *e, const int *numbers, int groups) {
+    Text choice = {.arena = e->arena};
+    for (int group = 0; group + 1 < groups; group++)
+        text_printf(&choice, "group == %d ? %d : ", group, numbers[group]);
+    return arena_printf(e->arena, "(%s%d)", text_string(&choice), numbers[groups - 1]);
+}
+
 static const char *number_text(const Emitter *e, const int *numbers, int groups) {
     int first = numbers[0];
     int step = numbers[1] - first;
     bool is_linear = true;
     for (int group = 0; group < groups; group++)
         is_linear &= numbers[group] == first + group * step;
-    if (!is_linear) {
-        Text choice = {.arena = e->arena};
-        for (int group = 0; group + 1 < groups; group++)
-            text_printf(&choice, "group == %d ? %d : ", group, numbers[group]);
-        return arena_printf(e->arena, "(%s%d)", choice.data, numbers[groups - 1]);
-    }
+    if (!is_linear)
+        return choice_text(e, numbers, groups);
     if (!step)
         return arena_printf(e->arena, "%d", first);
     if (!first && step == 1)
@@ -39,6 +42,7 @@ const char *role_number(Emitter *e, int value) {
 }
 
 // Where each group has a ring of its own, the code names the first one's, moved to where the group's lies.
+// ptxas makes a choice between constants again where it needs it, and would keep a product in a register.
 static void emit_own_ring(Emitter *e, const Role *roles, int count, RingId index) {
     const RingBuffer *first = &e->plan->rings.at[index];
     int barriers[MAX_COMPUTE_GROUPS] = {0};
@@ -54,8 +58,8 @@ static void emit_own_ring(Emitter *e, const Role *roles, int count, RingId index
     if (is_shared)
         return;
     const char *name = claim_local(e, arena_printf(e->arena, "own_%s", e->names.rings[index]), "");
-    line(e, "const auto %s = %s.moved(%s, %s);", name, e->names.rings[index], number_text(e, barriers, count),
-         first->slot_bytes || ring_allocation(e->plan, index) ? number_text(e, slots, count) : "0");
+    line(e, "const auto %s = %s.moved(%s, %s);", name, e->names.rings[index], choice_text(e, barriers, count),
+         first->slot_bytes || ring_allocation(e->plan, index) ? choice_text(e, slots, count) : "0");
     e->names.rings[index] = name;
 }
 

@@ -75,7 +75,7 @@ static const char *const GENERATED[] = {
     "tensor_base", "peers",    "group",    "use",     "round",       "iterate",  "masked",
     "OUTSIDE",     "cluster",  "point",    "half",    "workspace",   "resident", "work",
     "ALIGNED",     "corner",   "COMPUTES", "earlier", "has_earlier", "has_tile", "joins",
-    "switch_tile", "bands",    "queue",    "Queue",
+    "switch_tile", "bands",
 };
 
 static bool matches(const char *const *patterns, int count, const char *name) {
@@ -247,6 +247,10 @@ void choose_names(Emitter *e) {
     for (int i = 0; i < COUNT_OF(GENERATED); i++)
         claim(&c, "", GENERATED[i], "");
     claim(&c, "", e->program->name, "_shared");
+    if (is_in_queue(e)) {
+        claim(&c, "", "queue", "");
+        claim(&c, "", "Queue", "");
+    }
 
     names->used[0] = claim(&c, "", "tiles_done", "");
     for (LoopId loop = e->program->loops.count - 1; loop >= 0; loop--) {
@@ -277,7 +281,7 @@ void choose_names(Emitter *e) {
 }
 
 void choose_parameter_names(Emitter *e) {
-    static const char *const OWN[] = {"barriers", "keeps", "tensor", "address"};
+    static const char *const OWN[] = {"queue", "barriers", "keeps", "tensor", "address"};
     Namer c = {.arena = e->arena};
     for (int i = 0; i < COUNT_OF(GENERATED); i++)
         claim(&c, "", GENERATED[i], "");

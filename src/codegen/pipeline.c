@@ -63,24 +63,30 @@ static void emit_function(Emitter *e, const char *name, TaskId task, void (*emit
     e->scope.count = outside;
 }
 
-// Each task of the loop is a function of its trip, so the blocks read as the schedule does.
+static void emit_task_functions(Emitter *e, TaskId t) {
+    const Task *task = &e->kernel->tasks.at[t];
+    if (e->relays && task->kind != TASK_SCALAR)
+        return;
+    if (task->kind == TASK_FETCH)
+        emit_for_task(e, t, emit_kept_rows);
+    if (!task_masks(e->kernel, task) || !task->accumulates)
+        emit_function(e, e->names.ops[t], t, emit_task);
+    if (task_masks(e->kernel, task))
+        emit_function(e, e->names.masks[t], t, emit_mask);
+    if (has_early_test(task))
+        emit_function(e, e->names.tests[t], t, emit_test);
+}
+
+// Each task of the loop is a function of its trip, so the blocks read as the schedule does. They stand in the
+// order of one trip, since nvcc warns of a variable that is read further up than it is written.
 void emit_functions(Emitter *e) {
+    const Steps *body = &e->role->regions[kernel_body(e->kernel)];
     blank(e);
-    declare_results(e, &e->role->regions[kernel_body(e->kernel)]);
-    VEC_EACH (step, &e->role->regions[kernel_body(e->kernel)]) {
-        const Task *task = step_task(e->kernel, step);
-        if (!task || (e->relays && task->kind != TASK_SCALAR))
-            continue;
-        TaskId t = step->task;
-        if (task->kind == TASK_FETCH)
-            emit_for_task(e, t, emit_kept_rows);
-        if (!task_masks(e->kernel, task) || !task->accumulates)
-            emit_function(e, e->names.ops[t], t, emit_task);
-        if (task_masks(e->kernel, task))
-            emit_function(e, e->names.masks[t], t, emit_mask);
-        if (has_early_test(task))
-            emit_function(e, e->names.tests[t], t, emit_test);
-    }
+    declare_results(e, body);
+    for (int stage = 0; stage < e->role->stages; stage++)
+        VEC_EACH (step, body)
+            if (step->kind == STEP_RUN && step->stage == stage)
+                emit_task_functions(e, step->task);
     blank(e);
 }
 

@@ -13,8 +13,7 @@ typedef struct Prediction {
     const char *trip_limit;             // what sets those
     double loop_cycles, outside_cycles; // of the busiest SM: in its innermost loops, and the rest
     double dram_ms, least_dram_ms;      // the latter if nothing fell out of L2
-    double
-        exposed_cycles; // of the rest, while DRAM idles: until the first load has come, and in the last join
+    double exposed_cycles;              // of the rest, while DRAM idles: the first load and the last join
     double launch_ms;
     bool dram_limits;
     double cycles, milliseconds;       // of the whole

@@ -66,6 +66,8 @@ BY_COLUMNS = {"o_ring.acquire", "m_ring.acquire", "o_last_0_ring.acquire", "o_la
 IMPLIED = {
     **{(f"attention_{kind}", "b200"): BY_COLUMNS for kind in ("fp8", "softcap")},
     ("attention_bias", "b200"): BY_COLUMNS | {"group0 l_ring.acquire"},
+    # Its operand was written before the fence of the MMA before it.
+    ("attention_backward", "h100"): {"do_dv tw::mma_fence"},
     ("mla_decode", "b200"): {"o_last_0_ring.acquire"},
     # The second issuer relays only after it has allocated. The emulator's lanes keep together by themselves.
     ("gemm_mxfp8", "b200"): {"gemm_mxfp8_body __syncthreads", "__syncwarp"},

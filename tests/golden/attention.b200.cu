@@ -1290,10 +1290,10 @@ static TWILL_DEVICE void attention_body(
         // @role group1 128 128
         tw::take_registers<192>();
         [[maybe_unused]] const int group = warp / 4;
-        const auto own_o_last_0_ring = o_last_0_ring.moved((6 * group), (128 * group));
-        const auto own_s_mma_0_ring = s_mma_0_ring.moved((2 * group), 0);
-        const auto own_o_a_0_ring = o_a_0_ring.moved((2 * group), (64 * group));
-        const auto own_alpha_0_ring = alpha_0_ring.moved((2 * group), (512 * group));
+        const auto own_o_last_0_ring = o_last_0_ring.moved((group == 0 ? 0 : 6), (group == 0 ? 0 : 128));
+        const auto own_s_mma_0_ring = s_mma_0_ring.moved((group == 0 ? 0 : 2), (group == 0 ? 0 : 0));
+        const auto own_o_a_0_ring = o_a_0_ring.moved((group == 0 ? 0 : 2), (group == 0 ? 0 : 64));
+        const auto own_alpha_0_ring = alpha_0_ring.moved((group == 0 ? 0 : 2), (group == 0 ? 0 : 512));
         unsigned tiles_done = 0;
         unsigned trips_done = 0;
         for (unsigned tile = blockIdx.x; tile < tiles; tile += gridDim.x, tiles_done++) {
@@ -1571,21 +1571,6 @@ static TWILL_DEVICE void attention_body(
                         tw::multiply<tw::KIND_f16>(s_mma_0_tmem, q_desc + q_tile::step(0, 112), k_desc + k_tile::step(0, 112), shape, true);
                     }
                 };
-                auto do_o_1 = [&](int trip, tw::Use use) TWILL_INLINE {
-                    if (tw::elect()) {
-                        const auto v_desc = matrices.describe<v_tile, tw::MN_MAJOR>(v_ring.slot(use), 0, 0);
-                        const unsigned o_1_tmem = tw::unfolded(matrices, o_last_1_ring.slot(0));
-                        constexpr unsigned shape = tw::instruction_descriptor(tw::RESULT_f32, tw::FORMAT_f16, tw::FORMAT_f16, 128, 128, tw::K_MAJOR, tw::MN_MAJOR);
-                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 0, v_desc, shape, true);
-                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 8, v_desc + v_tile::step(16, 0), shape, true);
-                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 16, v_desc + v_tile::step(32, 0), shape, true);
-                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 24, v_desc + v_tile::step(48, 0), shape, true);
-                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 32, v_desc + v_tile::step(64, 0), shape, true);
-                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 40, v_desc + v_tile::step(80, 0), shape, true);
-                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 48, v_desc + v_tile::step(96, 0), shape, true);
-                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 56, v_desc + v_tile::step(112, 0), shape, true);
-                    }
-                };
                 auto do_s_mma_1 = [&](int trip, tw::Use use) TWILL_INLINE {
                     if (tw::elect()) {
                         const auto q_desc = matrices.describe<q_tile, tw::K_MAJOR>(q_ring.slot(tiles_done), 128, 0);
@@ -1615,6 +1600,21 @@ static TWILL_DEVICE void attention_body(
                         tw::multiply<tw::KIND_f16>(o_0_tmem, tw::unfolded(matrices, o_a_0_ring.slot(use)) + 40, v_desc + v_tile::step(80, 0), shape, true);
                         tw::multiply<tw::KIND_f16>(o_0_tmem, tw::unfolded(matrices, o_a_0_ring.slot(use)) + 48, v_desc + v_tile::step(96, 0), shape, true);
                         tw::multiply<tw::KIND_f16>(o_0_tmem, tw::unfolded(matrices, o_a_0_ring.slot(use)) + 56, v_desc + v_tile::step(112, 0), shape, true);
+                    }
+                };
+                auto do_o_1 = [&](int trip, tw::Use use) TWILL_INLINE {
+                    if (tw::elect()) {
+                        const auto v_desc = matrices.describe<v_tile, tw::MN_MAJOR>(v_ring.slot(use), 0, 0);
+                        const unsigned o_1_tmem = tw::unfolded(matrices, o_last_1_ring.slot(0));
+                        constexpr unsigned shape = tw::instruction_descriptor(tw::RESULT_f32, tw::FORMAT_f16, tw::FORMAT_f16, 128, 128, tw::K_MAJOR, tw::MN_MAJOR);
+                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 0, v_desc, shape, true);
+                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 8, v_desc + v_tile::step(16, 0), shape, true);
+                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 16, v_desc + v_tile::step(32, 0), shape, true);
+                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 24, v_desc + v_tile::step(48, 0), shape, true);
+                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 32, v_desc + v_tile::step(64, 0), shape, true);
+                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 40, v_desc + v_tile::step(80, 0), shape, true);
+                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 48, v_desc + v_tile::step(96, 0), shape, true);
+                        tw::multiply<tw::KIND_f16>(o_1_tmem, tw::unfolded(matrices, o_a_1_ring.slot(use)) + 56, v_desc + v_tile::step(112, 0), shape, true);
                     }
                 };
 

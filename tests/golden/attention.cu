@@ -1154,36 +1154,6 @@ static TWILL_DEVICE void attention_body(
                 tw::wgmma_f16_n128_ss<true, tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 112), k_desc + k_tile::step(0, 112));
                 tw::mma_commit();
             };
-            auto do_o_c = [&](int trip) TWILL_INLINE {
-                if (tw::all_ones([&](int ri, int ci) TWILL_INLINE {
-                    return alpha[ri];
-                }))
-                    return;
-                tw::fill<2, 32>(o, [&](int ri, int ci) TWILL_INLINE {
-                    return o[tw::at(ri, ci)] * alpha[ri];
-                });
-                tw::pin(o);
-            };
-            auto do_o_a = [&](int trip) TWILL_INLINE {
-                tw::fill_packed(o_a, tw::paired<tw::f16>([&](int ri, int ci) TWILL_INLINE {
-                    return p[tw::at(ri, ci)];
-                }));
-                tw::pin(o_a);
-            };
-            auto do_o = [&](int trip, tw::Use use) TWILL_INLINE {
-                const auto v_desc = matrices.describe<v_tile, tw::MN_MAJOR>(v_ring.slot(use), 0, 0);
-                tw::pin(o);
-                tw::mma_fence();
-                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 0, v_desc);
-                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 4, v_desc + v_tile::step(16, 0));
-                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 8, v_desc + v_tile::step(32, 0));
-                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 12, v_desc + v_tile::step(48, 0));
-                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 16, v_desc + v_tile::step(64, 0));
-                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 20, v_desc + v_tile::step(80, 0));
-                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 24, v_desc + v_tile::step(96, 0));
-                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 28, v_desc + v_tile::step(112, 0));
-                tw::mma_commit();
-            };
             auto mask_s = [&](int trip) TWILL_INLINE {
                 const tw::Thread me;
                 if ((sign) != 1.0f) {
@@ -1241,6 +1211,36 @@ static TWILL_DEVICE void attention_body(
                     return fmaf(l[ri], alpha[ri], l_own[ri]);
                 });
                 tw::pin(l);
+            };
+            auto do_o_c = [&](int trip) TWILL_INLINE {
+                if (tw::all_ones([&](int ri, int ci) TWILL_INLINE {
+                    return alpha[ri];
+                }))
+                    return;
+                tw::fill<2, 32>(o, [&](int ri, int ci) TWILL_INLINE {
+                    return o[tw::at(ri, ci)] * alpha[ri];
+                });
+                tw::pin(o);
+            };
+            auto do_o_a = [&](int trip) TWILL_INLINE {
+                tw::fill_packed(o_a, tw::paired<tw::f16>([&](int ri, int ci) TWILL_INLINE {
+                    return p[tw::at(ri, ci)];
+                }));
+                tw::pin(o_a);
+            };
+            auto do_o = [&](int trip, tw::Use use) TWILL_INLINE {
+                const auto v_desc = matrices.describe<v_tile, tw::MN_MAJOR>(v_ring.slot(use), 0, 0);
+                tw::pin(o);
+                tw::mma_fence();
+                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 0, v_desc);
+                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 4, v_desc + v_tile::step(16, 0));
+                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 8, v_desc + v_tile::step(32, 0));
+                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 12, v_desc + v_tile::step(48, 0));
+                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 16, v_desc + v_tile::step(64, 0));
+                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 20, v_desc + v_tile::step(80, 0));
+                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 24, v_desc + v_tile::step(96, 0));
+                tw::wgmma_f16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 28, v_desc + v_tile::step(112, 0));
+                tw::mma_commit();
             };
 
             if (j_trips >= 1) {

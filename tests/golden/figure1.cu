@@ -137,15 +137,15 @@ extern "C" __global__ void __launch_bounds__(128, 1) figure1_kernel(
                 if (threadIdx.x == 0)
                     tw::store<tw::i32>(tokens, tile_v2 * tokens_stride0 + 0 * tokens_stride1 + trip, S[0]);
             };
-            auto do_O = [&](int trip) TWILL_INLINE {
-                O[0] = ::op_O(tile_v2, trip, P[0], O[0]);
-                if (threadIdx.x == 0)
-                    tw::store<tw::i32>(tokens, tile_v2 * tokens_stride0 + 2 * tokens_stride1 + trip, O[0]);
-            };
             auto do_P = [&](int trip) TWILL_INLINE {
                 P[0] = ::op_P(tile_v2, trip, S[0]);
                 if (threadIdx.x == 0)
                     tw::store<tw::i32>(tokens, tile_v2 * tokens_stride0 + 1 * tokens_stride1 + trip, P[0]);
+            };
+            auto do_O = [&](int trip) TWILL_INLINE {
+                O[0] = ::op_O(tile_v2, trip, P[0], O[0]);
+                if (threadIdx.x == 0)
+                    tw::store<tw::i32>(tokens, tile_v2 * tokens_stride0 + 2 * tokens_stride1 + trip, O[0]);
             };
 
             if (trips_v2 >= 1) {

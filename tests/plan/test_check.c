@@ -324,7 +324,7 @@ END_TEST
 // With no helper, the groups that transpose V also read it.
 START_TEST(a_wait_that_others_imply_is_left_out) {
     prepare(FILES[ATTENTION_FP8], NULL);
-    VEC_PUSH(&arena, &job.options.defines, "BN=128");
+    VEC_PUSH(&arena, &job.options.defines, "BN=64");
     job.options.groups = 2;
     perform();
     each_peeled_step(count_left_out);
