@@ -85,7 +85,7 @@ void prefer_less_code(const Job *job, SolveOptions options, Best *best) {
     options.budget = options.budget ? min_of(options.budget, ATTEMPT_BUDGET) : 0;
     if (best->schedule.proof == PROOF_NONE && is_slow_to_assemble(best))
         prefer_fewer_stages(job, options, best);
-    bool studies_optimum = options.z3_alone || job->options.emit == EMIT_CERTIFICATE;
+    bool studies_optimum = options.z3_alone || options_emit(&job->options) == EMIT_CERTIFICATE;
     if (outgrows_code_cache(best) && !studies_optimum)
         prefer_shared_code(job, options, best);
 }

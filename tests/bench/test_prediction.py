@@ -60,9 +60,7 @@ def test_flash_attention(request, predicted, batch, length, heads, width, causal
     """That kernel takes causal work tiles longest first, as a plan does, and drains each one's loop."""
     rows, keys = FLASH_TILES[width, causal]
     if keys == 176 and length == 512:
-        reason = (
-            "at this tile `ii` is 12% above our replay, and our work tiles take longer than that kernel's"
-        )
+        reason = "at this tile `ii` is above our replay, and our work tiles take longer than that kernel's"
         request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     words = ["examples/attention.yaml", f"-DH={heads}"]
     if causal:
