@@ -27,7 +27,7 @@ costs:
   dram_gb_per_s: 8000   # HBM3e's peak [guide]
   dram_percent: 85      # of that peak, which thin GEMMs reach [serve]
   l2_mib: 126           # [guide]
-  launch_ns: 2000       # in a CUDA graph, with the first access to DRAM; as on the H100 [guess]
+  launch_ns: 3000       # the smallest GEMMs take 2.5 us [serve]
   power_clock_mhz: 1325 # to which power holds a long kernel that keeps every SM busy; fitted to large GEMMs [serve]
   power_delay_us: 20    # the length of a kernel whose clock falls half as far; fitted with it [serve]
   sm_load_rate: 74      # bytes a cycle that one SM takes from L2 when few are loading; as `l2` [guess]
