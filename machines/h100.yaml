@@ -6,7 +6,6 @@
 #   [probe]  the timings of small kernels on an H100 that the same project publishes
 #   [fit]    ours, to FlashAttention-3's published times (docs/replay.md)
 #   [serve]  times of GEMMs in three serving engines, published by ai-dynamo/aiconfigurator
-#   [sass]   the stall counts that ptxas 13.0 gives our kernels
 #   [guess]  our estimate, to be calibrated
 units: {tc: 1, sfu: 1, alu: 1, lsu: 1}
 groups: 4               # compute groups at most; a fifth would leave each under 100 registers

@@ -44,13 +44,11 @@ const char *use_text(const Emitter *e, RegionId region) {
 
 const char *slot_text(const Emitter *e, BufferId buffer, int distance) {
     const Allocation *allocation = buffer_allocation(e->kernel, buffer);
-    if (allocation && allocation->outer_buffer != NONE) { // an accumulator stays in one slot through its loop
-        RingId owner = plan_column_owner(e->plan, allocation);
-        return arena_printf(
-            e->arena, "%s.slot(%s)", e->names.rings[owner],
-            e->plan->rings.at[owner].depth > 1 ? use_text(e, pipelined_loop(e->kernel)->before) : "0");
-    }
-    RingId ring = e->plan->ring_of_buffer[buffer];
+    RingId ring = plan_slot_owner(e->plan, buffer);
+    if (allocation && allocation->outer_buffer != NONE) // an accumulator stays in one slot through its loop
+        return arena_printf(e->arena, "%s.slot(%s)", e->names.rings[ring],
+                            e->plan->rings.at[ring].depth > 1 ? use_text(e, pipelined_loop(e->kernel)->before)
+                                                              : "0");
     int offset = e->kernel->buffers.at[buffer].offset;
     return arena_printf(e->arena, "%s.slot(%s%s)%s", e->names.rings[ring],
                         use_text(e, e->plan->rings.at[ring].region),

@@ -282,11 +282,15 @@ static Best choose_split(const Job *job, const Program *program, SolveOptions op
     return best;
 }
 
+bool plan_quietly(const Job *job, const Kernel *kernel, const Schedule *schedule, Plan *plan) {
+    return plan_build(job->arena, &(Diag){.arena = job->arena}, kernel, schedule, &(WorkChoice){0}, (Dump){0},
+                      plan);
+}
+
 static bool drains_between_work_tiles(const Job *job, const Best *best) {
     Plan plan;
-    return plan_build(job->arena, &(Diag){.arena = job->arena}, &best->kernel, &best->schedule,
-                      &(WorkChoice){0}, (Dump){0}, &plan) &&
-           !plan_overlaps(&plan) && !plan_streams_work_tiles(&plan);
+    return plan_quietly(job, &best->kernel, &best->schedule, &plan) && !plan_overlaps(&plan) &&
+           !plan_streams_work_tiles(&plan);
 }
 
 // With no loop, only a seam between work tiles can overlap two stages, and not every plan has room for one.

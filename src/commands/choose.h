@@ -23,6 +23,8 @@ typedef struct Best {
 bool lower_split(const Job *job, Diag *diag, const Program *program, const Split *split, Kernel *kernel);
 // With the registers that --fit withholds taken off.
 Outcome solve_graph(const Job *job, Diag *diag, Graph graph, const SolveOptions *options, Schedule *schedule);
+// With the usual way of the work tiles, and no message if it fails.
+bool plan_quietly(const Job *job, const Kernel *kernel, const Schedule *schedule, Plan *plan);
 int64_t interval_to_beat(int64_t ii);
 // It wins with an `ii` under `options.below`; or, if that is 0, by the margin.
 void try_split(const Job *job, const Program *program, const Split *split, SolveOptions options, Best *best);

@@ -30,8 +30,7 @@ static bool outgrows_code_cache(const Best *best) {
 }
 
 static bool solve_quietly(const Job *job, const Graph *graph, SolveOptions options, Schedule *schedule) {
-    SolveReport report;
-    options.report = &report;
+    options.report = NULL;
     return solve_graph(job, &(Diag){.arena = job->arena}, *graph, &options, schedule) == OUTCOME_SCHEDULE;
 }
 
@@ -53,11 +52,6 @@ static void prefer_fewer_stages(const Job *job, SolveOptions options, Best *best
     }
 }
 
-static bool plan_quietly(const Job *job, const Kernel *kernel, const Schedule *schedule, Plan *plan) {
-    return plan_build(job->arena, &(Diag){.arena = job->arena}, kernel, schedule, &(WorkChoice){0}, (Dump){0},
-                      plan);
-}
-
 static int groups_sharing_code(const Job *job, const Kernel *kernel, const Schedule *schedule) {
     Plan plan;
     return plan_quietly(job, kernel, schedule, &plan) ? plan.mirrored : 0;
@@ -65,12 +59,13 @@ static int groups_sharing_code(const Job *job, const Kernel *kernel, const Sched
 
 static void prefer_shared_code(const Job *job, SolveOptions options, Best *best) {
     Graphs variants = graphs_in_one_order(job->arena, &best->kernel.graph, &best->schedule);
+    int sharing = variants.count ? groups_sharing_code(job, &best->kernel, &best->schedule) : 0;
     options.max_stages = (int)best->schedule.stages;
     VEC_EACH (variant, &variants) {
         Schedule alike;
-        if (!solve_quietly(job, *variant, options, &alike) ||
-            groups_sharing_code(job, &best->kernel, &alike) <=
-                groups_sharing_code(job, &best->kernel, &best->schedule))
+        if (!solve_quietly(job, *variant, options, &alike))
+            continue;
+        if (groups_sharing_code(job, &best->kernel, &alike) <= sharing)
             continue;
         const char *least = best->schedule.proof == PROOF_NONE ? "" : "the least, ";
         give_way(best, alike,

@@ -37,7 +37,7 @@ static bool match(Matching *matching, int a, int b) {
     return true;
 }
 
-static bool same_place_in_tensor_memory(const Allocation *a, const Allocation *b) {
+static bool same_tensor_memory_shape(const Allocation *a, const Allocation *b) {
     if (!a || !b)
         return a == b;
     return a->columns == b->columns && a->upper == b->upper &&
@@ -53,20 +53,13 @@ static bool same_ring(Comparison *c, RingId a, RingId b) {
     if (first->depth != second->depth || first->slot_bytes != second->slot_bytes ||
         first->region != second->region)
         return false;
-    return same_place_in_tensor_memory(ring_allocation(c->plan, a), ring_allocation(c->plan, b)) &&
+    return same_tensor_memory_shape(ring_allocation(c->plan, a), ring_allocation(c->plan, b)) &&
            match(&c->rings, a, b);
 }
 
-static bool same_layout(const SharedLayout *a, const SharedLayout *b) {
+static bool same_shared_layout(const SharedLayout *a, const SharedLayout *b) {
     return a->type == b->type && a->rows == b->rows && a->cols == b->cols && a->pitch == b->pitch &&
            a->swizzled == b->swizzled && a->lines == b->lines;
-}
-
-// The ring whose slots hold it.
-static RingId ring_of_slots(const Plan *plan, BufferId buffer) {
-    const Allocation *allocation = buffer_allocation(plan->kernel, buffer);
-    bool stays = allocation && allocation->outer_buffer != NONE;
-    return stays ? plan_column_owner(plan, allocation) : plan->ring_of_buffer[buffer];
 }
 
 static bool same_buffer(Comparison *c, BufferId a, BufferId b) {
@@ -74,9 +67,9 @@ static bool same_buffer(Comparison *c, BufferId a, BufferId b) {
         return a == b;
     const Buffer *first = &c->kernel->buffers.at[a];
     const Buffer *second = &c->kernel->buffers.at[b];
-    return same_layout(&first->layout, &second->layout) && first->offset == second->offset &&
+    return same_shared_layout(&first->layout, &second->layout) && first->offset == second->offset &&
            first->permuted == second->permuted && first->region == second->region &&
-           same_ring(c, ring_of_slots(c->plan, a), ring_of_slots(c->plan, b));
+           same_ring(c, plan_slot_owner(c->plan, a), plan_slot_owner(c->plan, b));
 }
 
 static int64_t start_of(const Kernel *kernel, Operand operand) {

@@ -265,7 +265,8 @@ bool plan_overlaps(const Plan *plan);                                     // whe
 void describe_grouping(const Kernel *kernel, int64_t ii, Launch *launch); // of blocks, in clusters and on SMs
 int64_t unshared_traffic(const Kernel *kernel); // bytes from L2 in a trip, where no cluster forms
 RingId plan_column_owner(const Plan *plan,
-                         const Allocation *allocation); // the ring whose slots are its columns
+                         const Allocation *allocation);    // the ring whose slots are its columns
+RingId plan_slot_owner(const Plan *plan, BufferId buffer); // the ring whose slots hold it
 
 int64_t plan_loop_bytes(const Plan *plan); // of machine code, that the steady loops of all roles take
 // A trip of so many cycles takes longer if that code outgrows the instruction cache.

@@ -168,6 +168,12 @@ bool ring_needs_relay(const Plan *plan, RingId ring) {
     return false;
 }
 
+RingId plan_slot_owner(const Plan *plan, BufferId buffer) {
+    const Allocation *allocation = buffer_allocation(plan->kernel, buffer);
+    bool stays = allocation && allocation->outer_buffer != NONE;
+    return plan->ring_of_buffer[stays ? allocation->outer_buffer : buffer];
+}
+
 RingId plan_column_owner(const Plan *plan, const Allocation *allocation) {
     return plan->ring_of_buffer[allocation->outer_buffer != NONE ? allocation->outer_buffer
                                                                  : allocation->buffers.at[0]];
