@@ -1,6 +1,8 @@
 # NVFP4: an e4m3 scale for each 16 elements.
 name: gemm_nvfp4
 params: {BM: 128, BN: 256, BK: 256}
+params_for:
+  hopper: {BK: 128}
 sizes: {M: 128, N: 256, K: 256}
 tensors:
   A: {type: e2m1, shape: [M, K], tile: [BM, BK]}

@@ -278,7 +278,7 @@ static Best choose_split(const Job *job, const Program *program, SolveOptions op
     if (best.found && best.budget < options.budget && !best.report.settled)
         settle(job, options, &best);
     if (best.found && !job_is_narrowed(job))
-        prefer_less_code(job, options, &best);
+        prefer_less_code(job, program, &tried, options, &best);
     return best;
 }
 

@@ -46,6 +46,13 @@ void make_choices(const Job *job, const Program *program, const Splits *splits, 
 
 // less_code.c
 const char *long_code_note(const Job *job, const Best *best); // or "", if the loop fits the instruction cache
-void prefer_less_code(const Job *job, SolveOptions options, Best *best);
+void prefer_less_code(const Job *job, const Program *program, const Splits *splits, SolveOptions options,
+                      Best *best);
+bool solve_quietly(const Job *job, const Graph *graph, SolveOptions options, Schedule *schedule);
+void give_way(Best *best, Schedule other, const char *reason); // to one that is not proved best
+
+// share_code.c
+void prefer_shared_code(const Job *job, const Program *program, const Splits *splits, SolveOptions options,
+                        Best *best);
 
 #endif

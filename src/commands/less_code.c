@@ -3,7 +3,6 @@
 #include "base/integer.h"
 #include "base/tunables.h"
 #include "commands/choose.h"
-#include "smt/one_order.h"
 
 // Of all roles, in one trip.
 static int64_t body_instructions(const Kernel *kernel) {
@@ -22,19 +21,12 @@ static bool is_slow_to_assemble(const Best *best) {
            (stages > 2 && copies * body_instructions(&best->kernel) > MOST_REPEATED_INSTRUCTIONS);
 }
 
-// Each work tile runs the body once for each stage, and often a masked and an unrolled copy of it too.
-static bool outgrows_code_cache(const Best *best) {
-    int64_t copies = best->schedule.stages + 2;
-    return copies * body_instructions(&best->kernel) * INSTRUCTION_BYTES >
-           code_cache_bytes(best->kernel.target);
-}
-
-static bool solve_quietly(const Job *job, const Graph *graph, SolveOptions options, Schedule *schedule) {
+bool solve_quietly(const Job *job, const Graph *graph, SolveOptions options, Schedule *schedule) {
     options.report = NULL;
     return solve_graph(job, &(Diag){.arena = job->arena}, *graph, &options, schedule) == OUTCOME_SCHEDULE;
 }
 
-static void give_way(Best *best, Schedule other, const char *reason) {
+void give_way(Best *best, Schedule other, const char *reason) {
     other.bound = best->schedule.bound;
     other.proof = PROOF_NONE;
     other.standing = reason;
@@ -52,37 +44,15 @@ static void prefer_fewer_stages(const Job *job, SolveOptions options, Best *best
     }
 }
 
-static int groups_sharing_code(const Job *job, const Kernel *kernel, const Schedule *schedule) {
-    Plan plan;
-    return plan_quietly(job, kernel, schedule, &plan) ? plan.mirrored : 0;
-}
-
-static void prefer_shared_code(const Job *job, SolveOptions options, Best *best) {
-    Graphs variants = graphs_in_one_order(job->arena, &best->kernel.graph, &best->schedule);
-    int sharing = variants.count ? groups_sharing_code(job, &best->kernel, &best->schedule) : 0;
-    options.max_stages = (int)best->schedule.stages;
-    VEC_EACH (variant, &variants) {
-        Schedule alike;
-        if (!solve_quietly(job, *variant, options, &alike))
-            continue;
-        if (groups_sharing_code(job, &best->kernel, &alike) <= sharing)
-            continue;
-        const char *least = best->schedule.proof == PROOF_NONE ? "" : "the least, ";
-        give_way(best, alike,
-                 arena_printf(job->arena, "taken before %s%lld, so that groups share their code", least,
-                              (long long)best->schedule.ii));
-        return;
-    }
-}
-
-void prefer_less_code(const Job *job, SolveOptions options, Best *best) {
+void prefer_less_code(const Job *job, const Program *program, const Splits *splits, SolveOptions options,
+                      Best *best) {
     options.below = best->schedule.ii + best->schedule.ii / SPLIT_MARGIN;
     options.budget = options.budget ? min_of(options.budget, ATTEMPT_BUDGET) : 0;
     if (best->schedule.proof == PROOF_NONE && is_slow_to_assemble(best))
         prefer_fewer_stages(job, options, best);
     bool studies_optimum = options.z3_alone || options_emit(&job->options) == EMIT_CERTIFICATE;
-    if (outgrows_code_cache(best) && !studies_optimum)
-        prefer_shared_code(job, options, best);
+    if (!studies_optimum)
+        prefer_shared_code(job, program, splits, options, best);
 }
 
 const char *long_code_note(const Job *job, const Best *best) {

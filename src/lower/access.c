@@ -232,13 +232,33 @@ void keep_fetches_apart(Lowering *l) {
     }
 }
 
-// Which threads store which elements of a window: none of its padding, and each element once.
+// A single value has no sub-tile of its own. Where the groups hold the parts of a folded row, each of them
+// has a copy of its store, so that they can share their code.
+static int copies_of_store(const Lowering *l, const Value *store) {
+    const Tensor *tensor = accessed_tensor(l->program, store);
+    if (store->rows * store->cols > 1 || l->info[store->args[0]].layout.strips || tensor->scratch ||
+        tensor->read)
+        return 1;
+    int copies = 1;
+    VEC_EACH (load, &l->program->values)
+        if (load->opcode == IR_LOAD && load->access->fold.lines == 1)
+            copies = (int)max_of(copies, ceil_div(load->rows, l->kernel->subtile_rows));
+    return (int)min_of(copies, l->split->groups);
+}
+
+// Which threads store which elements of a window: none of its padding, and each element once. All sub-tiles
+// make the same test of their rows.
 static NodeId owned(Lowering *l, const Value *value, Window window, bool by_rows) {
-    int rows = frame_rows(value, window.transposed) - window.top;
+    int height = l->kernel->subtile_rows;
+    int copies = copies_of_store(l, value);
+    int rows = frame_rows(value, window.transposed);
     int cols = frame_cols(value, window.transposed) - window.left;
-    NodeId when = node_int(l, 1);
-    if (rows < l->kernel->subtile_rows)
-        when = node_binary(l, FN_LESS, node_row(l), node_int(l, rows));
+    NodeId row = node_row(l);
+    if (copies > 1)
+        row = node_row_within(l, window.subtile * height, copies * height);
+    else if (rows > height)
+        row = window_row_of(l, value, window);
+    NodeId when = rows % height ? node_binary(l, FN_LESS, row, node_int(l, rows)) : node_int(l, 1);
     if (cols < window.width && !by_rows)
         when = both(l, when, node_binary(l, FN_LESS, node_col(l, window.width), node_int(l, cols)));
     return when;
@@ -343,10 +363,12 @@ static void store_subtile(Lowering *l, ValueId v, Window window) {
 }
 
 void lower_store(Lowering *l, ValueId v) {
+    const Value *store = value_at(l, v);
     RegisterLayout layout = l->info[v].source;
-    for (int subtile = 0; subtile < subtile_count(l, value_at(l, v), layout); subtile++) {
+    int count = subtile_count(l, store, layout) * copies_of_store(l, store);
+    for (int subtile = 0; subtile < count; subtile++) {
         Context outer = enter(l, v, subtile);
-        store_subtile(l, v, subtile_window(l, value_at(l, v), layout, subtile));
+        store_subtile(l, v, subtile_window(l, store, layout, subtile));
         l->context = outer;
     }
 }

@@ -57,7 +57,10 @@ static NodeId reduce_subtile(Lowering *l, ValueId v, Window window) {
     bool by_row = along_rows(l, v);
     NodeId node = window_node(l, value->args[0], window);
     int extent = by_row ? frame_cols(operand, window.transposed) : frame_rows(operand, window.transposed);
-    if ((by_row ? window.left + window.width : window.top + l->kernel->subtile_rows) > extent) {
+    int height = l->kernel->subtile_rows;
+    // The test costs a column little, so all its sub-tiles make it, and can share their code.
+    int bottom = window.one_col ? (int)round_up(extent, height) : window.top + height;
+    if ((by_row ? window.left + window.width : bottom) > extent) {
         NodeId place = by_row ? window_col(l, window) : window_row(l, window);
         NodeId inside = node_binary(l, FN_LESS, place, node_int(l, extent));
         node = node_where(l, inside, node, identity(l, value));

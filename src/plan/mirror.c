@@ -4,7 +4,7 @@
 // (codegen/mirror.c).
 //
 // Needs: the finished roles.
-// Leaves: Plan.mirrored, and those roles' `counterparts`.
+// Leaves: Plan.mirrored, and those roles' `counterparts`, with the same waits left out in each.
 #include "plan/planner.h"
 
 #include <string.h>
@@ -234,8 +234,8 @@ static bool same_task(Comparison *c, TaskId a, TaskId b) {
 static bool same_step(Comparison *c, const Step *a, const Step *b) {
     const RingBuffer *rings = c->plan->rings.at;
     if (a->kind != b->kind || a->stage != b->stage || a->pending != b->pending || a->settles != b->settles ||
-        a->implied != b->implied || a->pinned != b->pinned || a->fences != b->fences ||
-        a->joins != b->joins || a->commits != b->commits || a->destination != b->destination)
+        a->fences != b->fences || a->joins != b->joins || a->commits != b->commits ||
+        a->destination != b->destination)
         return false;
     switch (a->kind) {
     case STEP_RUN:
@@ -301,6 +301,15 @@ static bool mirrors(const Plan *plan, const Role *a, Role *b) {
     return true;
 }
 
+// A wait is left out of the shared code only if every group may leave it out.
+static void keep_needed_waits(Role *first, const Role *other) {
+    for (int b = 0; b < first->blocks.count; b++) {
+        Steps *steps = &first->blocks.at[b].steps;
+        for (int i = 0; i < steps->count; i++)
+            steps->at[i].implied &= other->blocks.at[b].steps.at[i].implied;
+    }
+}
+
 // A token kernel is a frame for the user's own code, so each of its groups keeps a branch.
 void find_mirrors(Planner *p) {
     Plan *plan = p->plan;
@@ -310,4 +319,8 @@ void find_mirrors(Planner *p) {
         return;
     while (plan->mirrored < plan->roles.count && mirrors(plan, roles, &roles[plan->mirrored]))
         plan->mirrored++;
+    for (int r = 1; r < plan->mirrored; r++)
+        keep_needed_waits(roles, &roles[r]);
+    for (int r = 1; r < plan->mirrored; r++)
+        keep_needed_waits(&roles[r], roles);
 }

@@ -46,7 +46,6 @@ static bool pass_seams(Planner *p) {
 static bool pass_signals(Planner *p) {
     find_implied_waits(p);
     decide_signals(p);
-    pin_steps(p);
     return true;
 }
 
@@ -57,6 +56,7 @@ static bool pass_launch(Planner *p) {
     VEC_EACH (role, &p->plan->roles)
         choose_counters(p->plan, role);
     find_mirrors(p);
+    pin_steps(p);
     choose_unroll_factors(p->plan);
     return true;
 }

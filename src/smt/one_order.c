@@ -83,3 +83,26 @@ Graphs graphs_in_one_order(Arena *arena, const Graph *graph, const Schedule *sch
     }
     return variants;
 }
+
+// By their labels, which are in the order of their first ops.
+static Ints ops_pinned_to(Arena *arena, const Problem *problem, int group) {
+    Ints ops = {0};
+    for (int label = 0; label < problem->count; label++)
+        for (int op = label; op < problem->count; op++)
+            if (problem->mirror[op].first == label && problem->graph->ops.at[op].group == group)
+                VEC_PUSH(arena, &ops, op);
+    return ops;
+}
+
+Graph *graph_in_lockstep(Arena *arena, const Graph *graph) {
+    Problem problem = problem_new(arena, graph);
+    Graph *variant = graph_variant(arena, graph);
+    for (int group = 0; group < problem.classes.wide; group++) {
+        Ints ops = ops_pinned_to(arena, &problem, group);
+        for (int i = 0; i < ops.count; i++) {
+            bool is_last = i + 1 == ops.count;
+            VEC_PUSH(arena, &variant->lags, (Lag){ops.at[i], ops.at[is_last ? 0 : i + 1], is_last, 1});
+        }
+    }
+    return variant;
+}

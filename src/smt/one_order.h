@@ -11,4 +11,8 @@ bool is_in_one_order(Arena *arena, const Problem *problem, const Schedule *sched
 // has in the schedule. None if they all have one order already.
 Graphs graphs_in_one_order(Arena *arena, const Graph *graph, const Schedule *schedule);
 
+// The variant in which each group runs the ops that are pinned to it in the graph's own order, a trip at a
+// time.
+Graph *graph_in_lockstep(Arena *arena, const Graph *graph);
+
 #endif
