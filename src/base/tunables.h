@@ -14,6 +14,11 @@ enum {
     // A split that does not fit is lowered with each other option, unless it has more choices than this. In a
     // loop that large one option is seldom enough.
     MOST_MISFIT_CHOICES = 16,
+    // Combinations of options that are lowered, whatever the budget. A lowering costs about so many of the
+    // budget's units for each task, and the combinations are solved on one part in so many of it.
+    MOST_COMBINATIONS = 65536,
+    LOWERING_UNITS_PER_TASK = 200,
+    COMBINING_PARTS = 8,
     // A schedule that may spill is taken if its interval is under this much of a safer one's.
     RISK_PERCENT = 75,
     // The same for one that still keeps half of the margin of registers.

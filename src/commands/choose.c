@@ -14,6 +14,7 @@
 #include "opt/runs.h"
 #include "opt/strips.h"
 #include "report/summary.h"
+#include <limits.h>
 #include <string.h>
 
 // What rules out runs that wait for each other, or NULL.
@@ -119,24 +120,28 @@ static bool is_special(const Split *split) {
            (split->aliasing != ALIASING_NONE && split->aliasing != ALIASING_ALL);
 }
 
-void try_split(const Job *job, const Program *program, const Split *split, SolveOptions options, Best *best) {
+bool try_split(const Job *job, const Program *program, const Split *split, SolveOptions options, Best *best) {
     Diag diag = {.arena = job->arena};
     Kernel *kernel = NEW(job->arena, Kernel, 1);
     Schedule schedule;
     SolveReport report = {0};
     options.report = &report;
+    bool is_settled = true;
     if (lower_split(job, &diag, program, split, kernel)) {
         if (job->options.chosen.count &&
             !picks_check(&best->unmet, &job->picks, &kernel->choices, "--choose"))
-            return;
+            return true;
         best->has_picks = true;
         if (best->found && !options.below)
             options.below = interval_to_beat(best->schedule.ii);
         if (best->found && graph_bound(job->arena, &kernel->graph).ii >= options.below)
-            return;
+            return true;
         const char *hash = graph_hash(job->arena, &kernel->graph);
-        if (names_find(&best->refused, hash) >= 0 && best->refusal.status)
-            return;
+        int refuted_below = names_find(&best->refused, hash);
+        if (options.below && options.below <= refuted_below)
+            return true;
+        if (refuted_below >= 0 && best->refusal.status)
+            return false;
         Outcome outcome = solve_kernel(job, &diag, kernel, &options, &schedule);
         best->spent += report.spent;
         if (outcome == OUTCOME_SCHEDULE) {
@@ -149,9 +154,10 @@ void try_split(const Job *job, const Program *program, const Split *split, Solve
                            .schedule = schedule,
                            .report = report,
                            .blocked = best->blocked};
-            return;
+            return report.settled;
         }
-        names_set(job->arena, &best->refused, hash, 0);
+        is_settled = report.refuted;
+        names_set(job->arena, &best->refused, hash, is_settled ? (int)min_of(options.below, INT_MAX) : 0);
         if (!report.refuted || job_is_narrowed(job))
             diag_fail(&diag, STATUS_NO, "%s",
                       report_no_schedule(job->arena, &kernel->graph, &options, outcome));
@@ -164,6 +170,7 @@ void try_split(const Job *job, const Program *program, const Split *split, Solve
         best->refusal = diag;
         best->report = report;
     }
+    return is_settled;
 }
 
 bool best_is_slow(const Best *best) {
@@ -190,6 +197,9 @@ static bool is_worth_trying(const Split *split, const Best *best) {
 
 // A lowering that won on a small budget gets the whole.
 static void settle(const Job *job, SolveOptions options, Best *best) {
+    if (best->budget >= options.budget || best->report.settled)
+        return;
+    best->budget = options.budget;
     SolveReport report;
     Schedule better;
     options.report = &report;
@@ -275,9 +285,13 @@ static Best choose_split(const Job *job, const Program *program, SolveOptions op
     if (options.interval_only || (options.ii && best.found))
         return best;
     make_choices(job, program, &tried, best.found ? first_fit : 0, options, &best);
-    if (best.found && best.budget < options.budget && !best.report.settled)
-        settle(job, options, &best);
-    if (best.found && !job_is_narrowed(job))
+    if (!best.found)
+        return best;
+    settle(job, options, &best);
+    if (!options.ii && best.kernel.choices.count)
+        best.beats_all_options = combine_choices(job, program, options, &best);
+    settle(job, options, &best);
+    if (!job_is_narrowed(job))
         prefer_less_code(job, program, &tried, options, &best);
     return best;
 }
@@ -323,6 +337,7 @@ bool choose_and_solve(Job *job) {
     if (!best.found)
         return refuse_kernel(job, &best.refusal);
     job->kernel = best.kernel;
+    job->beats_all_options = best.beats_all_options;
     job->graph = best.kernel.graph;
     job->schedule = best.schedule;
     job->cost_notes = arena_printf(job->arena, "%s%s", outside_note(job, &best), long_code_note(job, &best));

@@ -47,8 +47,14 @@ static bool run_stage(Job *job, Stage stage) {
     Kernel again;
     // The kernel's own program may be another form, which the picks choose again.
     const Program *program = job_optimise(job, job->diag, &job->program, (Dump){0});
-    return lower_program(job->arena, job->diag, program, &job->target, &job->kernel.split, job_dump(job),
-                         &again);
+    if (!lower_program(job->arena, job->diag, program, &job->target, &job->kernel.split, job_dump(job),
+                       &again))
+        return false;
+    if (dump_wants(job_dump(job), "choices") && again.choices.count)
+        text_add(&job->output, job->beats_all_options
+                                   ? "proved: no other combination gains 3% for each option that it adds\n"
+                                   : "not proved: some combinations have not been ruled out\n");
+    return true;
 }
 
 bool job_write_dump(Job *job) {

@@ -19,8 +19,8 @@ Split with_pick(const Job *job, Split split, Pick pick) {
 }
 
 // The order of the operands is settled with the split.
-static bool is_open(const Job *job, const Choice *choice) {
-    return !picks_find(&job->picks, choice->name) && strcmp(choice->name, OPERANDS_CHOICE) != 0;
+bool choice_is_open(const Job *job, const char *choice) {
+    return !picks_find(&job->picks, choice) && strcmp(choice, OPERANDS_CHOICE) != 0;
 }
 
 // The bound of the split's graph, if it can be lowered.
@@ -65,7 +65,7 @@ static Promises find_promises(const Job *job, const Program *program, const Spli
     Promises promises = {0};
     VEC_EACH (choice, choices) {
         Promise promise =
-            is_open(job, choice) ? best_promise(job, program, split, choice, usual) : (Promise){0};
+            choice_is_open(job, choice->name) ? best_promise(job, program, split, choice, usual) : (Promise){0};
         if (!promise.pick.choice)
             continue;
         int at = VEC_PUSH(job->arena, &promises, promise);
@@ -128,7 +128,7 @@ void make_choices(const Job *job, const Program *program, const Splits *splits, 
     // Round the choices, until all have been tried beside the last option that won.
     for (int i = 0, left = choices.count; left > 0; i = (i + 1) % choices.count, left--) {
         int64_t ii = best->schedule.ii;
-        if (is_open(job, &choices.at[i]))
+        if (choice_is_open(job, choices.at[i].name))
             improve_choice(job, program, &choices.at[i], options, end, best);
         if (best->schedule.ii < ii)
             left = choices.count;

@@ -143,14 +143,20 @@ static int mma_instructions(const Task *task, const Node *mma, int steps) {
            task->buffers.count + 2;
 }
 
+// An 8-bit step has twice the K at twice the rate. Fewer rows take no less time.
+int mma_cycles(const Kernel *kernel, const Task *task) {
+    const Node *node = node_at(kernel, task->node);
+    int64_t steps = kernel->products.at[node->product].steps.count;
+    return (int)ceil_div(steps * kernel->chip->most_rows * node->width * MMA_STEP_BYTES,
+                         kernel->target->mma_flops);
+}
+
 // It holds the tensor cores for its own time, but its result comes later if it must wait for shared memory.
 Op tensor_core_op(const Lowering *l, Task *task, int shared_rows) {
     const Target *target = l->kernel->target;
     const Node *node = node_at(l->kernel, task->node);
     int steps = l->kernel->products.at[node->product].steps.count;
-    // An 8-bit step has twice the K at twice the rate. Fewer rows take no less time.
-    int cycles = (int)ceil_div((int64_t)steps * target->chip->most_rows * node->width * MMA_STEP_BYTES,
-                               target->mma_flops);
+    int cycles = mma_cycles(l->kernel, task);
     int bytes = steps * MMA_STEP_BYTES * shared_rows;
     int reading = shared_cycles(target, bytes);
     Op op = op_default(task->name, (int)fmax(cycles, reading * (1 + l->waits.mma)));

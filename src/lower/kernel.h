@@ -335,6 +335,8 @@ static inline RegisterSplit kernel_registers(const Kernel *kernel, int groups) {
     return target_registers(kernel->target, groups, kernel->loader_copies || kernel->has_issuer);
 }
 
+int mma_cycles(const Kernel *kernel, const Task *task); // cost.c: of its arithmetic alone
+
 // cost.c: what the loader spends on a fetch of folded rows that start at no multiple of 16 bytes.
 int shifting_cycles(const Kernel *kernel, const Transfer *transfer);
 
