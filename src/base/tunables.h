@@ -56,6 +56,10 @@ enum {
     STRIP_SLOTS = 3,
     // A strip of a single row has a multiple of this, which is 8 columns for each thread of a group.
     STRIP_STEP_ELEMENTS = 1024,
+    // A load of the loop may be cut into pieces of so many columns, which is what the widest sub-tile reads.
+    // One with fewer bytes has enough slots as it is.
+    PIECE_COLS = 256,
+    LEAST_CUT_BYTES = 32768,
 
     // Lowering
 
@@ -96,7 +100,7 @@ enum {
     // Slots of a tile in tensor memory, if there is room: the next MMA runs while a group reads the last.
     SPARE_TMEM_SLOTS = 2,
     // Of the instruction cache, for all steady loops after unrolling. The rest is for masks and epilogues.
-    MOST_UNROLLED_PERCENT = 70,
+    MOST_UNROLLED_PERCENT = 75,
     MOST_UNROLLED_ITERATIONS = STREAM_DEPTH,
     // Of the loader, for the starts of the rows that it gathers in every trip.
     MOST_KEPT_ROW_REGS = 32,

@@ -175,6 +175,7 @@ typedef struct Program {
     // Other forms of it that may be faster, or NULL.
     const struct Program *swapped; // with every MMA's operands swapped
     const struct Program *in_step; // in which neighbouring work tiles make the same trips
+    const struct Program *in_pieces; // with its wide loads cut by columns
     const struct Program *source;  // that the optimiser made this one from, or NULL
 } Program;
 

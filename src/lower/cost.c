@@ -237,11 +237,18 @@ static int64_t landing_traffic(const Target *target, int bytes) {
            target->landing_rate;
 }
 
-static Op fetch_op(const Lowering *l, const Task *task) {
+// Whether its copies stand one after another in the code, and not in a loop.
+static bool is_straight_code(const Transfer *fetch) {
+    return fetch->tma || fetch->copying == COPY_ROWS;
+}
+
+static Op fetch_op(const Lowering *l, Task *task) {
     const Kernel *kernel = l->kernel;
     const Transfer *transfer = task_transfer(kernel, task);
     int bytes = fetched_bytes(kernel, transfer);
-    double cycles = loader_cycles(kernel, task) * (1 + l->waits.loader / LOADER_CYCLES_PER_INSTRUCTION);
+    int own_cycles = loader_cycles(kernel, task);
+    task->instructions = is_straight_code(transfer) ? own_cycles / LOADER_CYCLES_PER_INSTRUCTION : 0;
+    double cycles = own_cycles * (1 + l->waits.loader / LOADER_CYCLES_PER_INSTRUCTION);
     cycles += transfer->shifts ? shifting_cycles(kernel, transfer) : 0;
     int latency = fetch_latency(kernel, bytes);
     if (!transfer->tma) // the tile cannot arrive before the loader has asked for its last part

@@ -137,6 +137,8 @@ bool lower_program(Arena *arena, Diag *diag, const Program *program, const Targe
         l.program = kernel->program = program->swapped;
     if (may_run_in_step(l.program, split) && decide(&l, TRIPS_CHOICE, TRIP_COUNTS))
         l.program = kernel->program = program->in_step;
+    if (l.program->in_pieces && decide(&l, LOADS_CHOICE, LOAD_WAYS))
+        l.program = kernel->program = l.program->in_pieces;
     for (int i = 0; i < COUNT_OF(PASSES); i++) {
         if (PASSES[i].run && !PASSES[i].run(&l))
             return false;

@@ -12,6 +12,10 @@ static const char *const OPERAND_ORDERS[] = {"given", "swapped", NULL};
 #define TRIPS_CHOICE "loop.trips"
 static const char *const TRIP_COUNTS[] = {"own", "common", NULL};
 
+// And its form in which wide loads are cut by columns.
+#define LOADS_CHOICE "loop.loads"
+static const char *const LOAD_WAYS[] = {"whole", "pieces", NULL};
+
 static inline bool may_run_in_step(const Program *program, const Split *split) {
     return program->in_step && split->clusters && !split->is_planned;
 }

@@ -62,7 +62,7 @@ static void verify(Arena *arena, const Program *program, const char *pass) {
 
 Rewriter on_a_copy(Rewriter r) {
     r.program = r.builder.program = arena_copy(r.builder.arena, r.program, sizeof *r.program);
-    r.program->swapped = NULL;
+    r.program->swapped = r.program->in_step = r.program->in_pieces = NULL;
     return r;
 }
 
@@ -72,12 +72,22 @@ static const Program *finished_form(Rewriter *r, const char *name) {
     return r->program;
 }
 
+static void add_form_in_pieces(const Rewriter *r) {
+    if (!has_loads_to_cut(r->program))
+        return;
+    Rewriter other = on_a_copy(*r);
+    cut_wide_loads(&other);
+    r->program->in_pieces = finished_form(&other, "pieces");
+}
+
 static void add_other_forms(const Rewriter *r) {
     Program *program = r->program;
+    add_form_in_pieces(r);
     if (may_gain_by_swapping(r->builder.arena, program, r->options.mma_rows)) {
         Rewriter other = on_a_copy(*r);
         swap_all_operands(&other);
         program->swapped = finished_form(&other, "operands");
+        add_form_in_pieces(&other);
     }
     int index = index_for_common_trips(r->builder.arena, program);
     if (index != NONE) {

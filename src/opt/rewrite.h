@@ -64,6 +64,8 @@ bool may_gain_by_swapping(Arena *arena, const Program *program, int mma_rows);
 void swap_all_operands(Rewriter *r);
 int index_for_common_trips(Arena *arena, const Program *program); // of the grid; NONE if there is none
 void run_common_trips(Rewriter *r, int index);
+bool has_loads_to_cut(const Program *program);
+void cut_wide_loads(Rewriter *r);
 
 // cse.c: whether they are one value, or equal constants. Either may be NONE.
 bool same_operand(const Program *program, ValueId a, ValueId b);
