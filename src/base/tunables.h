@@ -101,6 +101,9 @@ enum {
     SPARE_TMEM_SLOTS = 2,
     // Of the instruction cache, for all steady loops after unrolling. The rest is for masks and epilogues.
     MOST_UNROLLED_PERCENT = 75,
+    // And for all stages of the loops, where a seam adds some. Unrolling and the code outside them need the
+    // rest.
+    MOST_STAGED_PERCENT = 35,
     MOST_UNROLLED_ITERATIONS = STREAM_DEPTH,
     // Of the loader, for the starts of the rows that it gathers in every trip.
     MOST_KEPT_ROW_REGS = 32,

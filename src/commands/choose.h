@@ -15,9 +15,10 @@ typedef struct Best {
     Diag unmet;            // why --choose does not fit the first split that it does not
     int64_t budget;        // on which the schedule was found
     int64_t spent;         // by the solver, on all splits
-    Names refused; // the hashes of graphs with no schedule so far, and the `ii` below which each has none; or 0
+    Names
+        refused; // the hashes of graphs with no schedule so far, and the `ii` below which each has none; or 0
     bool beats_all_options; // no other combination of its split's options wins
-    bool has_picks;        // some lowering has every choice that --choose names
+    bool has_picks;         // some lowering has every choice that --choose names
 } Best;
 
 // choose.c
@@ -27,8 +28,8 @@ Outcome solve_graph(const Job *job, Diag *diag, Graph graph, const SolveOptions 
 // With the usual way of the work tiles, and no message if it fails.
 bool plan_quietly(const Job *job, const Kernel *kernel, const Schedule *schedule, Plan *plan);
 int64_t interval_to_beat(int64_t ii);
-// It wins with an `ii` under `options.below`; or, if that is 0, by the margin. False if the budget left it open
-// what the split could gain.
+// It wins with an `ii` under `options.below`; or, if that is 0, by the margin. False if the budget left it
+// open what the split could gain.
 bool try_split(const Job *job, const Program *program, const Split *split, SolveOptions options, Best *best);
 Best choose_best(const Job *job, const Program *program, SolveOptions options);
 bool best_is_slow(const Best *best); // it keeps no unit or bandwidth nearly always busy

@@ -95,7 +95,8 @@ static int64_t multiplying_cycles(const Kernel *kernel) {
 
 bool combine_choices(const Job *job, const Program *program, SolveOptions options, Best *best) {
     int64_t visit_cost = best->kernel.tasks.count * LOWERING_UNITS_PER_TASK;
-    int64_t visits = options.budget ? min_of(options.budget / visit_cost, MOST_COMBINATIONS) : MOST_COMBINATIONS;
+    int64_t visits =
+        options.budget ? min_of(options.budget / visit_cost, MOST_COMBINATIONS) : MOST_COMBINATIONS;
     int64_t end = options.budget ? best->spent + options.budget / COMBINING_PARTS : INT64_MAX;
     Combiner c = {job, program, best, .floor = multiplying_cycles(&best->kernel)};
     VEC_PUSH(job->arena, &c.queue, (Combination){.split = with_usual_options(job, best->kernel.split)});

@@ -61,7 +61,7 @@ typedef struct Job {
     const char *cache;            // the folder of cached kernels; or NULL
     Binary *assembled;            // by --fit, of the plan; or NULL
     bool terse;                   // job_solve spends no time on saying why there is no schedule
-    bool beats_all_options; // of its kernel's choices
+    bool beats_all_options;       // of its kernel's choices
     bool is_hasty;                // it gives up before the last resorts among the splits
     Plan plan;
     Speed speed; // what job_time found

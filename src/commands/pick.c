@@ -64,8 +64,8 @@ static Promises find_promises(const Job *job, const Program *program, const Spli
                               const Choices *choices, int64_t usual) {
     Promises promises = {0};
     VEC_EACH (choice, choices) {
-        Promise promise =
-            choice_is_open(job, choice->name) ? best_promise(job, program, split, choice, usual) : (Promise){0};
+        Promise promise = choice_is_open(job, choice->name) ? best_promise(job, program, split, choice, usual)
+                                                            : (Promise){0};
         if (!promise.pick.choice)
             continue;
         int at = VEC_PUSH(job->arena, &promises, promise);

@@ -173,10 +173,10 @@ typedef struct Program {
     const struct Chain *chain;     // if it has only the arguments of that, and no loop; else NULL
     bool drops_trips;              // it may make more trips than its source, whose results it drops
     // Other forms of it that may be faster, or NULL.
-    const struct Program *swapped; // with every MMA's operands swapped
-    const struct Program *in_step; // in which neighbouring work tiles make the same trips
+    const struct Program *swapped;   // with every MMA's operands swapped
+    const struct Program *in_step;   // in which neighbouring work tiles make the same trips
     const struct Program *in_pieces; // with its wide loads cut by columns
-    const struct Program *source;  // that the optimiser made this one from, or NULL
+    const struct Program *source;    // that the optimiser made this one from, or NULL
 } Program;
 
 // The program before it was optimised. The predictions go by that one.

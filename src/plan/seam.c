@@ -146,6 +146,14 @@ static void match_stages(Planner *p, Role *role) {
     peel(p, role);
 }
 
+// Each stage is a copy of the loop's body, in a seam or in a prologue and an epilogue together.
+static bool stages_fit_code_cache(const Kernel *kernel, const Role *roles, int count) {
+    int64_t instructions = 0;
+    for (int r = 0; r < count; r++)
+        instructions += (int64_t)roles[r].stages * trip_instructions(kernel, &roles[r]);
+    return instructions * INSTRUCTION_BYTES * 100 <= code_cache_bytes(kernel->target) * MOST_STAGED_PERCENT;
+}
+
 // A role may now hold slots for two work tiles at once. The checker says whether the rings have room for
 // that.
 void overlap_work_tiles(Planner *p) {
@@ -153,8 +161,11 @@ void overlap_work_tiles(Planner *p) {
         return;
     Role *drained = arena_copy(p->arena, p->plan->roles.at, sizeof(Role) * (size_t)p->plan->roles.count);
     bool fits = true;
+    bool has_grown = false;
     VEC_EACH (role, &p->plan->roles) {
+        int stages = role->stages;
         match_stages(p, role);
+        has_grown |= role->stages > stages;
         role->overlaps = role->stages > 1;
         if (!role->overlaps)
             continue;
@@ -163,6 +174,7 @@ void overlap_work_tiles(Planner *p) {
         fits &= role->stages <= MOST_OVERLAPPED_STAGES &&
                 trip_instructions(p->kernel, role) <= MOST_SEAM_INSTRUCTIONS && double_variables(p, role);
     }
+    fits &= !has_grown || stages_fit_code_cache(p->kernel, p->plan->roles.at, p->plan->roles.count);
     if (!fits || !check_seams(p->arena, &(Diag){.arena = p->arena}, p->plan))
         p->plan->roles.at = drained;
 }

@@ -35,13 +35,38 @@ def test_groups_with_rings_of_their_own_move_the_first_ones(twillc):
     assert "s_mma_0_ring.moved(" in cuda and "s_mma_1_ring.moved(" not in cuda
 
 
-def test_a_larger_ii_is_taken_only_where_the_code_outgrows_the_cache(twillc):
+@pytest.mark.parametrize(
+    "example, options",
+    [
+        ("attention_sinks", []),
+        ("rows/rmsnorm", []),
+        ("rows/layernorm", ["-DBM=8", "-DN=4096"]),
+        # Its last sub-tile is short, and it stores a single value.
+        ("rows/cross_entropy", ["-DBM=1", "-DN=32000"]),
+    ],
+)
+def test_groups_that_could_differ_share_their_code_too(plan, example, options):
+    dump = plan(example, *options)
+    groups = len(re.findall(r"^group \d", dump, re.MULTILINE))
+    assert groups > 1 and f"the first {groups} groups share their code" in dump
+
+
+def test_sharing_costs_more_than_3_percent_only_where_the_loop_would_outgrow_the_cache(twillc):
     def summary(*options):
-        return twillc("examples/attention_fp8.yaml", *options).stderr
+        return twillc("examples/precision/gemm_nvfp4.yaml", "-DBK=256", *options).stderr
 
     taken, least = map(int, re.search(r"ii (\d+) .* taken before the least, (\d+),", summary()).groups())
-    assert least < taken < 1.04 * least
+    assert taken > 1.04 * least
     assert re.search(rf"ii {least} in \d stages, optimal", summary("--set=machine.costs.code_cache_kib=256"))
+
+
+def test_a_split_with_a_larger_ii_wins_if_only_its_loop_fits_the_cache(twillc):
+    def groups(*options):
+        summary = twillc("examples/rows/cross_entropy.yaml", "-DBM=1", "-DN=32000", *options).stderr
+        assert "outgrows" not in summary
+        return len(re.findall(r"\d has \d+ ops", summary))
+
+    assert groups() == 4 > groups("--set=machine.costs.code_cache_kib=256")
 
 
 def test_all_roles_together_are_unrolled_as_far_as_the_cache_holds(plan):

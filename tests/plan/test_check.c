@@ -321,12 +321,9 @@ START_TEST(a_wait_that_is_wrongly_left_out) {
 }
 END_TEST
 
-// With no helper, the groups that transpose V also read it.
+// Both groups write a part of each sum, and read the other's.
 START_TEST(a_wait_that_others_imply_is_left_out) {
-    prepare(FILES[ATTENTION_FP8], NULL);
-    VEC_PUSH(&arena, &job.options.defines, "BN=64");
-    job.options.groups = 2;
-    perform();
+    build_file("examples/layer_norm_statistics.yaml", NULL);
     each_peeled_step(count_left_out);
     ck_assert_int_gt(waits_left_out, 0);
     each_peeled_step(leave_out_wait);
