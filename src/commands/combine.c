@@ -94,6 +94,8 @@ static int64_t multiplying_cycles(const Kernel *kernel) {
 }
 
 bool combine_choices(const Job *job, const Program *program, SolveOptions options, Best *best) {
+    if (options.budget && options.budget / COMBINING_PARTS < TRIAL_BUDGET) // any solve would overdraw it
+        return false;
     int64_t visit_cost = best->kernel.tasks.count * LOWERING_UNITS_PER_TASK;
     int64_t visits =
         options.budget ? min_of(options.budget / visit_cost, MOST_COMBINATIONS) : MOST_COMBINATIONS;

@@ -45,6 +45,8 @@ static const int64_t CURVED = INT64_MAX;
 static int64_t slope_of(const Program *program, const Value *value, const int64_t *slopes, int index) {
     if (value->opcode == IR_GRID || value_has(value, READS_CARRY))
         return value_has(value, READS_CARRY) ? CURVED : value->position == index;
+    if (value->opcode == IR_ARRIVE) // every work tile has as many runs that go on
+        return slopes[value->args[1]] ? CURVED : 0;
     ValueId sources[MAX_OPERANDS];
     int count = sources_of(program, value, sources);
     bool flat = true;
@@ -65,16 +67,16 @@ static int64_t slope_of(const Program *program, const Value *value, const int64_
     return value->function == FN_SUB ? (int32_t)(a - b) : CURVED;
 }
 
-bool trips_vary(Arena *arena, const Program *program) {
+int first_varying_index(Arena *arena, const Program *program) {
     int64_t *slopes = NEW(arena, int64_t, program->values.count);
     for (int index = 0; index < program->grid.count; index++) {
         for (int v = 0; v < program->values.count; v++)
             slopes[v] = slope_of(program, &program->values.at[v], slopes, index);
         VEC_EACH (loop, &program->loops)
             if (slopes[loop->from] == CURVED || slopes[loop->from] != slopes[loop->to])
-                return true;
+                return index;
     }
-    return false;
+    return program->grid.count;
 }
 
 // The ways in which a value may change as an index grows.

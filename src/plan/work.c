@@ -92,7 +92,8 @@ bool distribute_work(Planner *p) {
             .fastest = NONE, .banded = NONE, .block_groups = choice->block_groups, .tables = work->tables};
         return true;
     }
-    bool varied = trips_vary(arena, program_meaning(kernel->program));
+    const Program *meaning = program_meaning(kernel->program);
+    bool varied = first_varying_index(arena, meaning) < meaning->grid.count;
     bool fits = work->mailbox + MAILBOX_BYTES <= kernel->shared_limit;
     if (work->tiles == TILES_BY_TRIPS)
         work->tiles = varied && fits && !runs_meet(kernel->program) ? TILES_STEAL : TILES_STATIC;

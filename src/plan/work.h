@@ -88,7 +88,8 @@ typedef struct WorkChoice {
 } WorkChoice;
 
 // host_values.c
-bool trips_vary(Arena *arena, const Program *program); // from one work tile to another
+// The first index of the grid with which the trips of a loop may vary; or else the count of its indices.
+int first_varying_index(Arena *arena, const Program *program);
 // A grid index along which the trips only rise or only fall, as far as the loop's bounds show; or NONE.
 int find_lengthening(Arena *arena, const Program *program, bool *rising);
 bool is_streamed(const Program *program, TensorId tensor); // the pipelined loop loads tiles of it

@@ -10,7 +10,8 @@ typedef struct Counter {
     Census *census;
     int blocks;
     LoopId pipelined;
-    int alike; // work tiles that each one which is walked stands for
+    int period; // the work tiles that are walked, after which their trips repeat
+    int alike;  // so many times
     double trips[MAX_LOOPS];
 } Counter;
 
@@ -27,8 +28,17 @@ static void count_trips(void *context, int work_tile, LoopId loop, int64_t trips
     add_trips(&counter->census->total, trips, counter->alike);
     for (int i = 0; i < counter->alike && i < counter->blocks; i++) {
         int times = (counter->alike - i - 1) / counter->blocks + 1;
-        add_trips(&counter->census->of_block[(work_tile + i) % counter->blocks], trips, times);
+        int block = (work_tile + i * counter->period) % counter->blocks;
+        add_trips(&counter->census->of_block[block], trips, times);
     }
+}
+
+// The work tiles of the grid's last indices, from the first that any trip count depends on.
+static int period_of_trips(Arena *arena, const Program *program) {
+    int period = 1;
+    for (int index = first_varying_index(arena, program); index < program->grid.count; index++)
+        period *= extent_of(arena, program, program->sizes.at, program->grid.at[index].extent);
+    return period;
 }
 
 Array *census_load_scalars(Diag *diag, const Program *program, const char *const *paths, uint64_t seed) {
@@ -54,12 +64,14 @@ static bool count_work(Diag *diag, const Program *program, const char *const *pa
                          census->work_tiles, MAX_WORK_TILES);
     blocks = blocks == EACH_WORK_TILE && census->work_tiles > 0 ? census->work_tiles : blocks;
     census->of_block = NEW(diag->arena, Trips, blocks);
-    bool are_alike = census->work_tiles > 0 && !trips_vary(diag->arena, program);
-    const Ints first = {(int[]){0}, 1, 1};
-    Counter counter = {census, blocks, program->pipelined, are_alike ? census->work_tiles : 1, {0}};
+    int period = census->work_tiles > 0 ? period_of_trips(diag->arena, program) : 0;
+    Counter counter = {census, blocks, program->pipelined, period, period ? census->work_tiles / period : 1, {0}};
+    Ints walked = {0};
+    for (int work_tile = 0; counter.alike > 1 && work_tile < period; work_tile++)
+        VEC_PUSH(diag->arena, &walked, work_tile);
     Array *arrays = census->work_tiles < 0 ? NULL : census_load_scalars(diag, program, paths, seed);
     if (!arrays ||
-        !reference_count_trips(diag, program, arrays, are_alike ? &first : NULL, count_trips, &counter))
+        !reference_count_trips(diag, program, arrays, walked.count ? &walked : NULL, count_trips, &counter))
         return false;
     const int *uses = count_value_uses(diag->arena, program);
     census->runs = NEW(diag->arena, double, program->values.count);

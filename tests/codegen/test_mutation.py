@@ -68,7 +68,10 @@ IMPLIED = {
     ("attention_bias", "b200"): BY_COLUMNS | {"group0 l_ring.acquire"},
     # Its operand was written before the fence of the MMA before it.
     ("attention_backward", "h100"): {"do_dv tw::mma_fence"},
-    ("mla_decode", "b200"): {"o_last_0_ring.acquire"},
+    # The loader refills a piece only after it has waited for another, which is released later.
+    ("mla_decode", "h100"): {"tw::mma_wait<1>(); // s.mma", "tw::mma_wait<1>(); // s.mma.v2"},
+    # The group has waited for `q` before it copies a part of it to tensor memory.
+    ("mla_decode", "b200"): {"o_last_0_ring.acquire", "o_last_1_ring.acquire", "issuer q_ring.await"},
     # The second issuer relays only after it has allocated. The emulator's lanes keep together by themselves.
     ("gemm_mxfp8", "b200"): {"gemm_mxfp8_body __syncthreads", "__syncwarp"},
     # The second group hears from the first before its own fence and release.
@@ -86,7 +89,7 @@ def with_harder_tables(path):
 def names_of(mutant):
     """By which IMPLIED may list it."""
     call = mutant.statement.split("(")[0]
-    return {call, f"{mutant.scope} {call}"}
+    return {call, f"{mutant.scope} {call}", mutant.statement}
 
 
 def belongs_to_its_signal(mutant):
