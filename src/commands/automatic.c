@@ -116,6 +116,16 @@ static Ints sensible_runs(Arena *arena, int tiles, double trips, int sms) {
     return counts;
 }
 
+// In a ragged batch, one loop may be longer than an SM's share of them all.
+static void add_runs_that_level(Arena *arena, const Census *census, int sms, Ints *counts) {
+    double shares = fmin(census->longest / fmax(census->total.trips / sms, 1), MAX_RUNS);
+    for (int halves = 1; halves <= AUTO_SPLITS && census_is_ragged(census); halves++) {
+        int runs = (int)fmin(ceil(shares * halves / 2), fmin(census->longest, MAX_RUNS));
+        if (runs > 1)
+            ints_add(arena, counts, runs);
+    }
+}
+
 // With several SMs on each work tile, fewer work tiles are in L2 at once.
 static void add_runs_that_spare_l2(const Chooser *chooser, const Job *trial, const Census *census,
                                    double trips, Ints *counts) {
@@ -222,6 +232,7 @@ static void survey_point(Chooser *chooser, Arena *arena, Candidate candidate) {
     double trips = program_has_loop(&trial->program) ? census.total.trips / census.work_tiles
                                                      : most_strips(arena, &trial->program);
     Ints counts = sensible_runs(arena, census.work_tiles, trips, chooser->sms * trial->target.blocks);
+    add_runs_that_level(arena, &census, chooser->sms * trial->target.blocks, &counts);
     add_runs_that_spare_l2(chooser, trial, &census, trips, &counts);
     VEC_EACH (runs, &counts) {
         candidate.runs = *runs;

@@ -4,6 +4,8 @@
 #include "runtime/data.h"
 #include "runtime/reference.h"
 
+#include <math.h>
+
 enum { MAX_WORK_TILES = 1 << 24 };
 
 typedef struct Counter {
@@ -26,6 +28,7 @@ static void count_trips(void *context, int work_tile, LoopId loop, int64_t trips
     if (loop != counter->pipelined)
         return;
     add_trips(&counter->census->total, trips, counter->alike);
+    counter->census->longest = fmax(counter->census->longest, (double)trips);
     for (int i = 0; i < counter->alike && i < counter->blocks; i++) {
         int times = (counter->alike - i - 1) / counter->blocks + 1;
         int block = (work_tile + i * counter->period) % counter->blocks;
@@ -98,6 +101,7 @@ bool census_take(Diag *diag, const Program *program, const char *const *paths, u
     if (!count_work(diag, program, paths, seed, blocks, &made))
         return false;
     census->total = made.total;
+    census->longest = made.longest;
     census->of_block = made.of_block;
     return true;
 }

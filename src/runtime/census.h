@@ -12,11 +12,16 @@ typedef struct Trips {
 typedef struct Census {
     int work_tiles;
     Trips total;
+    double longest; // the most trips of one entry into that loop
     Trips *of_block;
     double *runs;    // of each value; 0 if nothing that is stored depends on it
     double flops;    // two for each product of each MMA, those of masked and padded elements too
     double elements; // that its values compute
 } Census;
+
+static inline bool census_is_ragged(const Census *census) {
+    return census->longest * census->total.entries > census->total.trips;
+}
 
 enum { EACH_WORK_TILE = 0 }; // as `blocks`: one for each
 

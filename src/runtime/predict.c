@@ -344,6 +344,9 @@ static double busiest_intervals(Arena *arena, const Plan *plan, const Census *ce
     fill -= once;
     if (plan->launch.work.tiles != TILES_STATIC)
         return once + balanced_intervals(arena, plan, census, sms, fill);
+    // With no plan yet, runs of unequal lengths are taken to be stolen, and to even out as far as they can.
+    if (!plan->roles.count && plan->kernel->program->runs && census_is_ragged(census))
+        return once + fmax(intervals_of(&census->total, fill) / sms, census->longest + fill);
     double intervals = 0;
     for (int block = 0; block < sms; block++)
         intervals = fmax(intervals, intervals_of(&census->of_block[block], fill));

@@ -110,3 +110,12 @@ def test_rows_that_l2_cannot_hold_for_their_second_pass_are_split(twillc):
 
     assert "--split=4 --join=cluster" in choice(128256)
     assert "--split" not in choice(40960)
+
+
+def test_one_long_sequence_in_a_batch_is_split_as_far_as_pays(twillc, tmp_path):
+    np.save(tmp_path / "length.npy", np.array([65536] + [1024] * 31, np.int32))
+    np.save(tmp_path / "table.npy", np.zeros((32, 1024), np.int32))
+    words = ["examples/attention_paged.yaml", "-DB=32", "-DHK=8", "-DPAGES=1520", "-DMOST_PAGES=1024"]
+    words += [f"--in=LENGTH={tmp_path}/length.npy", f"--in=TABLE={tmp_path}/table.npy"]
+    by_hand = min(predicted(twillc, *words, f"--split={runs}") for runs in (1, 2, 4, 8, 12, 16))
+    assert predicted(twillc, *words, "--auto") <= 1.03 * by_hand
