@@ -242,8 +242,7 @@ static void survey_point(Chooser *chooser, Arena *arena, Candidate candidate) {
 
 static bool idles(const Prediction *prediction) {
     double dram_busy = (prediction->launch_ms + prediction->least_dram_ms) / prediction->milliseconds;
-    return prediction->waves > 1 && 100 * dram_busy < AUTO_DRAM_PERCENT &&
-           100 * prediction->tensor_busy < AUTO_TENSOR_PERCENT;
+    return 100 * dram_busy < AUTO_DRAM_PERCENT && 100 * prediction->tensor_busy < AUTO_TENSOR_PERCENT;
 }
 
 // Gives the blocks in its clusters, or 0 if it has no schedule.

@@ -68,7 +68,8 @@ static bool count_work(Diag *diag, const Program *program, const char *const *pa
     blocks = blocks == EACH_WORK_TILE && census->work_tiles > 0 ? census->work_tiles : blocks;
     census->of_block = NEW(diag->arena, Trips, blocks);
     int period = census->work_tiles > 0 ? period_of_trips(diag->arena, program) : 0;
-    Counter counter = {census, blocks, program->pipelined, period, period ? census->work_tiles / period : 1, {0}};
+    Counter counter = {census, blocks, program->pipelined, period, period ? census->work_tiles / period : 1,
+                       {0}};
     Ints walked = {0};
     for (int work_tile = 0; counter.alike > 1 && work_tile < period; work_tile++)
         VEC_PUSH(diag->arena, &walked, work_tile);

@@ -119,3 +119,12 @@ def test_one_long_sequence_in_a_batch_is_split_as_far_as_pays(twillc, tmp_path):
     words += [f"--in=LENGTH={tmp_path}/length.npy", f"--in=TABLE={tmp_path}/table.npy"]
     by_hand = min(predicted(twillc, *words, f"--split={runs}") for runs in (1, 2, 4, 8, 12, 16))
     assert predicted(twillc, *words, "--auto") <= 1.03 * by_hand
+
+
+def test_blocks_share_an_sm_even_where_one_wave_would_hold_all_work_tiles(twillc, tmp_path):
+    np.save(tmp_path / "length.npy", np.full(16, 16384, np.int32))
+    np.save(tmp_path / "table.npy", np.zeros((16, 256), np.int32))
+    words = ["examples/attention_paged.yaml", "--machine=b200", "-DB=16", "-DHK=8", "-DD=64", "-DPAGES=4096"]
+    words += ["-DMOST_PAGES=256", f"--in=LENGTH={tmp_path}/length.npy", f"--in=TABLE={tmp_path}/table.npy"]
+    assert re.search("--split=.* --blocks=", choice(twillc, *words))
+    assert predicted(twillc, *words, "--auto") < 0.9 * predicted(twillc, *words, "--auto", "--blocks=1")
