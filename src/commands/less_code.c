@@ -27,7 +27,7 @@ bool solve_quietly(const Job *job, const Graph *graph, SolveOptions options, Sch
 }
 
 void give_way(Best *best, Schedule other, const char *reason) {
-    other.bound = best->schedule.bound;
+    other.bound = best->schedule.proof == PROOF_NONE ? best->schedule.bound : best->schedule.ii;
     other.proof = PROOF_NONE;
     other.standing = reason;
     best->schedule = other;
