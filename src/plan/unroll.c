@@ -57,9 +57,20 @@ static bool is_crowded(const Kernel *kernel, const Role *role) {
     return false;
 }
 
+// In an unrolled loop ptxas renames the versions of a tile, and needs as many registers again to put them
+// back.
+static bool rotates_tiles(const Kernel *kernel, const Role *role) {
+    int regs = 0;
+    VEC_EACH (step, &role->regions[kernel_body(kernel)])
+        if (step->kind == STEP_ROTATE)
+            regs += role->versions[step->variable] * kernel->variables.at[step->variable].regs;
+    return regs >= MOST_COPIED_REGS;
+}
+
 // The least factor that is a multiple of every ring's depth, so that each slot's address is a constant; or 1.
 static int wanted_factor(const Plan *plan, const Role *role) {
-    if (!plan->kernel->target || role->group == LOADER || is_crowded(plan->kernel, role))
+    if (!plan->kernel->target || role->group == LOADER || is_crowded(plan->kernel, role) ||
+        rotates_tiles(plan->kernel, role))
         return 1;
     for (int unroll = 1; unroll <= MOST_UNROLLED_ITERATIONS; unroll++) {
         bool whole = true;
