@@ -17,13 +17,7 @@ def per_score(found: Simulated) -> float:
 
 
 def row(machine: str, prefix: str) -> list[object]:
-    ours = replay(
-        EXAMPLES / "training/attention_dropout.yaml",
-        f"--machine={machine}",
-        *ATTENTION,
-        "-DBM=128",
-        "-DBN=64",
-    )
+    ours = replay(EXAMPLES / "training/attention_dropout.yaml", f"--machine={machine}", *ATTENTION, "-DBN=64")
     with tempfile.TemporaryDirectory() as folder:
         theirs = triton(f"{prefix}attention_dropout", Path(folder))
     counts = [f"{per_score(found):.1f}" for found in (ours, theirs)]

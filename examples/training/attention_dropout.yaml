@@ -1,8 +1,6 @@
 # Attention with dropout. Each weight has a counter of its own, so the backward pass can draw the same numbers.
 name: attention_dropout
 params: {BM: 128, BN: 64, D: 128}
-params_for:
-  blackwell: {BM: 256, BN: 16} # with more scores in a trip, their random bits outgrow the instruction cache
 sizes: {B: 1, H: 1, SQ: 128, SK: 256, SEED: 7}
 scalars: {scale: 0.088388348, dropout: 0.1}
 tensors:

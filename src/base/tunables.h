@@ -19,6 +19,8 @@ enum {
     MOST_COMBINATIONS = 65536,
     LOWERING_UNITS_PER_TASK = 200,
     COMBINING_PARTS = 8,
+    // Tasks that are rolled up took 7 to 35% more instructions, and their schedule is rated this much slower.
+    ROLLING_PERCENT = 10,
     // A schedule that may spill is taken if its interval is under this much of a safer one's.
     RISK_PERCENT = 75,
     // The same for one that still keeps half of the margin of registers.
@@ -84,6 +86,9 @@ enum {
     // The loader computes the indices of a gather if they have no more terms than this. Else the groups load
     // it.
     MOST_INDEX_TERMS = 128,
+    // A task that is a loop has at least so many instructions in a pass, which hide its branch and its
+    // latencies.
+    LEAST_PASS_INSTRUCTIONS = 160,
     // Masks' conditions are small. Past this depth of operations nothing is concluded of one.
     MOST_CONDITION_DEPTH = 10,
     // Shared memory is set aside for the barriers of this many slots of each tile in tensor memory.
@@ -104,6 +109,9 @@ enum {
     // And for all stages of the loops, where a seam adds some. Unrolling and the code outside them need the
     // rest.
     MOST_STAGED_PERCENT = 35,
+    // And for the loops before their long tasks are rolled up too. The count of instructions may be a tenth
+    // short.
+    MOST_UNROLLED_TASKS_PERCENT = 90,
     MOST_UNROLLED_ITERATIONS = STREAM_DEPTH,
     // Of the loader, for the starts of the rows that it gathers in every trip.
     MOST_KEPT_ROW_REGS = 32,

@@ -231,11 +231,31 @@ void emit_compute(Emitter *e) {
         line(e, "tw::detach(%s, matrices);", name);
 }
 
+static void emit_rows(Emitter *e, const Node *share, const char *slot) {
+    int passes = e->plan->rolls_tasks ? (int)max_of(e->task->passes, 1) : 1;
+    int cols = share->width / passes;
+    const char *left = NULL;
+    const char *first = "0";
+    e->uses_thread = true;
+    if (passes > 1) {
+        const char *pass = claim_local(e, "pass", "");
+        left = arena_printf(e->arena, "%s * %d", pass, cols);
+        first = arena_printf(e->arena, "%s * %d", pass, thread_cols(e->kernel, cols));
+        line(e, "#pragma unroll 1");
+        open_block(e, "for (int %s = 0; %s < %d; %s++)", pass, pass, passes, pass);
+    }
+    const char *call = arena_printf(e->arena, "tw::write_rows<%s, %d>(%s, %s + me.first_row(), %s, %s, ",
+                                    e->names.layouts[share->buffer], cols, slot, role_number(e, share->top),
+                                    shifted(e, left, share->left), first);
+    emit_pair_call(e, call, share->args[SHARE_VALUE], e->kernel->buffers.at[share->buffer].layout.type, ");");
+    if (passes > 1)
+        close_block(e, "");
+}
+
 void emit_share(Emitter *e) {
     const Node *node = node_at(e->kernel, e->task->node);
     const char *layout = e->names.layouts[node->buffer];
     const char *slot = slot_text(e, node->buffer, 0);
-    Type type = e->kernel->buffers.at[node->buffer].layout.type;
     if (transposes_blocks(e->kernel, node)) {
         const Node *read = node_at(e->kernel, node->args[SHARE_VALUE]);
         line(e, "tw::transpose_bytes<%s, %s, %d, %s>(%s, %s, %d, %s, %d, %s);", layout,
@@ -247,11 +267,7 @@ void emit_share(Emitter *e) {
     INVARIANT(e->arena, !e->kernel->buffers.at[node->buffer].permuted);
     emit_preludes(e, e->task->node);
     if (node->as_it_lies) {
-        e->uses_thread = true;
-        emit_pair_call(e,
-                       arena_printf(e->arena, "tw::write_rows<%s, %d>(%s, %s + me.first_row(), %d, 0, ",
-                                    layout, node->width, slot, role_number(e, node->top), node->left),
-                       node->args[SHARE_VALUE], type, ");");
+        emit_rows(e, node, slot);
         return;
     }
     open_block(e, "tw::write_each<%s, %d, %d>(%s, [&](int ri, int ci) TWILL_INLINE", layout,

@@ -12,7 +12,7 @@
 typedef struct Code {
     bool is_shared; // by all groups that hold sub-tiles
     bool overflows; // the instruction cache
-    double rating;  // the cycles of a trip with its code fetched, and more if that is not shared
+    double rating;  // the cycles of a trip with its code fetched, and more if that is rolled up or not shared
 } Code;
 
 static Code code_of(const Job *job, const Kernel *kernel, const Schedule *schedule) {
@@ -21,9 +21,12 @@ static Code code_of(const Job *job, const Kernel *kernel, const Schedule *schedu
         return (Code){.rating = INFINITY};
     bool is_shared = plan.mirrored >= kernel->split.groups;
     double cycles = with_code_fetched(&plan, (double)schedule->ii);
-    return (Code){.is_shared = is_shared,
-                  .overflows = cycles > (double)schedule->ii,
-                  .rating = is_shared ? cycles : cycles + cycles / SPLIT_MARGIN};
+    Code code = {.is_shared = is_shared, .overflows = cycles > (double)schedule->ii, .rating = cycles};
+    if (!is_shared)
+        code.rating += cycles / SPLIT_MARGIN;
+    if (plan.rolls_tasks)
+        code.rating += cycles * ROLLING_PERCENT / 100;
+    return code;
 }
 
 // The graph in which the groups take the sub-tiles in turn.

@@ -197,6 +197,7 @@ typedef struct Task {
     bool accumulates;  // it continues what the variable already holds
     TaskId op;         // in the graph, or NONE
     int instructions;  // that each thread is expected to issue, if it has an op
+    int passes;        // of a loop in which it could take its columns; 0 or 1 if it cannot
     bool is_long;      // it has enough arithmetic to be kept in its place among waits, signals and MMAs
     int scalar_cycles; // of the scalars that it is the first of its role to need in a trip
     int likely_group;  // tasks with the same number are expected to share a group

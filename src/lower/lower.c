@@ -77,6 +77,7 @@ static bool pass_graph(Lowering *l) {
     charge_scalars(l, kernel_body(l->kernel));
     estimate_contention(l);
     make_graph(l);
+    find_passes(l);
     time_sequential_loops(l);
     tie_tasks(l);
     if (!fit_machine(l))

@@ -133,6 +133,9 @@ int decide(const Lowering *l, const char *name, const char *const *options); // 
 Residence value_residence(const Lowering *l, ValueId value);
 void print_choices(Text *out, const Lowering *l);
 
+// roll.c
+void find_passes(Lowering *l);
+
 // analyse.c: liveness, and what the chip cannot do.
 bool analyse(Lowering *l);
 

@@ -217,7 +217,8 @@ static bool same_task(Comparison *c, TaskId a, TaskId b) {
     const Task *second = c->task_b = &c->kernel->tasks.at[b];
     if (first->kind != second->kind || strcmp(first->family, second->family) != 0 ||
         !same_buffer(c, first->buffer, second->buffer) || first->accumulates != second->accumulates ||
-        first->detaches != second->detaches || c->a->unwaited[a] != c->b->unwaited[b] ||
+        first->detaches != second->detaches || first->passes != second->passes ||
+        c->a->unwaited[a] != c->b->unwaited[b] ||
         memcmp(&c->a->fences[a], &c->b->fences[b], sizeof(Fences)) != 0)
         return false;
     if (!match(&c->tasks, a, b) || !same_variable(c, first->variable, second->variable) ||

@@ -209,6 +209,7 @@ typedef struct Plan {
     int period;                                // counts of trips wrap at this multiple of every 2 * depth
     int staging_slots, staging_bytes;          // each warp's chunks, and all warps' bytes, from offset 0
     int mirrored;                              // how many of the first groups share one copy of their code
+    bool rolls_tasks;                          // those that can take their columns in passes do so
     int chip_bytes;                            // of shared memory, that the chip's own data take at least
     int regs_at_launch;                        // where roles use setmaxnreg
     bool hoists_indices; // the CUDA compiler may keep what it computes from a thread's number

@@ -2,7 +2,7 @@
 // issues.
 //
 // Needs: the roles' steps, the rings' final depths, and the groups that share their code.
-// Leaves: each role's `unroll`, `exits_early` and `instructions`.
+// Leaves: each role's `unroll`, `exits_early` and `instructions`; and Plan.rolls_tasks.
 #include "base/tunables.h"
 #include "plan/planner.h"
 
@@ -88,14 +88,20 @@ static void set_factor(const Plan *plan, Role *role, int unroll) {
     role->instructions = count_instructions(plan, role, unroll);
 }
 
-static int64_t loop_bytes(const Role *role) {
-    return (int64_t)role->unroll * role->instructions * INSTRUCTION_BYTES;
+static int64_t loop_bytes(const Plan *plan, const Role *role) {
+    int64_t instructions = role->instructions;
+    VEC_EACH (step, &role->regions[kernel_body(plan->kernel)]) {
+        const Task *task = step_task(plan->kernel, step);
+        if (task && task->passes > 1 && plan->rolls_tasks)
+            instructions -= task->instructions - task->instructions / task->passes;
+    }
+    return role->unroll * instructions * INSTRUCTION_BYTES;
 }
 
 int64_t plan_loop_bytes(const Plan *plan) {
     int64_t bytes = 0;
     for (int r = plan->mirrored - 1; r < plan->roles.count; r++)
-        bytes += loop_bytes(&plan->roles.at[r]);
+        bytes += loop_bytes(plan, &plan->roles.at[r]);
     return bytes;
 }
 
@@ -111,15 +117,16 @@ static int64_t largest_unrolled(const Plan *plan) {
     int64_t largest = 0;
     VEC_EACH (role, &plan->roles)
         if (role->unroll > 1)
-            largest = max_of(largest, loop_bytes(role));
+            largest = max_of(largest, loop_bytes(plan, role));
     return largest;
 }
 
-static bool crowds_cache(const Plan *plan) {
-    return plan_loop_bytes(plan) * 100 > code_cache_bytes(plan->kernel->target) * MOST_UNROLLED_PERCENT;
+static bool crowds_cache(const Plan *plan, int percent) {
+    return plan_loop_bytes(plan) * 100 > code_cache_bytes(plan->kernel->target) * percent;
 }
 
 // All roles share one instruction cache, so the largest loops are rolled up again until the rest fit.
+// So are long tasks, if that is needed and is enough.
 void choose_unroll_factors(Plan *plan) {
     VEC_EACH (role, &plan->roles) {
         VEC_EACH (step, &role->regions[kernel_body(plan->kernel)])
@@ -127,11 +134,16 @@ void choose_unroll_factors(Plan *plan) {
                 step->kind == STEP_RUN && !task_multiplies(&plan->kernel->tasks.at[step->task]);
         set_factor(plan, role, wanted_factor(plan, role));
     }
-    for (int64_t largest = largest_unrolled(plan); largest && crowds_cache(plan);
+    for (int64_t largest = largest_unrolled(plan); largest && crowds_cache(plan, MOST_UNROLLED_PERCENT);
          largest = largest_unrolled(plan))
         VEC_EACH (role, &plan->roles)
-            if (loop_bytes(role) == largest)
+            if (loop_bytes(plan, role) == largest)
                 set_factor(plan, role, 1);
+    if (!crowds_cache(plan, MOST_UNROLLED_TASKS_PERCENT))
+        return;
+    plan->rolls_tasks = true;
+    if (crowds_cache(plan, MOST_UNROLLED_TASKS_PERCENT)) // they would only take more instructions
+        plan->rolls_tasks = false;
 }
 
 // The parts of one pass through the unrolled loop are loaded together, so they share one latency.

@@ -49,3 +49,8 @@ def test_no_rescale_is_skipped_while_scores_fill_half_of_the_registers(twillc, t
 )
 def test_each_role_gets_the_registers_that_it_needs(twillc, seed):
     assert "spill stores" not in twillc("-", "--emit=ptx", stdin=random_kernel(seed)).stderr
+
+
+def test_a_loop_that_rotates_large_tiles_is_not_unrolled_into_a_spill(twillc):
+    words = ["-", "--machine=b200", "--set=machine.costs.code_cache_kib=256", "--emit=ptx"]
+    assert "spill stores" not in twillc(*words, stdin=random_kernel(2120)).stderr
