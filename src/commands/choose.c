@@ -288,7 +288,7 @@ static Best choose_split(const Job *job, const Program *program, SolveOptions op
     if (!best.found)
         return best;
     settle(job, options, &best);
-    if (!options.ii && best.kernel.choices.count)
+    if (!options.ii && options.method == METHOD_DIFFERENCE && best.kernel.choices.count)
         best.beats_all_options = combine_choices(job, program, options, &best);
     settle(job, options, &best);
     if (!job_is_narrowed(job))

@@ -15,8 +15,8 @@ typedef struct Best {
     Diag unmet;            // why --choose does not fit the first split that it does not
     int64_t budget;        // on which the schedule was found
     int64_t spent;         // by the solver, on all splits
-    Names
-        refused; // the hashes of graphs with no schedule so far, and the `ii` below which each has none; or 0
+    // The hashes of graphs with no schedule so far, each with the `ii` below which it has none; or with 0.
+    Names refused;
     bool beats_all_options; // no other combination of its split's options wins
     bool has_picks;         // some lowering has every choice that --choose names
 } Best;

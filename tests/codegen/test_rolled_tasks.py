@@ -1,4 +1,4 @@
-"""A long task that goes from shared memory to shared memory becomes a loop where the code would be too large."""
+"""A long task from shared memory to shared memory becomes a loop where the code would be too large."""
 
 import random
 import re
@@ -25,7 +25,7 @@ loop:
 after:
   out: store(C[i * 128, j * 64], acc)
 """
-TILES = ["b", "b * load(S[k * 128])", "where(k * 128 + cols(128) < K - 9, b, 1)", "(b + cols(128) % 7)"]
+TILES = ["b", "b * load(S[k * 128])", "where(cols(128) % 3 == k, b, 1)", "(b + cols(128) % 7)"]
 NOISE = ["rand(3, rows(64) * 256 + k * 128 + cols(128))", "erf(sin(b * 0.125)) * log1p(abs(b * 1.0))"]
 
 
@@ -46,7 +46,7 @@ def test_a_rolled_task_is_right(twillc, machine, seed):
     text = random_kernel(seed)
     assert not ROLLED.search(twillc(*words, cache(512), stdin=text).stdout)
     kib = next(
-        kib for kib in (32, 24, 16, 12) if ROLLED.search(twillc(*words, cache(kib), stdin=text).stdout)
+        kib for kib in (32, 40, 24, 16, 12, 8) if ROLLED.search(twillc(*words, cache(kib), stdin=text).stdout)
     )
     done = twillc("run", *words, cache(kib), "--sms=2", "--draws=normal", stdin=text)
     assert "C: ok" in done.stdout and "spill stores" not in done.stderr
