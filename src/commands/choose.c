@@ -273,8 +273,7 @@ static Best choose_split(const Job *job, const Program *program, SolveOptions op
         if (job->is_hasty && split->priority == TRY_LAST)
             continue;
         SolveOptions own = options;
-        // A rival of a split that fits gets less. Z3 alone needs most of its budget to find any schedule.
-        if (best.found && !options.z3_alone)
+        if (best.found) // a rival of a split that fits gets less
             own.budget = min_of(options.budget, RIVAL_BUDGET);
         if (!best.found)
             first_fit = tried.count;
@@ -321,21 +320,35 @@ Best choose_best(const Job *job, const Program *program, SolveOptions options) {
     return unpipelined.found ? unpipelined : best;
 }
 
+// The usual search has chosen the lowering, so that both have the same graph. Z3 learns nothing else from it.
+static bool solve_by_z3_alone(Job *job, Best *best) {
+    SolveOptions options = job_solve_options(job, GRAPH_BUDGET);
+    options.max_stages = best->schedule.max_stages;
+    options.report = &best->report;
+    Outcome outcome = solve_graph(job, job->diag, best->kernel.graph, &options, &best->schedule);
+    job->solved = best->report;
+    return outcome == OUTCOME_SCHEDULE ||
+           diag_fail(job->diag, STATUS_NO, "%s",
+                     report_no_schedule(job->arena, &best->kernel.graph, &options, outcome));
+}
+
 bool choose_and_solve(Job *job) {
     if (!job_check_split(job, job->diag, (int)job->options.split, (Joiner)job->options.joiner))
         return false;
     const Program *program = job_optimise(job, job->diag, &job->program, (Dump){0});
     if (!program)
         return false;
-    int64_t budget = job->options.search ? GRAPH_BUDGET : KERNEL_BUDGET;
-    if (job->options.encoding != METHOD_DIFFERENCE)
-        budget = 0;
-    Best best = choose_best(job, program, job_solve_options(job, budget));
+    SolveOptions options =
+        job_solve_options(job, job->options.encoding == METHOD_DIFFERENCE ? KERNEL_BUDGET : 0);
+    options.z3_alone = false;
+    Best best = choose_best(job, program, options);
     job->solved = best.report;
     if (!best.has_picks && best.unmet.status)
         return diag_copy(job->diag, &best.unmet);
     if (!best.found)
         return refuse_kernel(job, &best.refusal);
+    if (job->options.search && !solve_by_z3_alone(job, &best))
+        return false;
     job->kernel = best.kernel;
     job->beats_all_options = best.beats_all_options;
     job->graph = best.kernel.graph;

@@ -50,7 +50,7 @@ void prefer_less_code(const Job *job, const Program *program, const Splits *spli
     options.budget = options.budget ? min_of(options.budget, ATTEMPT_BUDGET) : 0;
     if (best->schedule.proof == PROOF_NONE && is_slow_to_assemble(best))
         prefer_fewer_stages(job, options, best);
-    bool studies_optimum = options.z3_alone || options_emit(&job->options) == EMIT_CERTIFICATE;
+    bool studies_optimum = job->options.search || options_emit(&job->options) == EMIT_CERTIFICATE;
     if (!studies_optimum)
         prefer_shared_code(job, program, splits, options, best);
 }

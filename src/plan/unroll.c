@@ -139,7 +139,7 @@ void choose_unroll_factors(Plan *plan) {
         VEC_EACH (role, &plan->roles)
             if (loop_bytes(plan, role) == largest)
                 set_factor(plan, role, 1);
-    if (!crowds_cache(plan, MOST_UNROLLED_TASKS_PERCENT))
+    if (!plan->kernel->target || !crowds_cache(plan, MOST_UNROLLED_TASKS_PERCENT))
         return;
     plan->rolls_tasks = true;
     if (crowds_cache(plan, MOST_UNROLLED_TASKS_PERCENT)) // they would only take more instructions

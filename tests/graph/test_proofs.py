@@ -80,9 +80,9 @@ def test_z3_alone_finds_a_random_optimum(twillc, case):
     ids=lambda path: path.stem,
 )
 def test_z3_alone_agrees_on_an_example(twillc, path):
-    """With room for any code, the default takes the least `ii` too."""
-    room = ["--set=machine.costs.code_cache_kib=4096"] if path in KERNELS else []
-    default, alone = (twillc(path, "--emit=json", *options) for options in (room, ["--search=smt"]))
+    """Under a stage limit, the default takes the least `ii` too, whatever its code."""
+    limit = ["--max-stages=7"] if path in KERNELS else []
+    default, alone = (twillc(path, "--emit=json", *options) for options in (limit, ["--search=smt"]))
     assert claim(json.loads(alone.stdout)) == claim(json.loads(default.stdout))
     assert "found by Z3" in alone.stderr
 
