@@ -73,6 +73,8 @@ def interval(twillc, machine):
         if not moved:
             return ii
         fixed = [f"--choose={line}={usual[option]}" for line, option in moved]
+        if "loop.loads=pieces" in done.stderr:  # each piece has an MMA with choices of its own
+            fixed.append("--choose=loop.loads=pieces")
         return solve(text, *options, *fixed, otherwise=ii)
 
     return solve
