@@ -116,7 +116,8 @@ static Ints sensible_runs(Arena *arena, int tiles, double trips, int sms) {
     return counts;
 }
 
-// In a ragged batch, one loop may be longer than an SM's share of them all.
+// In a ragged batch, one loop may be longer than an SM's share of them all. It is then cut into about as
+// many runs as it has shares: from half of that number, in steps of a half.
 static void add_runs_that_level(Arena *arena, const Census *census, int sms, Ints *counts) {
     double shares = fmin(census->longest / fmax(census->total.trips / sms, 1), MAX_RUNS);
     for (int halves = 1; halves <= AUTO_SPLITS && census_is_ragged(census); halves++) {

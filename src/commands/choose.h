@@ -46,6 +46,9 @@ bool combine_choices(const Job *job, const Program *program, SolveOptions option
 
 // pick.c
 bool choice_is_open(const Job *job, const char *choice);
+// The bound of the split's graph; or INT64_MAX if it does not fit, and the kernel then has only its choices.
+int64_t lower_for_bound(Arena *arena, const Job *job, const Program *program, const Split *split,
+                        Kernel *kernel);
 Split with_promising_picks(const Job *job, const Program *program, Split split);
 Split with_pick(const Job *job, Split split, Pick pick);
 void make_choices(const Job *job, const Program *program, const Splits *splits, int first,

@@ -3,14 +3,11 @@
 #include "base/integer.h"
 #include "base/tunables.h"
 #include "commands/choose.h"
-#include "graph/bound.h"
-
-#include <string.h>
 
 typedef struct Combination {
     Split split;
     int unusual;     // of its picks
-    Strings settled; // choices that keep their options in all that follow from it
+    Choices settled; // by their names alone: those that keep their options in all that follow from it
 } Combination;
 
 typedef struct Combiner {
@@ -18,7 +15,7 @@ typedef struct Combiner {
     const Program *program;
     Best *best;
     VEC(Combination) queue;
-    int64_t floor; // under any options
+    int64_t floor; // of `ii`, whatever the options
 } Combiner;
 
 static int count_unusual(const Job *job, const Kernel *kernel) {
@@ -37,24 +34,17 @@ static int64_t target_for(const Combiner *c, int unusual) {
     return target;
 }
 
-static bool contains(const Strings *names, const char *name) {
-    VEC_EACH (known, names)
-        if (!strcmp(*known, name))
-            return true;
-    return false;
-}
-
 // Each adds one pick. An option may bring new choices, so they are told apart by their names.
 static void queue_successors(Combiner *c, Combination from, const Choices *choices) {
     Arena *arena = c->job->arena;
-    Strings settled = {0};
-    VEC_EACH (name, &from.settled)
-        VEC_PUSH(arena, &settled, *name);
+    Choices settled = {0};
+    VEC_EACH (earlier, &from.settled)
+        VEC_PUSH(arena, &settled, *earlier);
     VEC_EACH (choice, choices) {
-        if (!choice_is_open(c->job, choice->name) || contains(&from.settled, choice->name))
+        if (!choice_is_open(c->job, choice->name) || choices_find(&from.settled, choice->name) != NONE)
             continue;
         const char *name = arena_printf(arena, "%s", choice->name);
-        VEC_PUSH(arena, &settled, name);
+        VEC_PUSH(arena, &settled, (Choice){.name = name});
         for (int i = 1; i < choice->options.count; i++) {
             Pick pick = {name, arena_printf(arena, "%s", choice->options.at[i])};
             VEC_PUSH(arena, &c->queue,
@@ -65,14 +55,12 @@ static void queue_successors(Combiner *c, Combination from, const Choices *choic
 
 // Gives the bound of its graph, if it can be lowered.
 static int64_t visit(Combiner *c, Combination combination) {
-    Job trial = *c->job;
-    trial.arena = arena_child(c->job->arena);
+    Arena *scratch = arena_child(c->job->arena);
     Kernel kernel;
-    bool fits = lower_split(&trial, &(Diag){.arena = trial.arena}, c->program, &combination.split, &kernel);
-    int64_t bound = fits ? graph_bound(trial.arena, &kernel.graph).ii : INT64_MAX;
+    int64_t bound = lower_for_bound(scratch, c->job, c->program, &combination.split, &kernel);
     if (target_for(c, combination.unusual + 1) > c->floor)
         queue_successors(c, combination, &kernel.choices);
-    arena_free(trial.arena);
+    arena_free(scratch);
     return bound;
 }
 

@@ -23,14 +23,18 @@ bool choice_is_open(const Job *job, const char *choice) {
     return !picks_find(&job->picks, choice) && strcmp(choice, OPERANDS_CHOICE) != 0;
 }
 
-// The bound of the split's graph, if it can be lowered.
-static int64_t bound_of(const Job *job, const Program *program, const Split *split) {
+int64_t lower_for_bound(Arena *arena, const Job *job, const Program *program, const Split *split,
+                        Kernel *kernel) {
     Job trial = *job;
-    trial.arena = arena_child(job->arena);
-    Kernel kernel;
-    bool fits = lower_split(&trial, &(Diag){.arena = trial.arena}, program, split, &kernel);
-    int64_t bound = fits ? graph_bound(trial.arena, &kernel.graph).ii : INT64_MAX;
-    arena_free(trial.arena);
+    trial.arena = arena;
+    bool fits = lower_split(&trial, &(Diag){.arena = arena}, program, split, kernel);
+    return fits ? graph_bound(arena, &kernel->graph).ii : INT64_MAX;
+}
+
+static int64_t bound_of(const Job *job, const Program *program, const Split *split) {
+    Arena *scratch = arena_child(job->arena);
+    int64_t bound = lower_for_bound(scratch, job, program, split, &(Kernel){0});
+    arena_free(scratch);
     return bound;
 }
 
@@ -79,10 +83,9 @@ static Promises find_promises(const Job *job, const Program *program, const Spli
 // A split may be good only with other options. These are the ones that lower its bound, or make it fit.
 Split with_promising_picks(const Job *job, const Program *program, Split split) {
     Kernel kernel;
-    bool fits = lower_split(job, &(Diag){.arena = job->arena}, program, &split, &kernel);
-    if (!fits && kernel.choices.count > MOST_MISFIT_CHOICES)
+    int64_t bound = lower_for_bound(job->arena, job, program, &split, &kernel);
+    if (bound == INT64_MAX && kernel.choices.count > MOST_MISFIT_CHOICES)
         return split;
-    int64_t bound = fits ? graph_bound(job->arena, &kernel.graph).ii : INT64_MAX;
     Promises promises = find_promises(job, program, &split, &kernel.choices, bound);
     VEC_EACH (promise, &promises) {
         Split trial = with_pick(job, split, promise->pick);

@@ -8,12 +8,10 @@
 #include "base/tunables.h"
 #include "opt/rewrite.h"
 
-// The value whose columns are the K of that operand, as it lies; or NONE.
-static ValueId along_k(const Program *program, const Value *mma, int operand) {
-    const Value *value = program_value(program, mma->args[operand]);
-    if (operand == ARG_A)
-        return mma->args[ARG_A];
-    return value->opcode == IR_TRANSPOSE ? value->args[0] : NONE;
+// The value whose transpose is the MMA's B, so that its columns are the K; or NONE.
+static ValueId untransposed_b(const Program *program, const Value *mma) {
+    const Value *b = program_value(program, mma->args[ARG_B]);
+    return b->opcode == IR_TRANSPOSE ? b->args[0] : NONE;
 }
 
 static bool is_wide_load(const Program *program, ValueId v) {
@@ -26,19 +24,16 @@ static bool is_wide_load(const Program *program, ValueId v) {
     return tensor->col_dim == tensor->rank - 1 && load->cols > PIECE_COLS && bytes >= LEAST_CUT_BYTES;
 }
 
-// The load whose pieces an MMA could take one after another; or NONE.
-static ValueId load_to_cut(const Program *program, const Value *value) {
+// Whether it is an MMA that could take the pieces of a load one after another.
+static bool takes_pieces(const Program *program, const Value *value) {
     if (value->opcode != IR_MMA || value->region != pipelined_body(program))
-        return NONE;
-    for (int operand = ARG_A; operand <= ARG_B; operand++)
-        if (is_wide_load(program, along_k(program, value, operand)))
-            return along_k(program, value, operand);
-    return NONE;
+        return false;
+    return is_wide_load(program, value->args[ARG_A]) || is_wide_load(program, untransposed_b(program, value));
 }
 
 bool has_loads_to_cut(const Program *program) {
     VEC_EACH (value, &program->values)
-        if (load_to_cut(program, value) != NONE)
+        if (takes_pieces(program, value))
             return true;
     return false;
 }
@@ -69,7 +64,7 @@ static ValueId columns_of(Rewriter *r, ValueId v, int left) {
 
 static ValueId rows_of_b(Rewriter *r, const Value *mma, int top) {
     Value b = value_copy(r, mma->args[ARG_B]);
-    ValueId turned = along_k(r->program, mma, ARG_B);
+    ValueId turned = untransposed_b(r->program, mma);
     if (turned != NONE)
         return build_transpose(&r->builder, b.place, columns_of(r, turned, top));
     return build_slice(&r->builder, b.place, mma->args[ARG_B], top, 0, piece_width(b.rows, top), b.cols);
@@ -78,7 +73,7 @@ static ValueId rows_of_b(Rewriter *r, const Value *mma, int top) {
 // The last piece may be narrow, and so comes soonest. The chain begins there.
 static ValueId chain_mma(Rewriter *r, ValueId v) {
     Value mma = value_copy(r, v);
-    if (load_to_cut(r->program, &mma) == NONE)
+    if (!takes_pieces(r->program, &mma))
         return NONE;
     int depth = value_copy(r, mma.args[ARG_A]).cols;
     ValueId sum = mma.args[ARG_ADDEND];

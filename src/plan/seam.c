@@ -147,10 +147,11 @@ static void match_stages(Planner *p, Role *role) {
 }
 
 // Each stage is a copy of the loop's body, in a seam or in a prologue and an epilogue together.
-static bool stages_fit_code_cache(const Kernel *kernel, const Role *roles, int count) {
+static bool stages_fit_code_cache(const Plan *plan) {
+    const Kernel *kernel = plan->kernel;
     int64_t instructions = 0;
-    for (int r = 0; r < count; r++)
-        instructions += (int64_t)roles[r].stages * trip_instructions(kernel, &roles[r]);
+    VEC_EACH (role, &plan->roles)
+        instructions += (int64_t)role->stages * trip_instructions(kernel, role);
     return instructions * INSTRUCTION_BYTES * 100 <= code_cache_bytes(kernel->target) * MOST_STAGED_PERCENT;
 }
 
@@ -174,7 +175,7 @@ void overlap_work_tiles(Planner *p) {
         fits &= role->stages <= MOST_OVERLAPPED_STAGES &&
                 trip_instructions(p->kernel, role) <= MOST_SEAM_INSTRUCTIONS && double_variables(p, role);
     }
-    fits &= !has_grown || stages_fit_code_cache(p->kernel, p->plan->roles.at, p->plan->roles.count);
+    fits &= !has_grown || stages_fit_code_cache(p->plan);
     if (!fits || !check_seams(p->arena, &(Diag){.arena = p->arena}, p->plan))
         p->plan->roles.at = drained;
 }
