@@ -168,6 +168,7 @@ enum {
     AUTO_RECORD_PARTS = 4, // runs join in a cluster only if that takes one part in so many of shared memory
     AUTO_DRAM_PERCENT = 95,   // more blocks for each SM are tried only if DRAM is less busy than this,
     AUTO_TENSOR_PERCENT = 60, // and the tensor cores than this
+    AUTO_STREAM_PERCENT = 95, // a loop is streamed only if its waves are less full than this
     AUTO_WAVE_PERCENT = 90,   // runs must shorten the waves to this, to pay for their joining
 };
 

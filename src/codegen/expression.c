@@ -127,6 +127,8 @@ static const char *leaf_text(Emitter *e, NodeId index, const char *ci) {
         return e->names.grid[node->position];
     case NODE_STRIDE:
         return arena_printf(e->arena, "int(%s)", e->names.strides[node->position]);
+    case NODE_RUN:
+        return arena_printf(e->arena, "stream.run.%s", RUN_FACT_NAMES[node->position]);
     case NODE_TRIP:
         return e->names.trip[node->loop];
     case NODE_ROW:

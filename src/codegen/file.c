@@ -106,7 +106,7 @@ static int begin_section(Text *text, const char *title) {
 static const char *const SHARED[] = {"integer", "walk", "view", "record", NULL};
 static const char *const HOST[] = {"placement", "tensor", "tensor_map", "launcher", "queues",
                                    "script",    "dealer", "steps",      NULL};
-#define COMMON_FILES "numbers", "warp", "wait", "barriers", "work", "runs", "records"
+#define COMMON_FILES "numbers", "warp", "wait", "barriers", "work", "runs", "stream", "records"
 #define OWN_FILES "fragments", "tiles", "boxes", "rows", "packed"
 
 // NVRTC sees only the device part, and a host compiler only the launcher.

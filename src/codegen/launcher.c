@@ -197,6 +197,8 @@ void emit_parameters(Emitter *e, const Members *members) {
 void emit_grid(Emitter *e, const Members *members, const char *failure) {
     const Launch *launch = &e->plan->launch;
     const char *extents = list_text(e, e->kernel->grid.count, e->kernel->grid.at);
+    if (launch->joiner == JOINER_STREAM) // which has a block for each run, if the SMs hold that many
+        extents = arena_printf(e->arena, "%s%s%d", extents, *extents ? ", " : "", launch->runs);
     const char *cluster = arena_printf(e->arena, "%d", launch->cluster);
     if (launch->cluster > 1 && launch->even_size != NONE)
         cluster = arena_printf(e->arena, "%s %% 2 ? 1 : %s", e->names.sizes[launch->even_size], cluster);
@@ -207,7 +209,10 @@ void emit_grid(Emitter *e, const Members *members, const char *failure) {
          members->sms ? members->sms : "0", launch->sm_blocks);
     line(e, "if (sized != cudaSuccess)");
     line(e, "    return %s;", failure);
-    if (launch->joiner == JOINER_LAST)
+    if (launch->most_blocks)
+        line(e, "grid.resident = grid.resident < %d ? grid.resident : %d; // the workspace's records",
+             launch->most_blocks, launch->most_blocks);
+    if (!joiner_meets(launch->joiner))
         return;
     line(e, "if (!tw::keep_runs_together(grid, %d, %s))", launch->runs,
          launch->joiner == JOINER_CLUSTER ? "true" : "false");
@@ -289,6 +294,7 @@ static void emit_launch_function(Emitter *e, const Members *members) {
 }
 
 static void emit_workspace_size(Emitter *e) {
+    const Launch *launch = &e->plan->launch;
     const char *name = e->program->name;
     blank(e);
     line(e, "// It is 0 if the arguments cannot be launched.");
@@ -297,8 +303,14 @@ static void emit_workspace_size(Emitter *e) {
     line(e, "double tiles = 1;");
     for (int i = 0; i < e->program->grid.count; i++)
         line(e, "tiles *= tw::larger(%s, 0);", print_expression(e, e->kernel->grid.at[i]));
-    line(e, "return tiles > 0x7FFFFFFF ? 0 : %d + (size_t)tiles * %d;", WORKSPACE_HEAD_WORDS * 4,
-         e->plan->launch.record_bytes);
+    const char *records = "tiles";
+    if (launch->most_blocks) {
+        line(e, "const double blocks = tiles * %d;", launch->runs * launch->cluster);
+        records =
+            arena_printf(e->arena, "(blocks < %d ? blocks : %d)", launch->most_blocks, launch->most_blocks);
+    }
+    line(e, "return tiles > 0x7FFFFFFF ? 0 : %d + (size_t)%s * %d;", WORKSPACE_HEAD_WORDS * 4, records,
+         launch->record_bytes);
     close_block(e, "");
 }
 

@@ -5,6 +5,6 @@ sources += custom_target('wrappers', output: 'cuda_wrappers.c',
   input: files('../plan/placement.h', '../plan/queues.h', '../plan/view.h', '../plan/walk.h') + files(
     '../chain/dealer.h', '../chain/record.h', '../chain/script.h', 'cuda/records.cuh', 'cuda/steps.cuh',
     'cuda/barriers.cuh', 'cuda/boxes.cuh', 'cuda/fragments.cuh', 'cuda/integer.cuh', 'cuda/launcher.cuh',
-    'cuda/numbers.cuh', 'cuda/packed.cuh', 'cuda/rows.cuh', 'cuda/runs.cuh', 'cuda/tensor.cuh', 'cuda/tensor_map.cuh', 'cuda/tiles.cuh',
+    'cuda/numbers.cuh', 'cuda/packed.cuh', 'cuda/rows.cuh', 'cuda/runs.cuh', 'cuda/stream.cuh', 'cuda/tensor.cuh', 'cuda/tensor_map.cuh', 'cuda/tiles.cuh',
     'cuda/wait.cuh', 'cuda/warp.cuh', 'cuda/work.cuh') + chip_wrappers,
   command: [embed, 'EMBEDDED_CUDA', '@OUTPUT@', '@INPUT@'])

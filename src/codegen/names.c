@@ -251,6 +251,10 @@ void choose_names(Emitter *e) {
         claim(&c, "", "queue", "");
         claim(&c, "", "Queue", "");
     }
+    if (runs_stream(e->program)) {
+        claim(&c, "", "stream", "");
+        claim(&c, "", "whole_trips", "");
+    }
 
     names->used[0] = claim(&c, "", "tiles_done", "");
     for (LoopId loop = e->program->loops.count - 1; loop >= 0; loop--) {

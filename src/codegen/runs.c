@@ -87,14 +87,16 @@ const char *loaded_array_text(const Emitter *e, TensorId tensor, const char **in
 }
 
 const char *arrival_text(const Emitter *e, const char *work_tile, const char *counter, const char *runs) {
+    static const char *const FUNCTIONS[] = {
+        [JOINER_LAST] = "arrives_last", [JOINER_ALL] = "meet_in_workspace", [JOINER_STREAM] = "leads_stream"};
     if (is_in_cluster(e))
         return arena_printf(e->arena, "tw::meet_in_cluster(shared.record + %d * %s, %s)", BARRIER_WORDS,
                             counter, runs);
     Arrivers arrivers = find_arrivers(e);
     return arena_printf(e->arena, "tw::%s<%d, %d, %d>(workspace + %d + %s * %dLL + %s, %s)",
-                        runs_meet(e->program) ? "meet_in_workspace" : "arrives_last", ARRIVAL_BARRIER,
-                        arrivers.threads, arrivers.first, WORKSPACE_HEAD_WORDS, work_tile, record_words(e),
-                        counter, runs);
+                        FUNCTIONS[e->program->joiner], ARRIVAL_BARRIER, arrivers.threads, arrivers.first,
+                        WORKSPACE_HEAD_WORDS, work_tile, record_words(e), counter,
+                        runs_stream(e->program) ? "stream.run" : runs);
 }
 
 // A role that has left counts as having arrived.

@@ -425,16 +425,26 @@ static void emit_direct(Emitter *e, const Move *move) {
         line(e, "tw::fence_global();");
 }
 
-// Where the grid makes no whole clusters, the last block works along and stores nothing.
-void emit_store(Emitter *e) {
+// Where the grid makes no whole clusters, the last block works along and stores nothing. NULL for a store
+// that is always made.
+static const char *store_condition(Emitter *e) {
     const Kernel *kernel = e->kernel;
-    if (launch_may_pad(&e->plan->launch))
-        open_block(e, "if (%s < %s)", e->names.grid[kernel->fastest],
-                   print_expression(e, kernel->grid.at[kernel->fastest]));
+    if (runs_stream(e->program) && task_deposits(kernel, e->task))
+        return "stream.run.number > 0";
+    if (!launch_may_pad(&e->plan->launch))
+        return NULL;
+    return arena_printf(e->arena, "%s < %s", e->names.grid[kernel->fastest],
+                        print_expression(e, kernel->grid.at[kernel->fastest]));
+}
+
+void emit_store(Emitter *e) {
+    const char *condition = store_condition(e);
+    if (condition)
+        open_block(e, "if (%s)", condition);
     emit_preludes(e, e->task->node);
     emit_paths(e, emit_staged, emit_direct);
     if (task_fences(e).lands)
         line(e, "tw::land_stores();");
-    if (launch_may_pad(&e->plan->launch))
+    if (condition)
         close_block(e, "");
 }

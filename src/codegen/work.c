@@ -51,6 +51,15 @@ void emit_work_start(Emitter *e) {
         line(e, "__syncthreads();");
 }
 
+static void emit_stream(Emitter *e) {
+    open_block(e, "auto whole_trips = [&]([[maybe_unused]] unsigned tile) TWILL_INLINE -> int");
+    emit_grid_indices(e);
+    line(e, "return %s;", print_expression(e, e->kernel->whole_trips));
+    close_block(e, ";");
+    line(e, "tw::Stream<%d, %d> stream(tiles, %s, whole_trips);", e->program->runs, work_of(e)->overhead,
+         e->kernel->clustered ? "cluster.rank, cluster.size" : "0, 1");
+}
+
 void emit_work_tiles(Emitter *e) {
     if (is_in_queue(e)) {
         line(e, "[[maybe_unused]] const unsigned tiles = work.y;");
@@ -58,6 +67,8 @@ void emit_work_tiles(Emitter *e) {
     }
     blank(e);
     line(e, "const unsigned tiles = %s;", work_tile_count(e));
+    if (runs_stream(e->program))
+        emit_stream(e);
     if (work_of(e)->tiles != TILES_PLANNED)
         return;
     Text sizes = {.arena = e->arena};
@@ -100,6 +111,9 @@ void open_work_loop(Emitter *e) {
             line(e, "if (tile >= tiles)");
             line(e, "    break;");
         }
+    } else if (runs_stream(e->program)) {
+        open_block(e, "for (; stream.next(whole_trips); %s)", count);
+        line(e, "[[maybe_unused]] const unsigned tile = stream.run.tile;");
     } else if (is_in_queue(e)) {
         open_block(e, "for (unsigned tile = work.x;%s; tile++%s)", test, also);
     } else if (work_of(e)->tiles == TILES_PLANNED) {

@@ -127,6 +127,24 @@ static void add_runs_that_level(Arena *arena, const Census *census, int sms, Int
     }
 }
 
+// Streaming pays where the last wave would leave SMs idle. The first count lets every block take a share of
+// that wave, and the others cut each of its loops into equal runs.
+static Ints streamed_runs(Arena *arena, const Census *census, double trips, int sms) {
+    Ints counts = {0};
+    int rest = census->work_tiles % sms;
+    double waves = (double)census->work_tiles / sms;
+    if (census_is_ragged(census))
+        add_runs_that_level(arena, census, sms, &counts);
+    if (census_is_ragged(census) || waves >= ceil(waves) * AUTO_STREAM_PERCENT / 100)
+        return counts;
+    int most = (int)fmin(trips, MAX_RUNS);
+    if (sms / rest < most)
+        ints_add(arena, &counts, sms / rest + 1);
+    for (int runs = (int)min_of(sms / rest, most); runs > 1 && waves > 1; runs = runs * 2 / 3)
+        ints_add(arena, &counts, runs);
+    return counts;
+}
+
 // With several SMs on each work tile, fewer work tiles are in L2 at once.
 static void add_runs_that_spare_l2(const Chooser *chooser, const Job *trial, const Census *census,
                                    double trips, Ints *counts) {
@@ -143,7 +161,8 @@ static bool split_kernel(const Job *trial, Candidate candidate, Kernel *kernel) 
     *kernel = trial->kernel;
     kernel->program = split_into_runs(trial->arena, &(Diag){.arena = trial->arena}, &trial->program,
                                       candidate.runs, candidate.joiner);
-    kernel->clustered = kernel->paired = false;
+    kernel->clustered &= candidate.joiner == JOINER_STREAM;
+    kernel->paired &= candidate.joiner == JOINER_STREAM;
     return kernel->program;
 }
 
@@ -171,12 +190,26 @@ static double least_split_time(const Chooser *chooser, const Job *trial, Candida
     return least_time(chooser, &kernel, &census, candidate);
 }
 
+static void keep_better_split(const Chooser *chooser, const Job *trial, Candidate candidate,
+                              Candidate *best) {
+    candidate.milliseconds = least_split_time(chooser, trial, candidate);
+    if (candidate.milliseconds < best->milliseconds)
+        *best = candidate;
+}
+
 static Candidate with_best_joiner(const Chooser *chooser, const Job *trial, Candidate candidate) {
     Candidate best = {.milliseconds = INFINITY};
-    for (candidate.joiner = 0; JOINER_NAMES[candidate.joiner]; candidate.joiner++) {
-        candidate.milliseconds = least_split_time(chooser, trial, candidate);
-        if (candidate.milliseconds < best.milliseconds)
-            best = candidate;
+    for (candidate.joiner = 0; candidate.joiner < JOINER_STREAM; candidate.joiner++)
+        keep_better_split(chooser, trial, candidate, &best);
+    return best;
+}
+
+static Candidate best_streamed(const Chooser *chooser, const Job *trial, Candidate candidate, Ints counts) {
+    Candidate best = {.milliseconds = INFINITY};
+    candidate.joiner = JOINER_STREAM;
+    VEC_EACH (runs, &counts) {
+        candidate.runs = *runs;
+        keep_better_split(chooser, trial, candidate, &best);
     }
     return best;
 }
@@ -232,8 +265,12 @@ static void survey_point(Chooser *chooser, Arena *arena, Candidate candidate) {
         return;
     double trips = program_has_loop(&trial->program) ? census.total.trips / census.work_tiles
                                                      : most_strips(arena, &trial->program);
-    Ints counts = sensible_runs(arena, census.work_tiles, trips, chooser->sms * trial->target.blocks);
-    add_runs_that_level(arena, &census, chooser->sms * trial->target.blocks, &counts);
+    int places = chooser->sms * trial->target.blocks;
+    if (program_has_loop(&trial->program))
+        add_hope(chooser,
+                 best_streamed(chooser, trial, candidate, streamed_runs(arena, &census, trips, places)));
+    Ints counts = sensible_runs(arena, census.work_tiles, trips, places);
+    add_runs_that_level(arena, &census, places, &counts);
     add_runs_that_spare_l2(chooser, trial, &census, trips, &counts);
     VEC_EACH (runs, &counts) {
         candidate.runs = *runs;

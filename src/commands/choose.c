@@ -19,7 +19,10 @@
 
 // What rules out runs that wait for each other, or NULL.
 static const char *meeting_obstacle(const Options *options, int runs, Joiner joiner) {
-    if (options->tiles == TILES_STEAL || options->policy)
+    bool steals = options->tiles == TILES_STEAL || options->policy;
+    if (joiner == JOINER_STREAM)
+        return steals ? "gives each SM its own share of the trips, so they cannot be stolen" : NULL;
+    if (steals)
         return "keeps a work tile's runs together, so they cannot be stolen";
     if (joiner == JOINER_CLUSTER)
         return runs > MAX_CLUSTER_RUNS ? "takes at most 8 runs, and --join=all any number" : NULL;

@@ -61,6 +61,7 @@ typedef struct KernelLaunch {
     void *stream;                           // a CUstream, for `enqueue`
     bool dependent;                         // programmatic dependent launch
     bool cooperative;                       // all its blocks are resident at once, or it is refused
+    bool blocks_wait;                       // for earlier ones, whose order the emulator then checks
     const struct KernelLaunch *next;        // of the same image, to follow it on the same stream; or NULL
 } KernelLaunch;
 

@@ -36,6 +36,8 @@ static void print_value(Text *out, const Program *program, ValueId index) {
     text_printf(out, " = %s", opcode_info(value->opcode)->name);
     if (value->opcode == IR_APPLY || value_has(value, REDUCES))
         text_add(out, function_name(value->function));
+    if (value->opcode == IR_RUN)
+        text_add(out, RUN_FACT_NAMES[value->position]);
     if (value_has(value, READS_CARRY))
         text_printf(out, " %s", program->carries.at[value->carry].name);
     if (value->distance)

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+const char *const RUN_FACT_NAMES[RUN_FACTS] = {"number", "count", "begin", "end", "record"};
+
 int value_operands(const Program *program, const Value *value, ValueId *operands) {
     int count = 0;
     for (int i = 0; i < MAX_ARGS; i++)

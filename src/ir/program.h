@@ -106,6 +106,8 @@ typedef struct Tensor {
     VEC(double) example;
     // One run's last value of a carried name. Its indices are the work tile, the run, the row and the column.
     // It starts `offset` words into a record: the work tile's in the workspace, or the run's in a cluster.
+    // A streamed loop has a record for each block, which stands in place of the work tile. The first run
+    // skips its stores there.
     bool scratch;
     int offset;
 } Tensor;
@@ -127,7 +129,14 @@ typedef enum Joiner {
     JOINER_LAST,    // the last to arrive, from the workspace. It alone goes on
     JOINER_ALL,     // all, from the workspace, once they have met. They share out what follows
     JOINER_CLUSTER, // the same, where they are a cluster and read each other's shared memory
+    JOINER_STREAM,  // the first, from the workspace. A loop is cut only where an SM's share of all trips ends
 } Joiner;
+
+// What a block is told of its run of a streamed loop: which of the work tile's it is; if the first, how many
+// there are; its first trip, and the trip after its last; and its block's record.
+typedef enum RunFact { RUN_NUMBER, RUN_COUNT, RUN_BEGIN, RUN_END, RUN_RECORD, RUN_FACTS } RunFact;
+
+extern const char *const RUN_FACT_NAMES[RUN_FACTS];
 
 // Of a split loop's records: the words of a workspace before the first; the words that each keeps for its
 // counters; and the multiple at which its tensors begin.
@@ -165,7 +174,7 @@ typedef struct Program {
     VEC(Value) values;
     VEC(Tuning) tunings;
     VEC(Merge) merges;
-    int runs, record_words;        // of a program with a split loop, whose grid ends with the run; else 0
+    int runs, record_words;        // of a program with a split loop; else 0
     Joiner joiner;                 // of those runs
     bool merged;                   // partial results are joined by a merge, among runs or among threads
     const struct Program *written; // as its file has it, if it was split or cut into strips; else NULL
@@ -190,9 +199,22 @@ static inline const Program *program_meaning(const Program *program) {
     return program->written ? program->written : program_source(program);
 }
 
-// Whether the runs of its split loop wait for each other.
+// Whether all the runs of a split loop wait for each other.
+static inline bool joiner_meets(Joiner joiner) {
+    return joiner == JOINER_ALL || joiner == JOINER_CLUSTER;
+}
+
 static inline bool runs_meet(const Program *program) {
-    return program->joiner != JOINER_LAST;
+    return joiner_meets(program->joiner);
+}
+
+static inline bool runs_stream(const Program *program) {
+    return program->joiner == JOINER_STREAM;
+}
+
+// Whether its grid has one more index than its file, at the end: the run.
+static inline bool grid_has_runs(const Program *program) {
+    return program->runs && !runs_stream(program);
 }
 
 static inline const Value *program_value(const Program *program, ValueId value) {

@@ -92,6 +92,7 @@ static bool has_right_shape(const Program *program, const Value *value, const Va
     case IR_ADD_TO:
         return value_broadcasts_to(first, value->rows, value->cols);
     case IR_ARRIVE:
+    case IR_RUN:
         return !first->tile;
     case IR_PICK:
         return value_broadcasts_to(program_value(program, value->args[1]), value->rows, value->cols) &&

@@ -265,6 +265,7 @@ typedef struct Kernel {
     VariableId trips[MAX_LOOPS]; // the variable that holds each loop's trip count
     VEC(SequentialLoop) sequential_loops;
     Ints grid;             // the node of each extent
+    NodeId whole_trips;    // of a streamed loop, over all the runs of a work tile
     Ints shapes;           // the node of dimension d of tensor t, at t * MAX_RANK + d
     int groups;            // that compute: the split's, and any helper
     int subtile_rows;      // of every sub-tile

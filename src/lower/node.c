@@ -80,6 +80,7 @@ static Range given_range(Lowering *l, const Node *node) {
     case NODE_TOP:
         return range_between(node->constant.i < 0 ? -MAX_TILE_EXTENT : 0, node->limit);
     case NODE_SIZE:
+    case NODE_RUN:
         return range_between(0, INT32_MAX);
     case NODE_GRID: // the second block of the last pair may lie past the extent
         return range_below(0,

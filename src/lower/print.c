@@ -52,6 +52,9 @@ static bool print_leaf(Text *out, const Kernel *kernel, const Node *node) {
     case NODE_GRID:
         text_add(out, program->grid.at[node->position].name);
         return true;
+    case NODE_RUN:
+        text_printf(out, "run.%s", RUN_FACT_NAMES[node->position]);
+        return true;
     case NODE_TRIP:
         text_printf(out, "trip(%s)", loop_at(program, node->loop)->index);
         return true;

@@ -104,6 +104,10 @@ static NodeId compute(Lowering *l, ValueId v, Window window) {
         return leaf(l, NODE_GRID, value);
     case IR_STRIDE:
         return leaf(l, NODE_STRIDE, value);
+    case IR_RUN:
+        if (value->position == RUN_BEGIN)
+            l->kernel->whole_trips = scalar_node(l, value->args[0]);
+        return leaf(l, NODE_RUN, value);
     case IR_INDEX: {
         int from = scalar_node(l, l->program->loops.at[value->loop].from);
         return node_binary(l, FN_ADD, from, leaf(l, NODE_TRIP, value));

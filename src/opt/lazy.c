@@ -304,10 +304,24 @@ static bool has_maximum(const Analysis *a, LoopId loop) {
     return false;
 }
 
+// Whether it goes on from a run's own maximum, and so has a lag before its first trip.
+static bool starts_lagging(const Analysis *a, LoopId loop) {
+    for (CarryId c = 0; c < a->program->carries.count; c++) {
+        const Carry *carry = &a->program->carries.at[c];
+        const Value *init = value_at(a, carry->init);
+        if (a->is_maximum[c] && carry->loop == loop && init->opcode == IR_LAST && a->is_maximum[init->carry])
+            return true;
+    }
+    return false;
+}
+
 // Only a loop with the maximum may carry what depends on the lag, and then only on that of the same trip.
 static Effect carry_effect(const Analysis *a, const Carry *carry) {
     Effect effect = a->of_value[carry->value];
-    if (!is_exact(a->of_value[carry->init]))
+    Effect init = a->of_value[carry->init];
+    if (starts_lagging(a, carry->loop))
+        effect = either(effect, init);
+    else if (!is_exact(init))
         return ANY_EFFECT;
     if (is_exact(effect))
         return NO_EFFECT;

@@ -80,15 +80,28 @@ ValueId copy_slice(Copier *c, ValueId v, Copies copies) {
 }
 
 // The runs have equal numbers of trips, but for the last few. Nothing here can overflow before it is cut off.
-static void take_share(Copier *c, Loop *loop) {
-    c->builder.line = loop->index;
-    ValueId trips = apply(c, FN_SUB, apply(c, FN_MAX, loop->to, loop->from), loop->from);
+static void take_equal_share(Copier *c, Loop *loop, ValueId trips) {
     ValueId each = apply(c, FN_CDIV, trips, integer(c, c->program->runs));
     ValueId skipped = apply(c, FN_MIN, apply(c, FN_MUL, each, c->run), trips);
     ValueId own = apply(c, FN_MIN, each, apply(c, FN_SUB, trips, skipped));
-    loop->shared = true;
     loop->from = apply(c, FN_ADD, loop->from, skipped);
     loop->to = apply(c, FN_ADD, loop->from, own);
+}
+
+static void take_share(Copier *c, Loop *loop) {
+    c->builder.line = loop->index;
+    ValueId trips = apply(c, FN_SUB, apply(c, FN_MAX, loop->to, loop->from), loop->from);
+    loop->shared = true;
+    (runs_stream(c->program) ? take_streamed_share : take_equal_share)(c, loop, trips);
+}
+
+// A sum's own init is added once: by the first run of a streamed loop, and else when the runs are joined.
+static ValueId init_of_sum(Copier *c, ValueId init) {
+    const Value *given = built(&c->builder, init);
+    bool is_zero = given->opcode == IR_CONSTANT && given->constant.i == 0;
+    ValueId zero = build_convert(&c->builder, c->place, integer(c, 0), given->type);
+    return runs_stream(c->program) && !is_zero ? build_where(&c->builder, c->place, c->leads, init, zero)
+                                               : zero;
 }
 
 static void start_loop(Copier *c, LoopId id) {
@@ -107,11 +120,9 @@ static void start_loop(Copier *c, LoopId id) {
             continue;
         copy->loop = c->loops[id];
         copy->init = c->copies.whole[copy->init];
-        // A sum's own init is added once, when the runs are joined.
         const Join *join = &c->sharing.joins[carry];
         if (join->needed && join->merge == NONE && join->function == FN_ADD)
-            copy->init =
-                build_convert(&c->builder, c->place, integer(c, 0), built(&c->builder, copy->init)->type);
+            copy->init = init_of_sum(c, copy->init);
     }
     build_loop_start(&c->builder, loop);
 }
@@ -149,7 +160,7 @@ static void start_program(Copier *c) {
     Program *program = c->program;
     build_start(&c->builder);
     c->builder.line = "run";
-    c->run = grid_index(c, c->old->grid.count);
+    c->run = runs_stream(program) ? run_fact(c, RUN_NUMBER) : grid_index(c, c->old->grid.count);
     c->leads = apply(c, FN_EQUAL, c->run, integer(c, 0));
     find_slice(c);
     VEC_EACH (old, &c->old->tensors) {
@@ -163,7 +174,8 @@ static void start_program(Copier *c) {
         VEC_PUSH(arena, &program->grid, copy);
     }
     GridIndex run = {"run", integer(c, program->runs)};
-    VEC_PUSH(arena, &program->grid, run);
+    if (grid_has_runs(program))
+        VEC_PUSH(arena, &program->grid, run);
     for (CarryId carry = 0; carry < c->old->carries.count; carry++)
         c->joined[carry] = VEC_PUSH(arena, &program->carries, c->old->carries.at[carry]);
 }

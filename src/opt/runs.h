@@ -8,9 +8,9 @@ enum { MAX_RUNS = 256, MAX_CLUSTER_RUNS = 8 };
 
 extern const char *const JOINER_NAMES[]; // up to a NULL
 
-// Gives a program of the same meaning, with one more index at the end of its grid: the run. Each run stores
-// its last values in scratch tensors and arrives. The joiner then joins them, in their own order, and goes on
-// with what follows the loop. NULL, with an error at the line that forbids it.
+// Gives a program of the same meaning, with one more index at the end of its grid, the run, unless the loop
+// is streamed. Each run stores its last values in scratch tensors and arrives. The joiner then joins them, in
+// their own order, and goes on with what follows the loop. NULL, with an error at the line that forbids it.
 const Program *split_into_runs(Arena *arena, Diag *diag, const Program *source, int runs, Joiner joiner);
 
 // runs_join.c: what may be split, and how each carried name is joined.
@@ -37,5 +37,8 @@ typedef struct Sharing {
 } Sharing;
 
 bool share_out(Arena *arena, Diag *diag, const Program *program, int runs, Joiner joiner, Sharing *sharing);
+
+// runs_stream.c
+bool check_streamed_bounds(Arena *arena, Diag *diag, const Program *program, LoopId split);
 
 #endif

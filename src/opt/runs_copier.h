@@ -47,4 +47,8 @@ ValueId copy_slice(Copier *c, ValueId v, Copies copies);
 void add_scratch_tensors(Copier *c);    // in the first region
 void join_runs(Copier *c, LoopId loop); // straight after the copy of a loop whose carries are joined
 
+// runs_stream.c
+ValueId run_fact(Copier *c, RunFact fact);
+void take_streamed_share(Copier *c, Loop *loop, ValueId trips);
+
 #endif

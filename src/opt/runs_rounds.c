@@ -15,7 +15,7 @@ typedef struct Round {
     LoopId loop;             // in the old program
     Ints carries;            // that are joined
     const TensorId *tensors; // of each carry
-    ValueId part;            // that this run stores, or NOWHERE
+    ValueId record, part;    // that this run stores; the part may be NOWHERE
     int neighbours;          // that it arrives among
     ValueId from, to;        // the parts that are joined
 } Round;
@@ -35,12 +35,11 @@ static Value like_carry(const Copier *c, Opcode opcode, CarryId carry) {
     return value;
 }
 
-static TensorId add_scratch(Copier *c, CarryId carry, int parts) {
+static TensorId add_scratch(Copier *c, CarryId carry, int parts, const char *kind) {
     Program *program = c->program;
     Value shape = like_carry(c, IR_LOAD, carry);
     Tensor tensor = {
-        .name = arena_printf(c->builder.arena, "%s.%s", c->old->carries.at[carry].name,
-                             parts == program->runs ? "runs" : "bunches"),
+        .name = arena_printf(c->builder.arena, "%s.%s", c->old->carries.at[carry].name, kind),
         .place = shape.place,
         .type = type_is_float(shape.type) ? TYPE_F32 : TYPE_I32,
         .rank = 4,
@@ -60,22 +59,23 @@ static TensorId add_scratch(Copier *c, CarryId carry, int parts) {
     return VEC_PUSH(c->builder.arena, &program->tensors, tensor);
 }
 
-static const TensorId *add_scratches(Copier *c, int parts) {
+static const TensorId *add_scratches(Copier *c, int parts, const char *kind) {
     TensorId *tensors = NEW(c->builder.arena, TensorId, c->old->carries.count);
     for (CarryId carry = 0; carry < c->old->carries.count; carry++)
-        tensors[carry] = c->sharing.joins[carry].needed ? add_scratch(c, carry, parts) : NONE;
+        tensors[carry] = c->sharing.joins[carry].needed ? add_scratch(c, carry, parts, kind) : NONE;
     return tensors;
 }
 
 static int bunch_size(const Program *program) {
-    return program->runs < LEAST_BUNCHED_RUNS || runs_meet(program) ? program->runs
-                                                                    : (int)ceil(sqrt(program->runs));
+    return program->runs < LEAST_BUNCHED_RUNS || program->joiner != JOINER_LAST
+               ? program->runs
+               : (int)ceil(sqrt(program->runs));
 }
 
 void add_scratch_tensors(Copier *c) {
     int bunches = (int)ceil_div(c->program->runs, bunch_size(c->program));
-    c->of_runs = add_scratches(c, c->program->runs);
-    c->of_bunches = bunches > 1 ? add_scratches(c, bunches) : NULL;
+    c->of_runs = add_scratches(c, runs_stream(c->program) ? 1 : c->program->runs, "runs");
+    c->of_bunches = bunches > 1 ? add_scratches(c, bunches, "bunches") : NULL;
 }
 
 // The work tile's number in the grid as it is written.
@@ -96,22 +96,25 @@ static Value scratch_access(Copier *c, Opcode opcode, CarryId carry, Access acce
     return value;
 }
 
-static void deposit(Copier *c, const Round *round, CarryId carry, ValueId work_tile) {
+// Gives the value that it stores.
+static ValueId deposit(Copier *c, const Round *round, CarryId carry) {
     TensorId tensor = round->tensors[carry];
     c->builder.line = c->program->tensors.at[tensor].name;
     Value last = like_carry(c, IR_LAST, carry);
     last.carry = c->joined[carry];
-    Access place = {.tensor = tensor, .index = {work_tile, round->part, NONE, integer(c, 0)}};
+    Access place = {.tensor = tensor, .index = {round->record, round->part, NONE, integer(c, 0)}};
     Value store = scratch_access(c, IR_STORE, carry, place);
-    store.args[0] = build_convert(&c->builder, c->place, build_value(&c->builder, last), store.type);
+    ValueId own = build_value(&c->builder, last);
+    store.args[0] = build_convert(&c->builder, c->place, own, store.type);
     build_value(&c->builder, store);
+    return own;
 }
 
 // Gives whether this run is to join the parts.
-static ValueId arrive(Copier *c, const Round *round, ValueId work_tile) {
+static ValueId arrive(Copier *c, const Round *round) {
     c->builder.line = "arrival";
     Value arrival = value_of(IR_ARRIVE, TYPE_I32, c->place);
-    arrival.args[0] = work_tile;
+    arrival.args[0] = runs_stream(c->program) ? apply(c, FN_SUB, round->record, c->run) : round->record;
     arrival.args[1] = c->run;
     arrival.position = round->neighbours;
     arrival.named = true;
@@ -129,7 +132,7 @@ static ValueId joining_init(Copier *c, const Round *round, CarryId carry) {
     return (is_sliced(c, carry) ? copy_slice : copy_value)(c, c->old->carries.at[carry].init, c->copies);
 }
 
-// Makes the carry that joins this one's parts, with both its sides. `place` has the work tile and the part.
+// Makes the carry that joins this one's parts, with both its sides. `place` has the record and the part.
 static void start_joining(Copier *c, CarryId carry, ValueId init, Access place) {
     Builder *builder = &c->builder;
     const char *name =
@@ -167,23 +170,25 @@ static void merge_sides(Copier *c, const Round *round) {
 // The loop makes no trip in a run that is not to join.
 static void join_parts(Copier *c, const Round *round) {
     Builder *builder = &c->builder;
-    builder->line = "arrival";
-    ValueId work_tile = work_tile_number(c);
     ValueId *inits = NEW(builder->arena, ValueId, c->old->carries.count);
     VEC_EACH (carry, &round->carries) {
-        deposit(c, round, *carry, work_tile);
-        inits[*carry] = joining_init(c, round, *carry);
+        ValueId own = deposit(c, round, *carry);
+        inits[*carry] = runs_stream(c->program) ? own : joining_init(c, round, *carry);
     }
-    ValueId to = build_where(builder, c->place, arrive(c, round, work_tile), round->to, round->from);
+    ValueId to = build_where(builder, c->place, arrive(c, round), round->to, round->from);
 
     build_loop_start(
         builder, (Loop){.index = "joined", .from = round->from, .to = to, .place = c->place, .joins = true});
     Value index = value_of(IR_INDEX, TYPE_I32, c->place);
     index.loop = c->program->loops.count - 1;
     ValueId part = build_value(builder, index);
-    VEC_EACH (carry, &round->carries)
-        start_joining(c, *carry, inits[*carry],
-                      (Access){.tensor = round->tensors[*carry], .index = {work_tile, part}});
+    Access place = {.index = {round->record, part}};
+    if (runs_stream(c->program))
+        place = (Access){.index = {apply(c, FN_ADD, round->record, part), integer(c, 0)}};
+    VEC_EACH (carry, &round->carries) {
+        place.tensor = round->tensors[*carry];
+        start_joining(c, *carry, inits[*carry], place);
+    }
     merge_sides(c, round);
     build_loop_end(builder);
 }
@@ -205,11 +210,26 @@ static void join_bunches(Copier *c, Round *all) {
     all->to = integer(c, (int)ceil_div(c->program->runs, size));
 }
 
+static Round equal_round(Copier *c) {
+    Round round = {.part = c->run, .from = integer(c, 0), .to = integer(c, c->program->runs)};
+    round.record = work_tile_number(c);
+    return round;
+}
+
+// The first run keeps its own values, and joins those of the others to them.
+static Round streamed_round(Copier *c) {
+    Round round = {.record = run_fact(c, RUN_RECORD)};
+    round.part = integer(c, 0);
+    round.from = integer(c, 1);
+    round.to = run_fact(c, RUN_COUNT);
+    return round;
+}
+
 void join_runs(Copier *c, LoopId loop) {
-    int runs = c->program->runs;
     c->builder.line = "arrival";
-    Round all = {
-        .loop = loop, .part = c->run, .neighbours = runs, .from = integer(c, 0), .to = integer(c, runs)};
+    Round all = runs_stream(c->program) ? streamed_round(c) : equal_round(c);
+    all.loop = loop;
+    all.neighbours = c->program->runs;
     for (CarryId carry = 0; carry < c->old->carries.count; carry++)
         if (c->old->carries.at[carry].loop == loop && c->sharing.joins[carry].needed)
             VEC_PUSH(c->builder.arena, &all.carries, carry);

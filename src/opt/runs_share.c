@@ -3,7 +3,7 @@
 #include "base/integer.h"
 #include "opt/runs.h"
 
-const char *const JOINER_NAMES[] = {"last", "all", "cluster", NULL};
+const char *const JOINER_NAMES[] = {"last", "all", "cluster", "stream", NULL};
 
 // A run has the same strips in every loop that is shared.
 static bool updates_own_strips(const Program *program, const Sharing *sharing, const Value *store) {
@@ -20,7 +20,7 @@ static bool check_updates_by_runs(Diag *diag, const Program *program, Joiner joi
             updates_own_strips(program, sharing, store))
             continue;
         const char *name = accessed_tensor(program, store)->name;
-        if (joiner != JOINER_LAST)
+        if (joiner_meets(joiner))
             return diag_at(diag, store->place,
                            "with --join=%s one run may store '%s' while another loads it; --join=last can "
                            "update it in place",
@@ -160,10 +160,10 @@ bool share_out(Arena *arena, Diag *diag, const Program *program, int runs, Joine
                          .sliced = NEW(arena, bool, program->values.count)};
     LoopId first = loop_to_split(program);
     const Join *joins = find_joins(arena, diag, program, first);
-    if (!joins)
+    if (!joins || (joiner == JOINER_STREAM && !check_streamed_bounds(arena, diag, program, first)))
         return false;
     share_loop(program, first, joins, sharing);
-    if (joiner != JOINER_LAST) {
+    if (joiner_meets(joiner)) {
         share_other_loops(arena, program, first, sharing);
         slice_columns(arena, program, runs, sharing);
     }

@@ -79,6 +79,10 @@ int first_varying_index(Arena *arena, const Program *program) {
     return program->grid.count;
 }
 
+bool trips_vary(Arena *arena, const Program *program) {
+    return first_varying_index(arena, program) < program->grid.count;
+}
+
 // The ways in which a value may change as an index grows.
 enum { RISES = 1, FALLS = 2, WANDERS = RISES | FALLS };
 

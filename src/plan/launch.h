@@ -67,6 +67,7 @@ typedef struct Launch {
     bool has_rare_paths;   // its warps vote on data to skip a rescale or a slow copy, and mostly do
     // Of a split loop: the blocks that share a work tile, and its part of a workspace. Else 0.
     int runs, record_bytes;
+    int most_blocks; // of a streamed loop, whose workspace has a record for each block; else 0
     // Runs that meet are resident together: as a cluster that takes one work tile, or in a cooperative
     // launch.
     Joiner joiner;

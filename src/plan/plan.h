@@ -264,6 +264,7 @@ bool plan_streams_work_tiles(const Plan *plan);
 
 bool plan_overlaps(const Plan *plan);                                     // whether any role does
 void describe_grouping(const Kernel *kernel, int64_t ii, Launch *launch); // of blocks, in clusters and on SMs
+int streamed_overhead(const Kernel *kernel, const Schedule *schedule);    // as Work has it, where trips vary
 int64_t unshared_traffic(const Kernel *kernel); // bytes from L2 in a trip, where no cluster forms
 RingId plan_column_owner(const Plan *plan,
                          const Allocation *allocation);    // the ring whose slots are its columns

@@ -5,7 +5,7 @@
 #include "base/tunables.h"
 #include "plan/planner.h"
 
-enum { MAX_CYCLES = 1 << 30 };
+enum { MAX_CYCLES = 1 << 30, MOST_OVERHEAD_TRIPS = 1 << 10 };
 
 static void add_parameter(Arena *arena, Plan *plan, ParameterKind kind) {
     VEC_PUSH(arena, &plan->launch.parameters, (Parameter){.kind = kind});
@@ -35,6 +35,14 @@ static void use_queues(Arena *arena, const WorkChoice *choice, Plan *plan) {
     find_host_values(arena, program_meaning(plan->kernel->program), work);
     time_transfers(plan->kernel, work);
     add_parameter(arena, plan, PARAMETER_WORKSPACE);
+}
+
+// A work tile fills and drains its pipeline, and moves its tiles outside the loop.
+int streamed_overhead(const Kernel *kernel, const Schedule *schedule) {
+    Work work = {0};
+    time_transfers(kernel, &work);
+    int64_t trips = max_of(schedule->stages - 1, 0) + work.moving[0] / schedule->ii;
+    return (int)min_of(max_of(trips, 1), MOST_OVERHEAD_TRIPS);
 }
 
 static void use_stealing(Arena *arena, const WorkChoice *choice, bool varied, Plan *plan) {
@@ -92,11 +100,10 @@ bool distribute_work(Planner *p) {
             .fastest = NONE, .banded = NONE, .block_groups = choice->block_groups, .tables = work->tables};
         return true;
     }
-    const Program *meaning = program_meaning(kernel->program);
-    bool varied = first_varying_index(arena, meaning) < meaning->grid.count;
+    bool varied = trips_vary(arena, program_meaning(kernel->program));
     bool fits = work->mailbox + MAILBOX_BYTES <= kernel->shared_limit;
     if (work->tiles == TILES_BY_TRIPS)
-        work->tiles = varied && fits && !runs_meet(kernel->program) ? TILES_STEAL : TILES_STATIC;
+        work->tiles = varied && fits && plan->launch.joiner == JOINER_LAST ? TILES_STEAL : TILES_STATIC;
     if (work->tiles == TILES_STEAL && !fits)
         return diag_fail(p->diag, STATUS_NO,
                          "stealing takes %d bytes of shared memory, and this schedule's rings leave %d; "
@@ -107,6 +114,8 @@ bool distribute_work(Planner *p) {
                          "the runs of a split loop cannot be planned; use --tiles=steal");
     if (varied)
         put_longest_first(p, work);
+    if (varied && runs_stream(kernel->program))
+        work->overhead = streamed_overhead(kernel, plan->schedule);
     work->cancels = work->tiles == TILES_STEAL && kernel->chip->has_launch_control;
     if (launch_takes_zeros(&plan->launch))
         add_parameter(arena, plan, PARAMETER_WORKSPACE);

@@ -42,6 +42,8 @@ typedef struct Work {
     // and one more warp group for the loader and the issuer. Else it is 0.
     int block_groups;
 
+    int overhead; // of a streamed loop whose trips vary: what a work tile costs beside them, in trips; else 0
+
     // Stealing.
     bool cancels;         // by cluster launch control, and not by a counter
     int most_steals;      // of a block, or GREEDY
@@ -88,6 +90,7 @@ typedef struct WorkChoice {
 } WorkChoice;
 
 // host_values.c
+bool trips_vary(Arena *arena, const Program *program);
 // The first index of the grid with which the trips of a loop may vary; or else the count of its indices.
 int first_varying_index(Arena *arena, const Program *program);
 // A grid index along which the trips only rise or only fall, as far as the loop's bounds show; or NONE.

@@ -89,7 +89,7 @@ bool bench_predict(Diag *diag, const Plan *plan, const BenchOptions *options, Sp
         return false;
     if (!census.work_tiles)
         return diag_fail(diag, STATUS_BAD_INPUT, "at these sizes %s has no work tile to time", program->name);
-    int work_tiles = census.work_tiles / (int)max_of(program->runs, 1);
+    int work_tiles = census.work_tiles / (grid_has_runs(program) ? program->runs : 1);
     *speed = (Speed){.program = program_meaning(program),
                      .work_tiles = work_tiles,
                      .checked_tiles = tiles_to_check(&census, work_tiles, options->check_tiles),

@@ -137,6 +137,7 @@ bool execute_on_grid(Diag *diag, Driver *driver, const Program *program, const L
                        .shared_bytes = (unsigned)launch->shared_bytes,
                        .arguments = NEW(diag->arena, void *, launch->parameters.count + launch->views.count),
                        .cooperative = launch->cooperative,
+                       .blocks_wait = launch->joiner == JOINER_STREAM,
                        .timeout_seconds = GPU_TIMEOUT_SECONDS};
     Extras *extras = NEW(diag->arena, Extras, 1);
     *extras = (Extras){.workspace = workspace, .resident = (uint32_t)grid->resident};

@@ -61,10 +61,9 @@ bool launch_grid(Diag *diag, const Program *program, const Launch *launch, int s
         return grid->work_tiles == 0;
     if (launch->cluster > 1 && !form_clusters(diag, program, launch, sm_count, grid))
         return false;
-    grid->resident =
-        (int)max_of(1, min_of(grid->work_tiles, (int64_t)sm_count * launch->sm_blocks) / grid->cluster) *
-        grid->cluster;
+    int64_t places =
+        min_of((int64_t)sm_count * launch->sm_blocks, launch->most_blocks ? launch->most_blocks : INT32_MAX);
+    grid->resident = (int)max_of(1, min_of(grid->work_tiles, places) / grid->cluster) * grid->cluster;
     grid->blocks = count_blocks(&launch->work, grid, has_workspace);
-    bool meet = launch->runs && launch->joiner != JOINER_LAST;
-    return !meet || keep_runs_together(diag, launch, sm_count, grid);
+    return !joiner_meets(launch->joiner) || keep_runs_together(diag, launch, sm_count, grid);
 }

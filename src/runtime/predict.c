@@ -6,6 +6,7 @@
 #include "graph/structure.h"
 #include "plan/queues.h"
 #include "runtime/grid.h"
+#include "runtime/shares.h"
 #include "runtime/unaligned.h"
 #include "runtime/walk.h"
 #include "runtime/workspace.h"
@@ -166,6 +167,19 @@ static double joining_cycles(const Program *program, const Target *target, const
     return cycles;
 }
 
+// A later run stores its values and signals, and the first then joins them.
+static double streamed_joining_cycles(const Program *program, const Target *target, const TripShare *share) {
+    double cycles = 0;
+    VEC_EACH (value, &program->values) {
+        if (value->opcode == IR_STORE && accessed_tensor(program, value)->scratch)
+            cycles += cycles_of(program, target, value);
+        if (value->opcode == IR_ARRIVE)
+            cycles += target->counter_latency +
+                      join_cycles(program, target, program->regions.at[value->region].next, share->runs - 1);
+    }
+    return share->runs > 1 ? cycles : 0;
+}
+
 // A trip of so many cycles, of the loop with that index, at sizes that may leave tensors unaligned.
 static double with_unaligned(const Kernel *kernel, const char *index, double cycles) {
     Unaligned unaligned = unaligned_cycles(kernel, index);
@@ -186,7 +200,9 @@ static double region_cycles(const Kernel *kernel, const Census *census, RegionId
     const Program *program = program_source(kernel->program);
     double moving = 0, computing = 0, runs = 0;
     VEC_EACH (value, &program->values) {
-        if (value->region != region || !runs_of(program, census, value))
+        bool is_seldom_made =
+            runs_stream(program) && value->access && accessed_tensor(program, value)->scratch;
+        if (value->region != region || !runs_of(program, census, value) || is_seldom_made)
             continue;
         runs = runs_of(program, census, value);
         *(value->access ? &moving : &computing) += cycles_of(program, kernel->target, value);
@@ -218,15 +234,17 @@ static bool is_left_to_one_run(const Program *program, RegionId region) {
     VEC_EACH (loop, &program->loops)
         if (loop->shared && loop->last >= region)
             return false;
-    return program->runs && region_loop(program, region) != NONE;
+    return grid_has_runs(program) && region_loop(program, region) != NONE;
 }
 
-static void predict_outside(const Plan *plan, const Census *census, Prediction *prediction) {
+// `share` is NULL unless the loop is streamed.
+static void predict_outside(const Plan *plan, const Census *census, const TripShare *share,
+                            Prediction *prediction) {
     const Program *program = program_source(plan->kernel->program);
     const Target *target = plan->kernel->target;
     Unaligned unaligned = unaligned_cycles(plan->kernel, NULL);
     double each = crossing_cycles(plan->kernel->program, target) + unaligned.fetching + unaligned.storing;
-    double rounds = ceil(prediction->waves);
+    double rounds = share ? share->work_tiles : ceil(prediction->waves);
     double unshared = 0; // more for the busiest SM, which has whole ones of those
     for (RegionId region = 0; region < program->regions.count; region++) {
         LoopId around = region_loop(program, region);
@@ -241,9 +259,11 @@ static void predict_outside(const Plan *plan, const Census *census, Prediction *
     double hidden =
         overlaps_work_tiles(plan) ? fmin(each, prediction->loop_cycles / rounds) * (rounds - 1) : 0;
     double starts = program->joiner == JOINER_CLUSTER ? rounds : 1; // of a block, whose first loads are late
-    double joining = joining_cycles(plan->kernel->program, target, prediction);
+    double joining =
+        share ? share->search_cycles + streamed_joining_cycles(plan->kernel->program, target, share)
+              : joining_cycles(plan->kernel->program, target, prediction);
     prediction->outside_cycles = starts * target->load_latency + each * rounds + unshared - hidden + joining;
-    prediction->exposed_cycles = target->load_latency + joining / rounds;
+    prediction->exposed_cycles = target->load_latency + joining / (share ? 1 : rounds);
 }
 
 // The bytes of one tensor that the accesses move.
@@ -271,12 +291,21 @@ static Moved moved_of(const Program *program, const Census *census, TensorId ten
     return moved;
 }
 
+// L2 has two halves, and each keeps its own copy of a line.
+static double usable_l2_bytes(const Target *target) {
+    return target->l2_mib * 0x1p20 / 2;
+}
+
+static double dram_bytes_in_a_ms(const Target *target) {
+    return target->dram_gb_per_s * 1e4 * target->dram_percent;
+}
+
 // A tensor of which only a part is touched, such as a pool of pages, counts for no more than its accesses.
 // One that several loops load comes again for each, unless L2 holds what all resident blocks load of it and
-// store meanwhile. L2 has two halves, and each keeps its own copy of a line.
+// store meanwhile.
 static double dram_bytes(Arena *arena, const Plan *plan, const Census *census, int resident) {
     const Program *program = program_source(plan->kernel->program);
-    double l2_bytes = plan->kernel->target->l2_mib * 0x1p20 / 2;
+    double l2_bytes = usable_l2_bytes(plan->kernel->target);
     double stored = 0;
     for (TensorId t = 0; t < program_meaning(program)->tensors.count; t++)
         stored += moved_of(program, census, t).stored;
@@ -353,6 +382,42 @@ static double busiest_intervals(Arena *arena, const Plan *plan, const Census *ce
     return once + intervals;
 }
 
+// Blocks that are at different trips share a load only through L2. If that cannot hold the loop's tensors,
+// each of those loads is taken to come from DRAM.
+static double skewed_trip_cycles(Arena *arena, const Plan *plan, const Census *census, const Grid *grid) {
+    const Program *program = program_source(plan->kernel->program);
+    const Target *target = plan->kernel->target;
+    double size = 0;
+    for (TensorId t = 0; t < program_meaning(program)->tensors.count; t++)
+        if (is_streamed(program, t))
+            size += fmin(tensor_bytes(arena, program, t), moved_of(program, census, t).loaded);
+    double trip_bytes = l2_traffic(plan->kernel, grid);
+    bool is_shared = trip_bytes * census->total.trips > 2 * size;
+    if (!is_shared || size <= usable_l2_bytes(target))
+        return 0;
+    return grid->resident * trip_bytes / dram_bytes_in_a_ms(target) * target->clock_mhz * 1e3;
+}
+
+static void predict_streamed(Arena *arena, const Plan *plan, const Census *census, const Grid *grid,
+                             Prediction *prediction) {
+    TripShare share = busiest_share(plan, census, grid);
+    double trip = prediction->trip_cycles;
+    double in_share = share.is_skewed ? fmax(trip, skewed_trip_cycles(arena, plan, census, grid)) : trip;
+    double fill = share.work_tiles * census->total.entries / census->work_tiles * prediction->fill_trips;
+    prediction->waves /= plan->launch.runs;
+    prediction->loop_cycles = (share.whole_trips + fill) * trip + share.trips * in_share;
+    predict_outside(plan, census, &share, prediction);
+}
+
+static void predict_dealt(Arena *arena, const Plan *plan, const Census *census, int places,
+                          Prediction *prediction) {
+    prediction->loop_cycles =
+        busiest_intervals(arena, plan, census, places, prediction->fill_trips) * prediction->trip_cycles;
+    // The census leaves out the blocks that only fill up clusters.
+    prediction->loop_cycles *= ceil(prediction->waves) / (double)ceil_div(census->work_tiles, places);
+    predict_outside(plan, census, NULL, prediction);
+}
+
 // Cycles of one SM's tensor cores at the full rate. An MMA of 8-bit operands has twice that rate. Scaled
 // operands count as bf16, which may be more than the time that they take.
 static double useful_cycles(const Program *program, const Target *target, const Census *census) {
@@ -385,7 +450,7 @@ double with_dram(double on_sms, double in_dram) {
 // lie in one part of the chip.
 static int usable_places(const Plan *plan, int sms) {
     const Target *target = plan->kernel->target;
-    int runs = plan->launch.joiner == JOINER_LAST ? 1 : plan->launch.runs;
+    int runs = joiner_meets(plan->launch.joiner) ? plan->launch.runs : 1;
     if (plan->launch.joiner == JOINER_CLUSTER && runs > CLUSTER_BLOCKS)
         sms = (int)min_of(sms, target->cluster_sms);
     return (int)max_of(sms * target->blocks / runs, 1) * runs;
@@ -406,12 +471,11 @@ bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms,
                                .fill_trips = fill_intervals(plan),
                                .waves = (double)grid.work_tiles / usable_places(plan, sms)};
     predict_trip(arena, plan, &grid, prediction);
-    prediction->loop_cycles =
-        busiest_intervals(arena, plan, census, places, prediction->fill_trips) * prediction->trip_cycles;
-    // The census leaves out the blocks that only fill up clusters.
-    prediction->loop_cycles *= ceil(prediction->waves) / (double)ceil_div(census->work_tiles, places);
-    predict_outside(plan, census, prediction);
-    double bytes_in_a_ms = target->dram_gb_per_s * 1e4 * target->dram_percent;
+    if (runs_stream(program))
+        predict_streamed(arena, plan, census, &grid, prediction);
+    else
+        predict_dealt(arena, plan, census, places, prediction);
+    double bytes_in_a_ms = dram_bytes_in_a_ms(target);
     prediction->dram_ms = dram_bytes(arena, plan, census, grid.resident) / bytes_in_a_ms;
     prediction->least_dram_ms = dram_bytes(arena, plan, census, 0) / bytes_in_a_ms;
     prediction->launch_ms = target->launch_ns / 1e6;

@@ -205,7 +205,8 @@ static bool compute(Interpreter *interpreter, int index) {
         tile_pick(out, args[0], args[1], args[2]);
         break;
     case IR_ARRIVE: // only trips are counted of a split program
-        out->at->i = runs_meet(interpreter->program) || (args[1]->at->i + 1) % value->position == 0 ||
+        out->at->i = interpreter->program->joiner != JOINER_LAST ||
+                     (args[1]->at->i + 1) % value->position == 0 ||
                      args[1]->at->i + 1 == interpreter->program->runs;
         break;
     case IR_APPLY:

@@ -25,7 +25,8 @@ static Bands make_sets(Arena *arena, const Program *program, const WorkOrder *wa
 
 WorkOrder walk_make(Arena *arena, const Program *program, const Launch *launch, int cluster) {
     const Work *work = &launch->work;
-    WorkOrder walk = {.work = work, .count = program->grid.count + (launch->runs > 0)};
+    WorkOrder walk = {.work = work,
+                      .count = program->grid.count + (launch->runs && launch->joiner != JOINER_STREAM)};
     walk.extents = NEW(arena, Divisor, walk.count);
     for (int i = 0; i < walk.count; i++) {
         int extent = launch->runs;

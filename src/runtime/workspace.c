@@ -152,10 +152,12 @@ static bool make_plans(Diag *diag, const Program *program, const Launch *launch,
 
 bool workspace_zeros(Diag *diag, const Program *program, const Launch *launch, size_t *size) {
     *size = launch_takes_zeros(launch) ? COUNTER_BYTES : 0;
-    int work_tiles = launch->record_bytes ? count_work_tiles(diag, program) : 0;
+    int64_t records = launch->record_bytes ? count_work_tiles(diag, program) : 0;
+    if (launch->most_blocks)
+        records = min_of(records * launch->runs * launch->cluster, launch->most_blocks);
     if (launch->record_bytes)
-        *size = WORKSPACE_HEAD_WORDS * sizeof(uint32_t) + (size_t)work_tiles * (size_t)launch->record_bytes;
-    return work_tiles >= 0;
+        *size = WORKSPACE_HEAD_WORDS * sizeof(uint32_t) + (size_t)records * (size_t)launch->record_bytes;
+    return records >= 0;
 }
 
 bool workspace_make(Diag *diag, const Program *program, const Launch *launch, const Array *arrays,

@@ -154,8 +154,9 @@ def test_runs_that_meet_in_a_cluster_take_no_workspace(make_launcher):
     assert not hasattr(split.library, "gemm_workspace_bytes")
 
 
-def test_runs_that_meet_leave_their_workspace_ready_for_the_next_launch(make_launcher):
-    split = make_launcher("gemm", "--split=3", "--join=all", "-DBM=64", "-DBN=64")
+@pytest.mark.parametrize("joiner", ["all", "stream"])
+def test_runs_leave_their_workspace_ready_for_the_next_launch(make_launcher, joiner):
+    split = make_launcher("gemm", "--split=3", f"--join={joiner}", "-DBM=64", "-DBN=64")
     kept = []
 
     def give_one_workspace(arguments):

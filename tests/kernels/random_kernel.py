@@ -255,6 +255,8 @@ def split_options(seed: int) -> list[str]:
     rng = random.Random(seed)
     runs = rng.choice([2, 3, 4, 8])
     joiner = rng.choice(["last", "all", "cluster"])
+    if rng.random() < 0.4:
+        return [f"--split={runs}", "--join=stream", f"--sms={rng.randrange(2, 12)}", "--tiles=static"]
     return [f"--split={runs}", f"--join={joiner}", f"--sms={runs * rng.choice([1, 2]) + 1}", "--tiles=static"]
 
 

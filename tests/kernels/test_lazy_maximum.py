@@ -115,7 +115,7 @@ def test_it_lags_only_where_that_cancels(twillc, name):
     assert ("m.update: lazy" in choices) == (name in CANCELS)
 
 
-@pytest.mark.parametrize("runs", [2, 16])
+@pytest.mark.parametrize("runs", ["2", "16", "4 --join=stream"])
 @pytest.mark.parametrize(
     "merge, lines, lags",
     [
@@ -128,7 +128,8 @@ def test_it_lags_only_where_that_cancels(twillc, name):
 )
 def test_runs_lag_only_where_their_merge_cancels_that(twillc, runs, merge, lines, lags):
     text = kernel(MERGE | merge, **lines)
-    assert ("m.update: lazy" in twillc("-", f"--split={runs}", "--dump=choices", stdin=text).stdout) == lags
+    dump = twillc("-", *f"--split={runs}".split(), "--dump=choices", stdin=text).stdout
+    assert ("m.update: lazy" in dump) == lags
 
 
 @pytest.mark.parametrize(
@@ -137,6 +138,7 @@ def test_runs_lag_only_where_their_merge_cancels_that(twillc, runs, merge, lines
         *((growth, "as it is", 1) for growth in (0.3, 7.9, 8.1, 40)),
         (2.5, "as it is", 2),
         (7.9, "as it is", 16),
+        (7.9, "as it is", "3 --join=stream"),
         *(
             (8.1, name, 1)
             for name in (
@@ -157,10 +159,10 @@ def test_a_growing_maximum(twillc, tmp_path, machine, growth, name, runs):
     k[:, 0] = np.arange(KEYS) // 64 * growth * np.log(2) / 0.5
     q, k, v = (array.astype(np.float16) for array in (q, k, v))
     weights = np.exp(q.astype(float) @ k.astype(float).T * 0.5)
-    words = [f"--machine={machine}", "--choose=m.update=lazy", "--draws=normal", f"--split={runs}"]
+    words = [f"--machine={machine}", "--choose=m.update=lazy", "--draws=normal", *f"--split={runs}".split()]
     words += given(tmp_path, Q=q, K=k, V=v)
     words += [f"--out=O={tmp_path}/O.npy", f"--out=L={tmp_path}/L.npy"]
-    twillc("run", "-", *words, stdin=kernel(MERGE if runs > 1 else None, **CANCELS[name]))
+    twillc("run", "-", *words, stdin=kernel(None if runs == 1 else MERGE, **CANCELS[name]))
     total = weights.sum(axis=1)
     np.testing.assert_allclose(np.load(tmp_path / "O.npy"), weights @ v / total[:, None], atol=3e-5)
     np.testing.assert_allclose(np.load(tmp_path / "L.npy"), np.log(total), rtol=1e-5)

@@ -121,6 +121,15 @@ def test_one_long_sequence_in_a_batch_is_split_as_far_as_pays(twillc, tmp_path):
     assert predicted(twillc, *words, "--auto") <= 1.03 * by_hand
 
 
+def test_only_a_last_wave_that_is_nearly_empty_is_streamed(twillc):
+    def words(rows):
+        return [GEMM, f"-DM={rows}", "-DN=4096", "-DK=4096", "-DBM=128", "-DBN=256"]
+
+    assert "--join=stream" in choice(twillc, *words(4352))
+    assert "--split" not in choice(twillc, *words(4224))
+    assert 4352 / 4224 < predicted(twillc, *words(4352), "--auto") / predicted(twillc, *words(4224)) < 1.12
+
+
 def test_blocks_share_an_sm_even_where_one_wave_would_hold_all_work_tiles(twillc, tmp_path):
     np.save(tmp_path / "length.npy", np.full(16, 16384, np.int32))
     np.save(tmp_path / "table.npy", np.zeros((16, 256), np.int32))

@@ -189,7 +189,8 @@ static bool prepare_and_run(Launch *launch, const KernelImage *image, const Kern
     return ptx_parse(launch->arena, launch->diag, image->ptx, request->entry, program) &&
            shape_blocks(launch, request) && shape_clusters(launch, request) &&
            size_resources(launch, image, request) && place_arguments(launch, request) &&
-           place_variables(launch) && (request->cooperative ? residents_run(launch) : run_clusters(launch));
+           place_variables(launch) &&
+           (request->cooperative || request->blocks_wait ? residents_run(launch) : run_clusters(launch));
 }
 
 bool launch_run(GlobalMemory *memory, const EmulatorOptions *options, Diag *diag, const KernelImage *image,

@@ -51,9 +51,16 @@ static bool copies_pinned(const Kernel *kernel, const Task *task) {
     return source->varies && (source->pinned || kernel->variables.at[task->variable].pinned);
 }
 
+// The loop that joins a work tile's runs may go on in the first one's registers, since its MMAs have all
+// ended.
+static bool starts_joining(const Program *program, const Task *init) {
+    LoopId next = program->regions.at[init->region].next;
+    return next != NONE && loop_at(program, next)->joins;
+}
+
 void hopper_refine_tasks(Lowering *l) {
     VEC_EACH (task, &l->kernel->tasks)
-        if (task->kind == TASK_COMPUTE || task->kind == TASK_INIT)
+        if (task->kind == TASK_COMPUTE || (task->kind == TASK_INIT && !starts_joining(l->program, task)))
             task->detaches = copies_pinned(l->kernel, task);
 }
 
