@@ -161,9 +161,10 @@ enum { KEPT_SPARE = 48, LOADER_SPARE = 32, ENOUGH_FOR_LOADER = 104 };
 
 // --auto.
 enum {
-    AUTO_ATTEMPTS = 16,      // points that are solved. With more, a choice takes over two seconds
-    AUTO_BUDGET = 100000,    // for each; the winner is then solved with the usual budget
-    AUTO_GAIN_PERCENT = 101, // a point that could gain less than this is not solved
+    AUTO_ATTEMPTS = 16,       // points that are solved. With more, a choice takes over two seconds
+    AUTO_BUDGET = 100000,     // for each; the winner is then solved with the usual budget
+    AUTO_GAIN_PERCENT = 101,  // a point that could gain less than this is not solved
+    AUTO_ALONE_PERCENT = 105, // a point that is slower than this with clusters is not solved without
     AUTO_SPLITS = 4,       // counts of runs that are tried to fill the SMs, and the most runs for a last wave
     AUTO_RECORD_PARTS = 4, // runs join in a cluster only if that takes one part in so many of shared memory
     AUTO_DRAM_PERCENT = 95,   // more blocks for each SM are tried only if DRAM is less busy than this,

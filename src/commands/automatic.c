@@ -283,27 +283,34 @@ static bool idles(const Prediction *prediction) {
     return 100 * dram_busy < AUTO_DRAM_PERCENT && 100 * prediction->tensor_busy < AUTO_TENSOR_PERCENT;
 }
 
-// Gives the blocks in its clusters, or 0 if it has no schedule.
-static int solve_candidate(Chooser *chooser, Arena *arena, Candidate candidate) {
+// The launcher drops a cluster that does not pay, unless its blocks multiply as one. So lone blocks gain
+// little.
+static bool may_win_alone(const Chooser *chooser, const Launch *launch, Candidate clustered) {
+    double to_beat = chooser->solved.at[0].milliseconds * AUTO_ALONE_PERCENT / 100;
+    return launch->cluster > 1 && (launch->cluster_required || clustered.milliseconds <= to_beat);
+}
+
+// Gives whether it is worth solving with no cluster too.
+static bool solve_candidate(Chooser *chooser, Arena *arena, Candidate candidate) {
     Job *trial = load_trial(chooser, arena, candidate);
     if (!trial)
-        return 0;
+        return false;
     // Such a split has a large graph, which is slow to solve and seldom near the hope of another.
     trial->is_hasty = chooser->solved.count && !candidate.is_last_resort;
     bool is_solved = choose_and_solve(trial);
     if (!is_solved && trial->is_hasty && !candidate.runs)
         VEC_PUSH(chooser->job->arena, &chooser->misfits, (Misfit){candidate.point, true});
     if (!is_solved || trial->kernel.starves_mmas || !job_plan(trial))
-        return 0;
+        return false;
     BenchOptions options = {.run = job_run_options(trial, &trial->options)};
     Speed speed;
     if (!bench_predict(trial->diag, &trial->plan, &options, &speed))
-        return 0;
+        return false;
     candidate.predicted = speed.prediction.milliseconds;
     candidate.milliseconds = weighed_time(candidate, &speed.prediction);
     candidate.idles = idles(&speed.prediction);
     VEC_PUSH(chooser->job->arena, &chooser->solved, candidate);
-    return trial->plan.launch.cluster;
+    return may_win_alone(chooser, &trial->plan.launch, candidate);
 }
 
 // Of equals, the fewest blocks, the file's own params and the fewest runs come first.
@@ -368,7 +375,7 @@ static void solve_hopes(Chooser *chooser, Arena *scratch) {
         arena_free(scratch);
         Candidate alone = *hope;
         alone.cluster = 1;
-        if (solve_candidate(chooser, scratch, *hope) > 1 && !options->cluster)
+        if (solve_candidate(chooser, scratch, *hope) && !options->cluster)
             solve_candidate(chooser, scratch, alone);
         bool wins = false;
         for (int i = known; i < chooser->solved.count; i++)

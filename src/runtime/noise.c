@@ -23,14 +23,16 @@ bool function_is_inexact(Function function, Type type) {
     return type == TYPE_F32 && function_has(function, ROUNDS);
 }
 
-// A sum or product that needs no rounding is the same fused or not, so whole numbers stay whole.
-static float allowed_error(Function function, const Element *x, float result) {
+// A sum or product that needs no rounding is the same fused or not, so whole numbers stay whole. In another
+// order, only a sum of those is sure to need none.
+static float allowed_error(Noise noise, Function function, const Element *x, float result) {
     float size = fabsf(result), first = fabsf(x[0].f), second = fabsf(x[1].f);
     switch (function) {
     case FN_ADD:
     case FN_SUB: {
         float addend = function == FN_ADD ? x[1].f : -x[1].f;
         bool exact = result - x[0].f == addend && result - addend == x[0].f;
+        exact &= !noise.accumulates || result == floorf(result);
         return exact ? 0 : ROUNDING * (first + second);
     }
     case FN_MUL:
@@ -59,7 +61,7 @@ static float allowed_error(Function function, const Element *x, float result) {
 float noise_in_function(Noise noise, Function function, const Element *operands, float result) {
     if (fabsf(result) < FLT_MIN && noise.bias < 0) // denormal results may be flushed
         return copysignf(0, result);
-    return perturb(noise, result, allowed_error(function, operands, result));
+    return perturb(noise, result, allowed_error(noise, function, operands, result));
 }
 
 float noise_in_sum(Noise noise, int terms, float magnitudes, float sum) {

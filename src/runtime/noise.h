@@ -10,7 +10,8 @@
 // operation share, and a part of its own.
 typedef struct Noise {
     Random *random;
-    float bias; // from -1 to 1
+    float bias;       // from -1 to 1
+    bool accumulates; // it adds to a carried value, whose terms a kernel may take in another order
 } Noise;
 
 bool function_is_inexact(Function function, Type type);

@@ -88,6 +88,13 @@ static bool prepare_values(Interpreter *interpreter) {
     return true;
 }
 
+static bool reads_prev(const Program *program, const Value *value) {
+    for (int i = 0; i < MAX_ARGS && value->args[i] != NONE; i++)
+        if (program_value(program, value->args[i])->opcode == IR_PREV)
+            return true;
+    return false;
+}
+
 static void prepare_sample(Interpreter *interpreter, int sample) {
     const Program *program = interpreter->program;
     Arena *arena = interpreter->arena;
@@ -107,9 +114,10 @@ static void prepare_sample(Interpreter *interpreter, int sample) {
     Random *random = NEW(arena, Random, 1), biases = {(uint64_t)(sample + 1) / 2 << 32};
     random->state = (uint64_t)sample;
     interpreter->noises = NEW(arena, Noise, program->values.count);
-    for (int i = 0; i < program->values.count; i++)
-        interpreter->noises[i] =
-            (Noise){random, (float)((2 * random_unit(&biases) - 1) * (sample % 2 ? 1 : -1))};
+    for (ValueId v = 0; v < program->values.count; v++) {
+        float bias = (float)((2 * random_unit(&biases) - 1) * (sample % 2 ? 1 : -1));
+        interpreter->noises[v] = (Noise){random, bias, reads_prev(program, program_value(program, v))};
+    }
 }
 
 static void recall(Interpreter *interpreter, Tile *out, int carry, int distance) {

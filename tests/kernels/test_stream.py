@@ -119,3 +119,26 @@ def test_the_long_sequence_of_a_batch_is_spread_as_predicted(twillc, tmp_path):
 def test_what_cannot_be_streamed_is_refused(twillc, old, new, options, message):
     text = "name: kernel\n" + SEGMENTS.replace(old, new).replace("\n    ", "\n")
     assert message in twillc("-", "--split=4", "--join=stream", *options.split(), stdin=text, status=2).stderr
+
+
+@pytest.mark.parametrize("joiner", ["last", "stream"])
+def test_a_sum_that_is_exact_only_in_its_own_order_is_not_called_wrong(twillc, tmp_path, joiner):
+    """The last two terms, which one run adds, have a sum that f32 cannot hold."""
+    text = """
+        name: kernel
+        tensors:
+          X: {type: f32, shape: [4, 8, 8], tile: [1, 8, 8]}
+          Y: {type: f32, shape: [8, 8], tile: [8, 8]}
+        loop:
+          index: t
+          to: 4
+          init: {total: 1}
+          ops:
+            total: prev(total) + load(X[t, 0, 0])
+        after:
+          out: store(Y[0, 0], total)
+    """
+    terms = np.array([-1, -1.5, 1.5, 2**-30], np.float32)
+    np.save(tmp_path / "X.npy", np.broadcast_to(terms[:, None, None], (4, 8, 8)))
+    words = ["--split=2", f"--join={joiner}", f"--in=X={tmp_path}/X.npy"]
+    twillc("run", "-", *words, stdin=text.replace("\n        ", "\n"))
