@@ -13,13 +13,13 @@
 #include <math.h>
 
 // A block that was replayed to its end gives the time of the SMs, if no other has more to do. Otherwise only
-// its trips are taken from the replay.
+// its trips are taken from the replay. The first block of a streamed loop joins no runs, so others have more.
 static double simulated_ms(const Plan *plan, const Prediction *prediction, const Replayed *replayed) {
     double trip = replayed->pacer ? replayed->pacer->trip_cycles : prediction->trip_cycles;
     double cycles = prediction->loop_cycles / prediction->trip_cycles * trip + prediction->outside_cycles;
     // Where a cluster joins the runs, a block has only one of them.
     double blocks = plan->launch.joiner == JOINER_CLUSTER ? ceil(prediction->waves) : 1;
-    if (replayed->finished && plan->launch.work.tiles == TILES_STATIC)
+    if (replayed->finished && plan->launch.work.tiles == TILES_STATIC && plan->launch.joiner != JOINER_STREAM)
         cycles = (double)replayed->cycles * blocks;
     return prediction->launch_ms + with_dram(cycles / prediction->clock_mhz / 1e3, prediction->dram_ms);
 }
