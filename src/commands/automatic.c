@@ -159,10 +159,10 @@ static void add_runs_that_spare_l2(const Chooser *chooser, const Job *trial, con
 // Splitting leaves a loop's graph much as it is, so the trial's lowering serves every count of runs.
 static bool split_kernel(const Job *trial, Candidate candidate, Kernel *kernel) {
     *kernel = trial->kernel;
-    kernel->program = split_into_runs(trial->arena, &(Diag){.arena = trial->arena}, &trial->program,
-                                      candidate.runs, candidate.joiner);
-    kernel->clustered &= candidate.joiner == JOINER_STREAM;
-    kernel->paired &= candidate.joiner == JOINER_STREAM;
+    kernel->program = job_split_into_runs(trial, &(Diag){.arena = trial->arena}, &trial->program,
+                                          candidate.runs, candidate.joiner);
+    kernel->clustered &= !joiner_meets(candidate.joiner);
+    kernel->paired &= !joiner_meets(candidate.joiner);
     return kernel->program;
 }
 

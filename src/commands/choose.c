@@ -37,12 +37,18 @@ bool job_check_split(const Job *job, Diag *diag, int runs, Joiner joiner) {
     return !obstacle || diag_fail(diag, STATUS_BAD_INPUT, "--join=%s %s", JOINER_NAMES[joiner], obstacle);
 }
 
+const Program *job_split_into_runs(const Job *job, Diag *diag, const Program *program, int runs,
+                                   Joiner joiner) {
+    Splitting splitting = {runs, joiner, .has_tensor_memory = job->target.chip->tensor_columns > 0};
+    return split_into_runs(job->arena, diag, program, splitting);
+}
+
 const Program *job_optimise(const Job *job, Diag *diag, const Program *program, Dump dump) {
     int runs = (int)max_of(job->options.split, 1);
     int shared_bytes = job->target.machine.memories.at[job->target.shared_memory].amount;
     program = cut_into_strips(job->arena, program, (StripOptions){shared_bytes, runs});
     if (runs > 1)
-        program = split_into_runs(job->arena, diag, program, runs, (Joiner)job->options.joiner);
+        program = job_split_into_runs(job, diag, program, runs, (Joiner)job->options.joiner);
     OptOptions options = {.mma_rows = FRAGMENT_ROWS,
                           .folded_rows =
                               FRAGMENT_ROWS * (int)min_of(job->target.machine.groups, FOLDED_GROUPS),

@@ -128,6 +128,8 @@ bool job_load_tuned(Job *job, const char *path);
 void job_give_schedule(Job *job, const char *name, const char *json); // job_solve will verify and use it
 
 // choose.c
+const Program *job_split_into_runs(const Job *job, Diag *diag, const Program *program, int runs,
+                                   Joiner joiner);
 bool job_check_split(const Job *job, Diag *diag, int runs, Joiner joiner); // whether its options allow it
 const Program *job_optimise(const Job *job, Diag *diag, const Program *program, Dump dump); // NULL on error
 bool choose_and_solve(Job *job); // lowers the job's program into its kernel and its graph, and solves it

@@ -142,9 +142,9 @@ static const bool *find_merging(Arena *arena, const Program *program) {
     return find_dependents(program, sides);
 }
 
-static void copy_region(Copier *c, RegionId region, const bool *merging) {
+void copy_region(Copier *c, RegionId region) {
     for (ValueId v = 0; v < c->old->values.count; v++)
-        if (program_value(c->old, v)->region == region && !merging[v])
+        if (program_value(c->old, v)->region == region && !c->merging[v])
             (c->sharing.sliced[v] ? copy_slice : copy_value)(c, v, c->copies);
 }
 
@@ -180,12 +180,12 @@ static void start_program(Copier *c) {
         c->joined[carry] = VEC_PUSH(arena, &program->carries, c->old->carries.at[carry]);
 }
 
-const Program *split_into_runs(Arena *arena, Diag *diag, const Program *source, int runs, Joiner joiner) {
+const Program *split_into_runs(Arena *arena, Diag *diag, const Program *source, Splitting splitting) {
     const Program *old = derive_merges(arena, source);
     Program *program = program_without_body(arena, old);
     program->merged = old->merges.count > 0;
-    program->runs = runs;
-    program->joiner = joiner;
+    program->runs = splitting.runs;
+    program->joiner = splitting.joiner;
     program->record_words = RECORD_COUNTER_WORDS;
     Copier c = {.builder = {.arena = arena, .diag = diag, .program = program},
                 .old = old,
@@ -195,17 +195,17 @@ const Program *split_into_runs(Arena *arena, Diag *diag, const Program *source, 
                 .joined = NEW(arena, CarryId, old->carries.count),
                 .sides = arena_alloc(arena, (size_t)old->carries.count, sizeof(ValueId[2])),
                 .place = loop_at(old, loop_to_split(old))->place};
-    if (!share_out(arena, diag, old, runs, joiner, &c.sharing))
+    if (!share_out(arena, diag, old, splitting, &c.sharing))
         return NULL;
     start_program(&c);
     add_scratch_tensors(&c);
 
-    const bool *merging = find_merging(arena, old);
+    c.merging = find_merging(arena, old);
     for (RegionId region = 0; region < old->regions.count; region++) {
         const Region *section = &old->regions.at[region];
         if (section->previous != NONE && c.sharing.joined[section->previous])
             join_runs(&c, section->previous);
-        copy_region(&c, region, merging);
+        copy_region(&c, region);
         if (section->next != NONE)
             start_loop(&c, section->next);
         else if (section->parent != NONE)

@@ -6,12 +6,21 @@
 
 enum { MAX_RUNS = 256, MAX_CLUSTER_RUNS = 8 };
 
+// One block joins at the speed of its own loads. So from this many runs on, bunches of them are joined first.
+enum { LEAST_BUNCHED_RUNS = 16 };
+
 extern const char *const JOINER_NAMES[]; // up to a NULL
+
+typedef struct Splitting {
+    int runs;
+    Joiner joiner;
+    bool has_tensor_memory; // so that an accumulator may be too large for the registers in which it is joined
+} Splitting;
 
 // Gives a program of the same meaning, with one more index at the end of its grid, the run, unless the loop
 // is streamed. Each run stores its last values in scratch tensors and arrives. The joiner then joins them, in
 // their own order, and goes on with what follows the loop. NULL, with an error at the line that forbids it.
-const Program *split_into_runs(Arena *arena, Diag *diag, const Program *source, int runs, Joiner joiner);
+const Program *split_into_runs(Arena *arena, Diag *diag, const Program *source, Splitting splitting);
 
 // runs_join.c: what may be split, and how each carried name is joined.
 typedef struct Join {
@@ -34,9 +43,10 @@ typedef struct Sharing {
     // carries and of what depends on them. With one slice, nothing is cut.
     int slices, slice_cols;
     const bool *sliced; // of each value
+    bool in_passes;     // the one run that joins takes all the slices, one after another
 } Sharing;
 
-bool share_out(Arena *arena, Diag *diag, const Program *program, int runs, Joiner joiner, Sharing *sharing);
+bool share_out(Arena *arena, Diag *diag, const Program *program, Splitting splitting, Sharing *sharing);
 
 // runs_stream.c
 bool check_streamed_bounds(Arena *arena, Diag *diag, const Program *program, LoopId split);

@@ -20,6 +20,7 @@ typedef struct Copier {
     Program *program;
     Sharing sharing;
     Copies copies;
+    const bool *merging; // of each old value: it belongs to a `merge`
     LoopId *loops;       // the copy of each old loop
     CarryId *joined;     // of each carry of a shared loop: the one that has its value, as far as it is joined
     ValueId (*sides)[2]; // and while that is built, its value for the runs so far and for the next
@@ -42,6 +43,7 @@ static inline ValueId integer(Copier *c, int number) {
 ValueId grid_index(Copier *c, int position);
 ValueId copy_value(Copier *c, ValueId v, Copies copies);
 ValueId copy_slice(Copier *c, ValueId v, Copies copies);
+void copy_region(Copier *c, RegionId region); // its values that have no copy yet
 
 // runs_rounds.c
 void add_scratch_tensors(Copier *c);    // in the first region

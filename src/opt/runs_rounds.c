@@ -6,8 +6,6 @@
 #include <math.h>
 
 enum { MAX_RECORD_WORDS = 1 << 28 };
-// One block joins at the speed of its own loads. So from this many runs on, bunches of them are joined first.
-enum { LEAST_BUNCHED_RUNS = 16 };
 _Static_assert((RECORD_COUNTER_WORDS - 1) * (RECORD_COUNTER_WORDS - 1) >= MAX_RUNS,
                "each bunch has a counter");
 
@@ -125,8 +123,14 @@ static ValueId arrive(Copier *c, const Round *round) {
     return all_go_on ? arrived : apply(c, FN_AND, arrived, c->has_slice);
 }
 
-// A sum's own init is added in the last round.
-static ValueId joining_init(Copier *c, const Round *round, CarryId carry) {
+// The first run of a streamed loop goes on from its `own` value. Else a sum's own init is added in the last
+// round.
+static ValueId joining_init(Copier *c, const Round *round, CarryId carry, ValueId own) {
+    if (runs_stream(c->program) && is_sliced(c, carry))
+        return build_slice(&c->builder, c->place, own, 0, built(&c->builder, c->left)->constant.i,
+                           built(&c->builder, own)->rows, c->sharing.slice_cols);
+    if (runs_stream(c->program))
+        return own;
     if (round->neighbours < c->program->runs)
         return c->program->carries.at[carry].init;
     return (is_sliced(c, carry) ? copy_slice : copy_value)(c, c->old->carries.at[carry].init, c->copies);
@@ -167,15 +171,12 @@ static void merge_sides(Copier *c, const Round *round) {
     }
 }
 
-// The loop makes no trip in a run that is not to join.
-static void join_parts(Copier *c, const Round *round) {
+// `own` has this run's value of each carry.
+static void build_joining_loop(Copier *c, const Round *round, const ValueId *own, ValueId to) {
     Builder *builder = &c->builder;
     ValueId *inits = NEW(builder->arena, ValueId, c->old->carries.count);
-    VEC_EACH (carry, &round->carries) {
-        ValueId own = deposit(c, round, *carry);
-        inits[*carry] = runs_stream(c->program) ? own : joining_init(c, round, *carry);
-    }
-    ValueId to = build_where(builder, c->place, arrive(c, round), round->to, round->from);
+    VEC_EACH (carry, &round->carries)
+        inits[*carry] = joining_init(c, round, *carry, own[*carry]);
 
     build_loop_start(
         builder, (Loop){.index = "joined", .from = round->from, .to = to, .place = c->place, .joins = true});
@@ -191,6 +192,29 @@ static void join_parts(Copier *c, const Round *round) {
     }
     merge_sides(c, round);
     build_loop_end(builder);
+}
+
+static void start_pass(Copier *c, int pass) {
+    c->left = integer(c, pass * c->sharing.slice_cols);
+    c->has_slice = c->leads;
+    c->copies.slices = no_values(c->builder.arena, c->old);
+}
+
+// The loop makes no trip in a run that is not to join. What follows it is copied here for every pass but the
+// last.
+static void join_parts(Copier *c, const Round *round) {
+    ValueId *own = NEW(c->builder.arena, ValueId, c->old->carries.count);
+    VEC_EACH (carry, &round->carries)
+        own[*carry] = deposit(c, round, *carry);
+    ValueId to = build_where(&c->builder, c->place, arrive(c, round), round->to, round->from);
+    int passes = c->sharing.in_passes ? c->sharing.slices : 1;
+    for (int pass = 0; pass < passes; pass++) {
+        if (pass)
+            copy_region(c, loop_at(c->old, round->loop)->after);
+        if (c->sharing.in_passes)
+            start_pass(c, pass);
+        build_joining_loop(c, round, own, to);
+    }
 }
 
 // Joins each bunch of runs, and leaves `all` to join the bunches. Every run arrives in that round too, so its

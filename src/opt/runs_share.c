@@ -1,6 +1,8 @@
 // Decides what the runs of a split loop share out. Runs that meet all have the joined values. So they also
-// split any other loop that can be split, and each stores its own columns of a wide result.
+// split any other loop that can be split, and each stores its own columns of a wide result. A run that joins
+// alone may take those slices in turn.
 #include "base/integer.h"
+#include "base/tunables.h"
 #include "opt/runs.h"
 
 const char *const JOINER_NAMES[] = {"last", "all", "cluster", "stream", NULL};
@@ -136,7 +138,42 @@ static int count_slices(int cols, int runs) {
     return slices;
 }
 
-static void slice_columns(Arena *arena, const Program *program, int runs, Sharing *sharing) {
+// Later passes would load what earlier ones have stored, or store over it.
+static bool accesses_keep_apart(const Program *program) {
+    VEC_EACH (store, &program->values) {
+        if (!value_has(store, WRITES_MEMORY))
+            continue;
+        VEC_EACH (other, &program->values)
+            if (other != store && other->access && other->access->tensor == store->access->tensor)
+                return false;
+    }
+    return true;
+}
+
+// A thread holds a row of each tall tile, in a register for each column.
+static int joined_registers(const Slicer *s) {
+    enum { SHORT_ROWS = 4 * WARP_ROWS };
+    int regs = 0;
+    for (CarryId c = 0; c < s->program->carries.count; c++)
+        if (program_value(s->program, s->program->carries.at[c].value)->rows > SHORT_ROWS)
+            regs += joined_cols(s, c) == s->cols ? s->cols : 0;
+    return regs;
+}
+
+// A slice is whole steps of an MMA's columns.
+static int count_passes(const Slicer *s, Splitting splitting) {
+    enum { STEP_COLS = 16 };
+    bool is_bunched = splitting.joiner == JOINER_LAST && splitting.runs >= LEAST_BUNCHED_RUNS;
+    if (!splitting.has_tensor_memory || joined_registers(s) <= MOST_COPIED_REGS || is_bunched ||
+        !accesses_keep_apart(s->program))
+        return 1;
+    int passes = (int)min_of(ceil_div(joined_registers(s), MOST_JOINED_REGS), MAX_JOINING_LOOPS);
+    while (passes > 1 && s->cols % (passes * STEP_COLS))
+        passes--;
+    return passes;
+}
+
+static void slice_columns(Arena *arena, const Program *program, Splitting splitting, Sharing *sharing) {
     Slicer s = {.program = program,
                 .sharing = sharing,
                 .sliced = NEW(arena, bool, program->values.count),
@@ -144,17 +181,23 @@ static void slice_columns(Arena *arena, const Program *program, int runs, Sharin
     for (CarryId c = 0; c < program->carries.count; c++)
         s.cols = (int)max_of(s.cols, joined_cols(&s, c));
     bool ends_program = program->regions.at[loop_at(program, sharing->last)->after].next == NONE;
-    if (!ends_program || !s.cols || count_slices(s.cols, runs) == 1)
+    if (!ends_program || !s.cols)
+        return;
+    bool meets = joiner_meets(splitting.joiner);
+    int slices = meets ? count_slices(s.cols, splitting.runs) : count_passes(&s, splitting);
+    if (slices == 1)
         return;
     mark_sliced(&s);
     if (!can_slice_all(&s))
         return;
-    sharing->slices = count_slices(s.cols, runs);
+    sharing->slices = slices;
+    sharing->in_passes = !meets;
     sharing->slice_cols = s.cols / sharing->slices;
     sharing->sliced = s.sliced;
 }
 
-bool share_out(Arena *arena, Diag *diag, const Program *program, int runs, Joiner joiner, Sharing *sharing) {
+bool share_out(Arena *arena, Diag *diag, const Program *program, Splitting splitting, Sharing *sharing) {
+    Joiner joiner = splitting.joiner;
     *sharing = (Sharing){.joins = NEW(arena, Join, program->carries.count),
                          .slices = 1,
                          .sliced = NEW(arena, bool, program->values.count)};
@@ -163,9 +206,8 @@ bool share_out(Arena *arena, Diag *diag, const Program *program, int runs, Joine
     if (!joins || (joiner == JOINER_STREAM && !check_streamed_bounds(arena, diag, program, first)))
         return false;
     share_loop(program, first, joins, sharing);
-    if (joiner_meets(joiner)) {
+    if (joiner_meets(joiner))
         share_other_loops(arena, program, first, sharing);
-        slice_columns(arena, program, runs, sharing);
-    }
+    slice_columns(arena, program, splitting, sharing);
     return check_updates_by_runs(diag, program, joiner, sharing);
 }

@@ -147,6 +147,21 @@ static double join_cycles(const Program *program, const Target *target, LoopId l
     return parts * each + (double)batches * (in_cluster ? target->peer_latency : target->load_latency);
 }
 
+// Of all the loops that follow an arrival, each of which joins a slice of the columns.
+static double passes_cycles(const Program *program, const Target *target, const Value *arrival, int parts) {
+    RegionId end = program->regions.count - 1;
+    for (const Value *later = arrival + 1; later < program->values.at + program->values.count; later++)
+        if (later->opcode == IR_ARRIVE)
+            end = (RegionId)min_of(end, later->region);
+    double cycles = 0;
+    for (LoopId loop = 0; loop < program->loops.count; loop++) {
+        const Loop *joining = loop_at(program, loop);
+        if (joining->joins && joining->before >= arrival->region && joining->before < end)
+            cycles += join_cycles(program, target, loop, parts);
+    }
+    return cycles;
+}
+
 // In each round every run waits for its arrival. Runs that meet then all join, and else only the last of a
 // bunch.
 static double joining_cycles(const Program *program, const Target *target, const Prediction *loop) {
@@ -159,9 +174,8 @@ static double joining_cycles(const Program *program, const Target *target, const
             continue;
         int bunch = runs_meet(program) ? 1 : value->position;
         int parts = (int)ceil_div(value->position, runs_in_part);
-        LoopId joining = program->regions.at[value->region].next;
         cycles += ceil(loop->waves) * arrival;
-        cycles += ceil(loop->waves / bunch) * join_cycles(program, target, joining, parts);
+        cycles += ceil(loop->waves / bunch) * passes_cycles(program, target, value, parts);
         runs_in_part = bunch;
     }
     return cycles;
@@ -174,8 +188,7 @@ static double streamed_joining_cycles(const Program *program, const Target *targ
         if (value->opcode == IR_STORE && accessed_tensor(program, value)->scratch)
             cycles += cycles_of(program, target, value);
         if (value->opcode == IR_ARRIVE)
-            cycles += target->counter_latency +
-                      join_cycles(program, target, program->regions.at[value->region].next, share->runs - 1);
+            cycles += target->counter_latency + passes_cycles(program, target, value, share->runs - 1);
     }
     return share->runs > 1 ? cycles : 0;
 }

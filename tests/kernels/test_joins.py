@@ -10,27 +10,28 @@ slow = pytest.mark.slow
 MEETINGS = ["--split=4 --join=cluster", "--split=5 --join=all --sms=11"]
 
 PRODUCT = """
+    params: {BM: 64, BN: 64}
     sizes: {M: 70, N: 100, K: 300}
     tensors:
-      A: {type: f16, shape: [M, K], tile: [64, 32]}
-      B: {type: f16, shape: [N, K], tile: [64, 32]}
-      BIAS: {type: f32, shape: [N], tile: [64]}
-      C: {type: f32, shape: [M, N], tile: [64, 64]}
-      SUMS: {type: f32, shape: [2, M], tile: [64]}
-    grid: {i: "cdiv(M, 64)", j: "cdiv(N, 64)"}
+      A: {type: f16, shape: [M, K], tile: [BM, 32]}
+      B: {type: f16, shape: [N, K], tile: [BN, 32]}
+      BIAS: {type: f32, shape: [N], tile: [BN]}
+      C: {type: f32, shape: [M, N], tile: [BM, BN]}
+      SUMS: {type: f32, shape: ["cdiv(N, BN)", M], tile: [BM]}
+    grid: {i: "cdiv(M, BM)", j: "cdiv(N, BN)"}
     before:
-      bias: load(BIAS[j * 64])
+      bias: load(BIAS[j * BN])
     loop:
       index: k
       to: cdiv(K, 32)
-      init: {acc: bias + 0 * rows(64), total: 0}
+      init: {acc: bias + 0 * rows(BM), total: 0}
       ops:
-        a: load(A[i * 64, k * 32])
-        acc: mma(a, load(B[j * 64, k * 32]).T, prev(acc))
+        a: load(A[i * BM, k * 32])
+        acc: mma(a, load(B[j * BN, k * 32]).T, prev(acc))
         total: prev(total) + rowsum(a)
     after:
-      sums: store(SUMS[j, i * 64], total.T)
-      out: store(C[i * 64, j * 64], RESULT)
+      sums: store(SUMS[j, i * BM], total.T)
+      out: store(C[i * BM, j * BN], RESULT)
 """
 
 
@@ -142,3 +143,34 @@ def test_each_sub_tile_keeps_its_own_copy_of_a_single_value(twillc):
     words = ["examples/rows/softmax.yaml", "-DM=3", "-DN=9000", "-DBM=1", "-DBN=4096"]
     assert {"m.0", "m.1"} <= json.loads(twillc(*words, "--emit=json").stdout)["ops"].keys()
     twillc("run", *words)
+
+
+@pytest.mark.parametrize("options", ["--split=3", "--split=8 --join=stream --sms=7"])
+@pytest.mark.quick_cases(1)
+def test_a_wide_result_is_right_in_passes(check, normal, options):
+    a, b, bias = normal("f16", 200, 300), normal("f16", 400, 300), normal("f32", 400)
+    sums = a.sum(1, keepdims=True)
+    wanted = (a @ b.T + bias) * bias + sums + np.arange(400) % 256
+    text = PRODUCT.replace("RESULT", "acc * bias + total + cols(BN)")
+    inputs = {"A": a, "B": b, "BIAS": bias}
+    check(
+        text, f"BM=128 BN=256 M=200 N=400 {options}", inputs, F32, C=wanted, SUMS=np.vstack([sums.T, sums.T])
+    )
+
+
+@pytest.mark.parametrize("joiner", ["last", "stream"])
+@pytest.mark.parametrize("name", ["gemm", "swiglu"])
+def test_a_split_keeps_blackwells_interval_and_spills_nothing(twillc, name, joiner):
+    words = [f"examples/{name}.yaml", "--machine=b200"]
+    split = [*words, "--split=4", f"--join={joiner}"]
+    whole, in_runs = (json.loads(twillc(*given, "--emit=json").stdout)["ii"] for given in (words, split))
+    assert in_runs == whole
+    assert "spill" not in twillc(*split, "--emit=ptx").stderr
+
+
+def test_a_tensor_that_is_stored_twice_is_not_joined_in_passes(twillc):
+    words = ["--machine=b200", "-DBM=128", "-DBN=256", "--split=2"]
+    once = PRODUCT.replace("RESULT", "acc")
+    twice = once + "      again: store(C[i * BM, j * BN + 8], acc * 2)\n"
+    assert stores_of(twillc, once, *words)[-1].endswith("[128, 64]")
+    assert stores_of(twillc, twice, *words)[-1].endswith("[128, 256]")
