@@ -7,6 +7,7 @@
 #include "base/tunables.h"
 #include "commands/job.h"
 #include "commands/meaning.h"
+#include "commands/run_counts.h"
 #include "commands/space.h"
 #include "front/read.h"
 #include "opt/runs.h"
@@ -101,61 +102,6 @@ static bool may_split(const Job *trial) {
     return !options->split && !trial->step && options->tiles != TILES_PLANNED && !options->devices;
 }
 
-// Counts of runs that fill the SMs, or a part of them since joining takes time; or that fill the last wave.
-static Ints sensible_runs(Arena *arena, int tiles, double trips, int sms) {
-    Ints counts = {0};
-    int most = (int)fmin(trips, MAX_RUNS);
-    for (int runs = (int)min_of(sms / tiles, most); runs > 1 && counts.count < AUTO_SPLITS; runs /= 2)
-        ints_add(arena, &counts, runs);
-    if (counts.count && counts.at[0] > MAX_CLUSTER_RUNS)
-        ints_add(arena, &counts, MAX_CLUSTER_RUNS);
-    double waves = (double)ceil_div(tiles, sms);
-    for (int runs = 2; runs <= min_of(most, AUTO_SPLITS); runs++)
-        if ((double)ceil_div((int64_t)tiles * runs, sms) / runs < waves * AUTO_WAVE_PERCENT / 100)
-            ints_add(arena, &counts, runs);
-    return counts;
-}
-
-// In a ragged batch, one loop may be longer than an SM's share of them all. It is then cut into about as
-// many runs as it has shares: from half of that number, in steps of a half.
-static void add_runs_that_level(Arena *arena, const Census *census, int sms, Ints *counts) {
-    double shares = fmin(census->longest / fmax(census->total.trips / sms, 1), MAX_RUNS);
-    for (int halves = 1; halves <= AUTO_SPLITS && census_is_ragged(census); halves++) {
-        int runs = (int)fmin(ceil(shares * halves / 2), fmin(census->longest, MAX_RUNS));
-        if (runs > 1)
-            ints_add(arena, counts, runs);
-    }
-}
-
-// Streaming pays where the last wave would leave SMs idle. The first count lets every block take a share of
-// that wave, and the others cut each of its loops into equal runs.
-static Ints streamed_runs(Arena *arena, const Census *census, double trips, int sms) {
-    Ints counts = {0};
-    int rest = census->work_tiles % sms;
-    double waves = (double)census->work_tiles / sms;
-    if (census_is_ragged(census))
-        add_runs_that_level(arena, census, sms, &counts);
-    if (census_is_ragged(census) || waves >= ceil(waves) * AUTO_STREAM_PERCENT / 100)
-        return counts;
-    int most = (int)fmin(trips, MAX_RUNS);
-    if (sms / rest < most)
-        ints_add(arena, &counts, sms / rest + 1);
-    for (int runs = (int)min_of(sms / rest, most); runs > 1 && waves > 1; runs = runs * 2 / 3)
-        ints_add(arena, &counts, runs);
-    return counts;
-}
-
-// With several SMs on each work tile, fewer work tiles are in L2 at once.
-static void add_runs_that_spare_l2(const Chooser *chooser, const Job *trial, const Census *census,
-                                   double trips, Ints *counts) {
-    Prediction whole;
-    if (!predict_at_best(&(Diag){.arena = trial->arena}, &trial->kernel, census, chooser->sms, &whole) ||
-        !whole.dram_limits || whole.dram_ms <= whole.least_dram_ms)
-        return;
-    for (int runs = 2; runs <= fmin(trips, MAX_CLUSTER_RUNS); runs *= 2)
-        ints_add(trial->arena, counts, runs);
-}
-
 // Splitting leaves a loop's graph much as it is, so the trial's lowering serves every count of runs.
 static bool split_kernel(const Job *trial, Candidate candidate, Kernel *kernel) {
     *kernel = trial->kernel;
@@ -243,6 +189,24 @@ static bool is_too_large(const Chooser *chooser, Arena *arena, int point) {
     return false;
 }
 
+static void survey_splits(Chooser *chooser, const Job *trial, const Census *census, Candidate candidate) {
+    Arena *arena = trial->arena;
+    Prediction whole;
+    if (!predict_at_best(&(Diag){.arena = arena}, &trial->kernel, census, chooser->sms, &whole))
+        return;
+    bool has_loop = program_has_loop(&trial->program);
+    double trips = has_loop ? census->total.trips / census->work_tiles : most_strips(arena, &trial->program);
+    int places = chooser->sms * trial->target.blocks;
+    if (has_loop)
+        add_hope(chooser,
+                 best_streamed(chooser, trial, candidate, streamed_run_counts(arena, census, trips, places)));
+    Ints counts = equal_run_counts(arena, census, &whole, trips, places);
+    VEC_EACH (runs, &counts) {
+        candidate.runs = *runs;
+        add_hope(chooser, with_best_joiner(chooser, trial, candidate));
+    }
+}
+
 static void survey_point(Chooser *chooser, Arena *arena, Candidate candidate) {
     if (is_too_large(chooser, arena, candidate.point))
         return;
@@ -261,21 +225,8 @@ static void survey_point(Chooser *chooser, Arena *arena, Candidate candidate) {
     bool is_as_given = !candidate.point && !candidate.blocks;
     candidate.milliseconds = is_as_given ? 0 : least_time(chooser, &trial->kernel, &census, candidate);
     add_hope(chooser, candidate);
-    if (!may_split(trial))
-        return;
-    double trips = program_has_loop(&trial->program) ? census.total.trips / census.work_tiles
-                                                     : most_strips(arena, &trial->program);
-    int places = chooser->sms * trial->target.blocks;
-    if (program_has_loop(&trial->program))
-        add_hope(chooser,
-                 best_streamed(chooser, trial, candidate, streamed_runs(arena, &census, trips, places)));
-    Ints counts = sensible_runs(arena, census.work_tiles, trips, places);
-    add_runs_that_level(arena, &census, places, &counts);
-    add_runs_that_spare_l2(chooser, trial, &census, trips, &counts);
-    VEC_EACH (runs, &counts) {
-        candidate.runs = *runs;
-        add_hope(chooser, with_best_joiner(chooser, trial, candidate));
-    }
+    if (may_split(trial))
+        survey_splits(chooser, trial, &census, candidate);
 }
 
 static bool idles(const Prediction *prediction) {

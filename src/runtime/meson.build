@@ -6,5 +6,6 @@ sources += files('array.c', 'buffer.c', 'data.c', 'execute.c', 'noise.c', 'npy.c
 sources += files('bench.c', 'calibrate.c', 'census.c', 'check.c', 'draw.c', 'tolerance.c', 'unaligned.c')
 sources += custom_target('probes', input: files('probes.cu'), output: 'probes.c',
   command: [embed, 'EMBEDDED_PROBES', '@OUTPUT@', '@INPUT@'])
-sources += files('compile.c', 'grid.c', 'jitlink.c', 'predict.c', 'shares.c', 'simulate.c', 'steps.c', 'steps_predict.c',
+sources += files('compile.c', 'grid.c', 'jitlink.c', 'predict.c', 'predict_outside.c', 'predict_traffic.c',
+  'shares.c', 'simulate.c', 'steps.c', 'steps_predict.c',
   'toolkit.c', 'walk.c', 'workspace.c')

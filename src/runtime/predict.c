@@ -5,23 +5,13 @@
 #include "graph/bound.h"
 #include "graph/structure.h"
 #include "plan/queues.h"
-#include "runtime/grid.h"
-#include "runtime/shares.h"
-#include "runtime/unaligned.h"
+#include "runtime/predict_parts.h"
 #include "runtime/walk.h"
 #include "runtime/workspace.h"
 
 #include <math.h>
 
 enum { FRACTIONS = 16 }; // of an interval, in which work tiles are weighed
-
-// The first follows the replay, and the second our kernels' times on an H100.
-enum { L2_SHARPNESS = 8, DRAM_SHARPNESS = 3 };
-
-// The longer of two times, and more if they are close: each side then sometimes waits for the other.
-static double overlapped(double a, double b, int sharpness) {
-    return pow(pow(a, sharpness) + pow(b, sharpness), 1.0 / sharpness);
-}
 
 // The intervals by which one trip outlasts its own: a loop takes that much longer to fill and drain.
 static double fill_intervals(const Plan *plan) {
@@ -64,280 +54,6 @@ static double balanced_intervals(Arena *arena, const Plan *plan, const Census *c
         longest = (uint64_t)max_of((int64_t)longest,
                                    (int64_t)(tournament_add(blocks, items[n] >> 32) >> blocks.bits));
     return (double)longest / FRACTIONS;
-}
-
-static double bytes_moved(const Program *program, const Value *access) {
-    return (double)access->rows * access->cols * type_bits(program->tensors.at[access->access->tensor].type) /
-           8;
-}
-
-// For each element. Only a matrix has enough of them to matter, and it is divided by anything smaller with a
-// product.
-static int instructions_of(const Program *program, const Value *value) {
-    bool takes_reciprocal = value->function == FN_DIV && !is_matrix(program_value(program, value->args[1]));
-    if (!is_matrix(value) || takes_reciprocal)
-        return 1;
-    const FunctionInfo *function = function_info(value->function);
-    return (int)max_of(function->cost.fma + function->cost.alu + function->cost.sfu, 1);
-}
-
-// Nothing overlaps outside the pipelined loop, except that the loader fetches ahead.
-static double cycles_of(const Program *program, const Target *target, const Value *value) {
-    if (value->access) {
-        bool is_shared = program->joiner == JOINER_CLUSTER && accessed_tensor(program, value)->scratch;
-        int channel = is_shared ? target->shared_bandwidth : target->l2_bandwidth;
-        return bytes_moved(program, value) / target->machine.bandwidth.at[channel].amount;
-    }
-    double elements = (double)value->rows * value->cols;
-    switch (value->opcode) {
-    case IR_MMA: {
-        const Value *left = &program->values.at[value->args[0]];
-        return 2 * elements * left->cols / target->mma_flops * type_bits(left->type) / 16 +
-               target->mma_latency;
-    }
-    case IR_ROW_REDUCE:
-    case IR_COL_REDUCE: {
-        const Value *operand = &program->values.at[value->args[0]];
-        return (double)operand->rows * operand->cols / target->alu_rate;
-    }
-    case IR_APPLY: {
-        double special = function_has(value->function, SPECIAL) ? 1.0 / target->sfu_rate : 0;
-        return elements * fmax((double)instructions_of(program, value) / target->fma_rate, special);
-    }
-    default:
-        return 0;
-    }
-}
-
-static double runs_of(const Program *program, const Census *census, const Value *value) {
-    return census->runs[value - program->values.at];
-}
-
-// Whether a work tile's loop starts while the one before it is finished: teams take alternate work tiles; or
-// only single-warp roles run the loop, and tensor memory holds each of its accumulators twice.
-static bool overlaps_work_tiles(const Plan *plan) {
-    const Kernel *kernel = plan->kernel;
-    if (kernel->teams > 1)
-        return true;
-    if (!plan->roles.count) // nothing is planned yet
-        return kernel->has_issuer;
-    VEC_EACH (role, &plan->roles)
-        if (!role->single_warp && role->enters[kernel->loop])
-            return false;
-    VEC_EACH (allocation, &kernel->allocations)
-        if (allocation->buffers.count && allocation->outer_buffer != NONE &&
-            plan->rings.at[plan->ring_of_buffer[allocation->outer_buffer]].depth < 2)
-            return false;
-    return true;
-}
-
-// Threads load the parts, as many at a time as the loop is unrolled by. However small a part is, each step of
-// its merge takes an instruction.
-static double join_cycles(const Program *program, const Target *target, LoopId loop, int parts) {
-    bool in_cluster = program->joiner == JOINER_CLUSTER;
-    int rate = in_cluster ? target->peer_load_rate : target->sm_load_rate;
-    double each = 0;
-    VEC_EACH (value, &program->values) {
-        if (region_loop(program, value->region) != loop || !value_has(value, READS_MEMORY | COMPUTES))
-            continue;
-        each += fmax(value->access ? bytes_moved(program, value) / rate : cycles_of(program, target, value),
-                     target->alu_latency);
-    }
-    int64_t batches = ceil_div(parts, joining_unroll_factor(program, loop));
-    return parts * each + (double)batches * (in_cluster ? target->peer_latency : target->load_latency);
-}
-
-// Of all the loops that follow an arrival, each of which joins a slice of the columns.
-static double passes_cycles(const Program *program, const Target *target, const Value *arrival, int parts) {
-    RegionId end = program->regions.count - 1;
-    for (const Value *later = arrival + 1; later < program->values.at + program->values.count; later++)
-        if (later->opcode == IR_ARRIVE)
-            end = (RegionId)min_of(end, later->region);
-    double cycles = 0;
-    for (LoopId loop = 0; loop < program->loops.count; loop++) {
-        const Loop *joining = loop_at(program, loop);
-        if (joining->joins && joining->before >= arrival->region && joining->before < end)
-            cycles += join_cycles(program, target, loop, parts);
-    }
-    return cycles;
-}
-
-// In each round every run waits for its arrival. Runs that meet then all join, and else only the last of a
-// bunch.
-static double joining_cycles(const Program *program, const Target *target, const Prediction *loop) {
-    double cycles = 0;
-    int runs_in_part = 1;
-    int arrival = program->joiner == JOINER_CLUSTER ? target->load_latency + target->peer_latency
-                                                    : target->counter_latency;
-    VEC_EACH (value, &program->values) {
-        if (value->opcode != IR_ARRIVE)
-            continue;
-        int bunch = runs_meet(program) ? 1 : value->position;
-        int parts = (int)ceil_div(value->position, runs_in_part);
-        cycles += ceil(loop->waves) * arrival;
-        cycles += ceil(loop->waves / bunch) * passes_cycles(program, target, value, parts);
-        runs_in_part = bunch;
-    }
-    return cycles;
-}
-
-// A later run stores its values and signals, and the first then joins them.
-static double streamed_joining_cycles(const Program *program, const Target *target, const TripShare *share) {
-    double cycles = 0;
-    VEC_EACH (value, &program->values) {
-        if (value->opcode == IR_STORE && accessed_tensor(program, value)->scratch)
-            cycles += cycles_of(program, target, value);
-        if (value->opcode == IR_ARRIVE)
-            cycles += target->counter_latency + passes_cycles(program, target, value, share->runs - 1);
-    }
-    return share->runs > 1 ? cycles : 0;
-}
-
-// A trip of so many cycles, of the loop with that index, at sizes that may leave tensors unaligned.
-static double with_unaligned(const Kernel *kernel, const char *index, double cycles) {
-    Unaligned unaligned = unaligned_cycles(kernel, index);
-    return fmax(cycles + unaligned.storing, unaligned.fetching);
-}
-
-// The kernel's own figure for a trip of a loop of its source; or 0.
-static double sequential_cycles(const Kernel *kernel, const Loop *loop) {
-    VEC_EACH (timed, &kernel->sequential_loops)
-        if (timed->index == loop->index)
-            return with_unaligned(kernel, loop->index, (double)timed->cycles);
-    return 0;
-}
-
-// The mean over the work tiles, for a region outside the pipelined loop. The arithmetic of another innermost
-// loop runs beside its transfers.
-static double region_cycles(const Kernel *kernel, const Census *census, RegionId region) {
-    const Program *program = program_source(kernel->program);
-    double moving = 0, computing = 0, runs = 0;
-    VEC_EACH (value, &program->values) {
-        bool is_seldom_made =
-            runs_stream(program) && value->access && accessed_tensor(program, value)->scratch;
-        if (value->region != region || !runs_of(program, census, value) || is_seldom_made)
-            continue;
-        runs = runs_of(program, census, value);
-        *(value->access ? &moving : &computing) += cycles_of(program, kernel->target, value);
-    }
-    LoopId loop = region_loop(program, region);
-    double trip = loop == NONE ? 0 : sequential_cycles(kernel, loop_at(program, loop));
-    return (trip ? overlapped(moving, trip, L2_SHARPNESS) : moving + computing) * runs / census->work_tiles;
-}
-
-// Of a work tile: a reduction down the columns passes through the lanes, and unless a warp has it all,
-// through shared memory and the lanes again. Outside a loop nothing hides that. The optimiser moves some
-// there.
-static double crossing_cycles(const Program *program, const Target *target) {
-    enum { SHUFFLES = 3 };
-    double lanes = SHUFFLES * (target->shuffle_latency + target->alu_latency);
-    double warps = 2 * target->shared_latency + target->barrier_arrive + target->barrier_wait;
-    double cycles = 0;
-    VEC_EACH (value, &program->values) {
-        if (region_loop(program, value->region) != NONE)
-            continue;
-        cycles += value->opcode == IR_WARP_REDUCE ? lanes : 0;
-        cycles += value->opcode == IR_COL_REDUCE ? 2 * lanes + warps : 0;
-    }
-    return cycles;
-}
-
-// Of a work tile's runs, one makes the trips of the loops after those that they share.
-static bool is_left_to_one_run(const Program *program, RegionId region) {
-    VEC_EACH (loop, &program->loops)
-        if (loop->shared && loop->last >= region)
-            return false;
-    return grid_has_runs(program) && region_loop(program, region) != NONE;
-}
-
-// `share` is NULL unless the loop is streamed.
-static void predict_outside(const Plan *plan, const Census *census, const TripShare *share,
-                            Prediction *prediction) {
-    const Program *program = program_source(plan->kernel->program);
-    const Target *target = plan->kernel->target;
-    Unaligned unaligned = unaligned_cycles(plan->kernel, NULL);
-    double each = crossing_cycles(plan->kernel->program, target) + unaligned.fetching + unaligned.storing;
-    double rounds = share ? share->work_tiles : ceil(prediction->waves);
-    double unshared = 0; // more for the busiest SM, which has whole ones of those
-    for (RegionId region = 0; region < program->regions.count; region++) {
-        LoopId around = region_loop(program, region);
-        if (region == pipelined_body(program) || (around != NONE && loop_at(program, around)->joins))
-            continue;
-        double mean = region_cycles(plan->kernel, census, region);
-        each += mean;
-        if (is_left_to_one_run(program, region))
-            unshared += mean * (ceil(rounds / program->runs) * program->runs - rounds);
-    }
-    // The last one has no loop to hide under.
-    double hidden =
-        overlaps_work_tiles(plan) ? fmin(each, prediction->loop_cycles / rounds) * (rounds - 1) : 0;
-    double starts = program->joiner == JOINER_CLUSTER ? rounds : 1; // of a block, whose first loads are late
-    double joining =
-        share ? share->search_cycles + streamed_joining_cycles(plan->kernel->program, target, share)
-              : joining_cycles(plan->kernel->program, target, prediction);
-    prediction->outside_cycles = starts * target->load_latency + each * rounds + unshared - hidden + joining;
-    prediction->exposed_cycles = target->load_latency + joining / (share ? 1 : rounds);
-}
-
-// The bytes of one tensor that the accesses move.
-typedef struct Moved {
-    double loaded, stored;
-    double most; // loaded by one loop
-    int loops;   // that load it
-} Moved;
-
-static Moved moved_of(const Program *program, const Census *census, TensorId tensor) {
-    double in_loop[MAX_LOOPS] = {0};
-    Moved moved = {0};
-    VEC_EACH (value, &program->values) {
-        if (!value->access || value->access->tensor != tensor)
-            continue;
-        double bytes = bytes_moved(program, value) * runs_of(program, census, value);
-        LoopId loop = region_loop(program, value->region);
-        *(value->opcode == IR_LOAD ? &moved.loaded : &moved.stored) += bytes;
-        if (loop == NONE || value->opcode != IR_LOAD || bytes <= 0)
-            continue;
-        moved.loops += in_loop[loop] <= 0;
-        in_loop[loop] += bytes;
-        moved.most = fmax(moved.most, in_loop[loop]);
-    }
-    return moved;
-}
-
-// L2 has two halves, and each keeps its own copy of a line.
-static double usable_l2_bytes(const Target *target) {
-    return target->l2_mib * 0x1p20 / 2;
-}
-
-static double dram_bytes_in_a_ms(const Target *target) {
-    return target->dram_gb_per_s * 1e4 * target->dram_percent;
-}
-
-// A tensor of which only a part is touched, such as a pool of pages, counts for no more than its accesses.
-// One that several loops load comes again for each, unless L2 holds what all resident blocks load of it and
-// store meanwhile.
-static double dram_bytes(Arena *arena, const Plan *plan, const Census *census, int resident) {
-    const Program *program = program_source(plan->kernel->program);
-    double l2_bytes = usable_l2_bytes(plan->kernel->target);
-    double stored = 0;
-    for (TensorId t = 0; t < program_meaning(program)->tensors.count; t++)
-        stored += moved_of(program, census, t).stored;
-    double total = 0;
-    for (TensorId t = 0; t < program_meaning(program)->tensors.count; t++) {
-        Moved moved = moved_of(program, census, t);
-        double size = tensor_bytes(arena, program, t);
-        double at_once = fmin((double)resident / census->work_tiles, 1);
-        bool is_evicted = fmin(size, moved.most * at_once) + stored * at_once > l2_bytes;
-        total += fmin(size * (is_evicted ? moved.loops : 1), moved.loaded);
-        total += fmin(size, moved.stored);
-    }
-    return total;
-}
-
-// Bytes from L2 in a trip.
-static double l2_traffic(const Kernel *kernel, const Grid *grid) {
-    return (double)(grid->cluster > 1 ? graph_traffic(&kernel->graph, kernel->target->l2_bandwidth)
-                                      : unshared_traffic(kernel));
 }
 
 // The schedule's interval. If L2 is what sets it, the bound that the rest of the loop sets.
@@ -393,22 +109,6 @@ static double busiest_intervals(Arena *arena, const Plan *plan, const Census *ce
     for (int block = 0; block < sms; block++)
         intervals = fmax(intervals, intervals_of(&census->of_block[block], fill));
     return once + intervals;
-}
-
-// Blocks that are at different trips share a load only through L2. If that cannot hold the loop's tensors,
-// each of those loads is taken to come from DRAM.
-static double skewed_trip_cycles(Arena *arena, const Plan *plan, const Census *census, const Grid *grid) {
-    const Program *program = program_source(plan->kernel->program);
-    const Target *target = plan->kernel->target;
-    double size = 0;
-    for (TensorId t = 0; t < program_meaning(program)->tensors.count; t++)
-        if (is_streamed(program, t))
-            size += fmin(tensor_bytes(arena, program, t), moved_of(program, census, t).loaded);
-    double trip_bytes = l2_traffic(plan->kernel, grid);
-    bool is_shared = trip_bytes * census->total.trips > 2 * size;
-    if (!is_shared || size <= usable_l2_bytes(target))
-        return 0;
-    return grid->resident * trip_bytes / dram_bytes_in_a_ms(target) * target->clock_mhz * 1e3;
 }
 
 static void predict_streamed(Arena *arena, const Plan *plan, const Census *census, const Grid *grid,
@@ -488,9 +188,8 @@ bool predict_kernel(Diag *diag, const Plan *plan, const Census *census, int sms,
         predict_streamed(arena, plan, census, &grid, prediction);
     else
         predict_dealt(arena, plan, census, places, prediction);
-    double bytes_in_a_ms = dram_bytes_in_a_ms(target);
-    prediction->dram_ms = dram_bytes(arena, plan, census, grid.resident) / bytes_in_a_ms;
-    prediction->least_dram_ms = dram_bytes(arena, plan, census, 0) / bytes_in_a_ms;
+    prediction->dram_ms = dram_ms(arena, plan, census, grid.resident);
+    prediction->least_dram_ms = dram_ms(arena, plan, census, 0);
     prediction->launch_ms = target->launch_ns / 1e6;
 
     double on_sms = prediction->loop_cycles + prediction->outside_cycles;
