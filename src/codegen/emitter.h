@@ -160,9 +160,8 @@ bool role_has_mma(const Emitter *e);
 void emit_step(Emitter *e, const Step *step, const char *trip, const char *use);
 void emit_functions(Emitter *e);
 void emit_blocks(Emitter *e, BlockKind kind,
-                 const char *trips);                       // the prologue, the steady state or the epilogue
-void emit_short_loops(Emitter *e, const char *trips);      // as further branches of an open `if`
-bool skips_zeroing(const Emitter *e, VariableId variable); // it is zeroed only after a loop of no trips
+                 const char *trips);                  // the prologue, the steady state or the epilogue
+void emit_short_loops(Emitter *e, const char *trips); // as further branches of an open `if`
 void keep_accumulators(Emitter *e);
 void emit_pipeline(Emitter *e, const char *trips); // all of those
 void emit_overlapped_tiles(Emitter *e);

@@ -244,22 +244,6 @@ void emit_short_loops(Emitter *e, const char *trips) {
     }
 }
 
-bool skips_zeroing(const Emitter *e, VariableId variable) {
-    return e->kernel->variables.at[variable].needs_no_zeros && !e->role->overlaps;
-}
-
-static void emit_zeros_for_no_trip(Emitter *e, const char *trips) {
-    for (VariableId v = 0; v < e->kernel->variables.count; v++) {
-        const Variable *variable = &e->kernel->variables.at[v];
-        if (!skips_zeroing(e, v) || !e->role->reads[variable->init])
-            continue;
-        open_block(e, "if (%s == 0)", trips);
-        line(e, "tw::keep_order(tiles);");
-        emit_for_task(e, variable->init, emit_compute);
-        close_block(e, "");
-    }
-}
-
 void emit_pipeline(Emitter *e, const char *trips) {
     int last = e->role->stages - 1;
     emit_functions(e);
@@ -271,6 +255,5 @@ void emit_pipeline(Emitter *e, const char *trips) {
     emit_short_loops(e, trips);
     if (last)
         close_block(e, "");
-    emit_zeros_for_no_trip(e, trips);
     keep_accumulators(e);
 }

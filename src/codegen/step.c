@@ -55,8 +55,6 @@ static void emit_value(Emitter *e) {
         emit_scalar(e);
     } else if (e->task->node == NONE) {
         line(e, "%s[0] = tw::mix(%d, -1);", variable_text(e, variable, 0), variable);
-    } else if (e->task->kind == TASK_INIT && skips_zeroing(e, variable)) {
-        line(e, "tw::forget(%s);", variable_text(e, variable, 0));
     } else {
         emit_compute(e);
         if (role_has_mma(e))

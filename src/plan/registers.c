@@ -72,14 +72,19 @@ static int peak_outside_loop(const Planner *p, int r) {
     return peak;
 }
 
-// The most of: a group's peaks inside its loop and outside, and the columns that it passes through at a time.
-static int registers_wanted(const Planner *p, int r) {
+// The most of: a group's peak in its loop, so many `outside` it, and the columns that it passes through at a
+// time.
+static int registers_for(const Planner *p, int r, int outside) {
     const Kernel *kernel = p->kernel;
     int64_t regs = schedule_register_peak(p->arena, &kernel->graph, p->schedule, p->plan->roles.at[r].group);
-    regs = max_of(regs, peak_outside_loop(p, r));
+    regs = max_of(regs, outside);
     if (holds_whole_rows(kernel) && regs >= MOST_COPIED_REGS)
         regs += RUN_REGISTERS;
     return (int)max_of(regs, thread_elements(kernel, VARIES_BOTH, CHUNK_COLS)) + kernel->target->spare_regs;
+}
+
+static int registers_wanted(const Planner *p, int r) {
+    return registers_for(p, r, peak_outside_loop(p, r));
 }
 
 static int loader_registers_wanted(const Kernel *kernel) {
@@ -103,6 +108,22 @@ static int loader_registers_useful(const Kernel *kernel) {
     return kernel->loader_copies ? (int)max_of(regs, ENOUGH_FOR_LOADER) : regs;
 }
 
+// Where the pool cannot meet all wants, a spill outside the loop costs the least.
+static void cut_wants_outside_loop(const Planner *p, int groups, int lacking, int *wanted) {
+    int excess[MAX_COMPUTE_GROUPS];
+    for (int g = 0; g < groups; g++)
+        excess[g] = wanted[g] - registers_for(p, g, 0);
+    for (; lacking > 0; lacking--) {
+        int greediest = 0;
+        for (int g = 1; g < groups; g++)
+            greediest = excess[g] > excess[greediest] ? g : greediest;
+        if (!groups || excess[greediest] <= 0)
+            return;
+        excess[greediest]--;
+        wanted[greediest]--;
+    }
+}
+
 // Hands out registers eight at a time, each time to the warp group that is furthest below what it wants.
 // The single-warp roles make up the last warp group.
 // With an issuer they want a part of any surplus too, for its descriptors. But once they have enough, a group
@@ -117,6 +138,7 @@ static void share_by_need(Planner *p, int groups, int pool) {
         regs[g] = FEWEST_REGISTERS;
         pool -= regs[g];
     }
+    cut_wants_outside_loop(p, groups, -surplus, wanted);
     int enough = (int)max_of(wanted[groups], ENOUGH_FOR_SINGLE_WARPS);
     int plenty = (int)max_of(enough + LOADER_SPARE, loader_registers_useful(p->kernel));
     if (p->kernel->has_issuer)

@@ -120,3 +120,18 @@ def test_no_instruction_needs_more_registers_than_the_launch_has(build, name, pa
     """The assembler would refuse it, with C7602."""
     with Compiled(build, ROOT / f"examples/{name}.yaml", *options, params=params) as kernel:
         assert "wgmma" in kernel.ptx
+
+
+@pytest.mark.parametrize("joiner", ["last", "stream"])
+@pytest.mark.parametrize("name", ["gemm", "swiglu", "attention", "attention_paged"])
+@pytest.mark.quick_cases(2)
+def test_a_split_neither_spills_nor_serialises(build, machine, name, joiner):
+    options = [f"machine={machine}", "split=4", f"join={joiner}"]
+    with Compiled(build, ROOT / f"examples/{name}.yaml", *options) as kernel:
+        assert (kernel.local_bytes, kernel.warnings) == (0, "")
+
+
+@pytest.mark.slow
+def test_nvcc_has_nothing_to_say_of_a_streamed_loop(twillc, nvcc, tmp_path):
+    twillc("examples/attention_paged.yaml", "--split=4", "--join=stream", "-o", tmp_path / "k.cu")
+    assert output_of(*nvcc, "-Xcompiler=-Wall,-Wextra", "-c", tmp_path / "k.cu", "-o", tmp_path / "k.o") == ""

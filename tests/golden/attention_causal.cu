@@ -1133,8 +1133,8 @@ TWILL_DEVICE void no_mma_in_flight() {
     mma_wait<0>();
 }
 
-template <int TRANSPOSE_A, int TRANSPOSE_B>
-TWILL_DEVICE void wgmma_bf16_n128_ss(float (&d)[64], unsigned long long a, unsigned long long b, bool accumulate) {
+template <bool ACCUMULATE, int TRANSPOSE_A, int TRANSPOSE_B>
+TWILL_DEVICE void wgmma_bf16_n128_ss(float (&d)[64], unsigned long long a, unsigned long long b) {
     asm volatile(
         "{ .reg .pred p; setp.ne.b32 p, %66, 0; "
         "wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16 {"
@@ -1155,11 +1155,11 @@ TWILL_DEVICE void wgmma_bf16_n128_ss(float (&d)[64], unsigned long long a, unsig
           "+f"(d[40]), "+f"(d[41]), "+f"(d[42]), "+f"(d[43]), "+f"(d[44]), "+f"(d[45]), "+f"(d[46]), "+f"(d[47]),
           "+f"(d[48]), "+f"(d[49]), "+f"(d[50]), "+f"(d[51]), "+f"(d[52]), "+f"(d[53]), "+f"(d[54]), "+f"(d[55]),
           "+f"(d[56]), "+f"(d[57]), "+f"(d[58]), "+f"(d[59]), "+f"(d[60]), "+f"(d[61]), "+f"(d[62]), "+f"(d[63])
-        : "l"(a), "l"(b), "r"((int)accumulate), "n"(TRANSPOSE_A), "n"(TRANSPOSE_B));
+        : "l"(a), "l"(b), "n"((int)ACCUMULATE), "n"(TRANSPOSE_A), "n"(TRANSPOSE_B));
 }
 
-template <int TRANSPOSE_A, int TRANSPOSE_B>
-TWILL_DEVICE void wgmma_bf16_n128_rs(float (&d)[64], const unsigned *a, unsigned long long b, bool accumulate) {
+template <bool ACCUMULATE, int TRANSPOSE_A, int TRANSPOSE_B>
+TWILL_DEVICE void wgmma_bf16_n128_rs(float (&d)[64], const unsigned *a, unsigned long long b) {
     asm volatile(
         "{ .reg .pred p; setp.ne.b32 p, %69, 0; "
         "wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16 {"
@@ -1180,7 +1180,7 @@ TWILL_DEVICE void wgmma_bf16_n128_rs(float (&d)[64], const unsigned *a, unsigned
           "+f"(d[40]), "+f"(d[41]), "+f"(d[42]), "+f"(d[43]), "+f"(d[44]), "+f"(d[45]), "+f"(d[46]), "+f"(d[47]),
           "+f"(d[48]), "+f"(d[49]), "+f"(d[50]), "+f"(d[51]), "+f"(d[52]), "+f"(d[53]), "+f"(d[54]), "+f"(d[55]),
           "+f"(d[56]), "+f"(d[57]), "+f"(d[58]), "+f"(d[59]), "+f"(d[60]), "+f"(d[61]), "+f"(d[62]), "+f"(d[63])
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"((int)accumulate), "n"(TRANSPOSE_A), "n"(TRANSPOSE_B));
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"((int)ACCUMULATE), "n"(TRANSPOSE_A), "n"(TRANSPOSE_B));
 }
 
 } // namespace tw
@@ -1339,14 +1339,14 @@ static TWILL_DEVICE void attention_causal_body(
                 const auto k_desc = matrices.describe<k_tile, tw::K_MAJOR>(k_ring.slot(use), 0, 0);
                 tw::forget(s);
                 tw::mma_fence();
-                tw::wgmma_bf16_n128_ss<tw::K_MAJOR, tw::K_MAJOR>(s, q_desc, k_desc, false);
-                tw::wgmma_bf16_n128_ss<tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 16), k_desc + k_tile::step(0, 16), true);
-                tw::wgmma_bf16_n128_ss<tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 32), k_desc + k_tile::step(0, 32), true);
-                tw::wgmma_bf16_n128_ss<tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 48), k_desc + k_tile::step(0, 48), true);
-                tw::wgmma_bf16_n128_ss<tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 64), k_desc + k_tile::step(0, 64), true);
-                tw::wgmma_bf16_n128_ss<tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 80), k_desc + k_tile::step(0, 80), true);
-                tw::wgmma_bf16_n128_ss<tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 96), k_desc + k_tile::step(0, 96), true);
-                tw::wgmma_bf16_n128_ss<tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 112), k_desc + k_tile::step(0, 112), true);
+                tw::wgmma_bf16_n128_ss<false, tw::K_MAJOR, tw::K_MAJOR>(s, q_desc, k_desc);
+                tw::wgmma_bf16_n128_ss<true, tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 16), k_desc + k_tile::step(0, 16));
+                tw::wgmma_bf16_n128_ss<true, tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 32), k_desc + k_tile::step(0, 32));
+                tw::wgmma_bf16_n128_ss<true, tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 48), k_desc + k_tile::step(0, 48));
+                tw::wgmma_bf16_n128_ss<true, tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 64), k_desc + k_tile::step(0, 64));
+                tw::wgmma_bf16_n128_ss<true, tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 80), k_desc + k_tile::step(0, 80));
+                tw::wgmma_bf16_n128_ss<true, tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 96), k_desc + k_tile::step(0, 96));
+                tw::wgmma_bf16_n128_ss<true, tw::K_MAJOR, tw::K_MAJOR>(s, q_desc + q_tile::step(0, 112), k_desc + k_tile::step(0, 112));
                 tw::mma_commit();
             };
             auto mask_s = [&](int trip) TWILL_INLINE {
@@ -1433,14 +1433,14 @@ static TWILL_DEVICE void attention_causal_body(
                 const auto v_desc = matrices.describe<v_tile, tw::MN_MAJOR>(v_ring.slot(use), 0, 0);
                 tw::pin(o);
                 tw::mma_fence();
-                tw::wgmma_bf16_n128_rs<tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 0, v_desc, true);
-                tw::wgmma_bf16_n128_rs<tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 4, v_desc + v_tile::step(16, 0), true);
-                tw::wgmma_bf16_n128_rs<tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 8, v_desc + v_tile::step(32, 0), true);
-                tw::wgmma_bf16_n128_rs<tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 12, v_desc + v_tile::step(48, 0), true);
-                tw::wgmma_bf16_n128_rs<tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 16, v_desc + v_tile::step(64, 0), true);
-                tw::wgmma_bf16_n128_rs<tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 20, v_desc + v_tile::step(80, 0), true);
-                tw::wgmma_bf16_n128_rs<tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 24, v_desc + v_tile::step(96, 0), true);
-                tw::wgmma_bf16_n128_rs<tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 28, v_desc + v_tile::step(112, 0), true);
+                tw::wgmma_bf16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 0, v_desc);
+                tw::wgmma_bf16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 4, v_desc + v_tile::step(16, 0));
+                tw::wgmma_bf16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 8, v_desc + v_tile::step(32, 0));
+                tw::wgmma_bf16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 12, v_desc + v_tile::step(48, 0));
+                tw::wgmma_bf16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 16, v_desc + v_tile::step(64, 0));
+                tw::wgmma_bf16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 20, v_desc + v_tile::step(80, 0));
+                tw::wgmma_bf16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 24, v_desc + v_tile::step(96, 0));
+                tw::wgmma_bf16_n128_rs<true, tw::K_MAJOR, tw::MN_MAJOR>(o, o_a + 28, v_desc + v_tile::step(112, 0));
                 tw::mma_commit();
             };
 

@@ -42,10 +42,9 @@ static void emit_wrapper(Emitter *e, const Node *mma) {
     int count = mma->width / 2;
     int b = count + (registers ? A_REGISTERS : 1);
     blank(e);
-    line(e, "template <int TRANSPOSE_A, int TRANSPOSE_B>");
-    open_block(e, "TWILL_DEVICE void %s(%s (&d)[%d], %s, unsigned long long b, bool accumulate)",
-               wrapper_name(e, mma), c_type(mma->type), count,
-               registers ? "const unsigned *a" : "unsigned long long a");
+    line(e, "template <bool ACCUMULATE, int TRANSPOSE_A, int TRANSPOSE_B>");
+    open_block(e, "TWILL_DEVICE void %s(%s (&d)[%d], %s, unsigned long long b)", wrapper_name(e, mma),
+               c_type(mma->type), count, registers ? "const unsigned *a" : "unsigned long long a");
     line(e, "asm volatile(");
     e->indent++;
     line(e, "\"{ .reg .pred p; setp.ne.b32 p, %%%d, 0; \"", b + 1);
@@ -63,7 +62,7 @@ static void emit_wrapper(Emitter *e, const Node *mma) {
         flags = arena_printf(e->arena, ", %%%d, %%%d", b + 2, b + 3);
     line(e, "\"}, %s, %%%d, p%s%s; }\"", a, b, mma->type == TYPE_F32 ? ", 1, 1" : "", flags);
     emit_operands(e, mma, true);
-    line(e, ": %s, \"l\"(b), \"r\"((int)accumulate), \"n\"(TRANSPOSE_A), \"n\"(TRANSPOSE_B));",
+    line(e, ": %s, \"l\"(b), \"n\"((int)ACCUMULATE), \"n\"(TRANSPOSE_A), \"n\"(TRANSPOSE_B));",
          registers ? "\"r\"(a[0]), \"r\"(a[1]), \"r\"(a[2]), \"r\"(a[3])" : "\"l\"(a)");
     e->indent--;
     close_block(e, "");
@@ -90,13 +89,6 @@ static const char *operand_text(const Emitter *e, const Node *mma, Operand opera
                             MMA_STEP_BYTES * A_REGISTERS);
 }
 
-// Whether an MMA's first step adds to its registers.
-static const char *accumulation_text(const Emitter *e) {
-    if (skips_zeroing(e, e->task->variable) && reads_earlier_trip(e->task, e->task->variable))
-        return arena_printf(e->arena, "%s > 0", e->names.trip[e->kernel->loop]);
-    return e->task->accumulates ? "true" : "false";
-}
-
 // The fence, the instructions and the commit stay in one basic block, or ptxas adds fences of its own.
 void hopper_emit_mma(Emitter *e) {
     const Node *mma = node_at(e->kernel, e->task->node);
@@ -114,9 +106,10 @@ void hopper_emit_mma(Emitter *e) {
         line(e, "tw::mma_fence();");
     }
     VEC_EACH (step, &product->steps)
-        line(e, "tw::%s<%s, %s>(%s, %s, %s, %s);", wrapper_name(e, mma), major_text(step->a),
+        line(e, "tw::%s<%s, %s, %s>(%s, %s, %s);", wrapper_name(e, mma),
+             e->task->accumulates || step != product->steps.at ? "true" : "false", major_text(step->a),
              major_text(step->b), accumulator, operand_text(e, mma, step->a, bases),
-             operand_text(e, mma, step->b, bases), step == product->steps.at ? accumulation_text(e) : "true");
+             operand_text(e, mma, step->b, bases));
     if (!e->role->unwaited[e->task - e->kernel->tasks.at])
         line(e, "tw::mma_commit();");
 }
