@@ -21,6 +21,7 @@ typedef struct Identifiers {
     const char **variables, **ops; // of each variable; of each task's function
     const char **slots, **rings, **barriers, **phases; // of each ring
     const char **layouts;                              // of each buffer
+    const char **firsts;                               // of an MMA's function for the first trip
     const char **masks,
         **tests; // of each task with a mask: the functions that apply it, and that test for it
     const char *trip[MAX_LOOPS], *used[MAX_LOOPS + 1];
@@ -45,6 +46,7 @@ typedef struct Emitter {
     const Role *role;
     const Task *task;        // whose inputs the expressions read; or NULL
     bool by_loader;          // rows and columns are a copy loop's, not a fragment's
+    bool overwrites;         // in an MMA's function for the first trip, which ignores its accumulator
     bool in_iterate;         // in the steady state's function, whose caller says if masks are needed
     bool relays;             // for the second issuer of a pair, which only passes on the arrivals of slots
     bool undecoded;          // a read gives its element as it is stored
@@ -160,8 +162,10 @@ bool role_has_mma(const Emitter *e);
 void emit_step(Emitter *e, const Step *step, const char *trip, const char *use);
 void emit_functions(Emitter *e);
 void emit_blocks(Emitter *e, BlockKind kind,
-                 const char *trips);                  // the prologue, the steady state or the epilogue
-void emit_short_loops(Emitter *e, const char *trips); // as further branches of an open `if`
+                 const char *trips);                       // the prologue, the steady state or the epilogue
+void emit_short_loops(Emitter *e, const char *trips);      // as further branches of an open `if`
+bool skips_zeroing(const Emitter *e, VariableId variable); // it is zeroed only in a loop of no trips
+bool has_first_form(const Emitter *e, const Task *task);   // it is the MMA that then overwrites it
 void keep_accumulators(Emitter *e);
 void emit_pipeline(Emitter *e, const char *trips); // all of those
 void emit_overlapped_tiles(Emitter *e);

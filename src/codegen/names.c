@@ -220,7 +220,8 @@ static TaskId family_head(const Emitter *e, TaskId task) {
 static void name_tasks(Emitter *e, Namer *c) {
     const Kernel *kernel = e->kernel;
     Identifiers *names = &e->names;
-    const char ***lists[] = {&names->families, &names->ops, &names->masks, &names->tests, &names->kept_rows};
+    const char ***lists[] = {&names->families, &names->ops,   &names->firsts,
+                             &names->masks,    &names->tests, &names->kept_rows};
     for (int i = 0; i < COUNT_OF(lists); i++)
         *lists[i] = NEW(e->arena, const char *, kernel->tasks.count);
     const char **results = NEW(e->arena, const char *, kernel->tasks.count);
@@ -232,6 +233,7 @@ static void name_tasks(Emitter *e, Namer *c) {
         if (kernel->tasks.at[t].variable != NONE)
             results[t] = follows && results[head] ? results[head] : claim(c, "", name, "");
         names->ops[t] = follows ? names->ops[head] : claim(c, "do_", name, "");
+        names->firsts[t] = follows ? names->firsts[head] : claim(c, "start_", name, "");
         names->kept_rows[t] = claim(c, "rows_of_", kernel->tasks.at[t].name, "");
         names->masks[t] = follows ? names->masks[head] : claim(c, "mask_", name, "");
         names->tests[t] = follows ? names->tests[head] : claim(c, "keeps_all_", name, "");

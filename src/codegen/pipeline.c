@@ -63,6 +63,25 @@ static void emit_function(Emitter *e, const char *name, TaskId task, void (*emit
     e->scope.count = outside;
 }
 
+// Its first trip must stand outside every loop. ptxas would else keep the registers live between work tiles.
+bool skips_zeroing(const Emitter *e, VariableId variable) {
+    const Role *role = e->role;
+    if (!e->kernel->variables.at[variable].needs_no_zeros || role->overlaps)
+        return false;
+    VEC_EACH (block, &role->blocks)
+        if (block->kind == BLOCK_GUARDED)
+            return false;
+    VEC_EACH (step, &role->regions[kernel_body(e->kernel)])
+        if (step->kind == STEP_RUN && reads_earlier_trip(step_task(e->kernel, step), variable))
+            return step->stage < role->stages - 1;
+    return false;
+}
+
+bool has_first_form(const Emitter *e, const Task *task) {
+    return task->kind == TASK_MMA && reads_earlier_trip(task, task->variable) &&
+           skips_zeroing(e, task->variable);
+}
+
 static void emit_task_functions(Emitter *e, TaskId t) {
     const Task *task = &e->kernel->tasks.at[t];
     if (e->relays && task->kind != TASK_SCALAR)
@@ -71,6 +90,11 @@ static void emit_task_functions(Emitter *e, TaskId t) {
         emit_for_task(e, t, emit_kept_rows);
     if (!task_masks(e->kernel, task) || !task->accumulates)
         emit_function(e, e->names.ops[t], t, emit_task);
+    if (has_first_form(e, task)) {
+        e->overwrites = true;
+        emit_function(e, e->names.firsts[t], t, emit_task);
+        e->overwrites = false;
+    }
     if (task_masks(e->kernel, task))
         emit_function(e, e->names.masks[t], t, emit_mask);
     if (has_early_test(task))
@@ -244,6 +268,18 @@ void emit_short_loops(Emitter *e, const char *trips) {
     }
 }
 
+static void emit_zeros_for_no_trip(Emitter *e) {
+    bool is_open = false;
+    for (VariableId v = 0; v < e->kernel->variables.count; v++) {
+        if (!skips_zeroing(e, v))
+            continue;
+        if (!is_open)
+            else_block(e, NULL);
+        is_open = true;
+        emit_for_task(e, e->kernel->variables.at[v].init, emit_task);
+    }
+}
+
 void emit_pipeline(Emitter *e, const char *trips) {
     int last = e->role->stages - 1;
     emit_functions(e);
@@ -253,6 +289,7 @@ void emit_pipeline(Emitter *e, const char *trips) {
     emit_blocks(e, BLOCK_STEADY, trips);
     emit_blocks(e, BLOCK_EPILOGUE, trips);
     emit_short_loops(e, trips);
+    emit_zeros_for_no_trip(e);
     if (last)
         close_block(e, "");
     keep_accumulators(e);

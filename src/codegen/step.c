@@ -125,9 +125,10 @@ static void emit_run(Emitter *e, TaskId index, const char *trip, const char *use
     const Task *task = &e->kernel->tasks.at[index];
     bool masks = task_masks(e->kernel, task);
     if (trip) {
+        bool is_first = !strcmp(trip, "0") && has_first_form(e, task);
         if (!masks || !task->accumulates)
-            line(e, "%s(%s%s%s);", e->names.ops[index], trip, uses_ring(e, task) ? ", " : "",
-                 uses_ring(e, task) ? use : "");
+            line(e, "%s(%s%s%s);", (is_first ? e->names.firsts : e->names.ops)[index], trip,
+                 uses_ring(e, task) ? ", " : "", uses_ring(e, task) ? use : "");
         bool is_optional = masks && e->in_iterate && has_early_test(task);
         if (is_optional)
             line(e, "if (masked)");
@@ -137,7 +138,10 @@ static void emit_run(Emitter *e, TaskId index, const char *trip, const char *use
     }
     if (task->variable != NONE && task->kind != TASK_SCALAR)
         declare_variable(e, task->variable);
-    emit_for_task(e, index, emit_task);
+    if (task->kind == TASK_INIT && skips_zeroing(e, task->variable))
+        line(e, "tw::forget(%s); // the first trip overwrites it", variable_text(e, task->variable, 0));
+    else
+        emit_for_task(e, index, emit_task);
     if (masks)
         emit_for_task(e, index, emit_mask);
 }

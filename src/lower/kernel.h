@@ -145,6 +145,7 @@ typedef struct Variable {
     int varies, width;
     bool packed; // two 16-bit elements a register, which is also wgmma's A fragment; or four of an 8-bit A
     bool pinned; // an MMA uses it, so it exists once and is never copied
+    bool needs_no_zeros; // its init is 0, and only an MMA reads that, which may as well overwrite it
     int regs;
     LoopId loop;   // that carries it, or NONE
     TaskId writer; // the task whose result readers see
@@ -389,6 +390,13 @@ static inline int tensor_read_chunk(const Kernel *kernel, const Task *task, Node
 }
 
 // The task's input that `node` stands for, or NULL.
+static inline bool reads_earlier_trip(const Task *task, VariableId variable) {
+    VEC_EACH (input, &task->variables)
+        if (input->from == variable && input->distance > 0 && !input->order_only)
+            return true;
+    return false;
+}
+
 static inline const Input *task_input(const Task *task, NodeId node) {
     VEC_EACH (input, &task->variables)
         if (input->node == node)

@@ -194,8 +194,8 @@ static bool same_variable(Comparison *c, VariableId a, VariableId b) {
     const Variable *first = &c->kernel->variables.at[a];
     const Variable *second = &c->kernel->variables.at[b];
     return first->type == second->type && first->varies == second->varies && first->width == second->width &&
-           c->a->versions[a] == c->b->versions[b] && match(&c->variables, a, b) &&
-           match(&c->variables, first->coalesced, second->coalesced);
+           first->needs_no_zeros == second->needs_no_zeros && c->a->versions[a] == c->b->versions[b] &&
+           match(&c->variables, a, b) && match(&c->variables, first->coalesced, second->coalesced);
 }
 
 static bool same_inputs(Comparison *c, TaskId a, TaskId b) {

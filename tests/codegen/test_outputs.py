@@ -83,3 +83,10 @@ def test_attention_hides_the_softmax_behind_an_mma(twillc, path):
 def test_a_listing_names_the_loop_that_is_not_pipelined(twillc):
     listing = twillc("examples/rows/softmax.yaml", "--emit=listing").stdout
     assert "  in the loop over t\n" in listing and "(null)" not in listing
+
+
+@pytest.mark.parametrize("depth", [0, 64, 200])
+def test_an_accumulator_that_is_not_zeroed_is_right_for_any_trips(twillc, depth):
+    words = ["examples/swiglu.yaml", "-DM=200", f"-DK={depth}"]
+    assert twillc(*words).stdout.count("// the first trip overwrites it") == 2
+    twillc("run", *words, "--sms=1", "--draws=normal")

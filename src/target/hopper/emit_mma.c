@@ -95,6 +95,7 @@ void hopper_emit_mma(Emitter *e) {
     const char *accumulator = variable_text(e, e->task->variable, 0);
     const Product *product = &e->kernel->products.at[mma->product];
     const Descriptors *bases = emit_descriptors(e, product);
+    bool accumulates = e->task->accumulates && !e->overwrites;
     // We want the coalesced variable in the registers that the accumulator has. Passing it as the MMA's
     // ignored input (scale-d is 0) makes ptxas assign both the same registers.
     int coalesced = e->task->accumulates ? NONE : e->kernel->variables.at[e->task->variable].coalesced;
@@ -102,12 +103,12 @@ void hopper_emit_mma(Emitter *e) {
         line(e, "tw::assign(%s, %s); // only so that they share registers", accumulator,
              variable_text(e, coalesced, 0));
     if (task_fences(e).mma) {
-        line(e, "tw::%s(%s);", e->task->accumulates || coalesced != NONE ? "pin" : "forget", accumulator);
+        line(e, "tw::%s(%s);", accumulates || coalesced != NONE ? "pin" : "forget", accumulator);
         line(e, "tw::mma_fence();");
     }
     VEC_EACH (step, &product->steps)
         line(e, "tw::%s<%s, %s, %s>(%s, %s, %s);", wrapper_name(e, mma),
-             e->task->accumulates || step != product->steps.at ? "true" : "false", major_text(step->a),
+             accumulates || step != product->steps.at ? "true" : "false", major_text(step->a),
              major_text(step->b), accumulator, operand_text(e, mma, step->a, bases),
              operand_text(e, mma, step->b, bases));
     if (!e->role->unwaited[e->task - e->kernel->tasks.at])

@@ -58,7 +58,25 @@ static bool starts_joining(const Program *program, const Task *init) {
     return next != NONE && loop_at(program, next)->joins;
 }
 
+static bool needs_no_zeros(const Kernel *kernel, VariableId v) {
+    const Variable *variable = &kernel->variables.at[v];
+    if (!variable->pinned || variable->loop != kernel->loop || variable->init == NONE)
+        return false;
+    const Node *init = node_at(kernel, kernel->tasks.at[variable->init].node);
+    int readers = 0;
+    bool accumulates = false;
+    VEC_EACH (task, &kernel->tasks) {
+        bool reads = reads_earlier_trip(task, v) && task->region == kernel_body(kernel);
+        readers += reads;
+        accumulates |= reads && task->kind == TASK_MMA && task->accumulates && task->variable == v;
+    }
+    return readers == 1 && accumulates && init->kind == NODE_COPY &&
+           node_is_zero(node_at(kernel, init->args[0]));
+}
+
 void hopper_refine_tasks(Lowering *l) {
+    for (VariableId v = 0; v < l->kernel->variables.count; v++)
+        l->kernel->variables.at[v].needs_no_zeros = needs_no_zeros(l->kernel, v);
     VEC_EACH (task, &l->kernel->tasks)
         if (task->kind == TASK_COMPUTE || (task->kind == TASK_INIT && !starts_joining(l->program, task)))
             task->detaches = copies_pinned(l->kernel, task);
