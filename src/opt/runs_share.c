@@ -141,7 +141,7 @@ static int count_slices(int cols, int runs) {
 // Later passes would load what earlier ones have stored, or store over it.
 static bool accesses_keep_apart(const Program *program) {
     VEC_EACH (store, &program->values) {
-        if (!value_has(store, WRITES_MEMORY))
+        if (!store->access || !value_has(store, WRITES_MEMORY))
             continue;
         VEC_EACH (other, &program->values)
             if (other != store && other->access && other->access->tensor == store->access->tensor)

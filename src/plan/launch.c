@@ -81,7 +81,7 @@ void describe_grouping(const Kernel *kernel, int64_t ii, Launch *launch) {
     launch->cluster_required = kernel->paired;
     launch->runs = kernel->program->runs;
     launch->joiner = kernel->program->joiner;
-    if (runs_stream(kernel->program))
+    if (kernel->target && runs_stream(kernel->program))
         launch->most_blocks = (int)round_up(kernel->target->sms * launch->sm_blocks, launch->cluster);
     if (kernel->target && kernel->clustered && !kernel->paired)
         launch->lone_percent = lone_percent(kernel, ii);

@@ -108,6 +108,14 @@ static int loader_registers_useful(const Kernel *kernel) {
     return kernel->loader_copies ? (int)max_of(regs, ENOUGH_FOR_LOADER) : regs;
 }
 
+// ptxas keeps a word for each step of each copy of the issuer's unrolled loop.
+static int issuer_registers_useful(const Kernel *kernel) {
+    int steps = 0;
+    VEC_EACH (product, &kernel->products)
+        steps += product->steps.count;
+    return ENOUGH_FOR_SINGLE_WARPS + steps * MOST_UNROLLED_ITERATIONS;
+}
+
 // Where the pool cannot meet all wants, a spill outside the loop costs the least.
 static void cut_wants_outside_loop(const Planner *p, int groups, int lacking, int *wanted) {
     int excess[MAX_COMPUTE_GROUPS];
@@ -141,8 +149,10 @@ static void share_by_need(Planner *p, int groups, int pool) {
     cut_wants_outside_loop(p, groups, -surplus, wanted);
     int enough = (int)max_of(wanted[groups], ENOUGH_FOR_SINGLE_WARPS);
     int plenty = (int)max_of(enough + LOADER_SPARE, loader_registers_useful(p->kernel));
-    if (p->kernel->has_issuer)
+    if (p->kernel->has_issuer) {
         wanted[groups] += (int)max_of(surplus, 0) / 4;
+        plenty = (int)max_of(plenty, issuer_registers_useful(p->kernel));
+    }
     for (; pool >= REGISTER_STEP; pool -= REGISTER_STEP) {
         int neediest = groups;
         for (int g = 0; g < groups; g++) {

@@ -65,5 +65,6 @@ bool launch_grid(Diag *diag, const Program *program, const Launch *launch, int s
         min_of((int64_t)sm_count * launch->sm_blocks, launch->most_blocks ? launch->most_blocks : INT32_MAX);
     grid->resident = (int)max_of(1, min_of(grid->work_tiles, places) / grid->cluster) * grid->cluster;
     grid->blocks = count_blocks(&launch->work, grid, has_workspace);
-    return !joiner_meets(launch->joiner) || keep_runs_together(diag, launch, sm_count, grid);
+    bool meet = launch->runs && joiner_meets(launch->joiner);
+    return !meet || keep_runs_together(diag, launch, sm_count, grid);
 }
