@@ -52,11 +52,18 @@ def test_a_last_wave_is_right_and_adds_each_init_once(check, normal, options):
 
 @pytest.mark.parametrize(
     ("segments", "longest", "runs", "sms"),
-    [(70, 200, 16, 9), (1, 50, 4, 9), (5, 0, 4, 3), (33, 40, 2, 40), (1100, 3000, 256, 7)],
+    [
+        (70, 200, 16, 9),
+        (1, 50, 4, 9),
+        (5, 0, 4, 3),
+        (33, 40, 2, 40),
+        (1100, 3000, 256, 7),
+        (66000, 900, 8, 5),
+    ],
 )
 @pytest.mark.quick_cases(1)
 def test_every_trip_of_a_ragged_batch_is_made_once(check, segments, longest, runs, sms):
-    """A warp searches 32 segments in one round, and 1,024 in two."""
+    """A warp searches 32 segments in one round, and 1,024 in two. It streams at most 65,536."""
     random = np.random.default_rng(segments)
     trips = np.minimum(random.integers(0, 4, segments), longest)
     trips[segments // 3] = longest

@@ -19,20 +19,25 @@ struct Run {
 // If loops may differ in length, each counts OVERHEAD trips more, which come before its first.
 template <int RUNS, int OVERHEAD> struct Stream {
     static constexpr unsigned MOST_RAGGED_UNITS = 1 << 16;
-    const unsigned rank, shift; // a cluster has 1 << shift blocks
-    const unsigned units, places, place;
-    unsigned dealt = 0, first; // the units of the waves that have begun, and of all the waves
-    unsigned unit;             // the next in this cluster's share
-    int most;                  // trips that a loop counts for, so that no sum overflows
+    const unsigned rank, shift;          // a cluster has 1 << shift blocks
+    const unsigned units, places, place; // `places` counts the clusters
+    unsigned first = 0;                  // of the units that are streamed
+    unsigned dealt = 0;                  // the units of the waves that have begun
+    unsigned unit;                       // the next in this cluster's share
+    int most_trips;                      // that a loop counts for, so that no sum overflows
     int equal_trips = 0;
-    int share = 1, room = 0, skipped = 0; // what is left of this share, and what earlier ones have of `unit`
+    int share = 1, room = 0; // the trips of any share, and what is left of this one
+    int skipped = 0;         // what earlier shares have of `unit`
     Run run;
 
     template <class Trips> TWILL_DEVICE Stream(unsigned tiles, unsigned own_rank, unsigned blocks, Trips trips)
         : rank(own_rank), shift(blocks - 1), units(tiles >> shift), places(gridDim.x >> shift), place(blockIdx.x >> shift) {
         const unsigned most_units = OVERHEAD ? MOST_RAGGED_UNITS : places - 1;
-        unit = first = units > most_units ? (units - most_units + places - 1) / places * places : 0;
-        most = 1 << 30 >> (32 - __clz(units - first));
+        if (units > most_units)
+            first = parts(units - most_units, places) * places;
+        unit = first;
+        const int count_bits = 32 - __clz(max(units - first, places));
+        most_trips = 1 << (30 - count_bits);
         if (OVERHEAD)
             search(trips);
         else if (first < units)
@@ -40,10 +45,10 @@ template <int RUNS, int OVERHEAD> struct Stream {
     }
     static TWILL_DEVICE int parts(unsigned whole, unsigned each) { return (whole + each - 1) / each; }
     template <class Trips> TWILL_DEVICE int length(Trips trips, unsigned of_unit) const {
-        return min(max(trips(of_unit << shift), 1), most);
+        return min(max(trips(of_unit << shift), 1), most_trips);
     }
     TWILL_DEVICE void take_share(int total) {
-        const int end = total - place * share;
+        const int end = total - (int)place * share;
         skipped = max(end - share, 0);
         room = end - skipped;
     }
