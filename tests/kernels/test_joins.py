@@ -1,6 +1,7 @@
 """Runs that meet, and share out what follows their loop."""
 
 import json
+import random
 
 import numpy as np
 import pytest
@@ -40,14 +41,20 @@ def stores_of(twillc, text, *options):
     return [line.split(" = ")[0].strip() for line in dump.splitlines() if "= store" in line]
 
 
+def check_product(check, normal, options, rows=70, cols=100, tile_cols=64):
+    """The result uses the sum's init, a narrow carried value, a load and each column's place in its tile."""
+    a, b, bias = normal("f16", rows, 300), normal("f16", cols, 300), normal("f32", cols)
+    sums = a.sum(1, keepdims=True)
+    wanted = (a @ b.T + bias) * bias + sums + np.arange(cols) % tile_cols
+    text = PRODUCT.replace("RESULT", "acc * bias + total + cols(BN)")
+    words = f"M={rows} N={cols} BN={tile_cols} {options}"
+    check(text, words, {"A": a, "B": b, "BIAS": bias}, F32, C=wanted, SUMS=np.vstack([sums.T, sums.T]))
+
+
 @pytest.mark.parametrize("options", MEETINGS)
 @pytest.mark.quick_cases(1)
 def test_each_run_joins_and_stores_its_own_columns(check, normal, options):
-    a, b, bias = normal("f16", 70, 300), normal("f16", 100, 300), normal("f32", 100)
-    sums = a.sum(1, keepdims=True)
-    wanted = (a @ b.T + bias) * bias + sums + np.arange(100) % 64
-    text = PRODUCT.replace("RESULT", "acc * bias + total + cols(64)")
-    check(text, options, {"A": a, "B": b, "BIAS": bias}, F32, C=wanted, SUMS=np.vstack([sums.T, sums.T]))
+    check_product(check, normal, options)
 
 
 @pytest.mark.parametrize(
@@ -148,14 +155,7 @@ def test_each_sub_tile_keeps_its_own_copy_of_a_single_value(twillc):
 @pytest.mark.parametrize("options", ["--split=3", "--split=8 --join=stream --sms=7"])
 @pytest.mark.quick_cases(1)
 def test_a_wide_result_is_right_in_passes(check, normal, options):
-    a, b, bias = normal("f16", 200, 300), normal("f16", 400, 300), normal("f32", 400)
-    sums = a.sum(1, keepdims=True)
-    wanted = (a @ b.T + bias) * bias + sums + np.arange(400) % 256
-    text = PRODUCT.replace("RESULT", "acc * bias + total + cols(BN)")
-    inputs = {"A": a, "B": b, "BIAS": bias}
-    check(
-        text, f"BM=128 BN=256 M=200 N=400 {options}", inputs, F32, C=wanted, SUMS=np.vstack([sums.T, sums.T])
-    )
+    check_product(check, normal, f"BM=128 {options}", rows=200, cols=400, tile_cols=256)
 
 
 @pytest.mark.parametrize("joiner", ["last", "stream"])
@@ -173,3 +173,25 @@ def test_a_tensor_that_is_stored_twice_is_not_joined_in_passes(twillc):
     twice = once + "      again: store(C[i * BM, j * BN + 8], acc * 2)\n"
     assert stores_of(twillc, once, *words)[-1].endswith("[128, 64]")
     assert stores_of(twillc, twice, *words)[-1].endswith("[128, 256]")
+
+
+def random_result(rng, depth):
+    """An expression that treats the columns of `acc` separately."""
+    if not depth:
+        return "acc"
+    other = rng.choice(["bias", "total", "acc", "cols(BN)", "rows(BM)", "0.5"])
+    form = rng.choice(["({} + {})", "({} * {})", "max({}, {})", "where(cols(BN) % 3 == 1, {}, {})"])
+    return form.format(random_result(rng, depth - 1), other)
+
+
+@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.quick_cases(1)
+def test_random_wide_results_are_right_in_passes(twillc, seed):
+    rng = random.Random(seed)
+    text = PRODUCT.replace("RESULT", random_result(rng, rng.randrange(4)))
+    words = ["--machine=b200", f"-DBM={rng.choice([128, 256])}", f"-DBN={rng.choice([160, 192, 224, 256])}"]
+    words += [f"-D{size}={rng.randrange(8, 520, 8)}" for size in "MNK"]
+    words += [f"--split={rng.choice([2, 3, 8])}", f"--join={rng.choice(['last', 'stream'])}"]
+    assert sum(store.startswith("out") for store in stores_of(twillc, text, *words)) > 1
+    kernel = "name: kernel\n" + text.replace("\n    ", "\n")
+    twillc("run", "-", *words, f"--sms={rng.randrange(2, 12)}", f"--seed={seed}", stdin=kernel)

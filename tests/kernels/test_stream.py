@@ -4,8 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from formulas import F32
-from test_joins import PRODUCT
+from test_joins import PRODUCT, check_product
 
 # Each segment's rows are summed in tiles of 8. A segment with none still stores its init.
 SEGMENTS = """
@@ -43,11 +42,7 @@ SEGMENTS = """
 )
 @pytest.mark.quick_cases(2)
 def test_a_last_wave_is_right_and_adds_each_init_once(check, normal, options):
-    a, b, bias = normal("f16", 70, 300), normal("f16", 100, 300), normal("f32", 100)
-    sums = a.sum(1, keepdims=True)
-    text = PRODUCT.replace("RESULT", "acc * bias + total")
-    wanted = {"C": (a @ b.T + bias) * bias + sums, "SUMS": np.vstack([sums.T, sums.T])}
-    check(text, f"--join=stream {options}", {"A": a, "B": b, "BIAS": bias}, F32, **wanted)
+    check_product(check, normal, f"--join=stream {options}")
 
 
 @pytest.mark.parametrize(
