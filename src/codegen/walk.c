@@ -62,7 +62,7 @@ static const char *streamed_bytes_text(Emitter *e) {
     Text bytes = {.arena = e->arena};
     for (TensorId t = 0; t < e->program->tensors.count; t++) {
         const Tensor *tensor = &e->program->tensors.at[t];
-        if (!is_streamed(e->program, t))
+        if (!is_loaded_in_loop(e->program, t))
             continue;
         text_printf(&bytes, "%s%d / 8.0", bytes.length ? " + " : "", type_bits(tensor->type));
         for (int d = tensor->leading; d < tensor->rank; d++)

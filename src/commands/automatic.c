@@ -88,13 +88,10 @@ static double weighed_time(Candidate candidate, const Prediction *prediction) {
     return prediction->milliseconds * (candidate.runs ? AUTO_GAIN_PERCENT / 100.0 : 1);
 }
 
-// The time that the candidate cannot beat; INFINITY if it has no prediction.
-static double least_time(const Chooser *chooser, const Kernel *kernel, const Census *census,
-                         Candidate candidate) {
-    Prediction prediction;
-    if (!predict_at_best(&(Diag){.arena = kernel->arena}, kernel, census, chooser->sms, &prediction))
-        return INFINITY;
-    return weighed_time(candidate, &prediction);
+// The speed that no schedule of the kernel can beat.
+static bool predict_hope(const Chooser *chooser, const Kernel *kernel, const Census *census,
+                         Prediction *hope) {
+    return predict_at_best(&(Diag){.arena = kernel->arena}, kernel, census, chooser->sms, hope);
 }
 
 static bool may_split(const Job *trial) {
@@ -133,7 +130,8 @@ static double least_split_time(const Chooser *chooser, const Job *trial, Candida
     if (!is_lowered || cluster_record_room(&kernel) > kernel.shared_limit / AUTO_RECORD_PARTS ||
         !take_census(chooser, trial, kernel.program, &census))
         return INFINITY;
-    return least_time(chooser, &kernel, &census, candidate);
+    Prediction hope;
+    return predict_hope(chooser, &kernel, &census, &hope) ? weighed_time(candidate, &hope) : INFINITY;
 }
 
 static void keep_better_split(const Chooser *chooser, const Job *trial, Candidate candidate,
@@ -143,6 +141,7 @@ static void keep_better_split(const Chooser *chooser, const Job *trial, Candidat
         *best = candidate;
 }
 
+// Of those that cut every loop into equal runs. Stream-K has counts of its own.
 static Candidate with_best_joiner(const Chooser *chooser, const Job *trial, Candidate candidate) {
     Candidate best = {.milliseconds = INFINITY};
     for (candidate.joiner = 0; candidate.joiner < JOINER_STREAM; candidate.joiner++)
@@ -189,18 +188,16 @@ static bool is_too_large(const Chooser *chooser, Arena *arena, int point) {
     return false;
 }
 
-static void survey_splits(Chooser *chooser, const Job *trial, const Census *census, Candidate candidate) {
+static void survey_splits(Chooser *chooser, const Job *trial, const Census *census, const Prediction *whole,
+                          Candidate candidate) {
     Arena *arena = trial->arena;
-    Prediction whole;
-    if (!predict_at_best(&(Diag){.arena = arena}, &trial->kernel, census, chooser->sms, &whole))
-        return;
     bool has_loop = program_has_loop(&trial->program);
     double trips = has_loop ? census->total.trips / census->work_tiles : most_strips(arena, &trial->program);
     int places = chooser->sms * trial->target.blocks;
     if (has_loop)
         add_hope(chooser,
                  best_streamed(chooser, trial, candidate, streamed_run_counts(arena, census, trips, places)));
-    Ints counts = equal_run_counts(arena, census, &whole, trips, places);
+    Ints counts = equal_run_counts(arena, census, whole, trips, places);
     VEC_EACH (runs, &counts) {
         candidate.runs = *runs;
         add_hope(chooser, with_best_joiner(chooser, trial, candidate));
@@ -223,10 +220,14 @@ static void survey_point(Chooser *chooser, Arena *arena, Candidate candidate) {
     candidate.is_last_resort = trial->kernel.split.priority == TRY_LAST;
     // The file's own params are always solved, so that no choice is slower than they are.
     bool is_as_given = !candidate.point && !candidate.blocks;
-    candidate.milliseconds = is_as_given ? 0 : least_time(chooser, &trial->kernel, &census, candidate);
+    Prediction whole;
+    bool has_hope = predict_hope(chooser, &trial->kernel, &census, &whole);
+    if (!has_hope && !is_as_given)
+        return;
+    candidate.milliseconds = is_as_given ? 0 : weighed_time(candidate, &whole);
     add_hope(chooser, candidate);
-    if (may_split(trial))
-        survey_splits(chooser, trial, &census, candidate);
+    if (has_hope && may_split(trial))
+        survey_splits(chooser, trial, &census, &whole, candidate);
 }
 
 static bool idles(const Prediction *prediction) {

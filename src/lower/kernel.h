@@ -389,7 +389,6 @@ static inline int tensor_read_chunk(const Kernel *kernel, const Task *task, Node
     return keeps || width < CHUNK_COLS ? width : CHUNK_COLS;
 }
 
-// The task's input that `node` stands for, or NULL.
 static inline bool reads_earlier_trip(const Task *task, VariableId variable) {
     VEC_EACH (input, &task->variables)
         if (input->from == variable && input->distance > 0 && !input->order_only)
@@ -397,6 +396,7 @@ static inline bool reads_earlier_trip(const Task *task, VariableId variable) {
     return false;
 }
 
+// The task's input that `node` stands for, or NULL.
 static inline const Input *task_input(const Task *task, NodeId node) {
     VEC_EACH (input, &task->variables)
         if (input->node == node)

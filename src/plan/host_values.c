@@ -136,7 +136,7 @@ int find_lengthening(Arena *arena, const Program *program, bool *rising) {
     return NONE;
 }
 
-bool is_streamed(const Program *program, TensorId tensor) {
+bool is_loaded_in_loop(const Program *program, TensorId tensor) {
     VEC_EACH (value, &program->values)
         if (value->opcode == IR_LOAD && value->tile && value->region == pipelined_body(program) &&
             value->access->tensor == tensor)

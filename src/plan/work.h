@@ -95,7 +95,7 @@ bool trips_vary(Arena *arena, const Program *program);
 int first_varying_index(Arena *arena, const Program *program);
 // A grid index along which the trips only rise or only fall, as far as the loop's bounds show; or NONE.
 int find_lengthening(Arena *arena, const Program *program, bool *rising);
-bool is_streamed(const Program *program, TensorId tensor); // the pipelined loop loads tiles of it
+bool is_loaded_in_loop(const Program *program, TensorId tensor); // the pipelined loop loads tiles of it
 void find_host_values(Arena *arena, const Program *program,
                       Work *work); // its tables, levels, counted and effects
 

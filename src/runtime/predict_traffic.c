@@ -70,7 +70,7 @@ double skewed_trip_cycles(Arena *arena, const Plan *plan, const Census *census, 
     const Target *target = plan->kernel->target;
     double size = 0;
     for (TensorId t = 0; t < program_meaning(program)->tensors.count; t++)
-        if (is_streamed(program, t))
+        if (is_loaded_in_loop(program, t))
             size += fmin(tensor_bytes(arena, program, t), moved_of(program, census, t).loaded);
     double trip_bytes = l2_traffic(plan->kernel, grid);
     bool is_shared = trip_bytes * census->total.trips > 2 * size;

@@ -18,7 +18,7 @@ static Bands make_sets(Arena *arena, const Program *program, const WorkOrder *wa
     for (int i = 0; i < walk->count; i++)
         others *= i == work->lengthening ? 1 : walk->extents[i].value;
     for (TensorId t = 0; t < program->tensors.count; t++)
-        streamed += is_streamed(program, t) ? tensor_bytes(arena, program, t) : 0;
+        streamed += is_loaded_in_loop(program, t) ? tensor_bytes(arena, program, t) : 0;
     return bands_make(others, walk->extents[work->lengthening].value,
                       set_size(others, streamed / (double)work->set_bytes, (unsigned)cluster));
 }
